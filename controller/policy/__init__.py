@@ -1,0 +1,1 @@
+"""Firewall policies: read, validate, explain and compile them. Nothing here imports POX."""
