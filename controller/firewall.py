@@ -1,0 +1,123 @@
+"""misc.firewall: enforces a policy in front of whichever component forwards."""
+
+import logging
+import os
+import sys
+import threading
+from pathlib import Path
+from typing import Any, NoReturn
+
+import pox.openflow.libopenflow_01 as of
+from pox.core import core
+from pox.lib.recoco import Timer
+from pox.lib.revent import EventHalt
+from pox.lib.util import dpid_to_str
+
+from . import wire
+from .pipeline import Program
+from .policy.model import ASSIGNMENT, PolicyError
+from .switch import Switch
+from .watcher import PolicyFile
+
+log = logging.getLogger("misc.firewall")
+
+_BEFORE_OTHER_LISTENERS = sys.maxsize
+_HIT_COUNT_SECONDS = 5
+
+
+class Firewall:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._switches: dict[Any, Switch] = {}  # by POX's connection
+        core.openflow.addListeners(self, priority=_BEFORE_OTHER_LISTENERS)
+        Timer(_HIT_COUNT_SECONDS, self._tick, recurring=True)
+
+    def enforce(self, program: Program) -> None:
+        log.info("reloaded %s: %s", program.policy.source, program.policy.summary())
+        self._program = program
+        for connection, switch in list(self._switches.items()):
+            if switch.failed:
+                connection.disconnect()  # It reconnects, and the forwarder starts afresh too.
+            else:
+                switch.enforce(program)
+
+    def _tick(self) -> None:
+        for switch in self._switches.values():
+            switch.tick()
+
+    def _handle_ConnectionHandshakeComplete(self, event: Any) -> None:
+        """POX raises this just before ConnectionUp, so no forwarder has sent anything yet."""
+        connection = event.connection
+        name = f"switch {dpid_to_str(event.dpid)}"
+        switch = Switch(event.dpid, name, connection.send, self._program)
+        self._switches[connection] = switch
+        _divert_sending(connection, switch)
+        _divert_replies(connection, switch)
+
+    def _handle_ConnectionDown(self, event: Any) -> None:
+        self._switches.pop(event.connection, None)
+
+    def _handle_PacketIn(self, event: Any) -> Any:
+        """A frame that missed table 0 has met no rule, so no forwarder may see it."""
+        switch = self._switches.get(event.connection)
+        if switch and switch.enforcing and event.ofp.reason == of.OFPR_ACTION:
+            return None
+        return EventHalt
+
+
+def _divert_sending(connection: Any, switch: Switch) -> None:
+    def send(message: Any) -> None:
+        if data := message if isinstance(message, bytes) else message.pack():
+            switch.send_for_others(data)
+
+    connection.send = send
+
+
+def _divert_replies(connection: Any, switch: Switch) -> None:
+    """Hand the replies to our messages to the switch unparsed, and hide them from POX."""
+    unpackers, handlers = connection.unpackers, connection.handlers
+
+    def unpack(buffer: bytes, start: int) -> Any:
+        end = start + int.from_bytes(buffer[start + 2 : start + 4])
+        if wire.xid_of(buffer[start : start + 8]) >= wire.OWN_XID:
+            return end, buffer[start:end]
+        return unpackers[buffer[start + 1]](buffer, start)
+
+    def handle(_connection: Any, reply: Any) -> None:
+        if isinstance(reply, bytes):
+            switch.receive(reply)
+        else:
+            handlers[reply.header_type](connection, reply)
+
+    # POX shares both tables between connections.
+    connection.unpackers, connection.handlers = list(unpackers), list(handlers)
+    for kind in (wire.ERROR, wire.STATS_REPLY, wire.BARRIER_REPLY):
+        connection.unpackers[kind], connection.handlers[kind] = unpack, handle
+
+
+def _stop(cause: object) -> NoReturn:
+    # POX turns SystemExit, and a launch that fails, into exit status 0.
+    print(f"misc.firewall: {cause}", file=sys.stderr, flush=True)
+    os._exit(1)
+
+
+def launch(policy: str | bool | None = None, **unknown: object) -> None:
+    """Block frames from 00:00:00:00:00:02 to 00:00:00:00:00:03, or enforce --policy=FILE."""
+    if unknown:
+        _stop(f"unknown option --{next(iter(unknown))}; the only one is --policy=FILE")
+    if policy is None:
+        core.register("firewall", Firewall(Program(ASSIGNMENT)))
+        return
+    if not isinstance(policy, str) or not policy:
+        _stop("--policy needs a file, as in --policy=rules.toml")
+    file = PolicyFile(Path(os.path.expanduser(policy)))
+    try:
+        firewall = Firewall(file.load())
+    except PolicyError as error:
+        _stop(error)
+    core.register("firewall", firewall)
+
+    def reload(program: Program) -> None:
+        core.callLater(firewall.enforce, program)
+
+    threading.Thread(target=file.watch, args=(reload,), daemon=True).start()

@@ -1,0 +1,56 @@
+"""Reloads a policy file when it is saved."""
+
+import logging
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+from .pipeline import Program
+from .policy.model import PolicyError
+from .policy.reader import read_policy
+
+log = logging.getLogger("misc.firewall")
+
+_POLL_SECONDS = 0.1
+# Half a file can be a valid policy that denies less, so wait until the editor has finished.
+_QUIET_SECONDS = 0.5
+
+
+class PolicyFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._read_version = self._version()
+
+    def load(self) -> Program:
+        return Program(read_policy(self.path))
+
+    def watch(self, on_change: Callable[[Program], None]) -> NoReturn:
+        while True:
+            time.sleep(_POLL_SECONDS)
+            version = self._version()
+            if version == self._read_version:
+                continue
+            time.sleep(_QUIET_SECONDS)
+            try:
+                program = self.load()
+            except PolicyError as error:
+                if self._accept(version):
+                    log.error("keeping the old policy: %s", error)
+            else:
+                if self._accept(version):
+                    on_change(program)
+
+    def _accept(self, version: tuple[int, ...] | None) -> bool:
+        """False if the file changed again while we waited or read."""
+        if self._version() != version:
+            return False
+        self._read_version = version
+        return True
+
+    def _version(self) -> tuple[int, ...] | None:
+        try:
+            status = self.path.stat()
+        except OSError:
+            return None
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
