@@ -1,0 +1,36 @@
+"""The user who ran sudo. POX runs as them, and the files that the lab keeps are theirs."""
+
+import os
+import pwd
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+
+class Account(NamedTuple):
+    uid: int
+    gid: int
+    groups: list[int]
+    home: str
+
+
+def caller() -> Account:
+    uid = int(os.environ.get("SUDO_UID", os.getuid()))
+    entry = pwd.getpwuid(uid)
+    return Account(uid, entry.pw_gid, os.getgrouplist(entry.pw_name, entry.pw_gid), entry.pw_dir)
+
+
+@contextmanager
+def as_caller() -> Iterator[None]:
+    """Touch files with the caller's rights."""
+    account = caller()
+    uid, gid, groups = os.geteuid(), os.getegid(), os.getgroups()
+    os.setgroups(account.groups)
+    os.setegid(account.gid)
+    os.seteuid(account.uid)
+    try:
+        yield
+    finally:
+        os.seteuid(uid)
+        os.setegid(gid)
+        os.setgroups(groups)

@@ -1,0 +1,114 @@
+import os
+import pickle
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from controller.checkout import SetupError, find_pox
+from controller.lab import seal
+
+ROOT = Path(__file__).parents[2]
+SAMPLES = ROOT / "data" / "policies"
+
+# The tasks alone, as Invoke runs them.
+_PROGRAM = "import invoke, controller.tasks as t; invoke.Program(namespace=t.namespace).run()"
+
+
+def invoke(*arguments, stdin="", **environment):
+    """Arguments in one string are split as a shell would; paths stay whole."""
+    words = [
+        word
+        for argument in arguments
+        for word in (shlex.split(argument) if isinstance(argument, str) else [str(argument)])
+    ]
+    inherited = {name: value for name, value in os.environ.items() if name != "POX_HOME"}
+    return subprocess.run(
+        [sys.executable, "-c", _PROGRAM, *words],
+        cwd=ROOT,
+        env=inherited | environment,
+        input=stdin,
+        capture_output=True,
+        text=True,
+        timeout=90,
+    )
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def shared_policies():
+    folder = ROOT.parent / "shared" / "data" / "firewall"
+    if not os.path.isdir(folder):
+        pytest.skip("../shared/data is absent")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def pox():
+    if not os.environ.get("POX_HOME"):
+        pytest.skip("POX_HOME does not name a checkout of POX")
+    return find_pox(None)
+
+
+@pytest.fixture(scope="session")
+def namespaces():
+    try:
+        seal.require_tools()
+        seal.require_namespaces()
+    except SetupError as error:
+        pytest.skip(str(error))
+
+
+class RemoteTestbed:
+    """Calls the methods of a testbed.Testbed that lives in sealed namespaces."""
+
+    def __init__(self, pox, topo):
+        environment = seal.environment()
+        environment.pop("SUDO_UID", None)  # POX must read pytest's folders, which are root's.
+        self.process = subprocess.Popen(
+            seal.command([str(Path(__file__).with_name("testbed.py")), str(pox), topo]),
+            env=environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        )
+
+    def __getattr__(self, method):
+        def call(*arguments, **options):
+            pickle.dump((method, arguments, options), self.process.stdin)
+            self.process.stdin.flush()
+            result = pickle.load(self.process.stdout)
+            if isinstance(result, Exception):
+                raise result
+            return result
+
+        return call
+
+
+@pytest.fixture
+def make_bed(pox, namespaces):
+    beds = []
+
+    def make_bed(topo):
+        beds.append(RemoteTestbed(pox, topo))
+        return beds[-1]
+
+    yield make_bed
+    for bed in beds:
+        bed.process.communicate(timeout=30)
+
+
+@pytest.fixture
+def bed(make_bed):
+    return make_bed("single,3")

@@ -1,0 +1,201 @@
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from controller.policy import reports
+from controller.policy.course_formats import read_table
+from controller.policy.flows import compile_policy
+from controller.policy.model import ASSIGNMENT, MAX_RULES, Match, PolicyError
+from controller.policy.reader import MAX_BYTES, read_policy
+from controller.policy.toml_format import read_toml
+from controller.policy.values import PARSERS, parse
+
+from .conftest import SAMPLES
+
+quick = settings(max_examples=200, derandomize=True, deadline=None, database=None)
+
+PAIRS = "id,mac_0,mac_1\n1,00:00:00:00:00:01,00:00:00:00:00:0a\n"
+POL = "1,Block,-,-,10.0.0.1/32,-,6,-,80,no web\n"
+RULE = 'default = "allow"\n[[rule]]\naction = "deny"\n'
+TOML = RULE + 'src_mac = "00:00:00:00:00:0a"\nprotocol = "tcp"\ndst_port = "80-81"\n'
+
+
+def meaning(policy):
+    return policy.default_allow, [(rule.allow, set(rule.matches)) for rule in policy.rules]
+
+
+def verdict(policy, **fields):
+    return next(reports.explain(policy, reports.parse_packet(fields, "whole")))
+
+
+def test_the_sample_of_the_built_in_policy_is_the_built_in_policy():
+    assert meaning(read_policy(SAMPLES / "h2-to-h3.toml")) == meaning(ASSIGNMENT)
+
+
+def test_pairs_are_blocked_both_ways(write):
+    both_ways = {Match(src_mac=1, dst_mac=10), Match(src_mac=10, dst_mac=1)}
+    assert meaning(read_policy(write("p.csv", PAIRS))) == (True, [(False, both_ways)])
+
+
+def test_allow_beats_block_in_configure_pol():
+    policy = read_policy(SAMPLES / "configure.pol")
+    ssh = {"dst_ip": "10.0.0.1", "protocol": "tcp", "dst_port": "22"}
+    assert verdict(policy, src_ip="10.0.0.2", **ssh) == 'allow: rule 2 "But for h2" (line 3)'
+    assert verdict(policy, src_ip="10.0.0.3", **ssh) == 'deny: rule 1 "No SSH to h1" (line 2)'
+
+
+def test_the_courses_own_files(shared_policies):
+    policies = {path.name: read_policy(path) for path in shared_policies.iterdir()}
+    last = verdict(policies["mac-pairs.csv"], src_mac="0:0:0:0:0:5", dst_mac="0:0:0:0:0:4")
+    assert last == "deny: rule 4 (line 5)"
+    assert len(policies["mac-pairs-uppercase.csv"].rules) == 3
+    pair = {"src_ip": "10.0.0.13", "dst_ip": "10.0.0.76"}
+    assert verdict(policies["ip-pairs.csv"], **pair) == "deny: rule 3 (line 4)"
+    assert verdict(policies["ip-pairs.csv"], ethertype="arp", **pair).startswith("allow")
+    web = {"src_ip": "10.0.0.1", "protocol": "6", "dst_port": "80"}
+    assert verdict(policies["configure.pol"], dst_ip="10.0.1.124", **web).startswith("deny: rule 1")
+    assert verdict(policies["configure.pol"], dst_ip="10.0.1.125", **web).startswith(
+        "allow: rule 2"
+    )
+
+
+@pytest.mark.parametrize(("name", "clean"), [("p.csv", PAIRS), ("p.pol", POL), ("p.toml", TOML)])
+@pytest.mark.parametrize(
+    "resave",
+    [
+        str.upper,
+        lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda text: text.replace("\n", "\r").encode("utf-16"),
+        lambda text: ("# Café\n" + text).encode("cp1252"),
+        lambda text: "\n" + text.replace("\n", "  \n\n").replace(",", " , "),
+        lambda text: text.replace(",", ";").replace("_", "-").replace(":", "-"),
+        lambda text: text.replace(",", "\t").rstrip(),
+        lambda text: text.replace(",", "  "),
+    ],
+)
+def test_how_a_file_is_saved_does_not_matter(write, name, clean, resave):
+    expected = meaning(read_policy(write(name, clean)))
+    assert meaning(read_policy(write(name, resave(clean)))) == expected
+    assert meaning(read_policy(write("renamed.txt", resave(clean)))) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Firewall rules,,\n,,\n" + PAIRS + ",,\n",
+        "Block list for lab 2\n" + PAIRS,
+        "sep=;\n" + PAIRS.replace(",", ";"),
+        '"MAC 1","ID","MAC 0"\n"0000.0000.000A","1","0:0:0:0:0:1"\n',
+        "id,mac_0,mac_1\n" + PAIRS,
+        "id,mac_0,mac_1,ip_0,ip_1\n1,00:00:00:00:00:01,00:00:00:00:00:0a,,\n",
+    ],
+)
+def test_a_spreadsheets_additions_do_not_matter(write, text):
+    assert meaning(read_policy(write("a.csv", text))) == meaning(read_policy(write("b.csv", PAIRS)))
+
+
+def test_rule_headers_in_different_cases_keep_their_order(write):
+    text = RULE + '[[Rules]]\naction = "allow"\n[[rule]]\naction = "deny"\n'
+    assert [rule.allow for rule in read_policy(write("p.toml", text)).rules] == [False, True, False]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("p.toml", " \n", "the file is empty"),
+        ("p.csv", b"PK\3\4\0\0", "not a text file"),
+        ("p.toml", RULE + "dst_port = 80 443", r"not valid TOML: .*line 4"),
+        ("p.toml", '[[rule]]\naction = "deny"', "write default"),
+        ("p.toml", 'default = "maybe"', "default: 'maybe' is not allow"),
+        ("p.toml", 'default = "allow"\n[rule]\naction = "deny"', "double brackets"),
+        ("p.toml", 'default = "allow"\n[[rulez]]', "unknown key 'rulez'"),
+        ("p.toml", RULE + "port = 80", r"rule 1 \(line 2\): unknown key 'port'"),
+        ("p.toml", RULE + "[[rule]]\nin_port = 1", r"rule 2 \(line 4\): it needs action"),
+        ("p.toml", RULE + "in_port = 1\nIn-Port = 2", "in_port is given twice"),
+        ("p.toml", RULE + "dst_port = 80", "a port needs the protocol"),
+        ("p.toml", RULE + 'protocol = "icmp"\ndst_port = 80', "a port needs the protocol"),
+        ("p.toml", RULE + 'protocol = 6\ndst_port = "80 81"', "more than one value"),
+        ("p.toml", RULE + 'protocol = 6\ndst_port = "90-80"', "ends before it starts"),
+        ("p.toml", RULE + "protocol = 6\ndst_port = 65536", "not a port"),
+        ("p.toml", RULE + "protocol = true", "protocol 'True' is not"),
+        ("p.toml", RULE + "protocol = 51", "extension header"),
+        ("p.toml", RULE + "src_ip = []", "empty list"),
+        ("p.toml", RULE + 'src_ip = "10.0.0.1/24"', "host bits set; write 10.0.0.0/24"),
+        ("p.toml", RULE + 'src_ip = "fd00::1"', "not an IPv4 address"),
+        ("p.toml", RULE + 'src_ip = "10.0.0.1"\nethertype = "arp"', "IPv4 only"),
+        ("p.toml", RULE + "ethertype = 0x8100", "is a VLAN tag"),
+        ("p.toml", RULE + 'ethertype = "0806"', "write 0x0806"),
+        ("p.toml", RULE + "in_port = 1\nboth_ways = true", "one direction only"),
+        ("p.toml", RULE + 'both_ways = "no"', "true or false"),
+        ("p.csv", "id,mac_0,mac_1,port\n", "line 1: unknown column 'port'"),
+        ("p.csv", "id,mac_0,mac_0\n", "line 1: the column 'mac_0' is there twice"),
+        ("p.csv", "id,source,target\n", "found neither a header"),
+        ("p.csv", "1,10.0.0.1,10.0.0.2\nid,ip_0,ip_1\n", "line 1: expected the header"),
+        ("p.csv", PAIRS + "2,00:00:00:00:00:01,", r"rule 2 \(line 3\): a row holds either"),
+        ("p.csv", PAIRS + "2,0:0:0:0:0:1,0:0:0:0:0:2,80", "'80' stands in a column that has no"),
+        ("p.csv", PAIRS + "2,0:0:0:0:0:1,0:0:0:0:2", "dst_mac '0:0:0:0:2' is not a MAC"),
+        ("p.pol", POL + "2,Block,-,-,-,-,6,-", "line 2: found 8 columns"),
+        ("p.pol", "1,Blok,-,-,-,-,6,-,80,x\n" + POL, "line 1.: 'Blok' is not allow"),
+        ("p.pol", "1 Blok 80\n" + POL, "line 1: found 3 columns"),
+        ("p.pol", "1,Block,-,-,,-,6,-,80,x", "src_ip is empty"),
+        ("p.pol", "1,Block,-,-,-,-,-,-,80,x", "a port needs the protocol"),
+        ("p.pol", "1,Allow,-,-,-,-,6,-,-,80,x", "'80' stands in the comment's place"),
+        ("p.pol", "Rule,Action,Destination MAC,Source MAC\n" + POL, "the columns must be"),
+    ],
+)
+def test_a_bad_policy_names_the_file_the_place_and_the_cause(write, name, text, message):
+    path = write(name, text)
+    with pytest.raises(PolicyError, match=f"^{path}: .*{message}"):
+        read_policy(path)
+
+
+def test_a_pipe_is_refused_and_not_waited_for(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(PolicyError, match="not a regular file"):
+        read_policy(tmp_path / "pipe")
+    with pytest.raises(PolicyError, match=r"absent\.toml: No such file"):
+        read_policy(Path("absent.toml"))
+
+
+def test_limits(write):
+    with pytest.raises(PolicyError, match="at most 8 MiB"):
+        read_policy(write("p.pol", "#" * (MAX_BYTES + 1)))
+    with pytest.raises(PolicyError, match="at most 30,000 rules"):
+        read_policy(write("p.pol", "1,Block,-,-,-,-,-,-,-\n" * (MAX_RULES + 1)))
+    ports = list(range(1000))
+    with pytest.raises(PolicyError, match="more than 200,000 flows"):
+        read_policy(write("p.toml", RULE + f"protocol = 6\nsrc_port = {ports}\ndst_port = {ports}"))
+    ranges = f'protocol = 6\nsrc_port = "1-65534"\ndst_port = "1-65534"\nin_port = {ports[1:]}'
+    with pytest.raises(PolicyError, match=r"p\.toml: rule 1 .*more than 200,000 flows"):
+        compile_policy(read_policy(write("p.toml", RULE + ranges)))
+
+
+@quick
+@given(st.integers(0, 2**48 - 1), st.sampled_from([":", "-", ""]), st.booleans())
+def test_every_mac_is_read_back(mac, separator, upper):
+    text = mac.to_bytes(6).hex(":").replace(":", separator)
+    assert parse("src_mac", text.upper() if upper else text) == mac
+
+
+@quick
+@given(st.sampled_from(list(PARSERS)), st.text("0123456789abx:./- s²\0", max_size=20))
+def test_a_value_is_read_or_refused_by_name(field, text):
+    try:
+        assert isinstance(parse(field, text), int | range)
+    except ValueError as error:
+        assert str(error).startswith(f"{field} {text!r} ")
+
+
+@quick
+@given(st.sampled_from([PAIRS, POL, TOML]), st.data())
+def test_a_damaged_file_is_refused_or_keeps_its_rule(clean, data):
+    start = data.draw(st.integers(0, len(clean) - 1))
+    text = clean[:start] + data.draw(st.text('",;-01x[]=. é', max_size=3)) + clean[start + 1 :]
+    with suppress(PolicyError):
+        policy = (read_toml if clean is TOML else read_table)("file", text.split("\n"))
+        assert len(policy.rules) == 1
+        assert len(compile_policy(policy)) > 1

@@ -1,0 +1,114 @@
+"""A network and POX for one test. Runs in the lab's namespaces, and takes calls on stdin."""
+
+import os
+import pickle
+import socket
+import sys
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from controller import wire
+from controller.lab import seal
+from controller.lab.network import Network, run
+from controller.lab.pox import Pox
+from controller.lab.traffic import Traffic
+
+
+class Testbed:
+    def __init__(self, checkout, topo):
+        self.checkout = Path(checkout)
+        self.network = Network(topo)
+        self.connect = self.network.connect
+        self.run = run
+        self.pox = None
+
+    def start_pox(self, *components):
+        self.stop_pox()
+        self.pox = Pox(self.checkout, components)
+
+    def stop_pox(self):
+        if self.pox:
+            self.pox.stop()
+
+    def enforce(self, policy, forwarder="misc.hub"):
+        self.start_pox(*forwarder.split(), "misc.firewall", f"--policy={policy}")
+        self.connect()
+        self.wait_for(" enforces ", len(self.network.switches))
+
+    def wait_for(self, pattern, times=1):
+        self.pox.wait_for(pattern, f"log {pattern!r}", times)
+        time.sleep(0.1)  # The switch updates its datapath cache a moment after its tables.
+
+    def log(self):
+        return self.pox.log()
+
+    def send(self, probes, times=3):
+        """How many of each arrive."""
+        with Traffic(self.network.hosts, probes) as traffic:
+            for probe in list(probes) * times:
+                traffic.send(probe)
+            traffic.settle()
+        return [traffic.arrived[probe] for probe in probes]
+
+    def start_stream(self, probes):
+        self.stream = ExitStack()
+        self.traffic = self.stream.enter_context(Traffic(self.network.hosts, probes))
+        self.stream.enter_context(self.traffic.streaming(probes))
+        time.sleep(0.1)
+
+    def arrived(self, probe):
+        return self.traffic.arrived[probe]
+
+    def stop_stream(self):
+        self.stream.close()
+        return self.traffic.sent, self.traffic.arrived
+
+    def start_on(self, host, *command):
+        self.background = self.network.mininet[host].popen(list(command))
+        self.background.stdout.readline()
+
+    def run_on(self, host, *command):
+        return self.network.mininet[host].pexec(list(command))[0]
+
+    def output_of_background(self):
+        return self.background.communicate(timeout=20)[0].decode()
+
+    def play_plain_switch(self, refuses):
+        """An OpenFlow 1.0 switch with no extensions. Returns the messages that POX sends it."""
+        received = []
+        with socket.create_connection(("127.0.0.1", 6633), timeout=1) as link:
+            link.sendall(wire.message(0, xid=1))
+            stream = link.makefile("rb")
+            with suppress(TimeoutError):
+                while header := stream.read(8):
+                    received.append(header + stream.read(int.from_bytes(header[2:4]) - 8))
+                    kind, xid = header[1], wire.xid_of(header)
+                    if kind == 5:  # features
+                        link.sendall(wire.message(6, (7).to_bytes(8) + bytes(16), xid))
+                    elif kind == wire.BARRIER:
+                        link.sendall(wire.message(wire.BARRIER_REPLY, xid=xid))
+                        link.sendall(wire.message(10, b"\xff" * 4 + b"\0\x3c\0\1\1\0" + bytes(60)))
+                    elif kind == wire.VENDOR and refuses:
+                        link.sendall(wire.message(wire.ERROR, b"\0\1\0\3" + received[-1], xid))
+        return received
+
+
+def serve():
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    seal.enter()
+    testbed = Testbed(*sys.argv[1:])
+    while sys.stdin.buffer.peek():
+        method, arguments, options = pickle.load(sys.stdin.buffer)
+        try:
+            result = getattr(testbed, method)(*arguments, **options)
+        except Exception as error:
+            result = error
+        pickle.dump(result, replies)
+        replies.flush()
+    os._exit(0)  # A test that failed may have left its stream running.
+
+
+if __name__ == "__main__":
+    serve()
