@@ -1,0 +1,131 @@
+"""The firewall against its peers: ovs-ofctl at loading rules, and no firewall at forwarding.
+
+`run` starts this file again inside the lab's namespaces, where `measure` does the work.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+
+from controller.checkout import SetupError
+from controller.lab import seal
+
+RULES = 10_000
+IPERF_SECONDS = 3
+
+
+def run(pox: Path, runs: int = 3) -> str:
+    """A Markdown table of the medians of alternating runs. Raises SetupError if it cannot run."""
+    seal.require_tools()
+    if not seal.find_tool("iperf"):
+        raise SetupError("The firewall benchmark needs iperf: sudo apt-get install iperf")
+    if os.geteuid() != 0:
+        raise SetupError("The firewall benchmark builds a network, which needs root.")
+    seal.require_namespaces()
+    sealed = subprocess.run(
+        seal.command([__file__, str(pox.resolve()), str(runs)]),
+        env=seal.environment(),
+        stdout=subprocess.PIPE,
+        timeout=120 * runs,
+    )
+    if sealed.returncode:
+        raise SetupError("The firewall benchmark failed, as shown above.")
+    figures = {name: median(values) for name, values in json.loads(sealed.stdout).items()}
+
+    def row(title: str, ours: str, peer: str, peer_name: str, unit: str, target: str) -> str:
+        value, other = figures[ours], figures[peer]
+        ratio = value / other
+        cells = (title, unit.format(value), f"{unit.format(other)} ({peer_name})", f"{ratio:.2f}")
+        return f"| {' | '.join(cells)} | {target} |"
+
+    loading = ("ofctl", "`ovs-ofctl add-flows`", "{:.2f} s", "at most 1.5")
+    forwarding = ("bare", "no firewall", "{:,.0f} Mbit/s", "at least 0.9")
+    return "\n".join(
+        [
+            "| Measure | Firewall | Peer | Ratio | Target |",
+            "|---|---|---|---|---|",
+            row(f"{RULES:,} rules in force, from starting POX", "launch", *loading),
+            row(f"{RULES:,} rules in force, from connecting a switch", "connect", *loading),
+            row(f"TCP behind {RULES:,} rules and `l2_learning`", "guarded", *forwarding),
+        ]
+    )
+
+
+def measure(checkout: Path, runs: int) -> dict[str, list[float]]:
+    seal.enter()
+    # Only the system's Python, inside the namespaces, has Mininet.
+    from controller.lab.network import Network
+    from controller.lab.network import run as execute
+    from controller.lab.pox import Pox
+
+    network = Network("single,3")
+    server, client = network.hosts[:2]
+    server.popen(["iperf", "--server"], stdout=subprocess.DEVNULL)
+    policy, flows = _write_rules()
+
+    def throughput() -> float:
+        command = ["iperf", "--client", server.IP(), "--time", str(IPERF_SECONDS), "-y", "C"]
+        report = client.popen(command).communicate(timeout=30)[0]
+        return int(report.splitlines()[0].split(b",")[8]) / 1e6
+
+    def loaded_flows() -> None:
+        count = int(execute("ovs-ofctl", "dump-aggregate", "s1").rpartition("=")[2])
+        if count < RULES:
+            raise SetupError(f"The switch holds {count:,} flows of {RULES:,}.")
+
+    def with_firewall() -> dict[str, float]:
+        started = time.perf_counter()
+        pox = Pox(checkout, ["forwarding.l2_learning", "misc.firewall", f"--policy={policy}"])
+        listening = time.perf_counter()
+        network.connect()
+        pox.wait_for(" enforces ", "put the policy in force")
+        in_force = time.perf_counter()
+        loaded_flows()
+        guarded = throughput()
+        pox.stop()
+        return {"launch": in_force - started, "connect": in_force - listening, "guarded": guarded}
+
+    def with_peers() -> dict[str, float]:
+        started = time.perf_counter()
+        execute("ovs-ofctl", "add-flows", "s1", str(flows))
+        ofctl = time.perf_counter() - started
+        loaded_flows()
+        network.reset()
+        pox = Pox(checkout, ["forwarding.l2_learning"])
+        network.connect()
+        pox.wait_for(r"\] connected", "accept the switch")
+        bare = throughput()
+        pox.stop()
+        return {"ofctl": ofctl, "bare": bare}
+
+    figures: dict[str, list[float]] = {}
+    contenders: list[Callable[[], dict[str, float]]] = [with_firewall, with_peers]
+    for contender in contenders * runs:
+        for name, value in contender().items():
+            figures.setdefault(name, []).append(value)
+        network.reset()
+    return figures
+
+
+def _write_rules() -> tuple[Path, Path]:
+    """The same one-way MAC rules as a policy and as ovs-ofctl's flows. None stops the hosts."""
+    rules, flows = ['default = "allow"\n'], []
+    for number in range(RULES):
+        source, destination = (f"02:00:00:0{end}:{number.to_bytes(2).hex(':')}" for end in (1, 2))
+        rules.append(
+            f'[[rule]]\naction = "deny"\nsrc_mac = "{source}"\ndst_mac = "{destination}"\n'
+        )
+        flows.append(f"priority={RULES - number},dl_src={source},dl_dst={destination},actions=drop")
+    paths = seal.SCRATCH / "policy.toml", seal.SCRATCH / "flows.txt"
+    for path, lines in zip(paths, (rules, flows), strict=True):
+        path.write_text("\n".join(lines) + "\n")
+    return paths
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure(Path(sys.argv[1]), int(sys.argv[2]))))
