@@ -1,0 +1,1 @@
+"""Gutenberg books, uploads, and the Hadoop that they go to."""

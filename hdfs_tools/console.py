@@ -1,0 +1,49 @@
+"""Messages and progress. They go to standard error, which leaves standard output to results."""
+
+import shutil
+import sys
+import time
+
+
+def say(message: str) -> None:
+    print(("\r\033[K" if sys.stderr.isatty() else "") + message, file=sys.stderr, flush=True)
+
+
+def size_in_words(size: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if size < 1024 or unit == "GiB":
+            break
+        size /= 1024
+    return f"{size:.0f} B" if unit == "B" else f"{size:.1f} {unit}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+class Progress:
+    """One line that is rewritten on a terminal, and repeated every few seconds in a log."""
+
+    def __init__(self, title: str) -> None:
+        self.title = title
+        self.started = self.shown = time.monotonic()
+        self.terminal = sys.stderr.isatty()
+
+    def show(self, state: str) -> None:
+        now = time.monotonic()
+        if now - self.shown < (0.1 if self.terminal else 5):
+            return
+        self.shown = now
+        line = f"{self.title}: {state} ({now - self.started:.0f} s)"
+        if self.terminal:
+            width = shutil.get_terminal_size().columns - 1
+            print(f"\r\033[K{line[:width]}", end="", file=sys.stderr, flush=True)
+        else:
+            say(line)
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.terminal:
+            print("\r\033[K", end="", file=sys.stderr, flush=True)

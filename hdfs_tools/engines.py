@@ -1,0 +1,69 @@
+"""Which Hadoop a command talks to."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from hdfs_tools.errors import UserError
+from hdfs_tools.hdfs import Hdfs
+from hdfs_tools.sandbox.daemons import Sandbox
+
+DESCRIPTIONS = {
+    "local": "the sandbox's HDFS and Hadoop's local runner",
+    "yarn": "the sandbox's HDFS and YARN",
+    "cluster": "the Hadoop that HADOOP_CONF_DIR names",
+}
+
+
+@dataclass(frozen=True)
+class Hadoop:
+    engine: str
+    conf: Path
+    hdfs: Hdfs
+
+
+def cluster_conf() -> Path | None:
+    named = os.environ.get("HADOOP_CONF_DIR")
+    if not named or (Path(named).parent / "run/busy.lock").exists():
+        return None
+    return None if Path(named).resolve() == Sandbox().conf.resolve() else Path(named)
+
+
+def choose(engine: str | None) -> str:
+    engine = engine or ("cluster" if cluster_conf() else "local")
+    if engine not in DESCRIPTIONS:
+        raise UserError(f"--engine is {engine!r}; it takes {', '.join(DESCRIPTIONS)}")
+    return engine
+
+
+def cluster_command() -> str:
+    """The user's own `hadoop`."""
+    folders = [f"{home}/bin" for home in [os.environ.get("HADOOP_HOME")] if home]
+    folders += [folder for folder in os.get_exec_path() if Path(folder) != Sandbox().home / "bin"]
+    command = shutil.which("hadoop", path=os.pathsep.join(folders))
+    if command is None:
+        raise UserError("the cluster's `hadoop` is neither on PATH nor in HADOOP_HOME/bin")
+    return command
+
+
+@contextmanager
+def connect(engine: str | None, *, to_run_jobs: bool = False) -> Iterator[Hadoop]:
+    engine = choose(engine)
+    if engine == "cluster":
+        conf = cluster_conf()
+        if conf is None or not (conf / "core-site.xml").is_file():
+            raise UserError(
+                "HADOOP_CONF_DIR must name the folder of your cluster's core-site.xml; "
+                "--engine local uses the sandbox"
+            )
+        yield Hadoop(engine, conf, Hdfs(conf))
+        return
+    # These would make the sandbox's owner a stranger to it.
+    for name in ("HADOOP_USER_NAME", "HADOOP_PROXY_USER", "HADOOP_TOKEN_FILE_LOCATION"):
+        os.environ.pop(name, None)
+    sandbox = Sandbox()
+    with sandbox.in_use(yarn=to_run_jobs and engine == "yarn"):
+        yield Hadoop(engine, sandbox.conf, Hdfs(sandbox.conf))

@@ -1,0 +1,21 @@
+"""Failures that get a message and no traceback."""
+
+
+class UserError(Exception):
+    """Something that the user can put right."""
+
+
+class BadInput(UserError):
+    """A place in an input file that cannot be read.
+
+    `line` counts from byte `start`, where the task that found it began to read.
+    """
+
+    def __init__(self, file: str, line: int, cause: str, text: str = "", start: int = 0) -> None:
+        super().__init__(file, line, cause, text, start)
+        self.file, self.line, self.cause, self.text, self.start = file, line, cause, text, start
+
+    def __str__(self) -> str:
+        place = f"{self.file}, line {self.line}" if self.line else self.file
+        excerpt = self.text[:200] + "…" * (len(self.text) > 200)
+        return f"{place}: {self.cause}" + (f": {excerpt!r}" if excerpt else "")

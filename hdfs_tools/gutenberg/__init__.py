@@ -1,0 +1,1 @@
+"""Books keyed `ID:line`: their IDs, keying, upload and download."""

@@ -1,0 +1,40 @@
+"""Where the user's files are kept, and how one is written safely."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import platformdirs
+
+
+def cache_dir() -> Path:
+    """What can be built or downloaded again."""
+    return Path(os.environ.get("PYDOOP_JOBS_CACHE") or platformdirs.user_cache_dir("pydoop-jobs"))
+
+
+def data_dir() -> Path:
+    """The sandbox, with all that the user stored in it."""
+    chosen = os.environ.get("PYDOOP_JOBS_HOME") or platformdirs.user_data_dir("pydoop-jobs")
+    return Path(chosen).expanduser().absolute()
+
+
+@contextmanager
+def draft_file(path: Path) -> Iterator[Path]:
+    """A hidden name beside `path`. The file is removed unless the caller renames it."""
+    draft = path.with_name(f".{secrets.token_hex(6)}.partial")
+    try:
+        yield draft
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[BinaryIO]:
+    """Write a local file that appears whole or not at all."""
+    with draft_file(path) as draft:
+        with draft.open("xb") as stream:
+            yield stream
+        draft.replace(path)

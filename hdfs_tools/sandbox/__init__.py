@@ -1,0 +1,1 @@
+"""A private HDFS and YARN that start on demand and serve one account."""

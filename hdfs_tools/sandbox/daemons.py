@@ -1,0 +1,183 @@
+"""Start, find and stop the sandbox's JVMs."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from hdfs_tools.console import Progress, say
+from hdfs_tools.errors import UserError
+from hdfs_tools.places import data_dir, whole_file
+from hdfs_tools.sandbox import locks, settings
+from hdfs_tools.toolchain import hadoop
+from hdfs_tools.toolchain.builds import Build, fingerprint, run_tool
+
+FORMAT = "1"
+IDLE_SECONDS = 30 * 60
+START_SECONDS = 120
+GUARD = "libpydoop_jobs_owner_only.so"
+
+
+def launcher() -> Build:
+    guard = Path(__file__).with_name("owner_only.c")
+    sources = sorted(guard.parent.glob("java/*.java"))
+
+    def make(folder: Path) -> None:
+        run_tool("gcc", ["gcc", "-O2", "-shared", "-fPIC", "-o", GUARD, guard, "-ldl"], folder)
+        hadoop.compile_jar(folder / "sandbox.jar", sources, hadoop.class_path())
+
+    name = f"sandbox-{fingerprint(hadoop.build().name, guard, *sources)}"
+    return Build(name, "Building the sandbox's launcher", make)
+
+
+def guarded_environment() -> dict[str, str]:
+    """For a JVM of the sandbox: our guard, and none of the user's settings for another Hadoop."""
+    foreign = ("HADOOP_", "YARN_", "JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS", "JDK_JAVA_OPTIONS")
+    env = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
+    # By name and search path, because LD_PRELOAD cannot hold a path with a space.
+    libraries = [str(launcher().ensure()), *filter(None, [env.get("LD_LIBRARY_PATH")])]
+    return env | {"LD_PRELOAD": GUARD, "LD_LIBRARY_PATH": ":".join(libraries)} | utf8_locale()
+
+
+def utf8_locale() -> dict[str, str]:
+    """Java spells file names and arguments in the locale's encoding."""
+    return {"LC_ALL": "C.UTF-8"}
+
+
+class Sandbox:
+    def __init__(self, home: Path | None = None) -> None:
+        self.home = home or data_dir()
+        self.conf = self.home / "conf"
+        self.run = self.home / "run"
+
+    def pid(self, daemon: str) -> int | None:
+        return locks.holder(self.run / f"{daemon}.lock")
+
+    def serving(self, daemon: str) -> bool:
+        return self.pid(daemon) is not None and (self.run / f"{daemon}.ready").exists()
+
+    def address(self) -> str:
+        return str(re.findall(r"hdfs://[\d.:]+", (self.conf / "core-site.xml").read_text())[0])
+
+    def describe(self) -> str:
+        state = "stopped"
+        if self.serving("hdfs"):
+            state = f"running: HDFS at {self.address()} (pid {self.pid('hdfs')})"
+            state += f", YARN (pid {self.pid('yarn')})" if self.serving("yarn") else ""
+        return f"{state}; its files are in {self.home}"
+
+    def create(self) -> None:
+        """Make the folder, or check that it is a sandbox which this release can open."""
+        if re.search(r"[,:$]", str(self.home)):
+            raise UserError(f"Hadoop cannot use {self.home}: set PYDOOP_JOBS_HOME without , : or $")
+        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        version = self.home / "format"
+        if any(not name.startswith(".") for name in os.listdir(self.home)) and not version.exists():
+            raise UserError(f"{self.home} holds other files: set PYDOOP_JOBS_HOME to a new folder")
+        if self.home.stat().st_uid != os.geteuid():
+            raise UserError(f"{self.home} belongs to another account: set PYDOOP_JOBS_HOME")
+        self.home.chmod(0o700)
+        if not version.exists():
+            with whole_file(version) as stream:
+                stream.write(f"{FORMAT}\n".encode())
+        if (found := version.read_text().strip()) != FORMAT:
+            raise UserError(f"{self.home} has format {found}, which needs a newer pydoop-jobs")
+        for name in ("conf", "run", "logs", "tmp"):
+            (self.home / name).mkdir(exist_ok=True)
+
+    @contextmanager
+    def in_use(self, *, yarn: bool = False) -> Iterator[int]:
+        """Start what is needed, and hold off the idle stop while the given descriptor is open."""
+        self.create()
+        with locks.holding(self.run / "busy.lock", shared=True) as busy:
+            os.utime(busy)
+            for daemon in ("hdfs", "yarn") if yarn else ("hdfs",):
+                self._require_this_machine()
+                if not self.serving(daemon):
+                    self._start(daemon)
+            yield busy
+
+    def _require_this_machine(self) -> None:
+        """Login machines often share their home folders."""
+        if self.pid("hdfs") is not None:
+            host = (self.run / "host").read_text()
+            if host != socket.gethostname():
+                raise UserError(f"the sandbox runs on {host}: work there, or stop it there")
+
+    def _start(self, daemon: str) -> None:
+        jar = launcher().ensure() / "sandbox.jar"
+        log = self.home / f"logs/{daemon}.log"
+        with locks.holding(self.run / "start.lock"), Progress("Starting") as progress:
+            process = None if self.pid(daemon) is not None else self._spawn(daemon, jar, log)
+            deadline = time.monotonic() + START_SECONDS
+            while not self.serving(daemon):
+                ended = process is None or process.poll() is not None
+                if (ended and self.pid(daemon) is None) or time.monotonic() > deadline:
+                    self._end(daemon)
+                    causes = re.findall(r"^Cause: (.*)", log.read_text(errors="replace"), re.M)
+                    cause = causes[0] if causes else "it gave no cause"
+                    raise UserError(
+                        f"the sandbox's {daemon.upper()} did not start: {cause} ({log})"
+                    )
+                progress.show(daemon.upper())
+                time.sleep(0.02)
+
+    def _spawn(self, daemon: str, jar: Path, log: Path) -> subprocess.Popen[bytes]:
+        say(f"Starting the sandbox's {daemon.upper()}")
+        (self.run / f"{daemon}.ready").unlink(missing_ok=True)
+        if daemon == "hdfs":
+            self._end("yarn")  # One that outlived its HDFS would hold a dead address.
+            (self.run / "host").write_text(socket.gethostname())
+            settings.write_for_hdfs(self.home)
+        elif re.search(r"\s", f"{self.home}{jar}"):
+            raise UserError("YARN needs PYDOOP_JOBS_HOME and PYDOOP_JOBS_CACHE to have no spaces")
+        else:
+            settings.write_for_yarn(self.home, jar.with_name(GUARD))
+        idle = os.environ.get("PYDOOP_JOBS_IDLE_SECONDS", str(IDLE_SECONDS))
+        if not idle.isdecimal():
+            raise UserError(f"PYDOOP_JOBS_IDLE_SECONDS is {idle!r}, not a whole number")
+        jars = hadoop.build().ensure()
+        command = [hadoop.java(), *settings.java_options(self.home), settings.OPEN_JAVA_LANG]
+        command += ["-Xmx1g", "-Xms64m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+        command += [f"-Djava.io.tmpdir={self.home / 'tmp'}"]
+        command += ["-cp", f"{self.conf}:{jar}:{jars}/web:{jars}/lib/*"]
+        command += [f"pydoopjobs.sandbox.{daemon.title()}", str(self.home), idle]
+        with log.open("wb") as output:
+            return subprocess.Popen(
+                command,
+                cwd=self.home,
+                env=guarded_environment(),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+
+    def stop(self) -> None:
+        if not self.run.exists():
+            return
+        self._require_this_machine()
+        with locks.holding(self.run / "start.lock"):
+            self._end("yarn")
+            self._end("hdfs")
+
+    def _end(self, daemon: str) -> None:
+        pid = self.pid(daemon)
+        if pid is None:
+            return
+        if pid <= 0:
+            raise UserError("the sandbox runs in another container: stop it there")
+        for ending, patience in ((signal.SIGTERM, 15), (signal.SIGKILL, 15)):
+            with suppress(ProcessLookupError):
+                os.kill(pid, ending)
+            deadline = time.monotonic() + patience
+            while time.monotonic() < deadline:
+                if self.pid(daemon) != pid:
+                    return
+                time.sleep(0.02)
+        raise UserError(f"process {pid}, the sandbox's {daemon.upper()}, does not end")

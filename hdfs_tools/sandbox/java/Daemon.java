@@ -1,0 +1,82 @@
+package pydoopjobs.sandbox;
+
+import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
+import static java.nio.file.StandardOpenOption.CREATE;
+import static java.nio.file.StandardOpenOption.WRITE;
+
+import java.io.IOException;
+import java.io.OutputStream;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.nio.channels.FileChannel;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Map;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.metrics2.lib.DefaultMetricsSystem;
+
+/** One JVM of the sandbox. It holds NAME.lock while it lives, and writes NAME.ready once it serves. */
+abstract class Daemon {
+  final Path home;
+  private final String name;
+  private FileChannel alive; // A field, since a collected channel drops its lock.
+
+  Daemon(String name, String home) {
+    this.name = name;
+    this.home = Path.of(home);
+  }
+
+  /** Starts the servers, and returns the settings by which clients find them. */
+  abstract Map<String, String> start() throws Exception;
+
+  abstract void waitUntilUnneeded() throws Exception;
+
+  final void run(String clientSettingsFile) {
+    try {
+      alive = open(name + ".lock");
+      if (alive.tryLock() == null) {
+        return;
+      }
+      checkGuard();
+      DefaultMetricsSystem.setMiniClusterMode(true);
+      Configuration addresses = new Configuration(false);
+      start().forEach(addresses::set);
+      Path partial = home.resolve("run/" + name + ".xml");
+      try (OutputStream out = Files.newOutputStream(partial)) {
+        addresses.writeXml(out);
+      }
+      Files.move(partial, home.resolve("conf/" + clientSettingsFile), ATOMIC_MOVE);
+      Files.createFile(home.resolve("run/" + name + ".ready"));
+      waitUntilUnneeded();
+    } catch (Throwable failure) {
+      failure.printStackTrace();
+      System.err.println("Cause: " + failure);
+      System.exit(1);
+    }
+    System.exit(0);
+  }
+
+  final FileChannel open(String lockName) throws IOException {
+    return FileChannel.open(home.resolve("run/" + lockName), CREATE, WRITE);
+  }
+
+  /** The loader only warns when it cannot preload a library, so see that owner_only.c is at work. */
+  @SuppressWarnings("try")
+  private static void checkGuard() throws IOException {
+    try (ServerSocket server = new ServerSocket(0);
+        Socket client = new Socket()) {
+      if (!new String(Files.readAllBytes(Path.of("/proc/self/maps"))).contains("owner_only.so")) {
+        throw new IOException("the library that keeps other accounts out was not loaded");
+      }
+      server.setSoTimeout(5000);
+      client.connect(new InetSocketAddress(InetAddress.getLoopbackAddress(), server.getLocalPort()));
+      try {
+        server.accept().close();
+      } catch (IOException refused) {
+        throw new IOException("this kernel does not say who owns a socket: it lacks inet_diag");
+      }
+    }
+  }
+}

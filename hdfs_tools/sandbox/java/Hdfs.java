@@ -1,0 +1,95 @@
+package pydoopjobs.sandbox;
+
+import java.nio.channels.FileChannel;
+import java.nio.channels.FileLock;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Map;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.FileUtil;
+import org.apache.hadoop.hdfs.HdfsConfiguration;
+import org.apache.hadoop.hdfs.protocol.HdfsConstants.SafeModeAction;
+import org.apache.hadoop.hdfs.server.datanode.DataNode;
+import org.apache.hadoop.hdfs.server.namenode.NameNode;
+
+/** A NameNode and a DataNode on free ports. Arguments: the sandbox's folder, and idle seconds. */
+public final class Hdfs extends Daemon {
+  private static final long BLOCK_REPORT_MILLIS = 10_000;
+  private final long idleMillis;
+  private FileChannel busy;
+
+  private Hdfs(String home, long idleMillis) {
+    super("hdfs", home);
+    this.idleMillis = idleMillis;
+  }
+
+  public static void main(String[] args) {
+    new Hdfs(args[0], 1000 * Long.parseLong(args[1])).run("core-site.xml");
+  }
+
+  @Override
+  Map<String, String> start() throws Exception {
+    Configuration conf = new HdfsConfiguration();
+    conf.set("fs.defaultFS", "hdfs://127.0.0.1:0");
+    conf.set("dfs.datanode.data.dir", home.resolve("hdfs/data").toUri().toString());
+    Path names = home.resolve("hdfs/name");
+    if (!Files.exists(names)) {
+      format(conf, names);
+    }
+    conf.set("dfs.namenode.name.dir", names.toUri().toString());
+    NameNode nameNode = NameNode.createNameNode(new String[0], conf);
+    String address = "hdfs://127.0.0.1:" + nameNode.getNameNodeAddress().getPort();
+    conf.set("fs.defaultFS", address);
+    DataNode dataNode = DataNode.createDataNode(new String[0], conf);
+    while (!dataNode.isDatanodeFullyStarted()
+        || nameNode.getNamesystem().getNumLiveDataNodes() == 0) {
+      if (!dataNode.isDatanodeUp()) {
+        throw new IllegalStateException("the DataNode could not open its storage");
+      }
+      Thread.sleep(20);
+    }
+    long deadline = System.currentTimeMillis() + BLOCK_REPORT_MILLIS;
+    while (nameNode.isInSafeMode() && System.currentTimeMillis() < deadline) {
+      Thread.sleep(20);
+    }
+    // A block that a power cut lost would otherwise keep all the other files read-only for good.
+    nameNode.getRpcServer().setSafeMode(SafeModeAction.SAFEMODE_LEAVE, false);
+    FileSystem files = FileSystem.get(conf);
+    files.mkdirs(files.getHomeDirectory());
+    return Map.of("fs.defaultFS", address, "hadoop.tmp.dir", home.resolve("tmp").toString());
+  }
+
+  /** Formats aside, so that an interrupted format is never taken for a file system. */
+  private void format(Configuration conf, Path names) throws Exception {
+    if (Files.exists(home.resolve("hdfs/data/current"))) {
+      throw new IllegalStateException(names + " is gone, but the blocks beside it are not");
+    }
+    Path partial = home.resolve("hdfs/formatting");
+    FileUtil.fullyDelete(partial.toFile());
+    Configuration formatting = new Configuration(conf);
+    formatting.set("dfs.namenode.name.dir", partial.toUri().toString());
+    NameNode.format(formatting);
+    Files.move(partial, names);
+  }
+
+  /** Commands share busy.lock while they run, and touch it. Holding it keeps new ones waiting. */
+  @Override
+  void waitUntilUnneeded() throws Exception {
+    Path marker = home.resolve("run/busy.lock");
+    busy = open("busy.lock");
+    long lastUsed = System.currentTimeMillis();
+    while (Files.exists(marker)) {
+      FileLock unused = busy.tryLock();
+      long now = System.currentTimeMillis();
+      lastUsed = unused == null ? now : Math.max(lastUsed, marker.toFile().lastModified());
+      if (now - lastUsed >= idleMillis) {
+        return;
+      }
+      if (unused != null) {
+        unused.release();
+      }
+      Thread.sleep(500);
+    }
+  }
+}

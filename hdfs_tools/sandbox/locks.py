@@ -1,0 +1,33 @@
+"""File locks that Java sees too. The kernel frees them, so none is ever stale, as a pid file is."""
+
+import fcntl
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+FLOCK = struct.Struct("hhqqi4x")
+
+
+def _whole_file(kind: int) -> bytes:
+    return FLOCK.pack(kind, 0, 0, 0, 0)
+
+
+@contextmanager
+def holding(path: Path, *, shared: bool = False) -> Iterator[int]:
+    """Wait for the lock. It belongs to the descriptor that this gives, and lasts across exec."""
+    with path.open("a+b") as file:
+        kind = fcntl.F_RDLCK if shared else fcntl.F_WRLCK
+        fcntl.fcntl(file, fcntl.F_OFD_SETLKW, _whole_file(kind))
+        yield file.fileno()
+
+
+def holder(path: Path) -> int | None:
+    """The id of the process that holds the lock, which is not positive if the kernel cannot say."""
+    try:
+        with path.open("rb") as file:
+            answer = fcntl.fcntl(file, fcntl.F_OFD_GETLK, _whole_file(fcntl.F_WRLCK))
+    except FileNotFoundError:
+        return None
+    kind, *_, pid = FLOCK.unpack(answer)
+    return None if kind == fcntl.F_UNLCK else int(pid)

@@ -1,0 +1,135 @@
+"""The Hadoop configuration of a sandbox. Its daemons add the addresses that they bind."""
+
+import os
+import socket
+from collections.abc import Mapping
+from pathlib import Path
+from xml.etree import ElementTree
+
+from hdfs_tools.places import whole_file
+from hdfs_tools.toolchain import hadoop
+from hdfs_tools.toolchain.prerequisites import jdk
+
+ANY_PORT = "127.0.0.1:0"
+OPEN_JAVA_LANG = "--add-opens=java.base/java.lang=ALL-UNNAMED"
+
+
+def cores() -> int:
+    """How many tasks run at once. A login machine's other users get the rest."""
+    return min(len(os.sched_getaffinity(0)), 8)
+
+
+def write_xml(path: Path, settings: Mapping[str, object]) -> None:
+    root = ElementTree.Element("configuration")
+    for name, value in settings.items():
+        entry = ElementTree.SubElement(root, "property")
+        ElementTree.SubElement(entry, "name").text = name
+        ElementTree.SubElement(entry, "value").text = str(value)
+    ElementTree.indent(root)
+    with whole_file(path) as stream:
+        ElementTree.ElementTree(root).write(stream, encoding="utf-8")
+
+
+def java_options(home: Path) -> list[str]:
+    return [
+        "-Djava.net.preferIPv4Stack=true",
+        f"-Djdk.net.hosts.file={home / 'conf/hosts'}",  # Hadoop looks up the machine's own name.
+        "-XX:-UsePerfData",
+    ]
+
+
+def write_for_hdfs(home: Path) -> None:
+    conf = home / "conf"
+    (conf / "hosts").write_text(f"127.0.0.1 localhost {socket.gethostname()}\n")
+    (conf / "log4j.properties").write_text(Path(__file__).with_name("log4j.properties").read_text())
+    write_xml(conf / "core-site.xml", {"hadoop.tmp.dir": home / "tmp"})
+    write_xml(
+        conf / "hdfs-site.xml",
+        {
+            "dfs.replication": 1,
+            "dfs.namenode.http-address": ANY_PORT,
+            "dfs.datanode.address": ANY_PORT,
+            "dfs.datanode.ipc.address": ANY_PORT,
+            "dfs.datanode.http.address": ANY_PORT,
+            "dfs.datanode.hostname": "localhost",
+            "dfs.namenode.safemode.extension": 0,
+            "dfs.namenode.safemode.threshold-pct": 1,
+            "dfs.namenode.accesstime.precision": 0,
+            "dfs.namenode.avoid.write.stale.datanode": "false",
+            "dfs.namenode.redundancy.considerLoad": "false",
+            "dfs.datanode.scan.period.hours": -1,
+            # A client that outruns the block report would wait 0.4 s at each file's close.
+            "dfs.client.block.write.locateFollowingBlock.initial.delay.ms": 2,
+            "dfs.client.block.write.locateFollowingBlock.retries": 14,
+            # With one DataNode there is no other to wait for.
+            "dfs.client.retry.window.base": 300,
+            "ipc.client.connect.max.retries": 2,
+        },
+    )
+    write_xml(
+        conf / "mapred-site.xml",
+        {
+            "mapreduce.framework.name": "local",
+            "mapreduce.local.map.tasks.maximum": cores(),
+            "mapreduce.local.reduce.tasks.maximum": cores(),
+            "mapreduce.jobtracker.staging.root.dir": home / "tmp/staging",
+            "mapreduce.client.completion.pollinterval": 50,
+            "mapreduce.client.progressmonitor.pollinterval": 50,
+            "mapreduce.application.classpath": f"{hadoop.build().ensure()}/lib/*",
+            "yarn.app.mapreduce.am.staging-dir": "/tmp/staging",
+            "yarn.app.mapreduce.am.resource.mb": 1024,
+            "yarn.app.mapreduce.am.command-opts": "-Xmx512m -XX:TieredStopAtLevel=1",
+            "yarn.app.mapreduce.am.admin-command-opts": _container_options(home),
+            "yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms": 100,
+            "mapreduce.admin.map.child.java.opts": _container_options(home),
+            "mapreduce.admin.reduce.child.java.opts": _container_options(home),
+            "mapreduce.job.reduce.slowstart.completedmaps": 1,
+            "mapreduce.map.speculative": "false",
+            "mapreduce.reduce.speculative": "false",
+            "mapreduce.jobhistory.address": "",
+            "yarn.resourcemanager.connect.max-wait.ms": 5000,
+            "yarn.resourcemanager.connect.retry-interval.ms": 1000,
+            "yarn.client.application-client-protocol.poll-interval-ms": 50,
+        },
+    )
+
+
+def _container_options(home: Path) -> str:
+    return " ".join([*java_options(home), OPEN_JAVA_LANG, "-XX:+UseSerialGC"])
+
+
+def write_for_yarn(home: Path, guard: Path) -> None:
+    write_xml(
+        home / "conf/yarn-daemon.xml",
+        {
+            "yarn.is.minicluster": "true",  # Daemons then record the ports that they were given.
+            "yarn.resourcemanager.hostname": "localhost",
+            "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms": 100,
+            "yarn.resourcemanager.am.max-attempts": 1,
+            "yarn.scheduler.minimum-allocation-mb": 256,
+            "yarn.nodemanager.hostname": "localhost",
+            "yarn.nodemanager.address": ANY_PORT,
+            "yarn.nodemanager.localizer.address": ANY_PORT,
+            "yarn.nodemanager.webapp.address": ANY_PORT,
+            "yarn.nodemanager.local-dirs": home / "tmp/yarn/local",
+            "yarn.nodemanager.log-dirs": home / "tmp/yarn/logs",
+            "yarn.nodemanager.aux-services": "mapreduce_shuffle",
+            "yarn.nodemanager.resource.memory-mb": 1024 + 2560 * cores(),
+            "yarn.nodemanager.resource.cpu-vcores": 1 + cores(),
+            "yarn.nodemanager.vmem-check-enabled": "false",
+            "yarn.nodemanager.disk-health-checker.enable": "false",
+            "yarn.nodemanager.admin-env": f"LD_PRELOAD={guard},JAVA_HOME={jdk()}",
+            "mapreduce.shuffle.port": 0,
+        },
+    )
+    write_xml(
+        home / "conf/capacity-scheduler.xml",
+        {
+            "yarn.scheduler.capacity.root.queues": "default",
+            "yarn.scheduler.capacity.root.default.capacity": 100,
+            "yarn.scheduler.capacity.node-locality-delay": -1,
+            "yarn.scheduler.capacity.resource-calculator": (
+                "org.apache.hadoop.yarn.util.resource.DominantResourceCalculator"
+            ),
+        },
+    )

@@ -1,0 +1,153 @@
+"""Tasks for books, the sandbox and the toolchain."""
+
+from collections.abc import Sequence
+
+from invoke import Collection, Context, Exit, task
+
+from hdfs_tools.console import counted, say
+from hdfs_tools.errors import UserError
+
+ENGINE_HELP = "local, yarn or cluster (default: cluster if HADOOP_CONF_DIR names one, else local)"
+LIBRARY_HELP = "the HDFS folder that holds group8/ and the like (default: /shared/gutenberg/all)"
+
+
+@task(
+    positional=["book"],
+    iterable=["book"],
+    help={
+        "book": "a file or folder, here or in HDFS; group8/2701; or - for standard input",
+        "to": "the folder for the keyed books (default: your HDFS home, or . with --local)",
+        "id": "the book's ID, instead of the one in its name",
+        "body_only": "drop Project Gutenberg's header and licence, and keep the line numbers",
+        "local": "write to this machine's disk instead of HDFS",
+        "overwrite": "replace a keyed book whose text has changed",
+        "library": LIBRARY_HELP,
+        "engine": ENGINE_HELP,
+    },
+)
+def upload(
+    _: Context,
+    book: Sequence[str],
+    to: str | None = None,
+    id: str | None = None,
+    body_only: bool = False,
+    local: bool = False,
+    overwrite: bool = False,
+    library: str | None = None,
+    engine: str | None = None,
+) -> None:
+    """Key books with ID:line, and store each as ID.txt_gn. Also called insert_gn."""
+    import contextlib
+
+    from hdfs_tools import sources
+    from hdfs_tools.engines import connect
+    from hdfs_tools.gutenberg.shelves import HdfsShelf, LocalShelf
+    from hdfs_tools.gutenberg.upload import Upload, find_books
+
+    offline = local and sources.all_local(spec for spec in book if spec != "-")
+    with contextlib.nullcontext() if offline else connect(engine) as hadoop:
+        books = find_books(book, hadoop.hdfs if hadoop else None, library)
+        shelf = HdfsShelf(hadoop.hdfs, to or ".") if hadoop and not local else LocalShelf(to or ".")
+        outcomes = Upload(shelf, id, body_only, overwrite).run(books)
+    others = [
+        f", {outcomes[kind]:,} {kind}" for kind in ("unchanged", "left out") if outcomes[kind]
+    ]
+    say(f"{counted(outcomes['written'], 'book')} written to {shelf.name}{''.join(others)}")
+    if outcomes["left out"]:
+        raise Exit(code=1)
+
+
+@task(
+    iterable=["books"],
+    help={
+        "books": "numbers such as 2701,1342; group8/2701 goes to the lab's path in HDFS",
+        "to": "the local folder for numbered books",
+        "from_": "take the book from this file instead of the mirror",
+        "mirror": "the Project Gutenberg mirror (default: PYDOOP_JOBS_MIRROR, or PGLAF's)",
+        "overwrite": "replace a book that differs",
+        "library": LIBRARY_HELP,
+        "engine": ENGINE_HELP,
+    },
+)
+def download(
+    _: Context,
+    books: Sequence[str] = (),
+    to: str = "books",
+    from_: str | None = None,
+    mirror: str | None = None,
+    overwrite: bool = False,
+    library: str | None = None,
+    engine: str | None = None,
+) -> None:
+    """Get books from a Project Gutenberg mirror."""
+    from hdfs_tools.gutenberg.download import download_books
+
+    names = [name.strip() for listed in books for name in listed.split(",") if name.strip()]
+    if not names or (from_ and len(names) > 1):
+        raise UserError("name the books, as in --books 2701,1342; with --from, name one")
+    if not download_books(names, to, from_, mirror, overwrite, library, engine):
+        raise Exit(code=1)
+
+
+@task
+def env(_: Context) -> None:
+    """Print the shell settings that put the sandbox's `hadoop` and `insert_gn` on PATH.
+
+    Use it as: eval "$(invoke env)"
+    """
+    from hdfs_tools.sandbox import shell
+    from hdfs_tools.sandbox.daemons import Sandbox
+
+    print(shell.exports(Sandbox()))
+
+
+@task
+def doctor(_: Context) -> None:
+    """Report on the system packages, the toolchain and the sandbox. It changes nothing."""
+    import platform
+
+    from hdfs_tools import engines
+    from hdfs_tools.sandbox.daemons import Sandbox
+    from hdfs_tools.toolchain import hadoop, prerequisites, pydoop
+
+    rows = {"Python": platform.python_version()}
+    rows |= {each.name: str(each.find() or "MISSING") for each in prerequisites.PREREQUISITES}
+    for name, tool in (("Hadoop", hadoop), ("Pydoop", pydoop)):
+        path = tool.build().path
+        rows[f"{name} {tool.VERSION}"] = str(path) if path.exists() else "built on first use"
+    rows["Sandbox"] = Sandbox().describe()
+    engine = engines.choose(None)
+    rows["Engine"] = f"{engine}, {engines.DESCRIPTIONS[engine]}"
+    for name, state in rows.items():
+        print(f"{name:16}{state}")
+    if absent := prerequisites.missing():
+        raise UserError(prerequisites.advice(absent))
+
+
+@task(help={"yarn": "start YARN too"})
+def start(_: Context, yarn: bool = False) -> None:
+    """Start the sandbox. Any command that needs it does this itself."""
+    from hdfs_tools.sandbox.daemons import Sandbox
+
+    with Sandbox().in_use(yarn=yarn):
+        print(Sandbox().describe())
+
+
+@task
+def stop(_: Context) -> None:
+    """Stop the sandbox. Its files stay."""
+    from hdfs_tools.sandbox.daemons import Sandbox
+
+    Sandbox().stop()
+    print(Sandbox().describe())
+
+
+@task
+def status(_: Context) -> None:
+    """Say whether the sandbox is running, and where its files are."""
+    from hdfs_tools.sandbox.daemons import Sandbox
+
+    print(Sandbox().describe())
+
+
+namespace = Collection(upload, download, env, doctor, Collection("sandbox", start, stop, status))

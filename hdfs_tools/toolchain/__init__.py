@@ -1,0 +1,1 @@
+"""Hadoop's jars and a built Pydoop, in the user's cache."""
