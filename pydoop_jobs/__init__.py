@@ -1,0 +1,10 @@
+"""Pydoop jobs that run on Hadoop with one command."""
+
+import sys
+
+from pydoop_jobs.finder import PydoopFinder
+from pydoop_jobs.job import Job, Setting, Step
+
+sys.meta_path.append(PydoopFinder())
+
+__all__ = ["Job", "Setting", "Step"]

@@ -1,0 +1,3 @@
+from pydoop_jobs.cli import main
+
+main()

@@ -1,0 +1,40 @@
+"""Arrow arrays over bytes and NumPy arrays, with no copy.
+
+Arrow's own conversions import pandas wherever it is installed, which takes longer than a small job.
+"""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+
+def to_arrow(numbers: NDArray[Any]) -> pa.Array:
+    kind = pa.from_numpy_dtype(numbers.dtype)
+    return pa.Array.from_buffers(kind, len(numbers), [None, pa.py_buffer(numbers)])
+
+
+def to_numpy(numbers: pa.Array) -> NDArray[Any]:
+    """For signed integers with no nulls."""
+    whole = np.frombuffer(numbers.buffers()[1] or b"", f"i{numbers.type.byte_width}")
+    return whole[numbers.offset : numbers.offset + len(numbers)]
+
+
+def strings(data: bytes, cuts: NDArray[Any]) -> pa.Array:
+    """The UTF-8 between each cut and the next."""
+    offsets = pa.py_buffer(cuts.astype(np.int32, copy=False))
+    return pa.Array.from_buffers(pa.string(), len(cuts) - 1, [None, offsets, pa.py_buffer(data)])
+
+
+def line_starts(data: bytes) -> NDArray[np.int32]:
+    """Where each line starts, and where the last one ends."""
+    ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+    return np.concatenate([[0], ends + 1], dtype=np.int32, casting="unsafe")
+
+
+def joined(texts: pa.Array) -> pa.Buffer:
+    """The strings of an array, one after the other."""
+    _, offsets, data = texts.buffers()
+    cuts = np.frombuffer(offsets, np.int32)
+    return data[int(cuts[texts.offset]) : int(cuts[texts.offset + len(texts)])]

@@ -1,0 +1,104 @@
+"""Charts of results, for `--plot`. Each takes the result's lines and a Matplotlib figure."""
+
+import heapq
+import io
+from array import array
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from hdfs_tools.errors import UserError
+from hdfs_tools.streams import as_file
+from pydoop_jobs.job import Job
+
+BARS = 15
+BLUE = "#2a6fb0"
+Bars = Sequence[tuple[str, float]]
+
+
+def check(job: Job, file: Path) -> None:
+    if job.chart is None:
+        raise UserError("--plot: this job declares no chart")
+    if file.suffix.lower() not in (".png", ".svg"):
+        raise UserError(f"--plot {file}: the name must end in .png or .svg")
+
+
+def draw(job: Job, pieces: Iterable[bytes], file: Path) -> bytes:
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    assert job.chart
+    lines = (line.decode().removesuffix("\n") for line in as_file(pieces))
+    picture = io.BytesIO()
+    with matplotlib.rc_context({"text.parse_math": False}):  # A name may hold dollar signs.
+        figure = Figure(figsize=(9, 5.5), layout="constrained")
+        job.chart(lines, figure)
+        figure.savefig(picture, format=file.suffix[1:].lower(), dpi=120)
+    return picture.getvalue()
+
+
+def _bars(axes: Any, title: str, unit: str, bars: Bars, labels: Sequence[str] = ()) -> None:
+    names = [name if len(name) <= 40 else f"{name[:39]}…" for name, _ in bars]
+    drawn = axes.barh(range(len(bars)), [value for _, value in bars], color=BLUE)
+    axes.bar_label(drawn, labels or [f"{value:,.0f}" for _, value in bars], padding=3)
+    axes.set_yticks(range(len(bars)), names)
+    axes.invert_yaxis()
+    axes.margins(x=0.25 if labels else 0.12)
+    axes.locator_params(axis="x", integer=True)
+    axes.set_title(title, loc="left")
+    axes.set_xlabel(unit)
+    axes.spines[["top", "right"]].set_visible(False)
+    if not bars:
+        axes.text(0.5, 0.5, "None", ha="center", transform=axes.transAxes)
+
+
+def _largest(lines: Iterable[str]) -> Bars:
+    pairs = (line.rpartition("\t") for line in lines)
+    return heapq.nlargest(BARS, ((name, int(count)) for name, _, count in pairs), lambda p: p[1])
+
+
+def word_frequencies(lines: Iterable[str], figure: Any) -> None:
+    first, counts = list[str](), array("q")
+    for line in lines:
+        counts.append(int(line.rpartition("\t")[2]))
+        first += [line] if len(first) < BARS else []
+    commonest, ranks = figure.subplots(1, 2)
+    _bars(commonest, "The commonest words", "Occurrences", _largest(first))
+    if counts:
+        ranks.loglog(range(1, len(counts) + 1), counts, color=BLUE)
+    for axis in (ranks.xaxis, ranks.yaxis):
+        axis.set_major_formatter("{x:,.0f}")
+        axis.set_minor_formatter("")
+    ranks.set_title(f"All {len(counts):,} words", loc="left")
+    ranks.set(xlabel="Rank (log scale)", ylabel="Occurrences (log scale)")
+
+
+def busiest_hosts(lines: Iterable[str], figure: Any) -> None:
+    _bars(figure.subplots(), "The hosts that sent most", "ADUs sent", _largest(lines))
+
+
+def biggest_spikes(lines: Iterable[str], figure: Any) -> None:
+    spikes = heapq.nlargest(BARS, map(str.split, lines), key=lambda spike: float(spike[2]))
+    bars = [(region, float(ratio)) for region, _, ratio in spikes]
+    labels = [f"{float(ratio):,.1f}× on {day}" for _, day, ratio in spikes]
+    unit = "A week's cases over those of the week before"
+    _bars(figure.subplots(), "The biggest weekly spikes", unit, bars, labels)
+
+
+def answers(lines: Iterable[str], figure: Any) -> None:
+    """One panel for each heading. A single answer has none."""
+    panels: dict[str, list[str]] = {}
+    heading = "Do Not Call"
+    for line in filter(None, lines):
+        if "\t" in line:
+            panels.setdefault(heading, []).append(line)
+        else:
+            panels[heading := line] = []
+    largest = {title: _largest(rows) for title, rows in (panels or {heading: []}).items()}
+    heights = [len(bars) + 1 for bars in largest.values()]
+    figure.set_size_inches(9, sum(heights) * 0.25 + len(heights))
+    grid = figure.subplots(len(heights), squeeze=False, height_ratios=heights)
+    for axes, (title, bars) in zip(grid.flat, largest.items(), strict=True):
+        cut = f" (the largest {BARS})" * (len(panels.get(title, [])) > BARS)
+        unit = "Numbers" if "numbers" in title else "Calls" if len(largest) > 1 else "Count"
+        _bars(axes, title + cut, unit, bars)

@@ -1,0 +1,108 @@
+"""The command line. Invoke declares and lists the tasks; argparse reads one task's arguments.
+
+Invoke's own parser takes a second file for a task's name, runs a task on `--help` if it wants an
+argument, and drops a repeatable flag that has no value.
+"""
+
+import argparse
+import difflib
+import inspect
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Any, NoReturn
+
+from invoke import Collection, Context, Exit, Program, Task
+
+from hdfs_tools.console import say
+from hdfs_tools.errors import UserError
+from pydoop_jobs.tasks import namespace
+
+LISTING = ("-l", "--list", "-V", "--version", "--complete", "--print-completion-script")
+
+
+def namespace_for_invoke() -> Collection:
+    """Under the plain `invoke` command, this runs the task in Invoke's place."""
+    command = Path(sys.argv[0])
+    if {command.name, command.parent.name} & {"invoke", "inv"}:
+        main()
+    return namespace
+
+
+def main() -> NoReturn:
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) is signal.SIG_DFL:  # Under nohup, SIGHUP stays ignored.
+            signal.signal(ending, signal.default_int_handler)
+    try:
+        _dispatch(sys.argv[1:])
+        sys.stdout.flush()
+    except Exit as ending:
+        if ending.message:
+            say(ending.message)
+        sys.exit(ending.code)
+    except UserError as mistake:
+        sys.exit(f"error: {mistake}")
+    except BrokenPipeError:  # As when the output goes to `head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + signal.SIGPIPE)
+    except OSError as failure:
+        sys.exit(f"error: {failure.filename or 'cannot go on'}: {failure.strerror or failure}")
+    except KeyboardInterrupt:
+        say("Interrupted")
+        sys.exit(128 + signal.SIGINT)
+    sys.exit(0)
+
+
+def insert_gn() -> NoReturn:
+    sys.argv.insert(1, "upload")
+    main()
+
+
+def _dispatch(arguments: list[str]) -> None:
+    name, *rest = arguments or ["--help"]
+    if name in ("-h", "--help"):
+        name, rest = (rest[0], [name]) if rest else ("--list", [])
+    binary = "pydoop-jobs" if Path(sys.argv[0]).name == "pydoop-jobs" else "invoke"
+    if name in LISTING:
+        from importlib.metadata import version
+
+        program = Program(version("pydoop-jobs"), namespace, name="pydoop-jobs", binary=binary)
+        program.run([binary, name, *rest])
+        return
+    if name not in namespace.task_names:
+        close = difflib.get_close_matches(name, namespace.task_names, 1)
+        hint = f"Did you mean {close[0]}?" if close else f"`{binary} --list` lists them."
+        raise UserError(f"{name} is not a task. {hint}")
+    task = namespace[name]
+    prog = "insert_gn" if Path(sys.argv[0]).name == "insert_gn" else f"{binary} {name}"
+    options = vars(_parser(prog, task).parse_intermixed_args(rest))
+    task(Context(), **options)
+
+
+def _parser(prog: str, task: Task[Any]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog,
+        description=inspect.getdoc(task.body),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    for parameter in list(inspect.signature(task.body).parameters.values())[1:]:
+        name, default = parameter.name, parameter.default
+        flag = name.rstrip("_").replace("_", "-")
+        about = task.help.get(name) or task.help.get(flag) or ""
+        options: dict[str, Any] = {"help": about.replace("%", "%%"), "default": default}
+        if parameter.annotation in (int, int | None) or type(default) is int:
+            options["type"] = int
+        if name in task.positional:
+            required = default is parameter.empty
+            one, several = (None, "+") if required else ("?", "*")
+            options["nargs"] = several if name in task.iterable else one
+            parser.add_argument(name, metavar=flag.upper(), **options)
+        elif isinstance(default, bool):
+            parser.add_argument(f"--{flag}", dest=name, action="store_true", **options)
+        else:
+            if name in task.iterable:
+                options |= {"action": "extend", "nargs": "+", "default": []}
+            parser.add_argument(f"--{flag}", dest=name, metavar=flag.upper(), **options)
+    return parser

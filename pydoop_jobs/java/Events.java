@@ -1,0 +1,36 @@
+package pydoopjobs;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.net.URLEncoder;
+
+/** Lines for runner/driver.py: a marker, a kind, and URL-encoded fields. */
+final class Events {
+  static final String MARKER = "pydoop-jobs|";
+
+  /** Under the local runner tasks share the driver's JVM, and can report at once. */
+  static volatile boolean inDriver;
+
+  private Events() {}
+
+  static String line(String kind, Object... fields) {
+    StringBuilder line = new StringBuilder(MARKER).append(kind);
+    for (Object field : fields) {
+      line.append('|').append(URLEncoder.encode(String.valueOf(field), UTF_8));
+    }
+    return line.toString();
+  }
+
+  static void send(String kind, Object... fields) {
+    System.out.println(line(kind, fields));
+  }
+
+  /** On YARN the line travels as the attempt's diagnostics, so it needs no logs. */
+  static String taskFailure(String[] fields) {
+    String line = line("task-failed", (Object[]) fields);
+    if (inDriver) {
+      System.out.println(line);
+    }
+    return line;
+  }
+}

@@ -1,0 +1,186 @@
+package pydoopjobs;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import it.crs4.pydoop.mapreduce.pipes.BinaryProtocol;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.security.SecureRandom;
+import java.util.UUID;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.io.BytesWritable;
+import org.apache.hadoop.io.LongWritable;
+import org.apache.hadoop.io.Writable;
+import org.apache.hadoop.mapreduce.Mapper;
+import org.apache.hadoop.mapreduce.Reducer;
+import org.apache.hadoop.mapreduce.TaskInputOutputContext;
+import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
+import org.apache.hadoop.mapreduce.security.SecureShuffleUtils;
+import org.apache.hadoop.mapreduce.security.token.JobTokenSecretManager;
+
+/** Runs one task attempt in Python over the pipes protocol. No wait here outlasts the child. */
+public final class PipesTask {
+  private static final int LOG_KEPT = 1 << 20;
+  private static final int LOG_IN_FAILURE = 8 << 10;
+
+  private final TaskInputOutputContext<?, ?, BytesWritable, BytesWritable> context;
+  private final Configuration conf;
+  private final PythonProcess python;
+  private volatile Socket socket;
+  private volatile String hung;
+  private Uplink uplink;
+  private BinaryProtocol<Writable, Writable, BytesWritable, BytesWritable> downlink;
+
+  private interface Feed {
+    void send() throws IOException, InterruptedException;
+  }
+
+  private PipesTask(TaskInputOutputContext<?, ?, BytesWritable, BytesWritable> context)
+      throws IOException {
+    this.context = context;
+    conf = new Configuration(context.getConfiguration());
+    python = new PythonProcess(conf);
+  }
+
+  private void run(Feed feed) throws IOException {
+    try (ServerSocket server = new ServerSocket(0, 1, InetAddress.getByName("127.0.0.1"))) {
+      connect(server);
+      feed.send();
+      downlink.endOfInput();
+      downlink.flush();
+      uplink.finished.get();
+      byte[] log = python.tail("log", LOG_KEPT).getBytes(UTF_8);
+      if (log.length > 0) {
+        uplink.append("_log-" + context.getTaskAttemptID(), log, log.length);
+      }
+      uplink.closeFiles();
+      python.waitBriefly();
+    } catch (IOException | InterruptedException | ExecutionException | RuntimeException cause) {
+      throw new IOException(Events.taskFailure(describe(cause)), cause);
+    } finally {
+      python.close();
+      if (socket != null) {
+        socket.close();
+      }
+    }
+  }
+
+  private void connect(ServerSocket server)
+      throws IOException, InterruptedException, ExecutionException {
+    byte[] secret = new byte[32];
+    new SecureRandom().nextBytes(secret);
+    python.start(conf, server.getLocalPort(), secret);
+    String challenge = UUID.randomUUID().toString();
+    String digest = sign(secret, challenge);
+    uplink = new Uplink(context, sign(secret, digest));
+    Thread watchdog = new Thread(() -> watch(server), "python-watchdog");
+    watchdog.setDaemon(true);
+    watchdog.start();
+    socket = server.accept();
+    server.close();
+    socket.setTcpNoDelay(true);
+    downlink = new BinaryProtocol<>(socket, uplink, new BytesWritable(), new BytesWritable(), conf);
+    downlink.authenticate(digest, challenge);
+    downlink.flush();
+    uplink.authenticated.get();
+    downlink.start();
+    conf.set("mapreduce.task.output.dir", FileOutputFormat.getWorkOutputPath(context).toString());
+    downlink.setJobConf(conf);
+  }
+
+  private static String sign(byte[] secret, String text) throws IOException {
+    return SecureShuffleUtils.hashFromString(text, JobTokenSecretManager.createSecretKey(secret));
+  }
+
+  /** Closing the sockets is what frees the task's thread, wherever it waits. */
+  private void watch(ServerSocket server) {
+    long timeout = conf.getLong("mapreduce.task.timeout", 0);
+    long lastActive = System.currentTimeMillis();
+    long activity = -1;
+    try (server) {
+      while (!python.process.waitFor(500, TimeUnit.MILLISECONDS) && !uplink.finished.isDone()) {
+        long latest = python.cpuMillis() + uplink.messages;
+        if (latest != activity) {
+          activity = latest;
+          lastActive = System.currentTimeMillis();
+        } else if (timeout > 0 && System.currentTimeMillis() - lastActive > timeout) {
+          hung = "used no CPU and made no progress for " + timeout + " ms (mapreduce.task.timeout)";
+          python.end();
+        }
+        context.progress(); // This thread is the judge of a hang, not Hadoop.
+      }
+      if (python.process.isAlive() || python.process.exitValue() != 0 || socket == null) {
+        server.close();
+        awaitLastWords();
+      }
+    } catch (IOException | InterruptedException cause) {
+      uplink.failed(cause);
+    }
+  }
+
+  /** A process that Python forked may hold the socket open after Python's death. */
+  private void awaitLastWords() throws IOException, InterruptedException {
+    try {
+      uplink.finished.get(2, TimeUnit.SECONDS);
+    } catch (ExecutionException | TimeoutException cause) {
+      uplink.failed(cause);
+      if (socket != null) {
+        socket.close();
+      }
+    }
+  }
+
+  /** The fields that runner/failures.py reads. */
+  private String[] describe(Throwable cause) throws IOException {
+    boolean exited = python.process != null && python.waitBriefly();
+    if (uplink != null && uplink.finished.isCompletedExceptionally()) {
+      cause = uplink.finished.handle((none, first) -> first).join();
+    }
+    return new String[] {
+      context.getTaskAttemptID().toString(),
+      python.tail("report", 32 << 10),
+      exited ? Integer.toString(python.process.exitValue()) : "",
+      hung == null ? "" : hung,
+      python.tail("input", 4096),
+      python.tail("log", LOG_IN_FAILURE),
+      cause.toString()
+    };
+  }
+
+  public static final class Map
+      extends Mapper<LongWritable, BytesWritable, BytesWritable, BytesWritable> {
+    @Override
+    public void run(Context context) throws IOException {
+      PipesTask task = new PipesTask(context);
+      task.run(
+          () -> {
+            task.downlink.runMap(context.getInputSplit(), context.getNumReduceTasks(), true);
+            while (context.nextKeyValue()) {
+              task.downlink.mapItem(context.getCurrentKey(), context.getCurrentValue());
+              task.uplink.progress(0);
+            }
+          });
+    }
+  }
+
+  /** Sends values alone: each holds its key as Python wrote it, and Python groups them. */
+  public static final class Reduce
+      extends Reducer<BytesWritable, BytesWritable, BytesWritable, BytesWritable> {
+    @Override
+    public void run(Context context) throws IOException {
+      PipesTask task = new PipesTask(context);
+      task.run(
+          () -> {
+            task.downlink.runReduce(context.getTaskAttemptID().getTaskID().getId(), true);
+            while (context.nextKeyValue()) {
+              task.downlink.reduceValue(context.getCurrentValue());
+            }
+          });
+    }
+  }
+}

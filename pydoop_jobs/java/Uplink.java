@@ -1,0 +1,128 @@
+package pydoopjobs;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import it.crs4.pydoop.mapreduce.pipes.UpwardProtocol;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.io.BytesWritable;
+import org.apache.hadoop.mapreduce.Counter;
+import org.apache.hadoop.mapreduce.Partitioner;
+import org.apache.hadoop.mapreduce.RecordWriter;
+import org.apache.hadoop.mapreduce.TaskAttemptContext;
+import org.apache.hadoop.mapreduce.TaskInputOutputContext;
+import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
+import org.apache.hadoop.mapreduce.lib.output.NullOutputFormat;
+
+/**
+ * Acts on what Python sends. Partitioned output goes to the shuffle. Plain output is appended to
+ * the file that its key names, in the attempt's folder, which Hadoop commits only on success.
+ */
+public final class Uplink implements UpwardProtocol<BytesWritable, BytesWritable> {
+  private static final ThreadLocal<int[]> PARTITION = ThreadLocal.withInitial(() -> new int[1]);
+
+  final CompletableFuture<Void> authenticated = new CompletableFuture<>();
+  final CompletableFuture<Void> finished = new CompletableFuture<>();
+  volatile long messages;
+
+  private final TaskInputOutputContext<?, ?, BytesWritable, BytesWritable> context;
+  private final String expectedDigest;
+  private final Map<String, OutputStream> files = new HashMap<>();
+  private final Map<Integer, Counter> counters = new HashMap<>();
+
+  Uplink(TaskInputOutputContext<?, ?, BytesWritable, BytesWritable> context, String digest) {
+    this.context = context;
+    this.expectedDigest = digest;
+  }
+
+  @Override
+  public void output(BytesWritable name, BytesWritable data)
+      throws IOException, InterruptedException {
+    append(new String(name.copyBytes(), UTF_8), data.getBytes(), data.getLength());
+    progress(0);
+  }
+
+  void append(String name, byte[] data, int length) throws IOException, InterruptedException {
+    if (!files.containsKey(name)) {
+      Path file = new Path(FileOutputFormat.getWorkOutputPath(context), name);
+      files.put(name, FileSystem.get(context.getConfiguration()).create(file, false));
+    }
+    files.get(name).write(data, 0, length);
+  }
+
+  void closeFiles() throws IOException {
+    for (OutputStream file : files.values()) {
+      file.close();
+    }
+  }
+
+  @Override
+  public void partitionedOutput(int reducer, BytesWritable key, BytesWritable value)
+      throws IOException, InterruptedException {
+    PARTITION.get()[0] = reducer;
+    context.write(key, value);
+  }
+
+  @Override
+  public void status(String message) {
+    context.setStatus(message);
+    progress(0);
+  }
+
+  @Override
+  public void progress(float unused) {
+    messages++;
+    context.progress();
+  }
+
+  @Override
+  public void registerCounter(int id, String group, String name) {
+    counters.put(id, context.getCounter(group, name));
+  }
+
+  @Override
+  public void incrementCounter(int id, long amount) {
+    counters.get(id).increment(amount);
+  }
+
+  @Override
+  public boolean authenticate(String digest) {
+    if (!expectedDigest.equals(digest)) {
+      failed(new IOException("a stranger connected to the pipes port"));
+      return false;
+    }
+    authenticated.complete(null);
+    return true;
+  }
+
+  @Override
+  public void done() {
+    finished.complete(null);
+  }
+
+  @Override
+  public void failed(Throwable cause) {
+    authenticated.completeExceptionally(cause);
+    finished.completeExceptionally(cause);
+  }
+
+  public static final class ChosenPartition extends Partitioner<BytesWritable, BytesWritable> {
+    @Override
+    public int getPartition(BytesWritable key, BytesWritable value, int reducers) {
+      return PARTITION.get()[0];
+    }
+  }
+
+  /** Gives each attempt a folder, and writes no file of its own. */
+  public static final class AttemptFolder extends FileOutputFormat<BytesWritable, BytesWritable> {
+    @Override
+    public RecordWriter<BytesWritable, BytesWritable> getRecordWriter(TaskAttemptContext context) {
+      return new NullOutputFormat<BytesWritable, BytesWritable>().getRecordWriter(context);
+    }
+  }
+}

@@ -1,0 +1,94 @@
+"""How a job declares its steps."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Any
+
+from pydoop_jobs.keys import encode
+from pydoop_jobs.printing import Printer, print_pair
+
+if TYPE_CHECKING:
+    from pydoop_jobs.readers.base import Reader
+
+# A Pydoop class, or anything else that makes one of its objects from a context.
+Component = Callable[[Any], Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One Hadoop job.
+
+    The first step, and any that names a `reader`, reads the job's input. Any other maps the pairs
+    of the step before it. `side` names an earlier step whose pairs become `context.side`.
+    """
+
+    mapper: Component
+    _: KW_ONLY
+    combiner: Component | None = None
+    reducer: Component | None = None
+    partitioner: Component | None = None
+    sort_values: bool = False
+    reader: "Reader | None" = None
+    side: "Step | None" = None
+
+    @property
+    def shuffles(self) -> bool:
+        return bool(self.reducer or self.combiner or self.partitioner or self.sort_values)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """`--set NAME=TEXT` gives `context.settings[NAME]`: `parse(TEXT)`, or the default's type."""
+
+    default: Any
+    help: str = ""
+    parse: Callable[[str], Any] | None = None
+
+
+def whole_number(lowest: int, highest: int) -> Callable[[str], int]:
+    """A `Setting`'s parser."""
+
+    def parse(text: str) -> int:
+        if not text.isdecimal() or not lowest <= int(text) <= highest:
+            raise ValueError(f"it takes a whole number from {lowest} to {highest:,}")
+        return int(text)
+
+    return parse
+
+
+class Job:
+    takes_any_setting = False  # Programs that read `job_conf` declare none.
+
+    def __init__(
+        self,
+        *steps: Step,
+        settings: Mapping[str, Setting] | None = None,
+        chart: Callable[[Iterable[str], Any], None] | None = None,
+        preview: int | None = 10,
+        printer: Printer = print_pair,
+        encode_key: Callable[[Any], bytes] = encode,
+    ) -> None:
+        """`chart` draws the result's lines on a Matplotlib figure, for `--plot`.
+
+        `preview` is how many lines `submit` shows, or None for all.
+        """
+        if not steps or not all(isinstance(step, Step) for step in steps):
+            raise TypeError("a job is Job(Step(mapper, reducer=...), ...)")
+        for number, step in enumerate(steps):
+            if step.side and step.side not in steps[:number]:
+                raise ValueError(f"the side input of step {number + 1} is not an earlier step")
+        self.steps = steps
+        self.settings = dict(settings or {})
+        self.chart = chart
+        self.preview = preview
+        self.printer = printer
+        self.encode_key = encode_key
+
+    def reads_input(self, number: int) -> bool:
+        return number == 0 or self.steps[number].reader is not None
+
+    def reader(self, number: int) -> "Reader":
+        from pydoop_jobs.readers.books import Books
+        from pydoop_jobs.readers.pairs import PickledPairs
+
+        return self.steps[number].reader or (PickledPairs() if number else Books())

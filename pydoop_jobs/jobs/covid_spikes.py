@@ -1,0 +1,59 @@
+"""The day of each region's biggest weekly rise in cases, from Global.health's line list.
+
+Mapper   IN  one case a row               OUT region, {day: cases}
+Reducer  IN  region, {day: cases}         OUT region day ratio
+
+A day's ratio is the cases in the 7 days that end on it, over those in the 7 days before.
+"""
+
+import itertools
+from collections import Counter, defaultdict
+from datetime import date
+
+from pydoop.mapreduce.api import Context, Reducer
+
+from pydoop_jobs import Job, Setting, Step, charts
+from pydoop_jobs.blocks import BlockMapper, columns
+from pydoop_jobs.readers.csv_rows import CsvRows, date_order
+from pydoop_jobs.tallies import AddTallies, added
+
+PLACE, DAY = "location.name", "events.confirmed.date"
+WEEK = 7
+
+
+class CountCases(BlockMapper):
+    def map(self, context: Context) -> None:
+        regions: dict[str, Counter[int]] = defaultdict(Counter)
+        left_out = context.get_counter("Left out", "rows with no place or date")
+        for place, day, cases in columns.count_rows(context.value, PLACE, DAY):
+            if (region := "".join(place.split())) and day:
+                regions[region][day.toordinal()] += cases
+            else:
+                context.increment_counter(left_out, cases)
+        for region, cases_by_day in regions.items():
+            context.emit(region, dict(cases_by_day))
+
+
+class FindSpike(Reducer):
+    def reduce(self, context: Context) -> None:
+        cases = added(context.values)
+        days = range(min(cases), max(cases) + 1)
+        so_far = [0] * 2 * WEEK + list(itertools.accumulate(cases.get(day, 0) for day in days))
+        spike, highest = None, 1.0
+        for day, before, between, now in zip(
+            days, so_far, so_far[WEEK:], so_far[2 * WEEK :], strict=False
+        ):
+            if between > before and (ratio := (now - between) / (between - before)) > highest:
+                spike, highest = day, ratio
+        no_spike = context.get_counter("Left out", "regions with no ratio above 1")
+        if spike:
+            context.emit(f"{context.key} {date.fromordinal(spike)} {highest}", None)
+        else:
+            context.increment_counter(no_spike, 1)
+
+
+job = Job(
+    Step(CountCases, combiner=AddTallies, reducer=FindSpike, reader=CsvRows(PLACE, day=DAY)),
+    settings={"date_order": Setting(None, "dmy or mdy, for dates such as 03/04/2020", date_order)},
+    chart=charts.biggest_spikes,
+)

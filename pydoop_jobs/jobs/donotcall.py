@@ -1,0 +1,122 @@
+"""Who broke the Do Not Call rules, from a log of calls: when;company;caller;recipient;seconds.
+
+Step 1   IN  calls                        OUT guilty company, violations
+Step 2   IN  calls, and step 1            OUT question, (whom, count) for one bucket of spam
+Step 3   IN  question, (whom, count)      OUT whom<TAB>count, under the question's heading
+
+Settings: reporters (numbers, or a file of them), question (1 to 5), top (3).
+"""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from pydoop.mapreduce.api import Context, Mapper, Reducer
+
+from pydoop_jobs import Job, Setting, Step, charts
+from pydoop_jobs.blocks import BlockMapper, columns
+from pydoop_jobs.job import whole_number
+from pydoop_jobs.jobs.wordcount import Sum
+from pydoop_jobs.readers.calls import CallLog, phone_numbers, print_phone
+from pydoop_jobs.readers.tables import LineRecords
+from pydoop_jobs.tallies import AddTallies, added
+
+REPORTERS = "(216) 684-9356, (404) 934-5110, (589) 371-5037, (945) 792-0329"
+VIOLATIONS, NUMBERS, RECIPIENTS, CALLERS, HOURS = QUESTIONS = range(1, 6)
+HEADINGS = {
+    VIOLATIONS: "Violations by each guilty company",
+    NUMBERS: "Distinct calling numbers of each guilty company",
+    RECIPIENTS: "Top recipients of spam",
+    CALLERS: "Top callers of spam",
+    HOURS: "Top hours for spam",
+}
+BUCKETS = 509  # Numbers are tallied a bucket at a time, so that nothing holds them all.
+
+
+def violations(context: Context) -> Iterable[tuple[str, int]]:
+    reported = columns.rows_where(context.value, "recipient", context.settings["reporters"])
+    return columns.count_values(reported["company"])
+
+
+def top(counts: Iterable[tuple[int, int]], context: Context) -> list[tuple[int, int]]:
+    return heapq.nsmallest(context.settings["top"], counts, key=lambda pair: (-pair[1], pair[0]))
+
+
+class FindGuilty(BlockMapper):
+    def map(self, context: Context) -> None:
+        for company, count in violations(context):
+            context.emit(company, count)
+
+
+class TallySpam(BlockMapper):
+    def map(self, context: Context) -> None:
+        spam = columns.rows_where(context.value, "company", [name for name, _ in context.side])
+        tallies: dict[tuple[int, int], dict[Any, int]] = defaultdict(dict)
+        tallies[VIOLATIONS, 0] = dict(violations(context))
+        tallies[HOURS, 0] = dict(columns.count_values(spam["hour"]))
+        for recipient, calls in columns.count_values(spam["recipient"]):
+            tallies[RECIPIENTS, recipient % BUCKETS][recipient] = calls
+        for company, caller, calls in columns.count_rows(spam, "company", "caller"):
+            tallies[CALLERS, caller % BUCKETS][company, caller] = calls
+        for key, tally in tallies.items():
+            context.emit(key, tally)
+
+
+class SummariseBucket(Reducer):
+    def reduce(self, context: Context) -> None:
+        (question, _), tally = context.key, added(context.values)
+        if question == CALLERS:
+            context.emit(NUMBERS, dict(Counter(company for company, _ in tally)))
+            tally = added({caller: calls} for (_, caller), calls in tally.items())
+        kept = tally.items() if question == VIOLATIONS else top(tally.items(), context)
+        context.emit(question, dict(kept))
+
+
+class ByQuestion(Mapper):
+    def map(self, context: Context) -> None:
+        context.emit(context.key, context.value)
+
+    def close(self) -> None:
+        for question in QUESTIONS:  # Each has its heading, even if nobody is guilty.
+            self.context.emit(question, {})
+
+
+class Answer(Reducer):
+    def reduce(self, context: Context) -> None:
+        question, counts = context.key, added(context.values).items()
+        if context.settings["question"] is None:
+            if question > 1:
+                context.emit("", None)
+            context.emit(f"{question}. {HEADINGS[question]}", None)
+        elif context.settings["question"] != question:
+            return
+        if question in (VIOLATIONS, NUMBERS):
+            lines = sorted(counts, key=lambda pair: (pair[0].casefold(), pair[0]))
+        else:
+            spell = print_hour if question == HOURS else print_phone
+            lines = [(spell(whom), count) for whom, count in top(counts, context)]
+        for whom, count in lines:
+            context.emit(whom, count)
+
+
+def print_hour(hour: int) -> str:
+    return f"{hour % 12 or 12} {'a.m.' if hour < 12 else 'p.m.'}"
+
+
+calls = LineRecords(CallLog)
+guilty = Step(FindGuilty, combiner=Sum, reducer=Sum, reader=calls)
+job = Job(
+    guilty,
+    Step(TallySpam, combiner=AddTallies, reducer=SummariseBucket, reader=calls, side=guilty),
+    Step(ByQuestion, combiner=AddTallies, reducer=Answer),
+    settings={
+        "reporters": Setting(
+            REPORTERS, "the numbers that reported, or a file of them", phone_numbers
+        ),
+        "question": Setting(None, "print this answer alone", whole_number(1, len(QUESTIONS))),
+        "top": Setting(3, "how many a top list has", whole_number(1, 1_000_000)),
+    },
+    chart=charts.answers,
+    preview=None,
+)

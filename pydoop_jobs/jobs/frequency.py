@@ -1,0 +1,25 @@
+"""The lines of wordcount-lower by falling count, then by word.
+
+Step 1   is wordcount-lower
+Mapper   IN  word, count       OUT (-count, word), count
+Reducer  IN  (-count, word)    OUT word<TAB>count
+"""
+
+from pydoop.mapreduce.api import Context, Mapper, Reducer
+
+from pydoop_jobs import Job, Step, charts
+from pydoop_jobs.jobs.wordcount_lower import counting
+
+
+class KeyByCount(Mapper):
+    def map(self, context: Context) -> None:
+        context.emit((-context.value, context.key), context.value)
+
+
+class WordFirst(Reducer):
+    def reduce(self, context: Context) -> None:
+        _, word = context.key
+        context.emit(word, sum(context.values))
+
+
+job = Job(counting, Step(KeyByCount, reducer=WordFirst), chart=charts.word_frequencies)

@@ -1,0 +1,16 @@
+"""The books as a mapper sees them, in their order.
+
+Mapper   IN  ID:line, text   OUT ID:line<TAB>text
+"""
+
+from pydoop.mapreduce.api import Context, Mapper
+
+from pydoop_jobs import Job, Step
+
+
+class Copy(Mapper):
+    def map(self, context: Context) -> None:
+        context.emit(context.key, context.value)
+
+
+job = Job(Step(Copy))

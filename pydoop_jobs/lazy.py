@@ -1,0 +1,18 @@
+"""Modules that load when first used. Arrow takes 0.3 s, which a client or a reducer never needs."""
+
+import importlib
+from typing import Any
+
+
+class LazyModule:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, attribute: str) -> Any:
+        return getattr(importlib.import_module(self._name), attribute)
+
+
+np: Any = LazyModule("numpy")
+pa: Any = LazyModule("pyarrow")
+pc: Any = LazyModule("pyarrow.compute")
+arrays: Any = LazyModule("pydoop_jobs.arrays")

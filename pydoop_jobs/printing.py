@@ -1,0 +1,78 @@
+"""How a pair becomes a line of a file, and comes back where it must."""
+
+import binascii
+import pickle
+from collections.abc import Callable
+from typing import Any
+
+Printer = Callable[[Any, Any], bytes]
+PICKLED = "pickle:"
+LITERAL_STARTS = frozenset("0123456789+-.'\"([{bBrRuUTFNs \t")
+
+
+def print_pair(key: Any, value: Any) -> bytes:
+    """For people: `key<TAB>value`, or the key alone where the value is None."""
+    line = _field(key) if value is None else f"{_field(key)}\t{_field(value)}"
+    if "\n" in line or "\r" in line:
+        line = line.replace("\n", "\\n").replace("\r", "\\r")
+    return line.encode("utf-8", "backslashreplace") + b"\n"
+
+
+def _field(item: Any) -> str:
+    if type(item) is str:
+        return item
+    if isinstance(item, tuple):
+        return "\t".join(map(_field, item))
+    if isinstance(item, set | frozenset):  # Their own order changes from run to run.
+        return "{" + ", ".join(sorted(map(repr, item))) + "}"
+    return item.decode("utf-8", "backslashreplace") if isinstance(item, bytes) else str(item)
+
+
+def print_pickled(key: Any, value: Any) -> bytes:
+    """For the next step."""
+    return binascii.b2a_base64(pickle.dumps((key, value), pickle.HIGHEST_PROTOCOL))
+
+
+def read_pickled(line: bytes) -> tuple[Any, Any]:
+    return pickle.loads(binascii.a2b_base64(line))
+
+
+def print_editable(key: Any, value: Any) -> bytes:
+    """For people, and for `read_editable`, which gives back the same types."""
+    return f"{editable(key)}\t{editable(value)}\n".encode()
+
+
+def editable(item: Any) -> str:
+    """Text stands bare unless it would be read as something else."""
+    if type(item) is str and item.isprintable() and item == item.strip() and item:
+        bare = not item.startswith(PICKLED) and read_editable(item) is item
+        return item if bare else repr(item)
+    if _is_literal(item):
+        return repr(item)
+    return PICKLED + binascii.b2a_base64(pickle.dumps(item), newline=False).decode()
+
+
+def _is_literal(item: Any) -> bool:
+    if type(item) in (tuple, list, set):
+        return all(map(_is_literal, item))
+    if type(item) is dict:
+        return all(map(_is_literal, item.items()))
+    finite = type(item) is float and item - item == 0
+    return finite or item is None or type(item) in (str, bytes, int, bool)
+
+
+def read_editable(field: str) -> Any:
+    if field.startswith(PICKLED):
+        return pickle.loads(binascii.a2b_base64(field.removeprefix(PICKLED)))
+    words = field.isalpha() and field not in ("True", "False", "None")
+    location = field[:1].isdigit() and ":" in field
+    if words or location or field[:1] not in LITERAL_STARTS:
+        return field
+    import ast
+    import warnings
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(field)
+    except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
+        return field

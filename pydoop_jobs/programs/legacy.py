@@ -1,0 +1,194 @@
+"""An existing Pydoop program as a `Job` that sees what `pydoop submit` would show it."""
+
+import io
+import pickle
+import struct
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from pydoop.mapreduce import api, pipes
+
+from hdfs_tools.errors import UserError
+from pydoop_jobs import keys
+from pydoop_jobs.job import Job, Step
+from pydoop_jobs.readers.base import Reader, Source
+from pydoop_jobs.readers.lines import Lines
+
+FACTORY_FIELDS = {
+    "reducer": "rclass",
+    "combiner": "cclass",
+    "partitioner": "pclass",
+    "record_reader": "rrclass",
+    "record_writer": "rwclass",
+}
+
+
+@contextmanager
+def intercepting_run_task(use: Callable[[Job], None]) -> Iterator[list[Job]]:
+    """Gives the list of the jobs that `run_task` was called with."""
+    calls: list[Job] = []
+    failures: list[BaseException] = []
+
+    def run_task(factory: Any, **options: Any) -> None:
+        calls.append(PydoopProgram(factory, **options))
+        try:
+            use(calls[-1])
+        except BaseException as failure:
+            failures.append(failure)
+            raise
+
+    original, pipes.run_task = pipes.run_task, run_task
+    try:
+        yield calls
+    except SystemExit as ending:  # As in `sys.exit(run_task(...))`.
+        if ending.code or not calls:
+            raise
+    finally:
+        pipes.run_task = original
+    if failures:  # The program caught it.
+        raise failures[0]
+
+
+def encode_any(key: Any) -> bytes:
+    """Pydoop takes any key that pickles. Those that we cannot order come last."""
+    try:
+        return keys.encode(key)
+    except keys.BadKey:
+        pass
+    if isinstance(key, tuple):
+        return keys.TUPLE + b"".join(map(encode_any, key)) + keys.END
+    if isinstance(key, list):
+        return keys.OTHER + b"list" + encode_any(tuple(key))
+    if isinstance(key, set | frozenset | dict):
+        items = key.items() if isinstance(key, dict) else key
+        return keys.OTHER + b"set" + keys.encode(tuple(sorted(map(encode_any, items))))
+    pickler = pickle.Pickler(pickled := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
+    pickler.fast = True  # With no memo, equal objects pickle alike.
+    pickler.dump(key)
+    return keys.OTHER + keys.encode(pickled.getvalue())
+
+
+def _interned(key: Any) -> Any:
+    """A pickle shows which strings are one object, so make all equal ones so."""
+    if type(key) is tuple:
+        return tuple(map(_interned, key))
+    return sys.intern(key) if type(key) is str else key
+
+
+class HadoopLines(Lines):
+    mapper_per_file = True
+
+    def __init__(self, raw_keys: bool, raw_values: bool) -> None:
+        super().__init__(decode=not raw_values)
+        self.raw_keys = raw_keys
+
+    def records(self, batch: Any) -> Any:
+        return [(struct.pack(">q", at), line) for at, line in batch] if self.raw_keys else batch
+
+
+class OwnRecords(Reader):
+    """The program's `RecordReader` opens the file itself."""
+
+    mapper_per_file = True
+
+    def __init__(self, factory: Any) -> None:
+        self.factory = factory
+
+    def batches(self, source: Source) -> Iterator[Any]:
+        reader = self.factory.create_record_reader(source.context)
+        yield reader
+        reader.close()
+
+
+class Writing:
+    """The last mapper or reducer, whose pairs go to the program's `RecordWriter`."""
+
+    def __init__(self, factory: Any, create: Callable[[Any], Any], context: Any) -> None:
+        context.job_conf["pydoop.jobs.own.writer"] = "true"
+        self.writer = factory.create_record_writer(context)
+        context.emit = self.writer.emit
+        self.inner = create(context)
+        self.map = getattr(self.inner, "map", None)
+        self.reduce = getattr(self.inner, "reduce", None)
+
+    def close(self) -> None:
+        self.inner.close()
+        self.writer.close()
+
+
+class PydoopProgram(Job):
+    takes_any_setting = True
+
+    def __init__(
+        self,
+        factory: Any,
+        raw_keys: bool = False,
+        raw_values: bool = False,
+        private_encoding: bool = True,
+        auto_serialize: bool = True,
+        **_profiling: Any,
+    ) -> None:
+        self.factory, self.pickles, self.auto_serialize = factory, private_encoding, auto_serialize
+        self.separator = b"\t"
+        made = {
+            name: getattr(factory, f"create_{name}") for name in FACTORY_FIELDS if self._has(name)
+        }
+        made["mapper"] = factory.create_mapper
+        if "combiner" in made and "reducer" not in made:
+            raise UserError("the program has a combiner but no reducer, which Pydoop refuses too")
+        last = "reducer" if "reducer" in made else "mapper"
+        made[last] = self._printing(made[last])
+        if "reducer" in made and not private_encoding:
+            sender = "combiner" if "combiner" in made else "mapper"
+            made[sender] = self._sending_bytes(made[sender])
+        reader = (
+            OwnRecords(factory) if "record_reader" in made else HadoopLines(raw_keys, raw_values)
+        )
+        step = Step(
+            made["mapper"],
+            combiner=made.get("combiner"),
+            reducer=made.get("reducer"),
+            partitioner=self._partitioner if {"partitioner", "reducer"} <= set(made) else None,
+            reader=reader,
+        )
+        super().__init__(step, printer=self._print, encode_key=encode_any)
+
+    def _has(self, name: str) -> bool:
+        method = getattr(type(self.factory), f"create_{name}")
+        if method is getattr(pipes.Factory, f"create_{name}"):
+            return getattr(self.factory, FACTORY_FIELDS[name]) is not None
+        return method is not getattr(api.Factory, f"create_{name}")
+
+    def _bytes(self, item: Any) -> bytes:
+        return str(item).encode() if self.auto_serialize else bytes(memoryview(item))
+
+    def _print(self, key: Any, value: Any) -> bytes:
+        return self._bytes(key) + self.separator + self._bytes(value) + b"\n"
+
+    def _printing(self, create: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        def create_last(context: Any) -> Any:
+            separator = context.job_conf.get("mapreduce.output.textoutputformat.separator", "\t")
+            self.separator = separator.encode()
+            own_writer = self._has("record_writer")
+            return Writing(self.factory, create, context) if own_writer else create(context)
+
+        return create_last
+
+    def _sending_bytes(self, create: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        def create_sender(context: Any) -> Any:
+            emit = vars(context).setdefault("plain_emit", context.emit)
+            context.emit = lambda key, value: emit(self._bytes(key), self._bytes(value))
+            return create(context)
+
+        return create_sender
+
+    def _partitioner(self, context: Any) -> Any:
+        partitioner = self.factory.create_partitioner(context)
+        if partitioner and self.pickles:
+            partition = partitioner.partition
+            partitioner.partition = lambda key, reducers: partition(
+                pickle.dumps(_interned(key), pickle.HIGHEST_PROTOCOL), reducers
+            )
+        return partitioner

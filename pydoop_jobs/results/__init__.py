@@ -1,0 +1,1 @@
+"""Results in HDFS: publishing, reading, listing and searching them."""

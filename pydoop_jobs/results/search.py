@@ -1,0 +1,171 @@
+"""Finds lines through an index. It reads a few stretches of the index and of the books."""
+
+import itertools
+import posixpath
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from hdfs_tools import sources, text
+from hdfs_tools.errors import UserError
+from hdfs_tools.gutenberg import keying
+from hdfs_tools.gutenberg.ids import location_order
+from hdfs_tools.hdfs import Hdfs
+from hdfs_tools.sources import SourceFile
+from pydoop_jobs import keys, ordering
+from pydoop_jobs.locations import SEPARATOR
+from pydoop_jobs.readers.books import Sighting
+from pydoop_jobs.results import history
+from pydoop_jobs.results.result import Result
+from pydoop_jobs.words import words
+
+TITLE = re.compile(r"\t(?:Title: *|The Project Gutenberg E(?:Book|text) of )(.+)", re.IGNORECASE)
+CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # A book must not command the terminal.
+HEAD = 8 << 10
+FEW = 32
+
+
+def latest_index(hdfs: Hdfs) -> Result:
+    for run in history.runs(hdfs):
+        if run.job == "index" and (result := run.result(hdfs)):
+            return result
+    raise UserError("there is no index yet: make one with `invoke submit --job index`")
+
+
+class Library:
+    def __init__(self, index: Result) -> None:
+        self.index = index
+        self.sightings = defaultdict(list)
+        for seen in index.sightings():
+            self.sightings[seen.book].append(seen)
+        if not self.sightings or not index.ordered_parts():
+            raise UserError(f"{index.name} is not an index of books")
+        self.files = {file.name: file for file in self._unchanged_inputs()}
+
+    def _unchanged_inputs(self) -> Iterator[SourceFile]:
+        hdfs, inputs = self.index.hdfs, self.index.manifest["inputs"]
+        folders = {posixpath.dirname(entry["path"]) for entry in inputs if not entry["local"]}
+        listed = {status.path: status for folder in folders for status in hdfs.children(folder)}
+        for entry in inputs:
+            try:
+                path = entry["path"]
+                now = (
+                    sources.local_file(path)
+                    if entry["local"]
+                    else sources.hdfs_file(hdfs, listed[path])
+                )
+            except (UserError, KeyError):
+                now = None
+            if now is None or now.stamp != entry["stamp"]:
+                raise UserError(
+                    f"{entry['name']} has {'changed' if now else 'gone'} since {self.index.name} "
+                    "was made: run `invoke submit --job index` again"
+                )
+            yield SourceFile(entry["name"], now.path, now.size, now.stamp, now.hdfs)
+
+    def locations(self, query: list[str]) -> list[str]:
+        """Of the lines that hold all the words, in order."""
+        lists = sorted(map(self._locations_of, set(query)), key=len)
+        found = lists[0].split(SEPARATOR) if lists[0] else []
+        if found and not re.fullmatch(r"[^\s:,]+:\d+", found[0]):
+            raise UserError(f"{self.index.name} is not an index: its values are not locations")
+        for other in lists[1:]:
+            common = set(found).intersection(other.split(SEPARATOR)) if found else set()
+            found = [location for location in found if location in common]
+        return found
+
+    def _locations_of(self, word: str) -> str:
+        wanted = word.encode()
+        for order, part in self.index.ordered_parts():
+            read = partial(self.index.hdfs.read, order.path)
+            for line in part.open(*ordering.span_of(keys.encode(word), read, order.size)):
+                key, _, locations = line.partition(b"\t")
+                if key == wanted:
+                    return locations.decode().rstrip("\n")
+                if key > wanted:
+                    break
+        return ""
+
+    def lines(self, locations: list[str]) -> Iterator[tuple[str, str]]:
+        for book, group in itertools.groupby(locations, lambda place: place.partition(":")[0]):
+            wanted = list(group)
+            texts = self._texts(book, set(wanted))
+            yield from ((location, texts[location]) for location in wanted)
+
+    def _texts(self, book: str, wanted: set[str]) -> dict[str, str]:
+        # The stretches that should hold the lines come first. The rest matter if keys are unsorted.
+        stretches = sorted(self.sightings[book], key=lambda seen: seen.first_line)
+        numbers = {location_order(location)[1] for location in wanted}
+        ends = [seen.first_line for seen in stretches[1:]] + [max(numbers) + 1]
+        likely = {
+            seen
+            for seen, end in zip(stretches, ends, strict=True)
+            if any(seen.first_line <= number < end for number in numbers)
+        }
+        texts: dict[str, str] = {}
+        for seen in sorted(stretches, key=lambda seen: seen not in likely):
+            for data in self._read(seen):
+                texts |= _find_lines(data, wanted - texts.keys())
+                if len(texts) == len(wanted):
+                    return texts
+        raise UserError(f"{self.index.name} lists {min(wanted - texts.keys())}, which no book has")
+
+    def _read(self, seen: Sighting) -> Iterator[bytes]:
+        file = self.files[seen.file]
+        if seen.seekable:
+            chunks = text.chunks(file.name, file.open(seen.start, seen.end))
+            if seen.keyed:
+                return (chunk.data for chunk in chunks)
+            shifted = (chunk._replace(line=chunk.line + seen.first_line - 1) for chunk in chunks)
+            return (keying.add_keys(seen.book, chunk) for chunk in shifted)
+        passages = keying.read_books(file.name, file.open())
+        return (passage.data for passage in passages if passage.source == seen.source)
+
+    def title(self, book: str) -> str:
+        first = min(self.sightings[book], key=lambda seen: seen.first_line)
+        data = next(self._read(first))
+        start = max(0, data.find(f"\n{book}:".encode())) * (
+            not data.startswith(f"{book}:".encode())
+        )
+        titles = TITLE.findall(data[start : start + HEAD].decode(errors="ignore"))
+        return titles[-1].strip() if titles else f"Book {book}"
+
+
+def _find_lines(data: bytes, wanted: set[str]) -> dict[str, str]:
+    if len(wanted) > FEW:
+        lines = (line.partition("\t") for line in data.decode().split("\n"))
+        return {key: line for key, _, line in lines if key in wanted}
+    data, found = b"\n" + data, {}
+    for location in wanted:
+        if (start := data.find(key := f"\n{location}\t".encode())) >= 0:
+            found[location] = data[start + len(key) : data.index(b"\n", start + 1)].decode()
+    return found
+
+
+def holds_phrase(line: str, phrase: list[str]) -> bool:
+    return f" {' '.join(phrase)} " in f" {' '.join(words(line))} "
+
+
+def highlighted(line: str, query: list[str]) -> str:
+    def mark(token: re.Match[str]) -> str:
+        return (
+            token[0] if set(words(token[0])).isdisjoint(query) else f"\033[1;31m{token[0]}\033[0m"
+        )
+
+    return re.sub(r"(?:(?!--)[^\s—])+", mark, line)
+
+
+def print_lines(library: Library, lines: Iterable[tuple[str, str]], query: list[str]) -> int:
+    """On a terminal, under each book's title and with the words marked. Gives how many."""
+    decorate, printed = sys.stdout.isatty(), 0
+    for book, group in itertools.groupby(lines, lambda line: line[0].partition(":")[0]):
+        if decorate:
+            print(f"\033[1m{CONTROLS.sub('', library.title(book))}\033[0m")
+        for location, line in group:
+            shown = highlighted(CONTROLS.sub("", line), query) if decorate else line
+            sys.stdout.buffer.write(f"{location}\t{shown}\n".encode())
+            printed += 1
+        sys.stdout.buffer.flush()
+    return printed

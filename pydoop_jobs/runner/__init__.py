@@ -1,0 +1,1 @@
+"""Submits a job to Hadoop, follows it, and explains its failures."""

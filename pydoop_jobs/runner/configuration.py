@@ -1,0 +1,105 @@
+"""Hadoop's settings for a job. They are all that differs between the engines."""
+
+import platform
+import sys
+from pathlib import Path
+
+from hdfs_tools.engines import Hadoop
+from hdfs_tools.toolchain import pydoop
+from pydoop_jobs.programs.preparing import Prepared
+from pydoop_jobs.runner.jvm import HEAP_MB_A_TASK
+
+Conf = dict[str, object]
+PYTHON_MB = 1536
+JVM_OVERHEAD_MB = 384
+VERSION = "{}.{}".format(*sys.version_info)
+
+# Runs before any import, since Pydoop and Arrow were built for one Python and one processor.
+BOOTSTRAP = f"""\
+import os, sys
+del sys.path[0]
+found = "Python %d.%d on %s" % (*sys.version_info[:2], os.uname().machine)
+needed = "Python {VERSION} on {platform.machine()}"
+if found != needed:
+    with open(os.environ["PYDOOP_JOBS_ATTEMPT"] + "/report", "w") as report:
+        report.write("the node %s has %s, and the job was built for %s: submit it with the "
+                     "nodes' version, or use --python-archive" % (os.uname().nodename, found, needed))
+    sys.exit(1)
+from pydoop_jobs.worker.pipes import main
+main()
+"""
+
+
+def for_job(hadoop: Hadoop, prepared: Prepared, scratch: Path, python_archive: str | None) -> Conf:
+    conf: Conf = {
+        "mapreduce.job.name": prepared.name,
+        "pydoop.jobs.python.bootstrap": BOOTSTRAP,
+        # With version 2, an attempt that dies as it commits leaves files in the result.
+        "mapreduce.fileoutputcommitter.algorithm.version": 1,
+        "mapreduce.task.io.sort.factor": 64,
+        "mapreduce.map.sort.spill.percent": 0.95,
+        "io.file.buffer.size": 128 << 10,
+    }
+    if hadoop.engine == "local":
+        return conf | _in_this_machine(prepared, scratch)
+    return conf | _on_yarn(hadoop, prepared, python_archive)
+
+
+def _in_this_machine(prepared: Prepared, scratch: Path) -> Conf:
+    path = [pydoop.site(), *filter(None, [prepared.packages])]
+    return {
+        "pydoop.jobs.python": sys.executable,
+        "pydoop.jobs.python.path": "\n".join(map(str, path)),
+        "pydoop.jobs.bundle": prepared.bundle,
+        "pydoop.jobs.scratch": scratch,
+        "pydoop.jobs.poll.ms": 10,
+        "mapreduce.cluster.local.dir": scratch / "local",
+        "mapreduce.jobtracker.staging.root.dir": scratch / "staging",
+        "mapreduce.reduce.memory.totalbytes": (HEAP_MB_A_TASK // 2) << 20,
+    }
+
+
+def _on_yarn(hadoop: Hadoop, prepared: Prepared, python_archive: str | None) -> Conf:
+    from pydoop_jobs.runner.shipping import Shipment, bundle_archive
+
+    shipment = Shipment(hadoop.hdfs)
+    archives = [shipment.worker()]
+    archives += [shipment.packages(prepared.packages)] if prepared.packages else []
+    archives += [shipment.libraries()]
+    path = [archive.partition("#")[2] for archive in archives]
+    pythons = [f"python{VERSION}", "python3"] if hadoop.engine == "cluster" else [sys.executable]
+    if python_archive:
+        archives.append(shipment.python(python_archive))
+        pythons = ["python/bin/python3", "python/python/bin/python3"]
+    conf: Conf = {
+        "mapreduce.framework.name": "yarn",
+        "mapreduce.job.cache.archives": ",".join(archives),
+        "tmparchives": bundle_archive(prepared.bundle),
+        "pydoop.jobs.python": "\n".join(pythons),
+        "pydoop.jobs.python.path": "\n".join(path),
+        "pydoop.jobs.bundle": "bundle",
+        "pydoop.jobs.scratch": ".",
+        "pydoop.jobs.poll.ms": 500 if hadoop.engine == "cluster" else 100,
+        "mapreduce.job.ubertask.enable": "false",  # The master's container has no room for Python.
+    }
+    for kind in ("map", "reduce"):
+        conf[f"mapreduce.{kind}.memory.mb"] = HEAP_MB_A_TASK + JVM_OVERHEAD_MB + PYTHON_MB
+        conf[f"mapreduce.{kind}.java.opts"] = f"-Xmx{HEAP_MB_A_TASK}m -XX:TieredStopAtLevel=1"
+    return conf
+
+
+def for_step(number: int, reducers: int, split_bytes: int, plan: Path, output: str) -> Conf:
+    return {
+        "pydoop.jobs.step": number,
+        "pydoop.jobs.splits": plan,
+        "pydoop.jobs.output": output,
+        "mapreduce.job.reduces": reducers,
+        # Room for one spill of a split's output. Java clears it all, which a small job would feel.
+        "mapreduce.task.io.sort.mb": min(256, 8 + (2 * split_bytes >> 20)),
+    }
+
+
+def for_side_input(hadoop: Hadoop, file: Path) -> Conf:
+    if hadoop.engine == "local":
+        return {"pydoop.jobs.side": file}
+    return {"tmpfiles": f"{file.as_uri()}#side", "pydoop.jobs.side": "side"}

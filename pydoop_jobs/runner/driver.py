@@ -1,0 +1,108 @@
+"""The JVM that runs Driver.java, and the events that it prints."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import threading
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from urllib.parse import unquote_plus
+
+from hdfs_tools.console import Progress, say
+from pydoop_jobs.runner.failures import HadoopFailure, TaskFailure
+from pydoop_jobs.runner.jvm import Jvm
+
+MARKER = "pydoop-jobs|"
+KILL_SECONDS = 30  # For YARN to confirm that it killed the application.
+Counters = Counter[tuple[str, str]]
+
+
+def parse_event(text: str) -> list[str]:
+    line = text.partition(MARKER)[2].split(maxsplit=1)
+    return [unquote_plus(field) for field in line[0].split("|")] if line else [""]
+
+
+def write_properties(settings: Mapping[str, object], file: Path) -> None:
+    def escaped(item: object) -> str:
+        return "".join(f"\\u{ord(c):04x}" if c in "\\ \t\f\r\n=:#!" else c for c in str(item))
+
+    lines = (f"{escaped(name)}={escaped(value)}\n" for name, value in settings.items())
+    file.write_text("".join(lines), encoding="utf-8", errors="replace")
+
+
+class Driver:
+    def __init__(self, jvm: Jvm, scratch: Path, log: Path) -> None:
+        self.scratch, self.log = scratch, log
+        log.unlink(missing_ok=True)  # Another command may still be writing to the old one.
+        with log.open("ab") as errors:
+            self.process = subprocess.Popen(
+                jvm.command,
+                env=jvm.env,
+                cwd=scratch,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                encoding="utf-8",
+                errors="replace",
+                start_new_session=True,
+            )
+
+    def run(self, title: str, conf: Mapping[str, object], *, retries: bool) -> Counters:
+        """Run one Hadoop job. With `retries`, a task that was killed is left for Hadoop to redo."""
+        assert self.process.stdin
+        write_properties(conf, file := self.scratch / "step.properties")
+        with contextlib.suppress(BrokenPipeError):
+            print(file, file=self.process.stdin, flush=True)
+        counters: Counters = Counter()
+        latest: TaskFailure | None = None
+        with Progress(title) as progress:
+            for kind, *fields in self._events():
+                if kind == "started" and retries:
+                    say(f"{title}: {fields[0].replace('job_', 'application_')}")
+                elif kind == "progress":
+                    maps, reduces = map(float, fields[1:])
+                    waiting = "waiting for Hadoop, " * (fields[0] == "PREP")
+                    progress.show(f"{waiting}map {maps:.0%}, reduce {reduces:.0%}")
+                elif kind == "task-failed":
+                    latest = TaskFailure(*fields)
+                    if latest.is_certain or not retries:
+                        raise latest
+                    say(f"{latest.attempt} failed, and Hadoop may try it again")
+                elif kind == "counter":
+                    counters[fields[0], fields[1]] += int(fields[2])
+                elif kind == "succeeded":
+                    return counters
+                elif kind == "failed":
+                    if (told := parse_event(fields[0]))[0] == "task-failed":
+                        latest = TaskFailure(*told[1:])
+                    raise latest or HadoopFailure(fields[0], self.log)
+        raise HadoopFailure("its JVM ended", self.log)
+
+    def _events(self) -> Iterator[list[str]]:
+        assert self.process.stdout
+        for line in self.process.stdout:
+            event = parse_event(line)
+            yield parse_event(event[1]) if event[0] == "diagnostics" else event
+
+    def close(self) -> None:
+        """The driver ends its job when its input ends. What is left of its group is killed."""
+        assert self.process.stdin
+        assert self.process.stdout
+        if self.process.returncode is not None:
+            return
+        impatience = threading.Timer(KILL_SECONDS, self._kill)
+        impatience.start()
+        try:
+            with contextlib.suppress(BrokenPipeError):
+                self.process.stdin.close()
+            self.process.stdout.read()
+        finally:
+            impatience.cancel()
+            self._kill()
+            self.process.wait()
+
+    def _kill(self) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)

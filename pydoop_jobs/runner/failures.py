@@ -1,0 +1,83 @@
+"""What the user is told when a job fails: their traceback, and no Java."""
+
+import json
+import re
+import signal
+from collections.abc import Sequence
+from pathlib import Path
+
+from hdfs_tools import text
+from hdfs_tools.errors import BadInput, UserError
+from hdfs_tools.sources import SourceFile
+
+FULL_DISK = re.compile("No space left|could only be written to 0|any valid local directory")
+
+
+def _java_cause(message: str) -> str:
+    if FULL_DISK.search(message):
+        return "the disk is full"
+    first = message.strip().split("\n")[0]
+    return re.sub(r"^(?:[\w.$]+(?:Exception|Error)(?:\([\w.]+\))?: )+", "", first)[:1000]
+
+
+class HadoopFailure(UserError):
+    def __init__(self, told: str, log: Path) -> None:
+        logged = log.read_text(errors="replace") if log.exists() else ""
+        thrown = re.findall(r"^(?:Caused by: )?([\w.$]+(?:Exception|Error)\b.*)", logged, re.M)
+        vague = told.endswith(": NA") or "ended" in told
+        cause = (thrown or logged.strip().splitlines()[-1:] or [told])[-1] if vague else told
+        super().__init__(f"Hadoop could not run the job: {_java_cause(cause)}\nIts log is {log}")
+
+
+class TaskFailure(UserError):
+    """The fields are those of `describe` in PipesTask.java."""
+
+    def __init__(
+        self, attempt: str, report: str, status: str, hung: str, reading: str, log: str, java: str
+    ) -> None:
+        super().__init__(attempt)
+        self.attempt, self.report, self.log = attempt, report, log
+        self.status, self.hung, self.java = status, hung, java
+        self.reading = reading.partition("\0")[0]
+
+    @property
+    def is_certain(self) -> bool:
+        """Whether Python itself gave a reason, which another attempt would only repeat."""
+        return bool(self.report or self.hung)
+
+    def explained(self, files: Sequence[SourceFile], inputs: str) -> UserError:
+        if self.report.startswith('["'):
+            return LineNumbers(files).from_file_start(BadInput(*json.loads(self.report)))
+        where = f"Input: {self.reading or inputs}"
+        if self.report:
+            return UserError(f"{self.report}\n{where}")
+        if self.hung:
+            what = f"a task hung: it {self.hung}"
+        elif self.status and int(self.status) - 128 in signal.valid_signals():
+            ending = signal.Signals(int(self.status) - 128).name
+            what = f"a task's Python was killed by {ending}"
+            what += ", as happens when memory runs out" * (ending == "SIGKILL")
+        elif self.status:
+            what = f"a task's Python exited with status {self.status} before it had finished"
+        else:
+            return UserError(f"Hadoop could not run a task: {_java_cause(self.java)}\n{where}")
+        return UserError("\n".join([what, *self.log.strip().splitlines()[-30:], where]))
+
+
+class LineNumbers:
+    """A task that starts in mid-file does not know how many lines lie before it."""
+
+    def __init__(self, files: Sequence[SourceFile]) -> None:
+        self.files = {file.name: file for file in files}
+        self.counted: dict[str, tuple[int, int]] = {}
+
+    def from_file_start(self, bad: BadInput) -> BadInput:
+        if not bad.start:
+            return bad
+        offset, lines = self.counted.get(bad.file, (0, 0))
+        if offset != bad.start:
+            offset, lines = (offset, lines) if offset < bad.start else (0, 0)
+            between = text.raw_chunks(bad.file, self.files[bad.file].open(offset, bad.start))
+            lines += sum(text.count_lines(chunk.data) for chunk in between)
+            self.counted[bad.file] = bad.start, lines
+        return BadInput(bad.file, bad.line + lines, bad.cause, bad.text)

@@ -1,0 +1,75 @@
+"""Our Java, built for the Hadoop in use, and the command that starts its driver."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from hdfs_tools import engines
+from hdfs_tools.engines import Hadoop
+from hdfs_tools.errors import UserError
+from hdfs_tools.sandbox import settings
+from hdfs_tools.sandbox.daemons import Sandbox, guarded_environment
+from hdfs_tools.toolchain import hadoop as jars
+from hdfs_tools.toolchain import pydoop
+from hdfs_tools.toolchain.builds import Build, fingerprint, run_tool
+
+SOURCES = sorted((Path(__file__).parents[1] / "java").glob("*.java"))
+DRIVER = "pydoopjobs.Driver"
+HEAP_MB_A_TASK = 640
+
+
+def job_jar(class_path: str) -> Path:
+    def make(folder: Path) -> None:
+        jars.compile_jar(folder / "job.jar", [*SOURCES, *pydoop.protocol_sources()], class_path)
+
+    name = f"java-{fingerprint(class_path, repr(pydoop.EDITS), *SOURCES)}"
+    return Build(name, "Compiling our Java for this Hadoop", make).ensure() / "job.jar"
+
+
+def _cluster_class_path(command: str) -> str:
+    try:
+        answer = subprocess.run(
+            [command, "classpath", "--glob"], capture_output=True, text=True, timeout=60, check=True
+        )
+    except subprocess.SubprocessError as failure:
+        cause = str(getattr(failure, "stderr", None) or failure).strip()
+        raise UserError(f"`{command} classpath --glob` failed: {cause}") from None
+    return answer.stdout.strip().splitlines()[-1]
+
+
+class Jvm:
+    def __init__(self, hadoop: Hadoop, scratch: Path) -> None:
+        self.loaded_classes = scratch / "classes.txt"
+        self.archive: Build | None = None
+        if hadoop.engine == "cluster":
+            command = engines.cluster_command()
+            self.command = [command, "jar", str(job_jar(_cluster_class_path(command))), DRIVER]
+            self.env = dict(os.environ)
+            return
+        class_path = jars.class_path()
+        self.class_path = f"{job_jar(class_path)}:{class_path}"
+        options = [*settings.java_options(Sandbox().home), f"-Djava.io.tmpdir={scratch}"]
+        # Java only moves bytes here, so the optimising compiler would cost more than it saves.
+        options += ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms128m", "-Xmn48m"]
+        options += [f"-Xmx{256 + HEAP_MB_A_TASK * settings.cores()}m", "-Xlog:disable"]
+        name = f"classes-{fingerprint(self.class_path, str(os.stat(jars.java()).st_mtime))}"
+        self.archive = Build(name, "Saving the classes that Java loaded", self._dump)
+        if self.archive.path.exists():
+            options += [f"-XX:SharedArchiveFile={self.archive.path / 'classes.jsa'}"]
+        elif hadoop.engine == "local":
+            options += [f"-XX:DumpLoadedClassList={self.loaded_classes}"]
+        self.command = [jars.java(), *options, "-cp", f"{self.class_path}:{hadoop.conf}", DRIVER]
+        self.env = guarded_environment()
+        self.env["HADOOP_CONF_DIR"] = str(hadoop.conf)
+
+    def remember_classes(self) -> None:
+        """After a first job. Later JVMs map these classes instead of parsing and checking them."""
+        if self.archive and self.loaded_classes.exists():
+            self.archive.ensure()
+
+    def _dump(self, folder: Path) -> None:
+        whole_lines = self.loaded_classes.read_text().rpartition("\n")[0]
+        (folder / "classes.txt").write_text(f"{whole_lines}\n")
+        options = ["-Xshare:dump", "-XX:SharedClassListFile=classes.txt"]
+        options += ["-XX:SharedArchiveFile=classes.jsa", "-cp", self.class_path]
+        run_tool("Java", [jars.java(), *options], folder)

@@ -1,0 +1,107 @@
+"""What YARN's nodes lack, sent through the distributed cache and reused by content."""
+
+import importlib.metadata
+import io
+import posixpath
+import sysconfig
+import tarfile
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+import hdfs_tools
+import pydoop_jobs
+from hdfs_tools import sources
+from hdfs_tools.console import say
+from hdfs_tools.errors import UserError
+from hdfs_tools.hdfs import Hdfs
+from hdfs_tools.toolchain import pydoop
+from hdfs_tools.toolchain.builds import fingerprint
+from pydoop_jobs.results.history import ARCHIVES
+
+TASK_PACKAGES = ["charset-normalizer", "numpy", "pyarrow", "python-calamine", "python-dateutil"]
+NOT_NEEDED = {"tests", "include", "..", "__pycache__"}
+Entries = Iterable[tuple[str, Path]]
+
+
+def _distributions(names: Iterable[str]) -> dict[str, importlib.metadata.Distribution]:
+    found = {}
+    for name in names:
+        found[name] = distribution = importlib.metadata.distribution(name)
+        needs = map(Requirement, distribution.requires or [])
+        found |= _distributions(
+            need.name for need in needs if not need.marker or need.marker.evaluate({"extra": ""})
+        )
+    return found
+
+
+def _under(folder: Path, prefix: str = "") -> Iterator[tuple[str, Path]]:
+    for file in sorted(folder.rglob("*")):
+        if file.is_file() and "__pycache__" not in file.parts:
+            yield prefix + str(file.relative_to(folder)), file
+
+
+def _tar(entries: Entries) -> Iterator[bytes]:
+    """A file at a time, so that it goes to HDFS with no copy on disk."""
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w|", dereference=True) as archive:
+        for name, file in entries:
+            archive.add(file, name, recursive=False)
+            yield buffer.getvalue()
+            buffer.seek(0)
+            buffer.truncate()
+    yield buffer.getvalue()
+
+
+class Shipment:
+    """Each method gives an archive's URI, with the name that it has in a task's folder."""
+
+    def __init__(self, hdfs: Hdfs) -> None:
+        self.hdfs = hdfs
+
+    def _stored(self, link: str, name: str, pieces: Callable[[], Iterable[bytes]]) -> str:
+        path = posixpath.join(self.hdfs.absolute(ARCHIVES), f"{link}-{name}")
+        if not self.hdfs.status(path):
+            say(f"Sending {link} to HDFS (once)")
+            self.hdfs.write_once(path, pieces())
+        return f"{path}#{link}"
+
+    def libraries(self) -> str:
+        found = _distributions(TASK_PACKAGES)
+
+        def entries() -> Iterator[tuple[str, Path]]:
+            yield from _under(pydoop.site())
+            for distribution in found.values():
+                for file in distribution.files or []:
+                    if NOT_NEEDED.isdisjoint(file.parts):
+                        yield str(file), Path(str(distribution.locate_file(file)))
+
+        versions = sorted(f"{name}=={each.version}" for name, each in found.items())
+        name = fingerprint(pydoop.build().name, sysconfig.get_platform(), *versions)
+        return self._stored("libraries", f"{name}.tar", lambda: _tar(entries()))
+
+    def worker(self) -> str:
+        folders = [Path(str(package.__file__)).parent for package in (pydoop_jobs, hdfs_tools)]
+        files = [entry for folder in folders for entry in _under(folder, f"{folder.name}/")]
+        code = [(name, file) for name, file in files if name.endswith(".py")]
+        name = fingerprint(*(item for entry in code for item in entry))
+        return self._stored("worker", f"{name}.tar", lambda: _tar(code))
+
+    def packages(self, folder: Path) -> str:
+        return self._stored("packages", f"{folder.name}.tar", lambda: _tar(_under(folder)))
+
+    def python(self, archive: str) -> str:
+        file = sources.local_file(archive)
+        suffix = next((s for s in (".tar.gz", ".tgz", ".tar") if archive.endswith(s)), None)
+        if suffix is None:
+            raise UserError(f"--python-archive {archive}: it must be a .tar.gz, .tgz or .tar")
+        return self._stored("python", fingerprint(file.path, file.stamp) + suffix, file.pieces)
+
+
+def bundle_archive(folder: Path) -> str:
+    """Hadoop uploads this one itself, and removes it after the job."""
+    archive = folder.with_suffix(".tar")
+    with archive.open("wb") as out:
+        out.writelines(_tar(_under(folder)))
+    return f"{archive.as_uri()}#bundle"

@@ -1,0 +1,81 @@
+"""Shares the input among map tasks: small files are joined, and large plain ones are cut."""
+
+import math
+import pickle
+import re
+import struct
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from hdfs_tools import text
+from hdfs_tools.gutenberg.ids import id_from_name, id_order
+from hdfs_tools.sources import SourceFile
+from pydoop_jobs.readers.base import Piece, Reader
+from pydoop_jobs.readers.books import Books
+from pydoop_jobs.worker.mapping import Split
+
+HEAD = 64 << 10
+SMALL_INPUT = 8 << 20
+SPLIT_BYTES = 128 << 20
+FILE_COST = 16 << 10  # Opening a file takes as long as reading this much.
+COMPRESSED = re.compile(r"\.(gz|tgz|zip|bz2|xz)$", re.IGNORECASE)
+
+
+def weight(file: SourceFile) -> int:
+    return file.size * (4 if COMPRESSED.search(file.name) else 1) + FILE_COST
+
+
+def default_count(files: Sequence[SourceFile], at_once: int) -> int:
+    """Whole waves of equal tasks, so that no core waits for the last one."""
+    total = sum(map(weight, files))
+    return 1 if total < SMALL_INPUT else math.ceil(total / SPLIT_BYTES / at_once) * at_once
+
+
+def plan(
+    files: Sequence[SourceFile],
+    reader: Reader,
+    count: int,
+    paths: Mapping[str, str] | None = None,
+    copies: Mapping[str, frozenset[tuple[str, str]]] | None = None,
+) -> list[Split]:
+    """At most `count` splits, in the input's order. `paths` says where tasks find uploaded files."""
+    if isinstance(reader, Books):
+        files = sorted(files, key=lambda file: id_order(id_from_name(file.name)))
+    files = [file for file in files if file.size]
+    total = sum(map(weight, files))
+    shares: dict[int, list[Piece]] = {}
+    before = 0
+    for file in files:
+        path = (paths or {}).get(file.name, file.path)
+        whole = Piece(
+            file.name, path, 0, file.size, b"", (copies or {}).get(file.name, frozenset())
+        )
+        after = before + weight(file)
+        first, last = before * count // total, (after - 1) * count // total
+        head = b"".join(file.pieces(0, HEAD)) if first < last else b""
+        if head and text.is_plain(head) and reader.can_split(head):
+            head = head[: head.rfind(b"\n") + 1]
+            cuts = [share * total // count - before for share in range(first + 1, last + 1)]
+            cuts = [0, *(cut * file.size // weight(file) for cut in cuts), file.size]
+            for share, start, end in zip(range(first, last + 1), cuts, cuts[1:], strict=False):
+                if start < end:
+                    piece = whole._replace(start=start, end=end, head=head if start else b"")
+                    shares.setdefault(share, []).append(piece)
+        else:
+            shares.setdefault((before + after) // 2 * count // total, []).append(whole)
+        before = after
+    return [Split(number, pieces) for number, pieces in enumerate(shares.values())] or [
+        Split(0, [])
+    ]
+
+
+def write_plan(splits: Sequence[Split], file: Path) -> None:
+    """As PlannedSplit.java reads it."""
+    with file.open("wb") as out:
+        for split in splits:
+            for_python = pickle.dumps(split)
+            out.write(struct.pack(">i", len(for_python)) + for_python)
+            out.write(struct.pack(">i", len(split.pieces)))
+            for piece in split.pieces:
+                path = piece.path.encode()
+                out.write(struct.pack(f">i{len(path)}sqq", len(path), path, piece.start, piece.end))

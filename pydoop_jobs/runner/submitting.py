@@ -1,0 +1,110 @@
+"""One run of a job, from its input's names to a result that appears whole."""
+
+import contextlib
+import os
+import pickle
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hdfs_tools import engines, sources
+from hdfs_tools.console import counted, say, size_in_words
+from hdfs_tools.engines import Hadoop
+from hdfs_tools.errors import UserError
+from hdfs_tools.sandbox.daemons import Sandbox
+from hdfs_tools.sandbox.shell import install_commands
+from hdfs_tools.sources import SourceFile
+from pydoop_jobs.programs.loading import ORDERS, Orders
+from pydoop_jobs.programs.preparing import Prepared
+from pydoop_jobs.results.publishing import Publication
+from pydoop_jobs.results.result import Result
+from pydoop_jobs.runner import configuration
+from pydoop_jobs.runner.driver import Counters, Driver
+from pydoop_jobs.runner.jvm import Jvm
+from pydoop_jobs.runner.steps import Steps
+
+MAX_REDUCERS = 1000
+
+
+@dataclass(frozen=True)
+class Request:
+    inputs: Sequence[str]
+    output: str | None = None
+    reducers: int | None = None
+    overwrite: bool = False
+    skip_bad: bool = False
+    python_archive: str | None = None
+    local_outputs: Sequence[Path] = ()
+
+    def __post_init__(self) -> None:
+        if self.reducers is not None and not 1 <= self.reducers <= MAX_REDUCERS:
+            raise UserError(f"--reducers takes 1 to {MAX_REDUCERS}; --map-only runs with none")
+
+
+def task_log() -> Path:
+    return Sandbox().home / "logs/tasks.log"
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """On the sandbox's disk, since Hadoop spills here and /tmp may be small."""
+    sandbox = Sandbox()
+    sandbox.create()
+    with tempfile.TemporaryDirectory(
+        prefix=f"run-{os.getpid()}-", dir=sandbox.home / "tmp", ignore_cleanup_errors=True
+    ) as folder:
+        yield Path(folder)
+
+
+def submit(
+    hadoop: Hadoop, prepared: Prepared, request: Request, scratch: Path
+) -> tuple[Result, Counters]:
+    orders = Orders(prepared.program, pickle.dumps(prepared.settings), request.skip_bad)
+    (prepared.bundle / ORDERS).write_bytes(pickle.dumps(orders))
+    jvm = Jvm(hadoop, scratch)
+    if hadoop.engine == "local":  # pydoop.hdfs asks `hadoop` for its class path.
+        jvm.env["PATH"] = f"{install_commands(Sandbox())}:{jvm.env.get('PATH', '')}"
+    # The JVM starts first, and loads while the input is looked at.
+    with contextlib.closing(Driver(jvm, scratch, task_log().with_name("hadoop.log"))) as driver:
+        specs = request.inputs or [prepared.sample]
+        files = sources.find_all(specs, hadoop.hdfs)
+        _refuse_to_overwrite(files, request.local_outputs)
+        described = _describe(request.inputs)
+        publication = Publication(hadoop.hdfs, prepared, request.output, request.overwrite, files)
+        size = size_in_words(sum(file.size for file in files))
+        say(f"{prepared.name} on {described}: {counted(len(files), 'file')}, {size}")
+        say(f"Engine: {hadoop.engine}, {engines.DESCRIPTIONS[hadoop.engine]}")
+        task_log().write_bytes(b"")
+        conf = configuration.for_job(hadoop, prepared, scratch, request.python_archive)
+        with publication.staging(described) as staging:
+            steps = Steps(
+                hadoop,
+                prepared,
+                driver,
+                conf,
+                files,
+                described,
+                request.reducers,
+                staging,
+                task_log(),
+            )
+            try:
+                finished = steps.run()
+            finally:
+                driver.close()  # No task may be writing while the folder is moved or removed.
+            result = publication.publish(finished)
+    jvm.remember_classes()
+    return result, steps.counters
+
+
+def _describe(specs: Sequence[str]) -> str:
+    more = f" and {len(specs) - 3:,} more" if len(specs) > 3 else ""
+    return ", ".join(specs[:3]) + more if specs else "the sample"
+
+
+def _refuse_to_overwrite(files: Sequence[SourceFile], outputs: Sequence[Path]) -> None:
+    local = {file.path for file in files if file.hdfs is None}
+    for output in outputs:
+        if os.path.realpath(output) in local:
+            raise UserError(f"{output} is an input of this job: save under another name")

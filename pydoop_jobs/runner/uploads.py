@@ -1,0 +1,49 @@
+"""Local input in HDFS. A file is sent again only if it has changed."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from hdfs_tools import sources
+from hdfs_tools.console import Progress, counted, say, size_in_words
+from hdfs_tools.errors import UserError
+from hdfs_tools.hdfs import WRITERS, Hdfs
+from hdfs_tools.sources import SourceFile
+from hdfs_tools.toolchain.builds import fingerprint
+from pydoop_jobs.results.history import UPLOADS
+
+
+def upload_local(hdfs: Hdfs, files: Sequence[SourceFile]) -> dict[str, str]:
+    """The HDFS path of each local file, by its name."""
+    local = [file for file in files if file.hdfs is None and file.size]
+    if not local:
+        return {}
+    root = hdfs.absolute(UPLOADS)
+    paths = {
+        # The name is kept for programs that read it, less what HDFS does not allow.
+        file.name: posixpath.join(
+            root,
+            fingerprint(file.path, file.stamp),
+            re.sub("[:\ud800-\udfff]", "_", posixpath.basename(file.name)),
+        )
+        for file in local
+    }
+
+    def send(file: SourceFile) -> None:
+        hdfs.write_once(paths[file.name], _unchanged(file))
+
+    missing = [file for file in local if not hdfs.status(paths[file.name])]
+    if missing:
+        size = size_in_words(sum(file.size for file in missing))
+        say(f"Uploading {counted(len(missing), 'file')}, {size}")
+        with ThreadPoolExecutor(WRITERS) as pool, Progress("Uploading") as progress:
+            for done, _ in enumerate(pool.map(send, missing), 1):
+                progress.show(f"{done:,} of {len(missing):,} files")
+    return paths
+
+
+def _unchanged(file: SourceFile) -> Iterator[bytes]:
+    yield from file.pieces()
+    if sources.local_file(file.path).stamp != file.stamp:
+        raise UserError(f"{file.name} changed while it was being uploaded")

@@ -1,0 +1,20 @@
+"""Counts kept in a dict, so that one value carries many of them through the shuffle."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from pydoop.mapreduce.api import Context, Reducer
+
+
+def added(tallies: Iterable[dict[Any, int]]) -> dict[Any, int]:
+    total: dict[Any, int] = {}
+    for tally in tallies:
+        sums = {item: total[item] + tally[item] for item in tally.keys() & total.keys()}
+        total |= tally
+        total |= sums
+    return total
+
+
+class AddTallies(Reducer):
+    def reduce(self, context: Context) -> None:
+        context.emit(context.key, added(context.values))

@@ -1,0 +1,61 @@
+"""Tasks that test and measure."""
+
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from invoke import Context, Exit, task
+
+from hdfs_tools.errors import UserError
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+@task(
+    positional=["paths"],
+    iterable=["paths"],
+    help={
+        "paths": "test files or folders, such as a job's own (default: the project's tests)",
+        "match": "run only the tests whose names match, as pytest -k does",
+        "cluster": "run the slow tests, on a master and two workers in network namespaces",
+    },
+)
+def test(
+    _: Context, paths: Sequence[str] = (), match: str | None = None, cluster: bool = False
+) -> None:
+    """Run the tests."""
+    import importlib.util
+
+    if not importlib.util.find_spec("pytest"):
+        raise UserError("pytest is missing: install this project with its [test] extra")
+    if not paths and not (CHECKOUT / "tests/conftest.py").exists():
+        raise UserError("the project's own tests are in its checkout: name a test file of yours")
+    command = [sys.executable, "-m", "pytest", *paths]
+    command += ["-k", match] if match else []
+    command += ["-m", "cluster"] if cluster else []
+    raise Exit(
+        code=subprocess.run(command, cwd=None if paths else CHECKOUT, check=False).returncode
+    )
+
+
+@task(
+    iterable=["suite"],
+    help={
+        "books": "a folder of books to build the corpus from (default: ../shared/data/gutenberg)",
+        "suite": "what to measure (default: index); `all`, or any that docs/benchmarks.md lists",
+        "runs": "how many alternating runs the median is taken of",
+        "chart": "also draw the index and word-count times in this .png or .svg file",
+    },
+)
+def benchmark(
+    _: Context,
+    books: str = "../shared/data/gutenberg",
+    suite: Sequence[str] = (),
+    runs: int = 3,
+    chart: str | None = None,
+) -> None:
+    """Time whole commands beside Java, PySpark and plain Pydoop, and check that they agree."""
+    from benchmarks import main
+
+    main.run(Path(books), suite or ["index"], runs, chart)

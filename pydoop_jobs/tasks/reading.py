@@ -1,0 +1,120 @@
+"""Tasks that read and tidy results."""
+
+import sys
+from collections.abc import Sequence
+
+from invoke import Context, Exit, task
+
+from hdfs_tools.console import say, size_in_words
+from hdfs_tools.errors import UserError
+from hdfs_tools.tasks import ENGINE_HELP
+
+
+@task(
+    iterable=["query"],
+    help={
+        "query": "the words that a line must hold",
+        "index": "the index's HDFS folder (default: the latest)",
+        "phrase": "the words must follow one another",
+        "count": "print only how many lines there are",
+        "limit": "print at most this many lines",
+        "engine": ENGINE_HELP,
+    },
+    positional=["query"],
+)
+def lookup(
+    _: Context,
+    query: Sequence[str],
+    index: str | None = None,
+    phrase: bool = False,
+    count: bool = False,
+    limit: int | None = None,
+    engine: str | None = None,
+) -> None:
+    """Print each line of the indexed books that holds all the words.
+
+    Like grep, it exits with 1 if there is none.
+    """
+    import itertools
+
+    from hdfs_tools.engines import connect
+    from pydoop_jobs.results import search
+    from pydoop_jobs.results.result import Result
+    from pydoop_jobs.words import words
+
+    if not (wanted := words(" ".join(query))):
+        raise UserError(f"{' '.join(query)!r} holds no word")
+    if limit is not None and limit < 1:
+        raise UserError("--limit takes a number above 0")
+    with connect(engine) as hadoop:
+        result = Result.named(hadoop.hdfs, index) if index else search.latest_index(hadoop.hdfs)
+        library = search.Library(result)
+        locations = library.locations(wanted)
+        lines = library.lines(locations if phrase else locations[:limit])
+        if phrase:
+            matching = (line for line in lines if search.holds_phrase(line[1], wanted))
+            lines = itertools.islice(matching, limit)
+        if count:
+            print(found := sum(1 for _ in lines) if phrase else len(locations[:limit]))
+        else:
+            found = search.print_lines(library, lines, wanted)
+    if not found:
+        raise Exit(None if count else "No line matches.", code=1)
+
+
+@task(help={"engine": ENGINE_HELP})
+def results(_: Context, engine: str | None = None) -> None:
+    """List past results, the latest last."""
+    from datetime import datetime
+
+    from hdfs_tools.engines import connect
+    from pydoop_jobs.results import history
+
+    rows = [("RESULT", "JOB", "TIME", "SIZE", "INPUT")]
+    with connect(engine) as hadoop:
+        for run in reversed(list(history.runs(hadoop.hdfs))):
+            if result := run.result(hadoop.hdfs):
+                size = size_in_words(sum(part.size for part in result.files("part-")))
+                when = f"{datetime.fromtimestamp(run.started):%Y-%m-%d %H:%M}"
+                rows.append((result.name.removeprefix("hdfs:"), run.job, when, size, run.input))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+@task(help={"result": "its HDFS folder", "engine": ENGINE_HELP})
+def show(_: Context, result: str, engine: str | None = None) -> None:
+    """Print a result, with its parts merged."""
+    from hdfs_tools.engines import connect
+    from pydoop_jobs.results.result import Result
+
+    with connect(engine) as hadoop:
+        sys.stdout.buffer.writelines(Result.named(hadoop.hdfs, result).pieces())
+
+
+@task(help={"a": "a result's HDFS folder, or a saved file", "b": "another", "engine": ENGINE_HELP})
+def diff(_: Context, a: str, b: str, engine: str | None = None) -> None:
+    """Compare two results, whatever their numbers of parts.
+
+    It exits as diff does: 0 if they are the same, 1 if they differ, 2 on trouble.
+    """
+    from hdfs_tools.engines import connect
+    from pydoop_jobs.results.comparing import compare
+
+    try:
+        with connect(engine) as hadoop:
+            status = compare(hadoop.hdfs, a, b)
+    except (UserError, OSError) as mistake:
+        raise Exit(f"error: {mistake}", code=2) from None
+    raise Exit(code=status)
+
+
+@task(help={"engine": ENGINE_HELP})
+def clean(_: Context, engine: str | None = None) -> None:
+    """Free cached uploads, and what interrupted commands left. Results and books stay."""
+    from hdfs_tools.engines import connect
+    from hdfs_tools.places import data_dir
+    from pydoop_jobs.results import cleaning
+
+    with connect(engine) as hadoop:
+        say(f"Freed {size_in_words(cleaning.clean(hadoop.hdfs, data_dir() / 'tmp'))}")

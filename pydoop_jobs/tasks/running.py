@@ -1,0 +1,229 @@
+"""Tasks that run a job."""
+
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from invoke import Context, task
+
+from hdfs_tools.console import say
+from hdfs_tools.errors import UserError
+from hdfs_tools.tasks import ENGINE_HELP
+
+JOB_HELP = {
+    "job": "a built-in job (`invoke jobs` lists them) or a Python file",
+    "input": "a file, folder or glob; hdfs:PATH and file:PATH say where",
+    "reducers": "how many reducers each step has",
+    "set": "KEY=VALUE, for the job or for Hadoop; repeatable",
+    "file": "a file that the job opens by its name; repeatable",
+    "mapper": "a Hadoop Streaming script or command, instead of --job",
+    "combiner": "a Streaming combiner",
+    "reducer": "a Streaming reducer",
+    "skip_bad": "go on past records that cannot be read, and keep them beside the result",
+}
+
+
+@task(
+    iterable=["input", "set", "file"],
+    help=JOB_HELP
+    | {
+        "output": "the HDFS folder for the result (default: a new one under out/)",
+        "save": "also merge the result into this local file; - is standard output",
+        "plot": "draw the job's chart in this .png or .svg file",
+        "overwrite": "replace an earlier result, saved file or chart",
+        "map_only": "stop after the mapper, and keep its pairs as text",
+        "grouped": "stop after the shuffle, and show the values by key and reducer",
+        "reduce_only": "finish the job from the text that --map-only wrote",
+        "engine": ENGINE_HELP,
+        "python_archive": "a .tar.gz of a Python, for nodes that lack your version",
+    },
+)
+def submit(
+    _: Context,
+    job: str | None = None,
+    input: Sequence[str] = (),
+    output: str | None = None,
+    save: str | None = None,
+    plot: str | None = None,
+    reducers: int | None = None,
+    set: Sequence[str] = (),
+    file: Sequence[str] = (),
+    overwrite: bool = False,
+    skip_bad: bool = False,
+    mapper: str | None = None,
+    combiner: str | None = None,
+    reducer: str | None = None,
+    map_only: bool = False,
+    grouped: bool = False,
+    reduce_only: bool = False,
+    engine: str | None = None,
+    python_archive: str | None = None,
+) -> None:
+    """Run a job on Hadoop.
+
+    With no --input it runs on a small sample.
+    """
+    from hdfs_tools import engines
+    from hdfs_tools.toolchain import first_use
+    from pydoop_jobs.results.saving import Destination
+
+    if reduce_only and (map_only or grouped or not input):
+        raise UserError("--reduce-only takes what --map-only wrote as its --input, in a later run")
+    stages = {"grouped": grouped, "map-only": map_only, "reduce-only": reduce_only, "whole": True}
+    stage = next(name for name, chosen in stages.items() if chosen)
+    saved = Destination("--save", save, overwrite) if save else None
+    plotted = Destination("--plot", plot, overwrite) if plot else None
+    engine = engines.choose(engine)
+    if python_archive and engine == "local":
+        raise UserError("--python-archive is for --engine yarn or cluster")
+    first_use.build_missing(with_hadoop=engine != "cluster")
+
+    from pydoop_jobs import charts
+    from pydoop_jobs.programs.preparing import Choice, prepare
+    from pydoop_jobs.results import summary
+    from pydoop_jobs.runner import submitting
+
+    local = [each.path for each in (saved, plotted) if each]
+    request = submitting.Request(
+        input, output, reducers, overwrite, skip_bad, python_archive, local
+    )
+    with submitting.scratch_folder() as scratch:
+        prepared = prepare(Choice(job, mapper, combiner, reducer, file, set, stage), scratch)
+        if plotted:
+            charts.check(prepared.job, plotted.path)
+        with engines.connect(engine, to_run_jobs=True) as hadoop:
+            result, counters = submitting.submit(hadoop, prepared, request, scratch)
+            if save != "-":
+                summary.preview(result, prepared.job.preview)
+            summary.report(result, counters, submitting.task_log())
+            if saved:
+                saved.write(result.pieces())
+            if plotted:
+                plotted.write([charts.draw(prepared.job, result.pieces(), plotted.path)])
+    for path in local:
+        if str(path) != "-":
+            say(f"Saved: {path}")
+
+
+@task(iterable=["input", "set", "file"], help=JOB_HELP)
+def trace(
+    _: Context,
+    job: str | None = None,
+    input: Sequence[str] = (),
+    reducers: int = 1,
+    set: Sequence[str] = (),
+    file: Sequence[str] = (),
+    skip_bad: bool = False,
+    mapper: str | None = None,
+    combiner: str | None = None,
+    reducer: str | None = None,
+) -> None:
+    """Run a job with no JVM, and show each stage. breakpoint() works here.
+
+    With no --input it reads the lines that you type or pipe.
+    """
+    import contextlib
+    import os
+
+    from hdfs_tools import sources
+    from pydoop_jobs import tracing
+    from pydoop_jobs.programs.preparing import Choice, prepare
+    from pydoop_jobs.simulation import memory_file
+
+    if reducers < 1:
+        raise UserError("--reducers takes a number above 0")
+    with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as stack:
+        prepared = prepare(Choice(job, mapper, combiner, reducer, file, set), Path(scratch))
+        if sources.all_local(input):
+            files = sources.find_all(input, None)
+        else:
+            from hdfs_tools.engines import connect
+
+            files = sources.find_all(input, stack.enter_context(connect(None)).hdfs)
+        if not input:
+            if sys.stdin.isatty():
+                say("Type some lines, then Ctrl-D.")
+            files = [memory_file("input", sys.stdin.buffer.read(tracing.MAX_INPUT + 1))]
+            with contextlib.suppress(OSError):  # The debugger needs the keyboard back.
+                os.dup2(os.open("/dev/tty", os.O_RDONLY), 0)
+        tracing.trace(prepared, files, reducers, skip_bad)
+
+
+@task
+def logs(_: Context) -> None:
+    """Show what the last job's tasks printed."""
+    from hdfs_tools.places import data_dir
+
+    log = data_dir() / "logs/tasks.log"
+    printed = log.read_bytes() if log.exists() else b""
+    sys.stdout.buffer.write(printed)
+    if not printed:
+        say("The last job printed nothing." if log.exists() else "No job has run yet.")
+
+
+@task
+def jobs(_: Context) -> None:
+    """List the built-in jobs, with what each takes and gives."""
+    import ast
+    import textwrap
+
+    from pydoop_jobs.programs.loading import built_in
+
+    for name, file in built_in().items():
+        about = ast.get_docstring(ast.parse(file.read_bytes())) or ""
+        print(name, textwrap.indent(about.replace("\n\n", "\n"), "    "), "", sep="\n")
+
+
+@task(help={"name": "the job's name, which becomes NAME.py and test_NAME.py"})
+def new(_: Context, name: str) -> None:
+    """Write a short working job, and its test."""
+    import re
+    import string
+
+    from hdfs_tools.places import whole_file
+
+    job = Path(name.removesuffix(".py") + ".py")
+    if not re.fullmatch(r"\w[\w-]*", job.stem):
+        raise UserError(f"{job.stem!r}: a job's name takes letters, digits, _ and -")
+    if job.stem in sys.stdlib_module_names:
+        raise UserError(f"{job.name} would hide Python's own {job.stem}: choose another name")
+    files = {"job": job, "test": job.with_name(f"test_{job.name.replace('-', '_')}")}
+    for path in files.values():
+        if path.exists():
+            raise UserError(f"{path} exists; choose another name")
+    job.parent.mkdir(parents=True, exist_ok=True)
+    for kind, path in files.items():
+        template = (Path(__file__).parents[1] / f"templates/{kind}.py.template").read_text()
+        with whole_file(path) as out:
+            out.write(string.Template(template).substitute(file=job.name).encode())
+    say(f"Wrote {job} and {files['test']}. Next:")
+    say(f"  invoke test {files['test']}\n  invoke trace --job {job}\n  invoke submit --job {job}")
+
+
+@task(
+    help={
+        "job": "donotcall, covid-spikes or hostcount",
+        "size": "about how much to write, such as 200MB or 2GiB",
+        "seed": "the same seed gives the same bytes",
+        "save": "the file to write (default: standard output, unless that is a terminal)",
+        "overwrite": "replace the file if it exists",
+    }
+)
+def generate(
+    _: Context,
+    job: str | None = None,
+    size: str = "1MB",
+    seed: int = 1,
+    save: str | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Write realistic input of any size for one of the analyses."""
+    from pydoop_jobs import generating
+    from pydoop_jobs.results.saving import Destination
+
+    pieces = generating.generate(job or "", generating.parse_size(size), seed)
+    save = save or (generating.FILE_NAMES[job or ""] if sys.stdout.isatty() else "-")
+    Destination("--save", save, overwrite).write(pieces)
+    if save != "-":
+        say(f"Saved: {save}")

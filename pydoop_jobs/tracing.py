@@ -1,0 +1,53 @@
+"""Shows each stage of a job that is run in this process."""
+
+import contextlib
+import sys
+from collections.abc import Sequence
+
+from hdfs_tools.errors import UserError
+from hdfs_tools.sources import SourceFile
+from pydoop_jobs.printing import editable
+from pydoop_jobs.programs.preparing import Prepared
+from pydoop_jobs.simulation import Simulation, grouped
+from pydoop_jobs.worker import reports
+
+MAX_INPUT = 32 << 20
+
+
+def trace(prepared: Prepared, files: Sequence[SourceFile], reducers: int, skip_bad: bool) -> None:
+    if sum(file.size for file in files) > MAX_INPUT:
+        raise UserError("trace holds everything in memory, and takes at most 32 MiB: use submit")
+    job = prepared.job
+    run = Simulation(
+        job, prepared.settings, prepared.conf, reducers=reducers, skip_bad=skip_bad, watched=True
+    )
+    try:
+        with contextlib.chdir(prepared.bundle):
+            pairs = run.run(files)
+    except (UserError, KeyboardInterrupt):
+        raise
+    except BaseException as failure:
+        raise UserError(
+            reports.describe(failure, run.task.doing() if run.task else "starting")
+        ) from None
+    for number, (step, ran) in enumerate(zip(job.steps, run.steps, strict=True), 1):
+        prefix = f"Step {number}: " if len(job.steps) > 1 else ""
+        print(f"== {prefix}The mapper emitted")
+        for key, value in ran.emitted:
+            print(f"{_shown(key)}\t{_shown(value)}")
+        for reducer in sorted(ran.records):
+            combined = "the combiner and " * bool(step.combiner)
+            print(f"== {prefix}After {combined}the shuffle, reducer {reducer} got")
+            for key, values in grouped(job, ran.records[reducer]):
+                print(f"{_shown(key)}\t{values!r}")
+    print("== Output", flush=True)
+    sys.stdout.buffer.writelines(job.printer(key, value) for key, value in pairs)
+    sys.stdout.buffer.flush()
+    if run.counters:
+        print("== Counters")
+        for (group, name), amount in sorted(run.counters.items()):
+            print(f"{group}: {name}\t{amount}")
+
+
+def _shown(item: object) -> str:
+    return editable(item) if isinstance(item, str) else repr(item)

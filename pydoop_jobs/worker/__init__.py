@@ -1,0 +1,1 @@
+"""What runs inside a task. Hadoop and the simulation both use it."""

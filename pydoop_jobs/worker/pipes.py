@@ -1,0 +1,164 @@
+"""The Python end of a Hadoop pipes task. Pydoop connects and authenticates; we run the task."""
+
+import faulthandler
+import gc
+import itertools
+import json
+import os
+import pickle
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from io import BufferedReader
+from pathlib import Path
+from typing import Any
+
+from pydoop.mapreduce import binary_protocol as protocol
+from pydoop.mapreduce import connections, pipes
+
+from hdfs_tools.errors import BadInput, UserError
+from hdfs_tools.streams import as_file
+from pydoop_jobs.job import Job
+from pydoop_jobs.printing import print_pickled, read_pickled
+from pydoop_jobs.programs.loading import ORDERS, Orders, load
+from pydoop_jobs.worker import reports
+from pydoop_jobs.worker.mapping import MapTask
+from pydoop_jobs.worker.reducing import run_reduce
+from pydoop_jobs.worker.task import Task
+
+MESSAGE_BYTES = 1 << 20  # Java holds a message whole, twice.
+
+
+class Pipes:
+    """The host of a real task."""
+
+    def __init__(self, attempt: Path) -> None:
+        context = pipes.TaskContext(None)
+        port = int(os.environ["mapreduce.pipes.command.port"])  # noqa: SIM112
+        self.connection = connections.NetworkConnection(context, "127.0.0.1", port)
+        for _ in ("authenticate", "start", "set the job's configuration"):
+            next(self.connection.downlink)
+        self.conf = context.job_conf
+        self.incoming = self.connection.downlink.stream
+        self.uplink = self.connection.uplink
+        self.shuffle = self.uplink.stream.write_output
+        self.input_name = os.open(attempt / "input", os.O_WRONLY | os.O_CREAT)
+        self.reported = 0.0
+
+    def append(self, file: str, data: bytes) -> None:
+        for start in range(0, len(data) or 1, MESSAGE_BYTES):
+            self.uplink.output(file.encode(), data[start : start + MESSAGE_BYTES])
+
+    def report(self, status: str | None) -> None:
+        if time.monotonic() - self.reported > 0.2:
+            self.reported = time.monotonic()
+            if status is not None:
+                self.uplink.status(str(status))
+            self.uplink.progress(0.0)
+            self.uplink.flush()
+
+    def reading(self, name: str) -> None:
+        """Left for Java to find, in case this process is killed."""
+        os.pwrite(self.input_name, os.fsencode(name) + b"\0", 0)
+
+    def _bytes(self) -> bytes:
+        size = self.incoming.read_vint()
+        return self.incoming.read(size) if size else b""
+
+    def streams(self) -> Iterator[tuple[int, BufferedReader]]:
+        while self.incoming.read_vint() == protocol.MAP_ITEM:
+            start, first = int.from_bytes(self._bytes()), self._bytes()
+            rest = iter(self._next_of_piece, b"") if first else iter(())
+            yield start, as_file(itertools.chain([first], rest))
+            for _ in rest:  # A reader may stop early, as at the padding after a tar.
+                pass
+
+    def _next_of_piece(self) -> bytes:
+        self.incoming.read_vint()
+        self._bytes()
+        return self._bytes()
+
+    def records(self) -> Iterator[bytes]:
+        number, read = self.incoming.read_vint, self.incoming.read
+        while number() == protocol.REDUCE_VALUE:
+            yield read(number())
+
+    def finish(self, task: Task) -> None:
+        for number, ((group, name), amount) in enumerate(task.counters.items()):
+            self.uplink.register_counter(number, str(group), str(name))
+            self.uplink.increment_counter(number, amount)
+        self.uplink.done()
+        self.uplink.flush()
+
+
+class Attempt:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.task: Task | None = None
+        self.work = folder / "work"
+        self.origin = ""
+
+    def run(self) -> None:
+        self.host = Pipes(self.folder)
+        self.side = os.path.abspath(self.host.conf.get("pydoop.jobs.side", ""))
+        bundle = Path(self.host.conf["pydoop.jobs.bundle"]).absolute()
+        self.work.mkdir()
+        for entry in bundle.iterdir():
+            (self.work / entry.name).symlink_to(entry)
+        os.chdir(self.work)
+        self.orders: Orders = pickle.loads((bundle / ORDERS).read_bytes())
+        self.origin = os.path.dirname(self.orders.program.file)
+        load(self.orders.program, self.work, self._run_task)
+        assert self.task
+        self.host.finish(self.task)
+
+    def _run_task(self, job: Job) -> None:
+        host = self.host
+        number = host.conf.get_int("pydoop.jobs.step")
+        self.task = Task(
+            job,
+            number,
+            host.conf.get_int("mapreduce.job.reduces"),
+            job.printer if number == len(job.steps) - 1 else print_pickled,
+            pickle.loads(self.orders.settings),
+            host.conf,
+            host,
+            self._load_side,
+            self.orders.skip_bad,
+        )
+        # The collector would walk the buffered pairs again and again, and find nothing.
+        gc.set_threshold(200_000, 20, 100)
+        if host.incoming.read_vint() == protocol.RUN_MAP:
+            split, _, _ = host.incoming.read_tuple("bii")
+            MapTask(self.task, pipes.OpaqueSplit.frombuffer(split).payload).run(host.streams())
+        else:
+            reducer, _ = host.incoming.read_tuple("ii")
+            run_reduce(self.task, reducer, host.records())
+
+    def _load_side(self) -> list[tuple[Any, Any]]:
+        with open(self.side, "rb") as lines:
+            return list(map(read_pickled, lines))
+
+    def report(self, failure: BaseException) -> str:
+        if isinstance(failure, BadInput):
+            place = [failure.file, failure.line, failure.cause, failure.text[:300], failure.start]
+            return json.dumps(place)
+        if isinstance(failure, UserError):
+            return str(failure)[-24_000:]
+        text = reports.describe(failure, self.task.doing() if self.task else "loading it")
+        return text.replace(str(self.work), self.origin) if self.origin else text
+
+
+def main() -> None:
+    faulthandler.enable()
+    faulthandler.register(signal.SIGTERM, chain=True)
+    attempt = Attempt(Path(os.environ["PYDOOP_JOBS_ATTEMPT"]))
+    status = 0
+    try:
+        attempt.run()
+    except BaseException as failure:  # A job's sys.exit() is a failure too.
+        status = 1
+        (attempt.folder / "report").write_text(attempt.report(failure), errors="backslashreplace")
+    sys.stdout.flush()
+    os._exit(status)  # A thread that the job left behind must not keep the task alive.
