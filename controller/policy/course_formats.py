@@ -19,7 +19,8 @@ _POL_HEADER = (
     "Source Port,Destination Port"
 )
 
-_SEPARATOR = re.compile(r"[,;|]|\t(?![\t ]*[,;|])")
+_SEPARATOR = re.compile(r"[,;|]|\t(?= ?[^\s,;|])")
+_COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")  # but not a spreadsheet's #REF! for an ID
 _ADDRESS = re.compile(r"(?:[0-9a-f]{1,4}[:.-]){3}[0-9a-f]|[0-9a-f]{4}(?:\.?[0-9a-f]{4}){2}", re.I)
 
 
@@ -50,7 +51,7 @@ def read_table(source: str, lines: list[str]) -> Policy:
 
 def _rows(lines: list[str]) -> Iterator[Row]:
     for number, line in enumerate(lines, 1):
-        if separator := _SEPARATOR.search(line):
+        if separator := _SEPARATOR.search(line.strip()):
             try:
                 cells = next(csv.reader([line], delimiter=separator[0], skipinitialspace=True))
             except csv.Error as error:
@@ -60,7 +61,7 @@ def _rows(lines: list[str]) -> Iterator[Row]:
         cells = [cell.strip() for cell in cells]
         while cells and not cells[-1]:
             cells.pop()
-        if cells and not cells[0].lstrip('"').startswith("#"):
+        if cells and not _COMMENT.match(cells[0]):
             yield Row(number, cells)
 
 

@@ -39,4 +39,4 @@ def _read_lines(path: Path) -> list[str]:
         raise PolicyError("not a text file; save a spreadsheet as CSV")
     if not text.strip():
         raise PolicyError("the file is empty")
-    return re.split(r"\r\n?|\n", text)
+    return re.split(r"\r\n?|\n", text.replace("\N{NO-BREAK SPACE}", " "))

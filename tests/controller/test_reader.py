@@ -75,6 +75,7 @@ def test_the_courses_own_files(shared_policies):
         lambda text: text.replace(",", ";").replace("_", "-").replace(":", "-"),
         lambda text: text.replace(",", "\t").rstrip(),
         lambda text: text.replace(",", "  "),
+        lambda text: "\t" + text.replace(" ", "\N{NO-BREAK SPACE}").replace("\n", "\n\t"),
     ],
 )
 def test_how_a_file_is_saved_does_not_matter(write, name, clean, resave):
@@ -88,6 +89,7 @@ def test_how_a_file_is_saved_does_not_matter(write, name, clean, resave):
     [
         "Firewall rules,,\n,,\n" + PAIRS + ",,\n",
         "Block list for lab 2\n" + PAIRS,
+        PAIRS.replace("\n1,", "\n#REF!,") + "#2,00:00:00:00:00:01,00:00:00:00:00:02\n",
         "sep=;\n" + PAIRS.replace(",", ";"),
         '"MAC 1","ID","MAC 0"\n"0000.0000.000A","1","0:0:0:0:0:1"\n',
         "id,mac_0,mac_1\n" + PAIRS,
