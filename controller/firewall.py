@@ -52,7 +52,10 @@ class Firewall:
         switch = Switch(event.dpid, name, connection.send, self._program)
         self._switches[connection] = switch
         _divert_sending(connection, switch)
-        _divert_replies(connection, switch)
+
+    def _handle_ConnectionUp(self, event: Any) -> None:
+        # No sooner, as openflow.nicira replaces a connection's handlers after the handshake.
+        _divert_replies(event.connection, self._switches[event.connection])
 
     def _handle_ConnectionDown(self, event: Any) -> None:
         self._switches.pop(event.connection, None)

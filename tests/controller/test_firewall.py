@@ -119,8 +119,11 @@ def test_a_bad_missing_or_half_saved_file_keeps_the_old_policy(bed, write):
     assert passing(bed, new=probe(1, 2), other=probe(2, 1)) == {"other"}
 
 
-def test_with_no_options_it_blocks_h2_to_h3_and_nothing_else(bed):
-    bed.start_pox("forwarding.l2_learning", "misc.firewall")
+@pytest.mark.parametrize(
+    "forwarder", ["forwarding.l2_learning", "openflow.nicira --convert-packet-in forwarding.l2_nx"]
+)
+def test_with_no_options_it_blocks_h2_to_h3_and_nothing_else(bed, forwarder):
+    bed.start_pox(*forwarder.split(), "misc.firewall")
     bed.connect()
     bed.wait_for(" enforces ")
     kinds = [{}, {"ethertype": ARP}, {"ethertype": IPV6}, {"tags": (0x8100,)}]
