@@ -19,6 +19,18 @@ _MANIFEST = f"{_PACKAGE}/installed.json"
 _MISC_INIT = "misc/__init__.py"
 _MODULES = ("__init__", *COMPONENTS, "pipeline", "steering", "switch", "watcher", "wire")
 
+# pox.py runs whichever python3 it finds, and that may be older than ours.
+_ENTRY = """\
+# Installed by pydoop-jobs.
+import os, sys
+
+if sys.version_info < (3, 11):
+    print("misc.{name} needs Python 3.11 or later, as in: python3.11 pox.py", file=sys.stderr)
+    os._exit(1)
+
+from {package}.{name} import launch
+"""
+
 
 def component_files(package: str, folder: str) -> dict[str, bytes]:
     """What runs inside POX, as a package of that name and a module a component in the folder."""
@@ -26,8 +38,7 @@ def component_files(package: str, folder: str) -> dict[str, bytes]:
     paths = [*(source / f"{name}.py" for name in _MODULES), *sorted(source.glob("policy/*.py"))]
     files = {f"{package}/{path.relative_to(source)}": path.read_bytes() for path in paths}
     for name in COMPONENTS:
-        text = f'"""From pydoop-jobs."""\n\nfrom {package}.{name} import launch\n'
-        files[f"{folder}/{name}.py"] = text.encode()
+        files[f"{folder}/{name}.py"] = _ENTRY.format(package=package, name=name).encode()
     return files
 
 

@@ -151,13 +151,16 @@ def lab(
     the firewall leaks a frame, or blocks one that the policy allows.
     """
     from .lab import seal
+    from .lab.account import stay_root_unless_caller_reads
     from .lab.plan import make_plan
 
     with _mistakes_as_messages():
         seal.require_tools()
         if os.geteuid() != 0:
             raise SetupError(seal.sudo_advice(pox))
-        plan = make_plan(find_pox(pox), policy, forwarder, topo, firewall, pcap, cli)
+        checkout = find_pox(pox)
+        stay_root_unless_caller_reads(checkout / "pox.py")
+        plan = make_plan(checkout, policy, forwarder, topo, firewall, pcap, cli)
         status = seal.run(["-m", "controller.lab", plan.to_json()])
     if status:
         raise Exit(code=status)

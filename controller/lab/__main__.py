@@ -5,25 +5,20 @@ import os
 import signal
 import sys
 
+from mininet.cli import CLI
+from mininet.log import setLogLevel
+
 from ..checkout import SetupError
 from ..policy.model import PolicyError
 from . import seal
+from .firewall_experiments import run_firewall_experiments, start_firewall, wait_until_ready
+from .hub_experiments import run_hub_experiments
+from .network import Network
 from .plan import Plan
 
 
 def run_lab(plan: Plan) -> bool:
     seal.enter()
-    try:
-        from mininet.cli import CLI
-        from mininet.log import setLogLevel
-    except ImportError as error:
-        raise SetupError(
-            f"{sys.executable} cannot import Mininet ({error}): sudo apt-get install mininet"
-        ) from None
-    from .firewall_experiments import run_firewall_experiments, start_firewall, wait_until_ready
-    from .hub_experiments import run_hub_experiments
-    from .network import Network
-
     if not plan.cli:
         start_firewall(plan).stop()  # A component that cannot start should fail the lab at once.
     network = Network(plan.topo)

@@ -4,6 +4,7 @@ import os
 import pwd
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -18,6 +19,14 @@ def caller() -> Account:
     uid = int(os.environ.get("SUDO_UID", os.getuid()))
     entry = pwd.getpwuid(uid)
     return Account(uid, entry.pw_gid, os.getgrouplist(entry.pw_name, entry.pw_gid), entry.pw_dir)
+
+
+def stay_root_unless_caller_reads(path: Path) -> None:
+    """After `sudo -i` the caller is still on record, but the files are in root's home."""
+    with as_caller():
+        readable = os.access(path, os.R_OK, effective_ids=True)
+    if not readable:
+        os.environ.pop("SUDO_UID", None)
 
 
 @contextmanager

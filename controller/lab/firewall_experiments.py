@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..policy.decide import Verdict
 from ..policy.model import ASSIGNMENT
 from ..policy.reader import read_policy
 from . import firewall_report as report
@@ -39,36 +38,36 @@ def wait_until_ready(network: Network, plan: Plan, pox: Pox, connection: int = 1
 def run_firewall_experiments(network: Network, plan: Plan, pox: Pox) -> bool:
     """Whether the firewall did exactly what the policy says."""
     policy = read_policy(Path(plan.policy)) if plan.policy else ASSIGNMENT
-    expected = choose_probes(network, policy)
+    policy_allows = choose_probes(network, policy)
     behind = f" with {' '.join(plan.forwarder)}" if plan.forwarder else ""
     print(f"== 3. Firewall: {plan.firewall or 'misc.firewall'}{behind} ==\n")
     print(f"The policy is {policy.source}: {policy.summary()}.\n")
 
-    streamed, early_leaks = _stream_while_connecting(network, plan, pox, expected)
+    streamed, early_leaks = _stream_while_connecting(network, plan, pox, policy_allows)
     network.forget_neighbours()
     answered = _ping_all(network)
-    arrived = _send_each(network, expected)
+    arrived = _send_each(network, policy_allows)
 
     names = [host.name for host in network.hosts]
     report.show_pingall(names, answered)
-    report.show_matrix(names, expected, arrived)
-    report.explain_pings(answered, expected, arrived)
+    report.show_matrix(names, policy_allows, arrived)
+    report.explain_pings(answered, policy_allows, arrived)
     _show_first_error(pox)
-    return report.show_faults(expected, arrived, streamed, early_leaks)
+    return report.show_faults(policy_allows, arrived, streamed, early_leaks)
 
 
 def _stream_while_connecting(
-    network: Network, plan: Plan, pox: Pox, expected: Mapping[Probe, Verdict]
+    network: Network, plan: Plan, pox: Pox, policy_allows: Mapping[Probe, bool]
 ) -> tuple[int, Counter[Probe]]:
     """How many denied frames were sent, and those that arrived. Most firewalls leak just here."""
-    denied = [probe for probe, verdict in expected.items() if not verdict.allow]
+    denied = [probe for probe, allowed in policy_allows.items() if not allowed]
     denied = denied[:: len(denied) // _STREAMED_PROBES + 1]
     # A learning switch installs a flow only once it has heard from the destination.
     receivers = {probe.destination for probe in denied}
     greetings = {
         probe.source: probe
-        for probe, verdict in expected.items()
-        if verdict.allow and probe.source in receivers
+        for probe, allowed in policy_allows.items()
+        if allowed and probe.source in receivers
     }
     stream = [*denied, *greetings.values()]
     with Traffic(network.hosts, stream) as traffic, traffic.streaming(stream):
@@ -99,11 +98,11 @@ def _ping_all(network: Network) -> dict[tuple[str, str], bool]:
     return answered
 
 
-def _send_each(network: Network, expected: Mapping[Probe, Verdict]) -> set[Probe]:
+def _send_each(network: Network, policy_allows: Mapping[Probe, bool]) -> set[Probe]:
     """The probes that arrive. Repeats find what leaks only by a flow, and outlast a busy POX."""
-    with Traffic(network.hosts, list(expected)) as traffic:
+    with Traffic(network.hosts, list(policy_allows)) as traffic:
         for _ in range(_ROUNDS):
-            for probe in expected:
+            for probe in policy_allows:
                 if not traffic.arrived[probe]:
                     traffic.send(probe)
             traffic.settle()

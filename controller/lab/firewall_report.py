@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
 
-from ..policy.decide import Verdict
 from .frames import Probe
 from .probes import ARP_KIND, ICMP_KIND
 
@@ -66,11 +65,11 @@ def explain_pings(
 
 
 def show_faults(
-    expected: Mapping[Probe, Verdict], arrived: Set[Probe], streamed: int, early: Counter[Probe]
+    policy_allows: Mapping[Probe, bool], arrived: Set[Probe], streamed: int, early: Counter[Probe]
 ) -> bool:
     """Returns whether there are none."""
-    leaked = [probe for probe in expected if probe in arrived and not expected[probe].allow]
-    lost = [probe for probe in expected if probe not in arrived and expected[probe].allow]
+    leaked = [probe for probe in policy_allows if probe in arrived and not policy_allows[probe]]
+    lost = [probe for probe in policy_allows if probe not in arrived and policy_allows[probe]]
     if streamed:
         print(
             f"Of {streamed:,} denied frames sent while the switches connected and reconnected, "
@@ -86,7 +85,7 @@ def show_faults(
             _show_some([f"{_name(pair)}: {_kinds(of)}" for pair, of in _by_pair(probes).items()])
     faultless = not (early or leaked or lost)
     if faultless:
-        print(f"All {len(expected):,} one-way frames did what the policy says.")
+        print(f"All {len(policy_allows):,} one-way frames did what the policy says.")
     return faultless
 
 

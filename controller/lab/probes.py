@@ -5,9 +5,21 @@ from ipaddress import IPv4Address
 from itertools import islice, permutations
 from typing import Any
 
-from ..policy.decide import Packet, Shape, Verdict, decide, unmet_fields
-from ..policy.model import ARP, ICMP, ICMPV6, IPV4, IPV6, TCP, UDP, VLAN_TAGS, Match, Policy
-from ..policy.values import ETHERTYPES, PROTOCOLS
+from ..policy.decide import Packet, Shape, decide, unmet_fields
+from ..policy.model import (
+    ARP,
+    ICMP,
+    ICMPV6,
+    IPV4,
+    IPV6,
+    PROTOCOLS_WITH_PORTS,
+    TCP,
+    UDP,
+    VLAN_TAGS,
+    Match,
+    Policy,
+)
+from ..policy.values import PROTOCOLS
 from .frames import Probe
 from .network import Hop, Network
 
@@ -19,8 +31,9 @@ _VLAN = VLAN_TAGS[0]
 _PROTOCOL_NAMES = {number: name.upper() for name, number in PROTOCOLS.items()}
 
 
-def choose_probes(network: Network, policy: Policy) -> dict[Probe, Verdict]:
-    expected = {}
+def choose_probes(network: Network, policy: Policy) -> dict[Probe, bool]:
+    """Each probe, and whether the policy allows it."""
+    policy_allows = {}
     for source, destination in permutations(network.hosts, 2):
         route = network.route(source, destination)
         pair = Packet(
@@ -28,21 +41,22 @@ def choose_probes(network: Network, policy: Policy) -> dict[Probe, Verdict]:
             src_ip=int(IPv4Address(source.IP())), dst_ip=int(IPv4Address(destination.IP())),
         )  # fmt: skip
         for kind, packet, tags in _frames(pair, policy):
-            probe = Probe(source.name, destination.name, kind, packet, tags)
-            expected[probe] = _verdict(policy, packet, route)
-    return expected
+            allowed = _is_allowed(policy, packet, route)
+            # A firewall may drop an allowed frame that hides its headers, or may look deeper.
+            if allowed == _is_allowed(policy, packet._replace(shape=Shape.WHOLE), route):
+                policy_allows[Probe(source.name, destination.name, kind, packet, tags)] = allowed
+    return policy_allows
 
 
 def _mac(host: Any) -> int:
     return int(host.MAC().replace(":", ""), 16)
 
 
-def _verdict(policy: Policy, packet: Packet, route: list[Hop]) -> Verdict:
-    for hop in route:
-        verdict = decide(policy, packet._replace(switch=hop.switch, in_port=hop.in_port))
-        if not verdict.allow:
-            break
-    return verdict
+def _is_allowed(policy: Policy, packet: Packet, route: list[Hop]) -> bool:
+    return all(
+        decide(policy, packet._replace(switch=hop.switch, in_port=hop.in_port)).allow
+        for hop in route
+    )
 
 
 def _frames(pair: Packet, policy: Policy) -> Iterator[tuple[str, Packet, tuple[int, ...]]]:
@@ -55,22 +69,26 @@ def _frames(pair: Packet, policy: Policy) -> Iterator[tuple[str, Packet, tuple[i
         _aimed(pair, Match(ethertype=IPV6, protocol=UDP)),
     ]
     aimed = list(islice(_aimed_at_rules(pair, policy), _RULES_PROBED_PER_PAIR))
-    for packet in dict.fromkeys(common + aimed):
-        if packet.protocol != ICMP and packet.ethertype != ARP:
-            yield _name(packet), packet, ()
-    for packet in dict.fromkeys(aimed[:2] or common[:1]):
-        name = _name(packet)
-        yield f"{name} in a VLAN", packet, (_VLAN,)
-        yield f"{name} in two VLANs", packet._replace(shape=Shape.STACKED_VLANS), (_VLAN, _VLAN)
-        if packet.protocol == TCP:
-            yield f"{name} in a tiny fragment", packet._replace(shape=Shape.TINY_FRAGMENT), ()
+    aimed.sort(key=lambda packet: packet.protocol not in PROTOCOLS_WITH_PORTS)
+    aimed_protocols = {(packet.ethertype, packet.protocol) for packet in aimed}
+    for packet in dict.fromkeys(aimed + common):
+        is_other = packet not in aimed and (packet.ethertype, packet.protocol) in aimed_protocols
+        if packet.protocol != ICMP:
+            yield f"other {_name(packet)}" if is_other else _name(packet), packet, ()
+
+    packet = (aimed or common)[0]
+    name = _name(packet)
+    yield f"{name} in a VLAN", packet, (_VLAN,)
+    yield f"{name} in two VLANs", packet._replace(shape=Shape.STACKED_VLANS), (_VLAN, _VLAN)
+    if packet.protocol == TCP:
+        yield f"{name} in a tiny fragment", packet._replace(shape=Shape.TINY_FRAGMENT), ()
 
 
 def _aimed_at_rules(pair: Packet, policy: Policy) -> Iterator[Packet]:
     seen = set()
     for rule in policy.rules:
         for match in rule.matches:
-            if match.protocol is None and match.ethertype in (None, *ETHERTYPES.values()):
+            if match.protocol is None and match.ethertype in (None, ARP, IPV4, IPV6):
                 continue
             packet = _aimed(pair, match)
             if packet not in seen and set(unmet_fields(match, packet)) <= {"switch", "in_port"}:

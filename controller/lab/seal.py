@@ -20,6 +20,7 @@ SYSTEM_PYTHON = "/usr/bin/python3"
 # A file system in memory covers this folder, which hides the machine's own switch database.
 SCRATCH = Path("/var/lib/openvswitch")
 
+_PROJECT = Path(__file__).parents[2]
 _PATH = "/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/sbin:/usr/local/bin"
 _PACKAGES = {
     "mnexec": "mininet",
@@ -54,6 +55,12 @@ def require_tools() -> None:
     missing = dict.fromkeys(package for tool, package in _PACKAGES.items() if not find_tool(tool))
     if missing:
         raise SetupError(f"The lab needs more packages: sudo apt-get install {' '.join(missing)}")
+    trial = [SYSTEM_PYTHON, "-BIc", "import tomllib, mininet.net"]
+    if not os.path.exists(SYSTEM_PYTHON) or subprocess.run(trial, capture_output=True).returncode:
+        raise SetupError(
+            f"The lab needs {SYSTEM_PYTHON} to be 3.11 or later, with Mininet's module, "
+            "as on Debian 12 or Ubuntu 24.04 after: sudo apt-get install mininet"
+        )
 
 
 def require_namespaces() -> None:
@@ -67,7 +74,10 @@ def require_namespaces() -> None:
 
 def sudo_advice(pox: str | None) -> str:
     """The user's own command, as it would work under sudo."""
-    program = "./invoke" if os.access("invoke", os.X_OK) else sys.argv[0]
+    launcher = _PROJECT / "invoke"  # absent from a wheel
+    program = str(launcher) if launcher.is_file() else sys.argv[0]
+    if launcher.is_file() and Path.cwd() == _PROJECT:
+        program = "./invoke"
     words = ["sudo", program, *sys.argv[1:]]
     if not pox:  # sudo drops POX_HOME
         words += ["--pox", os.environ.get("POX_HOME") or "YOUR_POX_CHECKOUT"]
@@ -80,13 +90,13 @@ def command(arguments: Sequence[str]) -> list[str]:
 
 
 def environment() -> dict[str, str]:
-    kept = ("TERM", "LANG", "DISPLAY", "XAUTHORITY", "SUDO_UID", "SUDO_GID", "TZ")
+    kept = ("TERM", "LANG", "DISPLAY", "XAUTHORITY", "SUDO_UID", "TZ")
     private = ("HOME", "TMPDIR", "OVS_RUNDIR", "OVS_DBDIR", "OVS_LOGDIR", "OVS_SYSCONFDIR")
     return {
         **{name: os.environ[name] for name in kept if name in os.environ},
         **dict.fromkeys(private, str(SCRATCH)),
         "PATH": _PATH,
-        "PYTHONPATH": str(Path(__file__).parents[2]),
+        "PYTHONPATH": str(_PROJECT),
     }
 
 
