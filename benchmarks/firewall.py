@@ -43,14 +43,14 @@ def run(pox: Path, runs: int = 3) -> str:
         cells = (title, unit.format(value), f"{unit.format(other)} ({peer_name})", f"{ratio:.2f}")
         return f"| {' | '.join(cells)} | {target} |"
 
-    loading = ("ofctl", "`ovs-ofctl add-flows`", "{:.2f} s", "at most 1.5")
+    loading = ("ofctl", "`ovs-ofctl add-flows`", "{:.2f} s")
     forwarding = ("bare", "no firewall", "{:,.0f} Mbit/s", "at least 0.9")
     return "\n".join(
         [
             "| Measure | Firewall | Peer | Ratio | Target |",
             "|---|---|---|---|---|",
-            row(f"{RULES:,} rules in force, from starting POX", "launch", *loading),
-            row(f"{RULES:,} rules in force, from connecting a switch", "connect", *loading),
+            row(f"{RULES:,} rules in force on a new switch", "connect", *loading, "at most 1.5"),
+            row("The same, plus starting POX and reading the policy", "launch", *loading, "none"),
             row(f"TCP behind {RULES:,} rules and `l2_learning`", "guarded", *forwarding),
         ]
     )
