@@ -70,6 +70,7 @@ class Network:
         controller = next(self._controllers)
         commands = [("--", "set-controller", switch.name, controller) for switch in self.switches]
         run("ovs-vsctl", *chain(*commands))
+        run("ovs-appctl", "version")  # An idle switch may sleep half a second before it says hello.
 
     def reset(self) -> None:
         """Forget the controller, the flows and the hosts' ARP tables."""
