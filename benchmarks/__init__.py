@@ -1,0 +1,1 @@
+"""Whole commands, timed beside their peers. docs/benchmarks.md has the method and the figures."""

@@ -70,9 +70,10 @@ def members(
 
 @contextmanager
 def _undamaged(name: str, *also: type[Exception]) -> Iterator[None]:
+    damage: tuple[type[Exception], ...] = DAMAGE + also
     try:
         yield
-    except (*DAMAGE, *also) as failure:
+    except damage as failure:
         raise BadInput(name, 0, f"the file is damaged or cut short ({failure})") from None
 
 
@@ -115,6 +116,8 @@ def _sheets(name: str, stream: IO[bytes]) -> Iterator[Member]:
             text = io.StringIO()
             csv.writer(text).writerows(
                 [int(cell) if isinstance(cell, float) and cell % 1 == 0 else cell for cell in row]
-                for row in workbook.get_sheet_by_name(title).to_python(skip_empty_area=False)
+                for row in workbook.get_sheet_by_name(title, load_merged_cells=False).to_python(
+                    skip_empty_area=False
+                )
             )
             yield f"{name}/{title}", io.BytesIO(text.getvalue().encode())

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
+from xml.etree import ElementTree
 
 from hdfs_native import Client, FileStatus
 
@@ -32,20 +33,36 @@ def _explained(action: str) -> Iterator[None]:
         cause = remote[1] if remote else str(failure).split("\n")[0] or type(failure).__name__
         if "could only be written to 0" in cause or "No space left" in cause:
             cause = "no DataNode has room: the disk is full"
+        elif cause.startswith("DataTransferError") and action.startswith("write"):
+            cause = "the DataNode has stopped, or its disk is full"
         raise HdfsError(f"cannot {action}: {cause}") from failure
 
 
 class Hdfs:
     def __init__(self, conf_dir: Path) -> None:
+        self.site = conf_dir / "hdfs-site.xml"
+        # With no standby to fail over to, the client would retry a dead NameNode for minutes.
+        config = (
+            {} if self._setting("dfs.nameservices") else {"dfs.client.failover.max.attempts": "1"}
+        )
         with _explained(f"use the HDFS that {conf_dir} describes"):
-            self.client = Client(config_dir=str(conf_dir))
+            self.client = Client(config=config, config_dir=str(conf_dir))
+
+    def _setting(self, name: str) -> str | None:
+        if not self.site.exists():
+            return None
+        try:
+            return ElementTree.parse(self.site).findtext(f"property[name='{name}']/value")
+        except ElementTree.ParseError as mistake:
+            raise UserError(f"{self.site}: {mistake}") from None
 
     @cached_property
     def home(self) -> str:
-        """The client knows it, whatever names the user, but tells only by resolving a path."""
+        """The NameNode knows the user's short name, whether it comes from a login or Kerberos."""
         with _explained("reach HDFS"):
             self.client.mkdirs(OWN_FOLDER, 0o700, create_parent=True)
-            return posixpath.dirname(self.client.get_file_info(OWN_FOLDER).path)
+            user = self.client.get_file_info(OWN_FOLDER).owner
+        return posixpath.join((self._setting("dfs.user.home.dir.prefix") or "/user").strip(), user)
 
     def absolute(self, path: str) -> str:
         """`path` may be relative to the user's home, or start with `hdfs:` or `hdfs://host`."""
@@ -67,7 +84,7 @@ class Hdfs:
     def children(self, folder: str, *, recursive: bool = False) -> list[FileStatus]:
         with _explained(f"list hdfs:{folder}"):
             try:
-                return list(self.client.list_status(folder, recursive))
+                return sorted(self.client.list_status(folder, recursive), key=lambda s: s.path)
             except FileNotFoundError:
                 return []
 

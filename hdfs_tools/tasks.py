@@ -91,7 +91,7 @@ def download(
 
 @task
 def env(_: Context) -> None:
-    """Print the shell settings that put the sandbox's `hadoop` and `insert_gn` on PATH.
+    """Print the shell settings that put `hadoop`, `insert_gn` and `pydoop-jobs` on PATH.
 
     Use it as: eval "$(invoke env)"
     """

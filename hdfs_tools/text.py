@@ -33,7 +33,7 @@ def is_plain(head: bytes) -> bool:
 
 def raw_chunks(name: str, stream: IO[bytes]) -> Iterator[Chunk]:
     """The bytes as they are, cut at line ends."""
-    line, start, pending = 1, 0, []
+    line, start, pending = 1, 0, list[bytes]()
     while piece := stream.read(CHUNK):
         # A last CR may be half of a CRLF.
         cut = (piece.rfind(b"\n") + 1) or (piece.rfind(b"\r", 0, -1) + 1)

@@ -5,6 +5,6 @@ import sys
 from pydoop_jobs.finder import PydoopFinder
 from pydoop_jobs.job import Job, Setting, Step
 
-sys.meta_path.append(PydoopFinder())
+sys.meta_path.insert(0, PydoopFinder())
 
 __all__ = ["Job", "Setting", "Step"]

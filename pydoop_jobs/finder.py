@@ -1,12 +1,32 @@
 """Makes `import pydoop` work, building it on first use."""
 
+import os
+import subprocess
+import sys
 from importlib.machinery import ModuleSpec, PathFinder
+
+IN_TASK = "PYDOOP_JOBS_CLASS_PATH"  # Java sets this for its Python.
 
 
 class PydoopFinder:
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name != "pydoop":
+        if name == "pydoop.hdfs":  # It would run whichever `hadoop` is on PATH, if any is.
+            vars(sys.modules["pydoop"])["hadoop_classpath"] = _class_path
+        if name != "pydoop" or IN_TASK in os.environ:
             return None
         from hdfs_tools.toolchain import pydoop
 
         return PathFinder.find_spec(name, [str(pydoop.site())])
+
+
+def _class_path() -> str:
+    if IN_TASK in os.environ:
+        return os.environ[IN_TASK]
+    from hdfs_tools import engines
+    from hdfs_tools.sandbox import daemons, shell
+
+    if engines.cluster_conf():
+        command = engines.cluster_command()
+    else:
+        command = str(shell.install_commands(daemons.Sandbox()) / "hadoop")
+    return subprocess.check_output([command, "classpath", "--glob"], text=True).strip()

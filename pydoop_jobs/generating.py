@@ -31,7 +31,7 @@ def generate(job: str, size: int, seed: int) -> Iterator[bytes]:
 
 def _limited(records: Iterator[str], size: int) -> Iterator[bytes]:
     while size > 0:
-        batch = []
+        batch: list[bytes] = []
         while size > 0 and len(batch) < BATCH:
             batch.append(next(records).encode())
             size -= len(batch[-1])
@@ -71,8 +71,9 @@ def _calls(chance: random.Random, size: int) -> Iterator[str]:
         violates = company % 3 == 0 and uniform() < reported
         recipient = chance.choice(reporters) if violates else people[person()]
         second = int(chance.triangular(0, 86400, 41000))
-        when = f"{days[int(365 * uniform())]} {second // 3600:02}:{second // 60 % 60:02}:{second % 60:02}"
-        yield f"{when};{companies[company]};{caller:010};{recipient:010};{int(600 * uniform() ** 2)}\n"
+        clock = f"{second // 3600:02}:{second // 60 % 60:02}:{second % 60:02}"
+        day, seconds = days[int(365 * uniform())], int(600 * uniform() ** 2)
+        yield f"{day} {clock};{companies[company]};{caller:010};{recipient:010};{seconds}\n"
 
 
 def _cases(chance: random.Random, size: int) -> Iterator[str]:

@@ -97,7 +97,7 @@ class Upload:
         return outcomes
 
     def _put_files(self, books: list[Book]) -> list[str]:
-        outcomes = []
+        outcomes: list[str] = []
         for name, open_stream in books:
             try:
                 passages = read_books(name, open_stream(), self.book_id)

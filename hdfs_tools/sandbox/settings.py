@@ -47,6 +47,9 @@ def write_for_hdfs(home: Path) -> None:
         conf / "hdfs-site.xml",
         {
             "dfs.replication": 1,
+            # Each open file reserves a block, so stock settings call a disk with 5 GiB free full.
+            "dfs.blocksize": 32 << 20,
+            "dfs.datanode.round-robin-volume-choosing-policy.additional-available-space": 0,
             "dfs.namenode.http-address": ANY_PORT,
             "dfs.datanode.address": ANY_PORT,
             "dfs.datanode.ipc.address": ANY_PORT,
@@ -75,7 +78,7 @@ def write_for_hdfs(home: Path) -> None:
             "mapreduce.jobtracker.staging.root.dir": home / "tmp/staging",
             "mapreduce.client.completion.pollinterval": 50,
             "mapreduce.client.progressmonitor.pollinterval": 50,
-            "mapreduce.application.classpath": f"{hadoop.build().ensure()}/lib/*",
+            "mapreduce.application.classpath": f"{conf},{hadoop.build().ensure()}/lib/*",
             "yarn.app.mapreduce.am.staging-dir": "/tmp/staging",
             "yarn.app.mapreduce.am.resource.mb": 1024,
             "yarn.app.mapreduce.am.command-opts": "-Xmx512m -XX:TieredStopAtLevel=1",

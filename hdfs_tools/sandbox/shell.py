@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+import sysconfig
 from pathlib import Path
 
 from hdfs_tools.errors import UserError
@@ -22,14 +23,15 @@ CLASSES = {
 
 
 def install_commands(sandbox: Sandbox) -> Path:
-    """Write `hadoop`, `hdfs` and `insert_gn` for this sandbox, and give their folder."""
+    """Write the commands that `invoke env` puts on PATH, and give their folder."""
     sandbox.create()
     folder = sandbox.home / "bin"
     folder.mkdir(exist_ok=True)
     places = [f"PYDOOP_JOBS_HOME={sandbox.home}", f"PYDOOP_JOBS_CACHE={cache_dir().absolute()}"]
     ours = [*places, sys.executable, "-P", "-m", "hdfs_tools.sandbox.shell"]
-    upload = [*places, str(Path(sys.executable).with_name("insert_gn"))]
-    for name, command in (("hadoop", ours), ("hdfs", ours), ("insert_gn", upload)):
+    scripts = Path(sysconfig.get_path("scripts"))
+    commands = {name: [str(scripts / name)] for name in ("insert_gn", "pydoop-jobs")}
+    for name, command in (commands | {"hadoop": ours, "hdfs": ours}).items():
         with whole_file(folder / name) as script:
             script.write(os.fsencode(f'#!/bin/sh\nexec env {shlex.join(command)} "$@"\n'))
             os.fchmod(script.fileno(), 0o700)

@@ -29,26 +29,33 @@ EDITS = [
 ]
 
 
-def _make(folder: Path) -> None:
-    scratch = folder / "scratch"
-    scratch.mkdir()
-    env = {
+def download(scratch: Path) -> Path:
+    """The source tree, as released. pip fetches it, so that the user's own index is used."""
+    run_tool("pip", [*PIP, "install", "--no-user", "--target", "tools", SETUPTOOLS], scratch)
+    (scratch / "pinned.txt").write_text(f"pydoop=={VERSION} --hash=sha256:{SHA256}\n")
+    options = ["--no-deps", "--no-build-isolation", "--require-hashes", "-r", "pinned.txt"]
+    run_tool("Downloading Pydoop", [*PIP, "download", *options], scratch, _environment(scratch))
+    run_tool("tar", ["tar", "--no-same-owner", "-xzf", f"pydoop-{VERSION}.tar.gz"], scratch)
+    return scratch / f"pydoop-{VERSION}"
+
+
+def _environment(scratch: Path) -> dict[str, str]:
+    return {
         "PYTHONPATH": str(scratch / "tools"),
         "JAVA_HOME": str(jdk()),
         "CPPFLAGS": f"-I{TIRPC_HEADERS} -w -fpermissive -g0",
         "LDFLAGS": "-Wl,--no-as-needed -ltirpc",
     }
-    run_tool("pip", [*PIP, "install", "--no-user", "--target", "tools", SETUPTOOLS], scratch)
-    (scratch / "pinned.txt").write_text(f"pydoop=={VERSION} --hash=sha256:{SHA256}\n")
-    download = ["download", "--no-deps", "--no-build-isolation", "--require-hashes"]
-    run_tool("Downloading Pydoop", [*PIP, *download, "-r", "pinned.txt"], scratch, env)
-    run_tool("tar", ["tar", "--no-same-owner", "-xzf", f"pydoop-{VERSION}.tar.gz"], scratch)
-    source = scratch / f"pydoop-{VERSION}"
+
+
+def _make(folder: Path) -> None:
+    (scratch := folder / "scratch").mkdir()
+    source = download(scratch)
     for name, old, new in EDITS:
         (source / name).write_text((source / name).read_text().replace(old, new))
     site = folder / "site"
     setup = [sys.executable, "setup.py", "build", f"--build-lib={site}", "--parallel=2"]
-    run_tool("Compiling Pydoop", setup, source, env)
+    run_tool("Compiling Pydoop", setup, source, _environment(scratch))
     run_tool("compileall", [sys.executable, "-m", "compileall", "-q", site], folder)
     (folder / "java").mkdir()
     for name in PIPES_PROTOCOL:

@@ -28,7 +28,7 @@ final class PythonProcess implements AutoCloseable {
   }
 
   void start(Configuration conf, int port, byte[] secret) throws IOException {
-    Path secretFile = Files.write(folder.resolve("secret"), secret);
+    Files.write(folder.resolve("secret"), secret);
     ProcessBuilder builder =
         new ProcessBuilder()
             .redirectInput(new File("/dev/null"))
@@ -40,15 +40,15 @@ final class PythonProcess implements AutoCloseable {
     }
     Map<String, String> env = builder.environment();
     env.put("PYTHONPATH", String.join(":", path));
-    env.put("mapreduce.pipes.command.port", Integer.toString(port));
-    env.put("hadoop.pipes.shared.secret.location", secretFile.toString());
+    // Pipes' own names have dots, which dash would drop if the Python is a wrapper script.
+    env.put("PYDOOP_JOBS_PORT", Integer.toString(port));
     env.put("PYDOOP_JOBS_ATTEMPT", folder.toString());
+    env.put("PYDOOP_JOBS_CLASS_PATH", System.getProperty("java.class.path"));
     String[] pythons = conf.getRaw("pydoop.jobs.python").split("\n");
     String bootstrap = conf.getRaw("pydoop.jobs.python.bootstrap");
     IOException cause = null;
     for (String python : pythons) {
       try {
-        // No shell is involved: dash would drop the variables that have dots in their names.
         process = builder.command(python, "-u", "-X", "utf8", "-c", bootstrap).start();
         return;
       } catch (IOException failure) {

@@ -83,7 +83,7 @@ def load(program: Program, folder: Path, use: Callable[[Job], Any]) -> None:
         if callable(entry := getattr(module, "__main__", None)):
             entry()
         elif _calls_run_task(file):
-            runpy.run_path(str(file), run_name="__main__", alter_sys=True)
+            runpy.run_path(str(file), run_name="__main__")
         else:
             use_stage(_inferred(module, file))
             return

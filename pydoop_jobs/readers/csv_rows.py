@@ -152,7 +152,7 @@ class _File:
         return [row[place] for place in self.places]
 
     def _rows(self, chunk: text.Chunk) -> Iterator[tuple[int, list[str] | None, str]]:
-        """Each row with its line number and text. It reads on until a row and a chunk end together."""
+        """Each row with its line number and text. It stops where a row and a chunk both end."""
         pending = deque(chunk.data.decode().split("\n")[:-1])
         number, record, ran_out = chunk.line, list[str](), False
 

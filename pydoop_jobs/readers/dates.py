@@ -58,7 +58,8 @@ def _with_words(text: str) -> tuple[int, int, int]:
         try:
             # The parser fills in what is missing, which shows when its defaults differ.
             one, other = (
-                parser.parse(text, datetime(2000 + 4 * n, n, n), ignoretz=True) for n in (1, 3)
+                parser.parse(text, default=datetime(2000 + 4 * n, n, n), ignoretz=True)
+                for n in (1, 3)
             )
             if one == other:
                 return one.year, one.month, one.day

@@ -22,8 +22,8 @@ found = "Python %d.%d on %s" % (*sys.version_info[:2], os.uname().machine)
 needed = "Python {VERSION} on {platform.machine()}"
 if found != needed:
     with open(os.environ["PYDOOP_JOBS_ATTEMPT"] + "/report", "w") as report:
-        report.write("the node %s has %s, and the job was built for %s: submit it with the "
-                     "nodes' version, or use --python-archive" % (os.uname().nodename, found, needed))
+        report.write("the node %s has %s, and the job was built for %s: submit it with the nodes' "
+                     "version, or use --python-archive" % (os.uname().nodename, found, needed))
     sys.exit(1)
 from pydoop_jobs.worker.pipes import main
 main()
@@ -53,8 +53,9 @@ def _in_this_machine(prepared: Prepared, scratch: Path) -> Conf:
         "pydoop.jobs.bundle": prepared.bundle,
         "pydoop.jobs.scratch": scratch,
         "pydoop.jobs.poll.ms": 10,
-        "mapreduce.cluster.local.dir": scratch / "local",
-        "mapreduce.jobtracker.staging.root.dir": scratch / "staging",
+        # The JVM works in `scratch`, and its shuffle cannot spell a path that has a space.
+        "mapreduce.cluster.local.dir": "/proc/self/cwd/local",
+        "mapreduce.jobtracker.staging.root.dir": "/proc/self/cwd/staging",
         "mapreduce.reduce.memory.totalbytes": (HEAP_MB_A_TASK // 2) << 20,
     }
 

@@ -11,7 +11,8 @@ from pathlib import Path
 from urllib.parse import unquote_plus
 
 from hdfs_tools.console import Progress, say
-from pydoop_jobs.runner.failures import HadoopFailure, TaskFailure
+from hdfs_tools.errors import UserError
+from pydoop_jobs.runner.failures import TaskFailure, hadoop_failure
 from pydoop_jobs.runner.jvm import Jvm
 
 MARKER = "pydoop-jobs|"
@@ -33,10 +34,9 @@ def write_properties(settings: Mapping[str, object], file: Path) -> None:
 
 
 class Driver:
-    def __init__(self, jvm: Jvm, scratch: Path, log: Path) -> None:
-        self.scratch, self.log = scratch, log
-        log.unlink(missing_ok=True)  # Another command may still be writing to the old one.
-        with log.open("ab") as errors:
+    def __init__(self, jvm: Jvm, scratch: Path, kept_log: Path) -> None:
+        self.scratch, self.log, self.kept_log = scratch, scratch / "hadoop.log", kept_log
+        with self.log.open("wb") as errors:
             self.process = subprocess.Popen(
                 jvm.command,
                 env=jvm.env,
@@ -77,8 +77,11 @@ class Driver:
                 elif kind == "failed":
                     if (told := parse_event(fields[0]))[0] == "task-failed":
                         latest = TaskFailure(*told[1:])
-                    raise latest or HadoopFailure(fields[0], self.log)
-        raise HadoopFailure("its JVM ended", self.log)
+                    raise latest or self._failure(fields[0])
+        raise self._failure("")
+
+    def _failure(self, told: str) -> UserError:
+        return hadoop_failure(told, self.log.read_text(errors="replace"), self.kept_log)
 
     def _events(self) -> Iterator[list[str]]:
         assert self.process.stdout
@@ -102,6 +105,7 @@ class Driver:
             impatience.cancel()
             self._kill()
             self.process.wait()
+            self.log.replace(self.kept_log)
 
     def _kill(self) -> None:
         with contextlib.suppress(ProcessLookupError):

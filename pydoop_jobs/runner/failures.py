@@ -10,7 +10,9 @@ from hdfs_tools import text
 from hdfs_tools.errors import BadInput, UserError
 from hdfs_tools.sources import SourceFile
 
-FULL_DISK = re.compile("No space left|could only be written to 0|any valid local directory")
+FULL_DISK = re.compile(
+    "No space left|could only be written to 0|any valid local directory|Out of space"
+)
 
 
 def _java_cause(message: str) -> str:
@@ -20,13 +22,12 @@ def _java_cause(message: str) -> str:
     return re.sub(r"^(?:[\w.$]+(?:Exception|Error)(?:\([\w.]+\))?: )+", "", first)[:1000]
 
 
-class HadoopFailure(UserError):
-    def __init__(self, told: str, log: Path) -> None:
-        logged = log.read_text(errors="replace") if log.exists() else ""
+def hadoop_failure(told: str, logged: str, log: Path) -> UserError:
+    """The local runner, or a JVM that ends, tells nothing: its cause is in its log."""
+    if not told or told.endswith(": NA"):
         thrown = re.findall(r"^(?:Caused by: )?([\w.$]+(?:Exception|Error)\b.*)", logged, re.M)
-        vague = told.endswith(": NA") or "ended" in told
-        cause = (thrown or logged.strip().splitlines()[-1:] or [told])[-1] if vague else told
-        super().__init__(f"Hadoop could not run the job: {_java_cause(cause)}\nIts log is {log}")
+        told = (thrown or logged.strip().splitlines() or ["its JVM was killed"])[-1]
+    return UserError(f"Hadoop could not run the job: {_java_cause(told)}\nIts log is {log}")
 
 
 class TaskFailure(UserError):

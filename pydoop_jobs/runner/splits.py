@@ -38,7 +38,7 @@ def plan(
     paths: Mapping[str, str] | None = None,
     copies: Mapping[str, frozenset[tuple[str, str]]] | None = None,
 ) -> list[Split]:
-    """At most `count` splits, in the input's order. `paths` says where tasks find uploaded files."""
+    """At most `count` splits, in the input's order. `paths` locates uploaded files."""
     if isinstance(reader, Books):
         files = sorted(files, key=lambda file: id_order(id_from_name(file.name)))
     files = [file for file in files if file.size]

@@ -13,7 +13,6 @@ from hdfs_tools.console import counted, say, size_in_words
 from hdfs_tools.engines import Hadoop
 from hdfs_tools.errors import UserError
 from hdfs_tools.sandbox.daemons import Sandbox
-from hdfs_tools.sandbox.shell import install_commands
 from hdfs_tools.sources import SourceFile
 from pydoop_jobs.programs.loading import ORDERS, Orders
 from pydoop_jobs.programs.preparing import Prepared
@@ -63,8 +62,6 @@ def submit(
     orders = Orders(prepared.program, pickle.dumps(prepared.settings), request.skip_bad)
     (prepared.bundle / ORDERS).write_bytes(pickle.dumps(orders))
     jvm = Jvm(hadoop, scratch)
-    if hadoop.engine == "local":  # pydoop.hdfs asks `hadoop` for its class path.
-        jvm.env["PATH"] = f"{install_commands(Sandbox())}:{jvm.env.get('PATH', '')}"
     # The JVM starts first, and loads while the input is looked at.
     with contextlib.closing(Driver(jvm, scratch, task_log().with_name("hadoop.log"))) as driver:
         specs = request.inputs or [prepared.sample]

@@ -27,6 +27,7 @@ from pydoop_jobs.worker.mapping import MapTask
 from pydoop_jobs.worker.reducing import run_reduce
 from pydoop_jobs.worker.task import Task
 
+SECRET_LOCATION = "hadoop.pipes.shared.secret.location"
 MESSAGE_BYTES = 1 << 20  # Java holds a message whole, twice.
 
 
@@ -35,7 +36,8 @@ class Pipes:
 
     def __init__(self, attempt: Path) -> None:
         context = pipes.TaskContext(None)
-        port = int(os.environ["mapreduce.pipes.command.port"])  # noqa: SIM112
+        os.environ[SECRET_LOCATION] = str(attempt / "secret")
+        port = int(os.environ["PYDOOP_JOBS_PORT"])
         self.connection = connections.NetworkConnection(context, "127.0.0.1", port)
         for _ in ("authenticate", "start", "set the job's configuration"):
             next(self.connection.downlink)

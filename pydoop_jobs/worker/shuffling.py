@@ -33,7 +33,7 @@ class Unhashable:
 
 
 def collector(
-    groups: Groups, check_key: Callable[[Any], object], limit: float, flush: Callable[[], None]
+    groups: Groups, check_key: Callable[[Any], bytes], limit: float, flush: Callable[[], None]
 ) -> Emit:
     """The `emit` of a mapper or a combiner. It runs for every pair, so it is one flat function."""
     room = limit

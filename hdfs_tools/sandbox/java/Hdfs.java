@@ -32,7 +32,7 @@ public final class Hdfs extends Daemon {
   Map<String, String> start() throws Exception {
     Configuration conf = new HdfsConfiguration();
     conf.set("fs.defaultFS", "hdfs://127.0.0.1:0");
-    conf.set("dfs.datanode.data.dir", home.resolve("hdfs/data").toUri().toString());
+    conf.set("dfs.datanode.data.dir", "file://" + home.resolve("hdfs/data"));
     Path names = home.resolve("hdfs/name");
     if (!Files.exists(names)) {
       format(conf, names);

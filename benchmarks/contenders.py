@@ -1,0 +1,106 @@
+"""The command of each contender, for a job, its input and its output."""
+
+import importlib.util
+import shlex
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from hdfs_tools.engines import Hadoop
+from hdfs_tools.sandbox import shell
+from hdfs_tools.sandbox.daemons import Sandbox
+from hdfs_tools.sandbox.settings import cores
+from hdfs_tools.toolchain import hadoop as jars
+from hdfs_tools.toolchain import pydoop
+from hdfs_tools.toolchain.prerequisites import jdk
+
+PEERS = Path(__file__).with_name("peers")
+INVOKE = [sys.executable, "-P", "-m", "pydoop_jobs"]
+Command = Callable[[str], list[str]]  # From the output folder.
+PLAIN_PYDOOP = """\
+from pydoop.mapreduce import pipes
+from benchmarks.peers.student_index import EmitWords, ListLocations
+pipes.run_task(pipes.Factory(EmitWords, reducer_class=ListLocations))
+"""
+# The least that lets Pydoop's Java compile on Hadoop 3.5, and run two tasks in one JVM.
+PYDOOP_EDITS = [
+    ("TaskLog.java", "IOUtils.cleanup(LOG,", "IOUtils.closeStreams("),
+    ("Application.java", '"jobTokenPassword"', '"secret" + context.getTaskAttemptID()'),
+]
+
+
+def ours(job: str, source: str, *options: str) -> Command:
+    job = job if "." not in job else str(PEERS / job)
+    return lambda out: [
+        *INVOKE,
+        "submit",
+        "--job",
+        job,
+        "--input",
+        source,
+        "--output",
+        out,
+        *options,
+    ]
+
+
+class Peers:
+    def __init__(self, hadoop: Hadoop, folder: Path) -> None:
+        self.hdfs, self.folder = hadoop.hdfs, folder
+        self.hadoop = str(shell.install_commands(Sandbox()) / "hadoop")
+        self.jar = folder / "textbook.jar"
+        jars.compile_jar(self.jar, [PEERS / "Textbook.java"], jars.class_path())
+
+    def _tuning(self, source: str) -> list[str]:
+        """Every core, and the sort buffer and the splits that ours gets."""
+        size = self.hdfs.size(self.hdfs.absolute(source))
+        small = size < 1 << 20
+        settings = {
+            "mapreduce.job.reduces": 1 if small else cores(),
+            "mapreduce.task.io.sort.mb": 8 if small else 256,
+            "mapreduce.input.fileinputformat.split.minsize": size if small else size // cores() + 1,
+            "io.file.buffer.size": 128 << 10,
+        }
+        return [word for name, value in settings.items() for word in ("-D", f"{name}={value}")]
+
+    def java(self, job: str, source: str, *, yarn: bool = False) -> Command:
+        command = [self.hadoop, "jar", str(self.jar), "Textbook", *self._tuning(source)]
+        if yarn:
+            command += ["-D", "mapreduce.framework.name=yarn"]
+            command += [f"-Dmapreduce.{kind}.memory.mb=2560" for kind in ("map", "reduce")]
+        return lambda out: [*command, job, source, out]
+
+    def spark(self, job: str, source: str) -> Command | None:
+        if not importlib.util.find_spec("pyspark"):
+            return None
+        command = ["env", f"JAVA_HOME={jdk()}", "SPARK_LOCAL_IP=127.0.0.1"]
+        command += [f"HADOOP_CONF_DIR={Sandbox().conf}", f"PYSPARK_PYTHON={sys.executable}"]
+        command += [sys.executable, "-P", str(PEERS / "spark.py"), job, str(cores())]
+        return lambda out: [*command, self.hdfs.absolute(source), self.hdfs.absolute(out)]
+
+    def plain_pydoop(self, source: str) -> Command:
+        """The student's classes under Pydoop's own Java and its own task loop."""
+        (folder := self.folder / "pydoop").mkdir()
+        tree = pydoop.download(folder)
+        for name, old, new in PYDOOP_EDITS:
+            file = tree / pydoop.PIPES / name
+            file.write_text(file.read_text().replace(old, new))
+        sources = [*(tree / pydoop.PIPES).glob("*.java"), PEERS / "LocalPipes.java"]
+        jar = folder / "pydoop.jar"
+        jars.compile_jar(jar, sources, f"{jars.class_path()}:{tree}/lib/*")
+        properties = (tree / "pydoop.properties").rename(tree / pydoop.PIPES / "pydoop.properties")
+        packing = [jdk() / "bin/jar", "uf", jar, properties.relative_to(tree / "src")]
+        subprocess.run(packing, cwd=tree / "src", check=True)
+        launcher = folder / "launch"
+        python = shlex.join(["env", f"PYTHONPATH={pydoop.site()}", sys.executable])
+        launcher.write_text(f'#!/bin/bash\nexec {python} "${{1#file:}}"\n')
+        launcher.chmod(0o700)
+        self.hdfs.write(program := self.hdfs.absolute("plain.py"), [PLAIN_PYDOOP.encode()])
+        command = ["env", f"HADOOP_CLASSPATH={jar}"]
+        command += [f"HADOOP_CLIENT_OPTS={shlex.quote(f'-Dyarn.app.container.log.dir={folder}')}"]
+        command += [self.hadoop, "jar", str(jar), "LocalPipes", *self._tuning(source)]
+        command += [f"-Dmapreduce.pipes.isjavarecord{role}=true" for role in ("reader", "writer")]
+        command += [f"-Dmapreduce.pipes.executable.interpretor={launcher}", "-program", program]
+        command += ["-inputformat", "org.apache.hadoop.mapreduce.lib.input.KeyValueTextInputFormat"]
+        return lambda out: [*command, "-input", source, "-output", out]

@@ -1,0 +1,21 @@
+"""The index as a student writes it: one line a call, and one emit a word."""
+
+from pydoop.mapreduce.api import Context, Mapper, Reducer
+
+from pydoop_jobs.words import words
+
+
+class EmitWords(Mapper):
+    def map(self, context: Context) -> None:
+        for word in words(context.value):
+            context.emit(word, context.key)
+
+
+def as_numbers(location: str) -> tuple[int, int]:
+    book, line = location.split(":")
+    return int(book), int(line)
+
+
+class ListLocations(Reducer):
+    def reduce(self, context: Context) -> None:
+        context.emit(context.key, ", ".join(sorted(set(context.values), key=as_numbers)))

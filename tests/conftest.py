@@ -1,0 +1,44 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import SHARED, User
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def sandbox_home(tmp_path_factory):
+    """One real HDFS for most tests, apart from the developer's own."""
+    owner = User(tmp_path_factory.mktemp("sandbox") / "home", os.getcwd())
+    yield owner.home
+    owner.invoke("sandbox.stop")
+
+
+@pytest.fixture
+def user(sandbox_home, tmp_path):
+    return User(sandbox_home, tmp_path)
+
+
+@pytest.fixture
+def newcomer(tmp_path):
+    """A user with a sandbox of their own, which has never started."""
+    (tmp_path / "work").mkdir()
+    newcomer = User(tmp_path / "a sandbox", tmp_path / "work")
+    yield newcomer
+    newcomer.invoke("sandbox.stop", check=False)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("../shared/data is absent")
+    return SHARED

@@ -1,0 +1,78 @@
+"""Key order, tokenising and printing, on generated input."""
+
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pydoop_jobs import keys, testing
+from pydoop_jobs.locations import location_order, merge_locations
+from pydoop_jobs.printing import editable, print_pair, read_editable
+from pydoop_jobs.words import words
+from tests import reference
+
+numbers = st.integers() | st.floats(allow_nan=False) | st.booleans()
+atoms = numbers | st.text() | st.binary()
+any_key = st.recursive(atoms, lambda inner: st.lists(inner, max_size=3).map(tuple), max_leaves=6)
+TRICKY = "aAéÉİΣς́’'-—.,_ \t\xa0\x1c\x85\u2028\x0b1½"
+prose = st.text(TRICKY, max_size=40) | st.text(st.characters(codec="utf-8", min_codepoint=32))
+books = st.sampled_from(["1", "2", "10", "007", "7", "a", "B", "é", "9" * 30])
+places = st.tuples(books, st.integers(0, 30) | st.integers(0, 10**18 - 1))
+
+
+def rank(key):
+    if isinstance(key, tuple):
+        return 3, tuple(map(rank, key))
+    return {str: 1, bytes: 2}.get(type(key), 0), key
+
+
+@given(any_key, any_key, st.binary(max_size=3).map(lambda tail: tail.replace(b"\xff", b"")))
+def test_keys_sort_and_meet_as_in_python(one, other, tail):
+    assert (keys.encode(one) == keys.encode(other)) == (one == other)
+    if rank(one) < rank(other):
+        assert keys.encode(one) + tail < keys.encode(other)
+
+
+@given(st.lists(numbers))
+def test_numbers_sort_exactly(some):
+    some += [2**53, 2**53 + 1, 2.0**53, -0.0, 5e-324, -(10**400), 0.5, 0.75, 8, 17]
+    assert sorted(some, key=keys.encode) == sorted(some)
+
+
+@pytest.mark.parametrize("key", [math.nan, [1], None, (1, {2}), 1j])
+def test_other_keys_are_refused(key):
+    with pytest.raises(keys.BadKey, match="cannot be a key"):
+        keys.encode(key)
+
+
+@given(prose)
+def test_words_follow_their_definition(text):
+    assert words(text) == reference.words(text)
+
+
+@pytest.mark.parametrize("job", ["index", "wordcount", "wordcount-lower"])
+@given(lines=st.lists(st.tuples(places, prose.map(lambda t: t.replace("\ufeff", ""))), max_size=8))
+def test_block_jobs_equal_the_plain_computation(job, lines):
+    rows = [(book, number, text) for (book, number), text in lines]
+    assert testing.run(job, reference.identity(rows)).text == reference.BOOK_JOBS[job](rows)
+
+
+@given(st.lists(st.sets(places.map("{0[0]}:{0[1]}".format), min_size=1), min_size=1))
+def test_merged_locations_are_distinct_and_in_order(lists):
+    merged = merge_locations(", ".join(sorted(each, key=location_order)) for each in lists)
+    assert merged.split(", ") == sorted(set().union(*lists), key=location_order)
+
+
+@given(st.recursive(atoms | st.none() | st.text("1:e.'( _N"), st.lists) | any_key | st.dates())
+def test_map_only_text_keeps_types(item):
+    field = editable(item)
+    assert not set(field) & set("\t\r\n")
+    assert repr(read_editable(field.strip())) == repr(item)
+
+
+def test_how_pairs_are_printed():
+    assert print_pair(("a", 1), 2.5) == b"a\t1\t2.5\n"
+    assert print_pair(b"caf\xe9", None) == b"caf\\xe9\n"
+    assert print_pair("a\nb", [1]) == b"a\\nb\t[1]\n"
+    assert print_pair("k", {"y", "x"}) == b"k\t{'x', 'y'}\n"

@@ -1,0 +1,162 @@
+"""Records as people and spreadsheets write them."""
+
+import csv
+import io
+import zipfile
+from datetime import date, datetime, timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hdfs_tools import text as text_module
+from hdfs_tools.errors import BadInput
+from pydoop_jobs import generating, testing
+from pydoop_jobs.jobs import donotcall
+from pydoop_jobs.programs.preparing import resolve_settings
+from pydoop_jobs.readers.calls import CallLog
+from pydoop_jobs.simulation import Simulation, memory_file
+from tests import reference
+from tests.support import DATA
+
+WHENS = [
+    "%Y-%m-%d %H:%M:%S",
+    "%Y-%m-%dT%H:%M:%SZ",
+    "%Y-%m-%dT%H:%M:%S.%f-05:00",
+    "%-m/%-d/%Y %-H:%M",
+    "%m/%d/%y %-I:%M:%S %p",
+    "%d.%m.%Y %H:%M",
+    "%B %-d, %Y %-I:%M %P",
+    "%a %b %d %H:%M:%S EST %Y",
+    "%d/%b/%Y:%H:%M:%S",
+    "%-d-%b-%y %-I%P",
+    "%Y/%m/%d, %H:%M",
+]
+PHONES = ["{}{}{}", "({}) {}-{}", "{}-{}-{}", "{}.{}.{}", "+1 {} {} {}", "1-{}-{}-{}", "1{}{}{}"]
+CALLS = (DATA / "donotcall.txt").read_text()
+CALL_ROWS = [line.split(";") for line in CALLS.splitlines()]
+HEADER = ["Date and time", "Company", "Caller", "Recipient", "Seconds"]
+CASES = "location.name,events.confirmed.date\n"
+
+
+def as_csv(rows, **dialect):
+    csv.writer(out := io.StringIO(), **dialect).writerows(rows)
+    return out.getvalue()
+
+
+@given(
+    st.datetimes(datetime(1990, 1, 1), datetime(2040, 1, 1)),
+    st.sampled_from(WHENS),
+    st.sampled_from(["Acme", "eBay, Inc.", 'The "Best" Co; Ltd', "Café 24|7"]),
+    st.integers(0, 10**10 - 1),
+    st.sampled_from(PHONES),
+    st.sampled_from(";,\t|"),
+)
+def test_any_usual_spelling_of_a_call(when, form, company, number, phone, separator):
+    digits = f"{number:010}"
+    spelled = phone.format(digits[:3], digits[3:6], digits[6:])
+    line = as_csv(
+        [[when.strftime(form), company, spelled, digits, 9]], delimiter=separator
+    ).rstrip()
+    assert CallLog(None, line).parse_line(line) == (when.hour, company, number, number)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        as_csv([["Calls of 9 April 2017", "", ""], [], HEADER, *CALL_ROWS, [""] * 5]),
+        as_csv([[*row, "", ""] for row in CALL_ROWS], delimiter="\t"),
+        as_csv(CALL_ROWS, quoting=csv.QUOTE_ALL, delimiter="|"),
+        as_csv([w, c, int(a), int(b), s] for w, c, a, b, s in CALL_ROWS),
+        as_csv(row[::-1] for row in [HEADER, *CALL_ROWS]),
+        as_csv([["Date", "Time", *HEADER[1:]], *([*w.split(), *rest] for w, *rest in CALL_ROWS)]),
+        as_csv([HEADER, *CALL_ROWS[:9], HEADER, *CALL_ROWS[9:]]),
+        CALLS.replace(";", ","),
+        "sep=;\n" + CALLS.replace(";", " ; "),
+    ],
+    ids="title tabs quotes numbers reversed two-columns joined bare-commas spaces".split(),  # noqa: SIM905
+)
+def test_a_saved_call_log_gives_the_same_answers(saved):
+    assert testing.run("donotcall", saved).text == reference.donotcall(CALLS)
+
+
+def test_a_workbook_gives_the_same_answers():
+    def cell(value):
+        kind = f'"float" office:value="{int(value)}"' if value.isdigit() else '"string"'
+        return f"<table:table-cell office:value-type={kind}><text:p>{value}</text:p></table:table-cell>"
+
+    rows = "".join(f"<table:table-row>{''.join(map(cell, r))}</table:table-row>" for r in CALL_ROWS)
+    with zipfile.ZipFile(book := io.BytesIO(), "w") as package:
+        package.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        package.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        package.writestr("content.xml", f'<table:table table:name="Calls">{rows}</table:table>')
+    run = Simulation(donotcall.job, resolve_settings(donotcall.job, [])[0])
+    pairs = run.run([memory_file("calls.ods", book.getvalue())])
+    assert pairs == testing.run("donotcall", CALLS).pairs
+
+
+@pytest.mark.parametrize(
+    ("job", "text", "cause"),
+    [
+        (
+            "donotcall",
+            "2017-02-30 10:00:00;A;4297854094;4298261640;9\n",
+            "line 1: .* is not a date",
+        ),
+        ("donotcall", "2017-02-03 25:00:00;A;4297854094;4298261640;9\n", "not a time of day"),
+        ("donotcall", "2017-02-03;A;4297854094;4298261640;9\n", "has no time of day"),
+        ("donotcall", "2017-02-03 10:00;A;4.29785E+09;4298261640;9\n", "rounded by a spreadsheet"),
+        ("donotcall", "2017-02-03 10:00:00;A;42978\n" + CALLS, "line 1: a call has 5 fields"),
+        ("donotcall", "Not a log at all\n", "line 1: a call has 5 fields"),
+        ("hostcount", "ADU: 1.0 1.2.3.400.5 > 1.2.3.4.5 9 SEQ\n", "not an IPv4 address"),
+        ("hostcount", "ADU: 1.0 1.2.3.4.5 x0 1.2.3.4.5 9 SEQ\n", "the direction is"),
+        (
+            "hostcount",
+            "SYN: 1.0 1.2.3.4.5 > 1.2.3.4.5\nADU: 1.0 1.2.3\n",
+            "line 2: an ADU record has",
+        ),
+        ("hostcount", "END: 1.0 1.2.ADU: 1.0 1.2.3.4.5 > 1.2.3.4.5 9 SEQ\n", "two records share"),
+        ("covid-spikes", "place,date\n", "no header with the columns location.name"),
+        ("covid-spikes", CASES + '"A\nB",2020-01-01\nA,soon\n', "line 4: 'soon' is not a date"),
+        ("covid-spikes", CASES + "A,2020-01-01,x\n", "line 2: the header has 2 fields"),
+        ("covid-spikes", CASES + 'A,"2020-01-01\n', "line 2: a quotation mark opens"),
+        ("covid-spikes", CASES + "A,03/04/2020\n", "line 2: .*--set date_order=dmy"),
+        ("covid-spikes", CASES + "A,13/04/2020\nA,04/13/2020\n", "line 3: .*in the order dmy"),
+    ],
+)
+def test_what_cannot_be_read_is_named(job, text, cause):
+    with pytest.raises(BadInput, match=cause):
+        testing.run(job, text)
+
+
+def test_nobody_is_guilty():
+    text = "2017-02-03 10:00:00;A;4297854094;4298261640;9\n"
+    assert testing.run("donotcall", text).text == reference.donotcall(text)
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%-m/%-d/%y", "%d %b %Y", "%Y-%m-%dT%H:%M:%S.000Z"])
+@given(offsets=st.lists(st.integers(0, 40), max_size=30))
+def test_spikes_whatever_the_dates_spelling(form, offsets):
+    days = [date(2020, 3, 1) + timedelta(offset) for offset in [*offsets, 20]]
+    expected = reference.covid_spikes(CASES + "".join(f"New York,{day}\n" for day in days))
+    rows = "".join(f"{day:{form}};New York\n" for day in days)
+    saved = f"Cases;\n;\nEvents.Confirmed.Date;Location.Name\n{rows}"
+    assert testing.run("covid-spikes", saved).text == expected
+
+
+def test_the_setting_decides_an_ambiguous_date_and_omissions_are_counted():
+    rows = "A,01/03/2020\nA,08/03/2020\nA,08/03/2020\nB,01/03/2020\n,01/03/2020\nA,\n"
+    outcome = testing.run("covid-spikes", CASES + rows, {"date_order": "dmy"})
+    assert outcome.text == "A 2020-03-08 2.0\n"
+    assert outcome.counters == {
+        ("Left out", "rows with no place or date"): 2,
+        ("Left out", "regions with no ratio above 1"): 1,
+    }
+
+
+@pytest.mark.parametrize("chunk", [97, 400, 5000])
+def test_a_chunk_may_end_inside_quotes(monkeypatch, chunk):
+    text = b"".join(generating.generate("covid-spikes", 60_000, 3)).decode()
+    text = text.replace("Traced by phone", 'About 5" apart')
+    monkeypatch.setattr(text_module, "CHUNK", chunk)
+    assert testing.run("covid-spikes", text).text == reference.covid_spikes(text)

@@ -1,0 +1,27 @@
+"""The sandbox's own YARN."""
+
+from tests import reference
+from tests.pydoop_jobs.test_hazards import words_job
+from tests.support import DATA, finish, listeners
+
+
+def test_a_job_of_several_steps_with_every_port_on_loopback(user):
+    user.invoke("sandbox.start", "--yarn")
+    daemons = user.sandbox.pid("yarn")
+    at_rest = listeners(daemons)
+    command = user.start("submit", "--job", "donotcall", "--engine", "yarn")
+    seen = set()
+    while command.poll() is None and len(seen - at_rest) < 4:
+        seen |= listeners(daemons)
+    done = finish(command)
+    assert done.stdout == reference.donotcall((DATA / "donotcall.txt").read_text()), done.stderr
+    assert "Engine: yarn" in done.stderr
+    assert "application_" in done.stderr
+    assert seen > at_rest
+    assert {address.ip for address in seen} == {"127.0.0.1"}
+
+
+def test_a_traceback_reaches_the_terminal(user):
+    message = user.refusal(*words_job(user, "reduce", "raise KeyError('x')"), "--engine", "yarn")
+    assert f'File "{user.folder}/job.py", line 8, in fail' in message
+    assert user.names(user.own) == []

@@ -1,0 +1,77 @@
+"""A fresh clone in the hands of an account that is not root, and what it cannot reach."""
+
+import os
+import pwd
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from hdfs_tools.toolchain import hadoop
+from tests import reference
+from tests.support import CHECKOUT, DATA, User, failure_of, listeners
+
+pytestmark = pytest.mark.skipif(
+    os.geteuid() != 0 or not Path("/usr/bin/python3").exists(),
+    reason="only root can act as another account, which needs the system's python3",
+)
+HTTP_GET = """
+import socket, sys
+for port in sys.argv[1:]:
+    try:
+        with socket.create_connection(("127.0.0.1", int(port)), 3) as server:
+            server.sendall(b"GET / HTTP/1.0\\r\\n\\r\\n")
+            print(len(server.recv(1)))
+    except OSError:
+        print(0)
+"""
+
+
+@pytest.fixture(scope="module")
+def student():
+    account = pwd.getpwnam("nobody")
+    with tempfile.TemporaryDirectory() as folder:
+        home = Path(folder)
+        ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build")
+        shutil.copytree(CHECKOUT, home / "clone", symlinks=True, ignore=ignored)
+        jars = hadoop.build().ensure()  # Maven alone would take a minute.
+        shutil.copytree(jars, home / ".cache/pydoop-jobs" / jars.name)
+        subprocess.run(["chown", "-R", f"{account.pw_uid}:{account.pw_gid}", home], check=True)
+        user = User(home / "unused", home / "clone")
+        user.prefix = ["setpriv", f"--reuid={account.pw_uid}", f"--regid={account.pw_gid}"]
+        user.prefix += ["--clear-groups"]
+        kept = {k: v for k, v in os.environ.items() if k.startswith("PIP_") or "CERT" in k}
+        user.env = kept | {"HOME": folder, "PATH": "/usr/bin:/bin"}
+        user.jars = home / ".cache/pydoop-jobs" / jars.name / "lib"
+        yield user
+        user.invoke("sandbox.stop", command=["./invoke"], check=False)
+
+
+def test_one_command_from_a_fresh_clone(student):
+    spread = ["--reducers", 2, "--set", "mapreduce.job.maps=2"]
+    done = student.invoke("submit", "--job", "index", "--save", "-", *spread, command=["./invoke"])
+    assert done.stdout == reference.index(reference.keyed((DATA / "books").iterdir()))
+
+
+def test_another_account_gets_nothing_even_under_the_owners_name(student, user):
+    user.put("diary", b"private\n")
+    user.invoke("sandbox.start", "--yarn")
+    student.write("core-site.xml", "<configuration/>")
+    cat = [
+        "env",
+        "HADOOP_USER_NAME=root",
+        hadoop.java(),
+        "-cp",
+        f"{student.folder}:{student.jars}/*",
+    ]
+    cat += ["org.apache.hadoop.fs.FsShell", "-cat", f"{user.sandbox.address()}/user/root/diary"]
+    assert user.invoke(command=cat).stdout == "private\n"
+    refused = student.invoke(command=cat, check=False)
+    assert "private" not in refused.stdout + failure_of(refused)
+
+    ports = [a.port for daemon in ("hdfs", "yarn") for a in listeners(user.sandbox.pid(daemon))]
+    ask = ["/usr/bin/python3", "-c", HTTP_GET]
+    assert user.invoke(*ports, command=ask).stdout.count("1") >= 10
+    assert student.invoke(*ports, command=ask).stdout == "0\n" * len(ports)
