@@ -90,7 +90,7 @@ class Peers:
         jar = folder / "pydoop.jar"
         jars.compile_jar(jar, sources, f"{jars.class_path()}:{tree}/lib/*")
         properties = (tree / "pydoop.properties").rename(tree / pydoop.PIPES / "pydoop.properties")
-        packing = [jdk() / "bin/jar", "uf", jar, properties.relative_to(tree / "src")]
+        packing = [f"{jdk()}/bin/jar", "uf", str(jar), str(properties.relative_to(tree / "src"))]
         subprocess.run(packing, cwd=tree / "src", check=True)
         launcher = folder / "launch"
         python = shlex.join(["env", f"PYTHONPATH={pydoop.site()}", sys.executable])

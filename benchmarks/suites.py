@@ -19,7 +19,8 @@ RARE_WORD = "loomings"
 LAB_LOOP = r"""
 set -eo pipefail
 for id in $(seq 10); do
-  "$0" fs -cat "$1/$id.txt" | awk -v id=$id '{print id ":" NR "\t" $0}' | "$0" fs -put - "$2/$id.txt_gn"
+  "$0" fs -cat "$1/$id.txt" | awk -v id=$id '{print id ":" NR "\t" $0}' |
+    "$0" fs -put - "$2/$id.txt_gn"
 done
 """
 

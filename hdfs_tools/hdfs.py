@@ -10,13 +10,15 @@ from pathlib import Path
 from typing import BinaryIO
 from xml.etree import ElementTree
 
-from hdfs_native import Client, FileStatus
+from hdfs_native import Client, FileStatus, WriteOptions
 
 from hdfs_tools.errors import UserError
 from hdfs_tools.streams import as_file
 
 OWN_FOLDER = ".pydoop-jobs"  # In the user's home, for caches and the record of runs.
 WRITERS = 32  # Closing a file waits 0.4 s for the NameNode, so many are written at once.
+SMALL = 2 << 20
+SMALL_WRITERS = 192
 
 
 class HdfsError(UserError):
@@ -111,13 +113,16 @@ class Hdfs:
         return b"".join(self.pieces(path, start, end))
 
     @contextmanager
-    def draft(self, path: str, pieces: Iterable[bytes]) -> Iterator[str]:
-        """A hidden file beside `path`, which is removed unless the caller renames it."""
+    def draft(self, path: str, pieces: Iterable[bytes], *, small: bool = False) -> Iterator[str]:
+        """A hidden file beside `path`, which is removed unless the caller renames it.
+
+        An open file reserves a whole block on disk, so a `small` one gets small blocks.
+        """
         draft = posixpath.join(posixpath.dirname(path), f".{secrets.token_hex(6)}.partial")
         action = f"write hdfs:{path}"
         try:
             with _explained(action):
-                file = self.client.create(draft)
+                file = self.client.create(draft, WriteOptions(block_size=SMALL if small else None))
             for piece in pieces:
                 with _explained(action):
                     file.write(piece)
@@ -133,9 +138,9 @@ class Hdfs:
         with self.draft(path, pieces) as draft:
             self.rename(draft, path, overwrite=overwrite)
 
-    def write_once(self, path: str, pieces: Iterable[bytes]) -> None:
+    def write_once(self, path: str, pieces: Iterable[bytes], *, small: bool = False) -> None:
         """For a file named by its content, which another command may be writing too."""
-        with self.draft(path, pieces) as draft:
+        with self.draft(path, pieces, small=small) as draft:
             try:
                 self.rename(draft, path)
             except HdfsError:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 else:
     columns = LazyModule("pydoop_jobs.columns")
 
-__all__ = ["BlockMapper", "columns"]
+__all__ = ["BlockMapper", "columns", "takes_blocks"]
 
 
 class BlockMapper(Mapper):
@@ -22,3 +22,7 @@ class BlockMapper(Mapper):
     """
 
     block_size = 16 << 20
+
+
+def takes_blocks(mapper: object) -> bool:
+    return isinstance(mapper, type) and issubclass(mapper, BlockMapper)

@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 from hdfs_tools.gutenberg.ids import id_order
 from pydoop_jobs.arrays import to_arrow, to_numpy
 from pydoop_jobs.locations import SEPARATOR
-from pydoop_jobs.words import words_of_token
+from pydoop_jobs.words import known_tokens
 
 Splitter = Callable[[str], Sequence[str]]
 Integers = NDArray[np.integer]
-POSTINGS_AT_ONCE = 1 << 18  # Few enough for their text to stay in the processor's cache.
+LINES_AT_ONCE = 1 << 13
+POSTINGS_AT_ONCE = 1 << 16
 
 
 def count_values(column: pa.Array | pa.ChunkedArray) -> Iterator[tuple[Any, int]]:
@@ -46,10 +47,10 @@ def rows_where(table: pa.Table, column: str, among: Sequence[Any]) -> pa.Table:
     return table.filter(pc.is_in(table[column], values))
 
 
-def count_words(texts: pa.Array, split: Splitter = words_of_token) -> dict[str, int]:
+def count_words(texts: pa.Array, split: Splitter = known_tokens.__getitem__) -> dict[str, int]:
     """How often each word occurs. `split` turns a token between ASCII spaces into words."""
     counts: dict[str, int] = {}
-    for token, count in count_values(pc.ascii_split_whitespace(texts).values):
+    for token, count in count_values(pa.chunked_array([lines.values for lines in _tokens(texts)])):
         for word in split(token):
             counts[word] = counts.get(word, 0) + count
     return counts
@@ -60,11 +61,7 @@ def locate_words(keys: pa.Array, texts: pa.Array) -> Iterator[tuple[str, str]]:
     ranks, locations = _rank_locations(keys)
     vocabulary, postings = _postings(texts, ranks)
     postings.sort()
-    distinct = np.ones(len(postings), bool)
-    np.not_equal(postings[1:], postings[:-1], out=distinct[1:])
-    postings = postings[distinct]
-    bounds = np.searchsorted(postings, np.arange(len(vocabulary) + 1, dtype=np.int64) << 32)
-    return zip(vocabulary, _print_lists(postings, bounds, locations), strict=True)
+    return zip(vocabulary, _print_lists(postings, len(vocabulary), locations), strict=True)
 
 
 def _rank_locations(keys: pa.Array) -> tuple[Integers, pa.Array]:
@@ -85,42 +82,52 @@ def _rank_locations(keys: pa.Array) -> tuple[Integers, pa.Array]:
     return ranks, pc.binary_replace_slice(ordered, 0, 0, SEPARATOR)
 
 
+def _tokens(texts: pa.Array) -> list[pa.ListArray]:
+    """A slice of the lines at a time, so that the work on each stays in the processor's cache."""
+    starts = range(0, len(texts), LINES_AT_ONCE)
+    return [pc.ascii_split_whitespace(texts.slice(start, LINES_AT_ONCE)) for start in starts]
+
+
 def _postings(texts: pa.Array, ranks: Integers) -> tuple[list[str], NDArray[np.int64]]:
     """The words, and a word's number << 32 | a line's rank for every occurrence."""
-    lines = pc.ascii_split_whitespace(texts)
-    rank = np.repeat(ranks, np.diff(to_numpy(lines.offsets)))
-    tokens = lines.values.dictionary_encode()
-    del lines
-    spelled = list(map(words_of_token, tokens.dictionary.to_pylist()))
-    numbers: dict[str, int] = {}
-    flat = itertools.chain.from_iterable(spelled)
-    word = np.array([numbers.setdefault(each, len(numbers)) for each in flat], np.int64) << 32
+    slices = _tokens(texts)
+    widths = [np.diff(to_numpy(lines.offsets)) for lines in slices]
+    encoded = pa.chunked_array([lines.values for lines in slices]).dictionary_encode().chunks
+    del slices
+    spelled = list(map(known_tokens.__getitem__, encoded[0].dictionary.to_pylist()))
+    flat = list(itertools.chain.from_iterable(spelled))
+    numbers = dict(zip(dict.fromkeys(flat), itertools.count()))
+    word = np.fromiter(map(numbers.__getitem__, flat), np.int64, len(flat)) << 32
     sizes = np.fromiter(map(len, spelled), np.int32, len(spelled))
     firsts = np.cumsum(sizes) - sizes
-    token = to_numpy(tokens.indices)
 
     # Nearly every token is one word. The rest get a number past the last word's, which no list
     # is printed for, and their words are added behind.
     single = np.full(len(sizes), len(numbers) << 32, np.int64)
     single[sizes == 1] = word[firsts[sizes == 1]]
-    postings = single[token]
-    postings |= rank
-    several = np.flatnonzero((sizes > 1)[token])
-    repeats = sizes[token[several]]
-    within = np.arange(repeats.sum()) - np.repeat(np.cumsum(repeats) - repeats, repeats)
-    added = word[np.repeat(firsts[token[several]], repeats) + within]
-    return list(numbers), np.concatenate([postings, added | np.repeat(rank[several], repeats)])
+    is_several, postings = sizes > 1, []
+    starts = range(0, len(texts), LINES_AT_ONCE)
+    for start, width, tokens in zip(starts, widths, encoded, strict=True):
+        token = to_numpy(tokens.indices).astype(np.intp)
+        rank = np.repeat(ranks[start : start + LINES_AT_ONCE], width)
+        several = np.flatnonzero(is_several.take(token))
+        repeats = sizes[token[several]]
+        within = np.arange(repeats.sum()) - np.repeat(np.cumsum(repeats) - repeats, repeats)
+        added = word[np.repeat(firsts[token[several]], repeats) + within]
+        postings += [single.take(token) | rank, added | np.repeat(rank[several], repeats)]
+    return list(numbers), np.concatenate(postings)
 
 
-def _print_lists(postings: Integers, bounds: Integers, locations: pa.Array) -> Iterator[str]:
+def _print_lists(postings: Integers, words: int, locations: pa.Array) -> Iterator[str]:
+    bounds = np.searchsorted(postings, np.arange(words + 1, dtype=np.int64) << 32)
     first = 0
-    while first < len(bounds) - 1:
-        reach = int(np.searchsorted(bounds, bounds[first] + POSTINGS_AT_ONCE))
-        last = min(reach, len(bounds) - 1)
-        printed = locations.take(to_arrow(postings[bounds[first] : bounds[last]].astype(np.int32)))
-        _, offsets, data = printed.buffers()
-        cuts = np.frombuffer(offsets, np.int32)[bounds[first : last + 1] - bounds[first]]
+    while first < words:
+        last = min(words, int(np.searchsorted(bounds, bounds[first] + POSTINGS_AT_ONCE)))
+        batch = postings[bounds[first] : bounds[last]]
+        batch = batch[np.concatenate([[True], batch[1:] != batch[:-1]])]
+        _, offsets, data = locations.take(to_arrow(batch.astype(np.int32))).buffers()
+        starts = np.searchsorted(batch, np.arange(first, last + 1, dtype=np.int64) << 32)
         text = memoryview(data)
-        for start, end in itertools.pairwise(cuts.tolist()):
+        for start, end in itertools.pairwise(np.frombuffer(offsets, np.int32)[starts].tolist()):
             yield str(text[start + len(SEPARATOR) : end], "utf-8")
         first = last

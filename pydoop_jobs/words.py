@@ -1,23 +1,31 @@
 """What a word is. The index, the word counts and `lookup` all use this."""
 
-import functools
+import itertools
 import unicodedata
+
+REMEMBERED = 1 << 19
 
 
 def words(text: str) -> list[str]:
     """Split at whitespace, `--` and `—`; lower; compose; strip all but letters, digits, marks."""
-    return [word for token in text.split() for word in _remembered(token)]
+    return list(itertools.chain.from_iterable(map(known_tokens.__getitem__, text.split())))
 
 
-def words_of_token(token: str) -> tuple[str, ...]:
-    """The same for a piece of text that has no ASCII whitespace, and usually one word."""
-    if token.isascii() and (word := token.strip(".,;:!?\"'()")).isalnum():
-        return (word.lower(),)
-    pieces = token.replace("--", " ").replace("—", " ").split()
-    return tuple(filter(None, map(_normalise, pieces)))
+class _KnownTokens(dict[str, tuple[str, ...]]):
+    """The words in each token, which is usually one. A dict is quicker than an LRU cache."""
+
+    def __missing__(self, token: str) -> tuple[str, ...]:
+        if token.isascii() and (word := token.strip(".,;:!?\"'()")).isalnum():
+            found: tuple[str, ...] = (word.lower(),)
+        else:
+            pieces = token.replace("--", " ").replace("—", " ").split()
+            found = tuple(filter(None, map(_normalise, pieces)))
+        if len(self) < REMEMBERED and len(token) < 64:
+            self[token] = found
+        return found
 
 
-_remembered = functools.lru_cache(1 << 19)(words_of_token)
+known_tokens = _KnownTokens()
 
 
 def _normalise(piece: str) -> str:

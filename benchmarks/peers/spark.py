@@ -43,7 +43,7 @@ def hostcount(spark: SparkSession, path: str) -> DataFrame:
     fields = f.split("value", " ")
     sender = f.when(fields[3].startswith(">"), fields[2]).otherwise(fields[4])
     sends = spark.read.text(path).where(f.col("value").startswith("ADU:"))
-    return sends.groupBy(f.substring_index(sender, ".", 4)).count()
+    return sends.groupBy(f.substring_index(sender, ".", 4).alias("host")).count()
 
 
 def covid_spikes(spark: SparkSession, path: str) -> DataFrame:
@@ -66,7 +66,7 @@ def covid_spikes(spark: SparkSession, path: str) -> DataFrame:
     best = f.min(f.struct((-f.col("ratio")).alias("negated"), "day")).alias("best")
     spikes = ratios.where("ratio > 1").groupBy("region").agg(best)
     day, ratio = f.date_from_unix_date("best.day"), -f.col("best.negated")
-    return spikes.select(f.concat_ws(" ", "region", day, ratio))
+    return spikes.select(f.concat_ws(" ", "region", day, ratio).alias("line"))
 
 
 def donotcall(spark: SparkSession, path: str) -> DataFrame:

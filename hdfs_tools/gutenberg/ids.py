@@ -1,5 +1,6 @@
 """A book's ID, and the order of IDs and locations."""
 
+import functools
 import os
 import posixpath
 import re
@@ -16,6 +17,7 @@ def id_from_name(path: str) -> str:
     return number[1] if number else re.sub(r"[\s:,]", "_", stem)
 
 
+@functools.lru_cache(1 << 14)
 def id_order(book: str) -> IdOrder:
     """Numbers as numbers, then the other IDs by code point."""
     return (0, int(book), book) if book.isascii() and book.isdigit() else (1, 0, book)

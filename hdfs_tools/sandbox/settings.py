@@ -50,6 +50,8 @@ def write_for_hdfs(home: Path) -> None:
             # Each open file reserves a block, so stock settings call a disk with 5 GiB free full.
             "dfs.blocksize": 32 << 20,
             "dfs.datanode.round-robin-volume-choosing-policy.additional-available-space": 0,
+            "dfs.client-write-packet-size": 512 << 10,
+            "io.file.buffer.size": 128 << 10,
             "dfs.namenode.http-address": ANY_PORT,
             "dfs.datanode.address": ANY_PORT,
             "dfs.datanode.ipc.address": ANY_PORT,

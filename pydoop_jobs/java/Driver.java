@@ -34,11 +34,12 @@ public final class Driver {
 
   public static void main(String[] args) throws Exception {
     Events.inDriver = true;
-    BlockingQueue<String> steps = new LinkedBlockingQueue<>();
+    BlockingQueue<Properties> steps = new LinkedBlockingQueue<>();
     new Thread(() -> listen(steps), "client").start();
     try {
       // These load while the client plans.
       JobConf defaults = new JobConf();
+      defaults.setClass("fs.file.impl", LocalFiles.class, FileSystem.class);
       FileSystem.get(defaults);
       while (true) {
         run(configure(defaults, steps.take()));
@@ -49,9 +50,17 @@ public final class Driver {
     }
   }
 
-  private static void listen(BlockingQueue<String> steps) {
+  private static void listen(BlockingQueue<Properties> steps) {
     try {
-      new BufferedReader(new InputStreamReader(System.in, UTF_8)).lines().forEach(steps::add);
+      BufferedReader files = new BufferedReader(new InputStreamReader(System.in, UTF_8));
+      for (String file = files.readLine(); file != null; file = files.readLine()) {
+        Properties step = new Properties();
+        try (Reader in = new InputStreamReader(new FileInputStream(file), UTF_8)) {
+          step.load(in);
+        }
+        PythonProcess.startEarly(step);
+        steps.add(step);
+      }
       synchronized (Driver.class) {
         if (running != null && !isLocal(running)) {
           running.killJob();
@@ -69,16 +78,13 @@ public final class Driver {
     return job.getConfiguration().get("mapreduce.framework.name", "local").equals("local");
   }
 
-  private static Job configure(Configuration defaults, String file) throws IOException {
-    Properties settings = new Properties();
-    try (Reader in = new InputStreamReader(new FileInputStream(file), UTF_8)) {
-      settings.load(in);
-    }
+  private static Job configure(Configuration defaults, Properties settings) throws IOException {
     Job job = Job.getInstance(defaults);
     Configuration conf = job.getConfiguration();
     settings.forEach((name, value) -> conf.set((String) name, (String) value));
     if (!isLocal(job)) {
       job.setJarByClass(Driver.class);
+      conf.unset("fs.file.impl"); // YARN's own daemons do not have our classes.
     }
     job.setInputFormatClass(PlannedInput.class);
     job.setMapperClass(PipesTask.Map.class);

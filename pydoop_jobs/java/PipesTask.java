@@ -40,11 +40,11 @@ public final class PipesTask {
     void send() throws IOException, InterruptedException;
   }
 
-  private PipesTask(TaskInputOutputContext<?, ?, BytesWritable, BytesWritable> context)
+  private PipesTask(TaskInputOutputContext<?, ?, BytesWritable, BytesWritable> context, String kind)
       throws IOException {
     this.context = context;
     conf = new Configuration(context.getConfiguration());
-    python = new PythonProcess(conf);
+    python = PythonProcess.forTask(kind, conf);
   }
 
   private void run(Feed feed) throws IOException {
@@ -74,7 +74,7 @@ public final class PipesTask {
       throws IOException, InterruptedException, ExecutionException {
     byte[] secret = new byte[32];
     new SecureRandom().nextBytes(secret);
-    python.start(conf, server.getLocalPort(), secret);
+    python.invite(server.getLocalPort(), secret);
     String challenge = UUID.randomUUID().toString();
     String digest = sign(secret, challenge);
     uplink = new Uplink(context, sign(secret, digest));
@@ -156,7 +156,7 @@ public final class PipesTask {
       extends Mapper<LongWritable, BytesWritable, BytesWritable, BytesWritable> {
     @Override
     public void run(Context context) throws IOException {
-      PipesTask task = new PipesTask(context);
+      PipesTask task = new PipesTask(context, "map");
       task.run(
           () -> {
             task.downlink.runMap(context.getInputSplit(), context.getNumReduceTasks(), true);
@@ -173,7 +173,7 @@ public final class PipesTask {
       extends Reducer<BytesWritable, BytesWritable, BytesWritable, BytesWritable> {
     @Override
     public void run(Context context) throws IOException {
-      PipesTask task = new PipesTask(context);
+      PipesTask task = new PipesTask(context, "reduce");
       task.run(
           () -> {
             task.downlink.runReduce(context.getTaskAttemptID().getTaskID().getId(), true);

@@ -2,8 +2,8 @@ package pydoopjobs;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import java.io.File;
 import java.io.IOException;
+import java.io.OutputStream;
 import java.io.RandomAccessFile;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -11,7 +11,11 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Properties;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.TimeUnit;
+import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.hadoop.conf.Configuration;
@@ -19,45 +23,68 @@ import org.apache.hadoop.fs.FileUtil;
 
 /** A task attempt's Python, and the private folder that holds its secret, its log and its report. */
 final class PythonProcess implements AutoCloseable {
-  final Path folder;
-  Process process;
+  /** Those that were started ahead of their tasks, by the kind of task. */
+  private static final Map<String, Queue<PythonProcess>> EARLY =
+      Map.of("map", new ConcurrentLinkedQueue<>(), "reduce", new ConcurrentLinkedQueue<>());
 
-  PythonProcess(Configuration conf) throws IOException {
-    Path scratch = Path.of(conf.getRaw("pydoop.jobs.scratch")).toAbsolutePath();
-    folder = Files.createTempDirectory(scratch, "attempt-");
+  private final Path folder;
+  Process process; // Null if it could not start.
+
+  /** For tasks that will run in this JVM. */
+  static void startEarly(Properties step) throws IOException {
+    for (String kind : List.of("map", "reduce")) {
+      String early = "pydoop.jobs.early." + kind;
+      for (int left = Integer.parseInt(step.getProperty(early, "0")); left > 0; left--) {
+        EARLY.get(kind).add(new PythonProcess(step::getProperty, step.getProperty(early + ".import", "")));
+      }
+    }
   }
 
-  void start(Configuration conf, int port, byte[] secret) throws IOException {
-    Files.write(folder.resolve("secret"), secret);
+  static PythonProcess forTask(String kind, Configuration conf) throws IOException {
+    PythonProcess early = EARLY.get(kind).poll();
+    return early != null ? early : new PythonProcess(conf::getRaw, "");
+  }
+
+  private PythonProcess(UnaryOperator<String> setting, String moduleToImport) throws IOException {
+    Path scratch = Path.of(setting.apply("pydoop.jobs.scratch")).toAbsolutePath();
+    folder = Files.createTempDirectory(scratch, "attempt-");
     ProcessBuilder builder =
-        new ProcessBuilder()
-            .redirectInput(new File("/dev/null"))
-            .redirectErrorStream(true)
-            .redirectOutput(folder.resolve("log").toFile());
+        new ProcessBuilder().redirectErrorStream(true).redirectOutput(folder.resolve("log").toFile());
     List<String> path = new ArrayList<>();
-    for (String entry : conf.getRaw("pydoop.jobs.python.path").split("\n")) {
+    for (String entry : setting.apply("pydoop.jobs.python.path").split("\n")) {
       path.add(Path.of(entry).toAbsolutePath().toString());
     }
     Map<String, String> env = builder.environment();
     env.put("PYTHONPATH", String.join(":", path));
-    // Pipes' own names have dots, which dash would drop if the Python is a wrapper script.
-    env.put("PYDOOP_JOBS_PORT", Integer.toString(port));
     env.put("PYDOOP_JOBS_ATTEMPT", folder.toString());
     env.put("PYDOOP_JOBS_CLASS_PATH", System.getProperty("java.class.path"));
-    String[] pythons = conf.getRaw("pydoop.jobs.python").split("\n");
-    String bootstrap = conf.getRaw("pydoop.jobs.python.bootstrap");
-    IOException cause = null;
+    // A task has one core. Page faults are a fifth of its time unless large pages are used and kept.
+    env.putIfAbsent("OPENBLAS_NUM_THREADS", "1");
+    env.putIfAbsent("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1");
+    env.putIfAbsent("MIMALLOC_PURGE_DELAY", "-1");
+    String[] pythons = setting.apply("pydoop.jobs.python").split("\n");
+    String bootstrap = setting.apply("pydoop.jobs.python.bootstrap");
+    String cause = "";
     for (String python : pythons) {
       try {
-        process = builder.command(python, "-u", "-X", "utf8", "-c", bootstrap).start();
+        process = builder.command(python, "-u", "-X", "utf8", "-c", bootstrap, moduleToImport).start();
         return;
       } catch (IOException failure) {
-        cause = failure;
+        cause = failure.getMessage();
       }
     }
-    String message = "cannot start " + String.join(" or ", pythons) + ": " + cause.getMessage();
+    String message = "cannot start " + String.join(" or ", pythons) + ": " + cause;
     Files.writeString(folder.resolve("report"), message);
-    throw cause;
+  }
+
+  void invite(int port, byte[] secret) throws IOException {
+    if (process == null) {
+      throw new IOException("Python did not start");
+    }
+    Files.write(folder.resolve("secret"), secret);
+    try (OutputStream input = process.getOutputStream()) {
+      input.write((port + "\n").getBytes(UTF_8));
+    }
   }
 
   /** Of the process and those that it started. Any change means that they are at work. */

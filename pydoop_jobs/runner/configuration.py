@@ -5,7 +5,10 @@ import sys
 from pathlib import Path
 
 from hdfs_tools.engines import Hadoop
+from hdfs_tools.sandbox.settings import cores
 from hdfs_tools.toolchain import pydoop
+from pydoop_jobs.blocks import takes_blocks
+from pydoop_jobs.job import Step
 from pydoop_jobs.programs.preparing import Prepared
 from pydoop_jobs.runner.jvm import HEAP_MB_A_TASK
 
@@ -39,6 +42,11 @@ def for_job(hadoop: Hadoop, prepared: Prepared, scratch: Path, python_archive: s
         "mapreduce.task.io.sort.factor": 64,
         "mapreduce.map.sort.spill.percent": 0.95,
         "io.file.buffer.size": 128 << 10,
+        # A reducer's Java needs no heap of its own, so what was shuffled may stay in memory.
+        "mapreduce.reduce.memory.totalbytes": (HEAP_MB_A_TASK // 2) << 20,
+        "mapreduce.reduce.shuffle.memory.limit.percent": 0.5,
+        "mapreduce.reduce.shuffle.merge.percent": 0.9,
+        "mapreduce.reduce.input.buffer.percent": 0.9,
     }
     if hadoop.engine == "local":
         return conf | _in_this_machine(prepared, scratch)
@@ -56,7 +64,6 @@ def _in_this_machine(prepared: Prepared, scratch: Path) -> Conf:
         # The JVM works in `scratch`, and its shuffle cannot spell a path that has a space.
         "mapreduce.cluster.local.dir": "/proc/self/cwd/local",
         "mapreduce.jobtracker.staging.root.dir": "/proc/self/cwd/staging",
-        "mapreduce.reduce.memory.totalbytes": (HEAP_MB_A_TASK // 2) << 20,
     }
 
 
@@ -97,6 +104,17 @@ def for_step(number: int, reducers: int, split_bytes: int, plan: Path, output: s
         "mapreduce.job.reduces": reducers,
         # Room for one spill of a split's output. Java clears it all, which a small job would feel.
         "mapreduce.task.io.sort.mb": min(256, 8 + (2 * split_bytes >> 20)),
+    }
+
+
+def for_head_start(hadoop: Hadoop, step: Step, maps: int, reducers: int) -> Conf:
+    """The first tasks' Pythons start at once, and import while Hadoop sets the job up."""
+    if hadoop.engine != "local":
+        return {}
+    return {
+        "pydoop.jobs.early.map": min(maps, cores()),
+        "pydoop.jobs.early.map.import": "pydoop_jobs.columns" if takes_blocks(step.mapper) else "",
+        "pydoop.jobs.early.reduce": min(reducers, cores()),
     }
 
 

@@ -52,6 +52,7 @@ class Jvm:
         # Java only moves bytes here, so the optimising compiler would cost more than it saves.
         options += ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms128m", "-Xmn48m"]
         options += [f"-Xmx{256 + HEAP_MB_A_TASK * settings.cores()}m", "-Xlog:disable"]
+        options += ["-XX:+UseTransparentHugePages"]
         name = f"classes-{fingerprint(self.class_path, str(os.stat(jars.java()).st_mtime))}"
         self.archive = Build(name, "Saving the classes that Java loaded", self._dump)
         if self.archive.path.exists():

@@ -15,6 +15,8 @@ from hdfs_tools.errors import BadInput, UserError
 from hdfs_tools.sandbox.settings import cores
 from hdfs_tools.sources import SourceFile
 from hdfs_tools.streams import as_file
+from pydoop_jobs.blocks import takes_blocks
+from pydoop_jobs.job import Step
 from pydoop_jobs.programs.preparing import Prepared
 from pydoop_jobs.programs.streaming import StreamingJob
 from pydoop_jobs.readers.books import Books
@@ -98,10 +100,11 @@ class Steps:
             files, job.reader(number), count, self.uploaded, self.copies.passed_over
         )
         splits.write_plan(planned, plan := scratch / "splits")
-        reducers = self._reducers(size) if step.shuffles else 0
+        reducers = self._reducers(step, size) if step.shuffles else 0
         conf = self.conf | configuration.for_step(
             number, reducers, size // len(planned), plan, output
         )
+        conf |= configuration.for_head_start(self.hadoop, step, len(planned), reducers)
         if step.side:
             conf |= self._side_input(self.results[job.steps.index(step.side)], scratch / "side")
         conf |= self.prepared.conf | {"mapreduce.job.reduces": reducers}
@@ -119,12 +122,14 @@ class Steps:
             raise UserError(f"--set {name}={text}: it takes a whole number above 0")
         return int(text) if text else None
 
-    def _reducers(self, size: int) -> int:
+    def _reducers(self, step: Step, size: int) -> int:
         if chosen := self.reducers or self._chosen("mapreduce.job.reduces"):
             return chosen
         if size < ONE_REDUCER_BYTES or isinstance(self.prepared.job, StreamingJob):
             return 1
-        return math.ceil(size / BYTES_A_REDUCER / cores()) * cores()
+        # A plain job spends its time on common keys, which a few reducers would share unevenly.
+        waves = 1 if takes_blocks(step.mapper) else 4
+        return max(waves, math.ceil(size / BYTES_A_REDUCER / cores())) * cores()
 
     def _side_input(self, result: Result, file: Path) -> Conf:
         if (size := sum(part.size for part in result.files("part-"))) > MAX_SIDE_INPUT:

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from hdfs_tools import sources
 from hdfs_tools.console import Progress, counted, say, size_in_words
 from hdfs_tools.errors import UserError
-from hdfs_tools.hdfs import WRITERS, Hdfs
+from hdfs_tools.hdfs import SMALL, SMALL_WRITERS, WRITERS, Hdfs
 from hdfs_tools.sources import SourceFile
 from hdfs_tools.toolchain.builds import fingerprint
 from pydoop_jobs.results.history import UPLOADS
@@ -31,13 +31,15 @@ def upload_local(hdfs: Hdfs, files: Sequence[SourceFile]) -> dict[str, str]:
     }
 
     def send(file: SourceFile) -> None:
-        hdfs.write_once(paths[file.name], _unchanged(file))
+        hdfs.write_once(paths[file.name], _unchanged(file), small=file.size <= SMALL)
 
     missing = [file for file in local if not hdfs.status(paths[file.name])]
     if missing:
         size = size_in_words(sum(file.size for file in missing))
         say(f"Uploading {counted(len(missing), 'file')}, {size}")
-        with ThreadPoolExecutor(WRITERS) as pool, Progress("Uploading") as progress:
+        few_large = sum(file.size > SMALL for file in missing) <= WRITERS
+        writers = SMALL_WRITERS if few_large else WRITERS
+        with ThreadPoolExecutor(writers) as pool, Progress("Uploading") as progress:
             for done, _ in enumerate(pool.map(send, missing), 1):
                 progress.show(f"{done:,} of {len(missing):,} files")
     return paths

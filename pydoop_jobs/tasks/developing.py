@@ -18,7 +18,7 @@ CHECKOUT = Path(__file__).parents[2]
     help={
         "paths": "test files or folders, such as a job's own (default: the project's tests)",
         "match": "run only the tests whose names match, as pytest -k does",
-        "cluster": "run the slow tests, on a master and two workers in network namespaces",
+        "cluster": "run the slow tests instead, on a master and two workers in network namespaces",
     },
 )
 def test(
@@ -33,7 +33,10 @@ def test(
         raise UserError("the project's own tests are in its checkout: name a test file of yours")
     command = [sys.executable, "-m", "pytest", *paths]
     command += ["-k", match] if match else []
-    command += ["-m", "cluster"] if cluster else []
+    if cluster:
+        command += ["-m", "cluster"]
+    elif not paths:  # Most tests wait on one JVM, so two files run at a time.
+        command += ["--numprocesses=2", "--dist=loadfile"]
     raise Exit(
         code=subprocess.run(command, cwd=None if paths else CHECKOUT, check=False).returncode
     )

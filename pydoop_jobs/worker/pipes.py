@@ -2,6 +2,7 @@
 
 import faulthandler
 import gc
+import importlib
 import itertools
 import json
 import os
@@ -37,7 +38,7 @@ class Pipes:
     def __init__(self, attempt: Path) -> None:
         context = pipes.TaskContext(None)
         os.environ[SECRET_LOCATION] = str(attempt / "secret")
-        port = int(os.environ["PYDOOP_JOBS_PORT"])
+        port = int(input())  # Not in the environment, since we may start before our task does.
         self.connection = connections.NetworkConnection(context, "127.0.0.1", port)
         for _ in ("authenticate", "start", "set the job's configuration"):
             next(self.connection.downlink)
@@ -102,6 +103,8 @@ class Attempt:
         self.origin = ""
 
     def run(self) -> None:
+        for module in filter(None, sys.argv[1:]):
+            importlib.import_module(module)
         self.host = Pipes(self.folder)
         self.side = os.path.abspath(self.host.conf.get("pydoop.jobs.side", ""))
         bundle = Path(self.host.conf["pydoop.jobs.bundle"]).absolute()

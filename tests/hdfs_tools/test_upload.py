@@ -53,7 +53,8 @@ def test_a_book_that_goes_bad_half_way_leaves_no_file(user):
 
 
 def test_standard_input_and_local_files_need_no_hadoop(newcomer):
-    book = b"header\n*** START OF THE PROJECT GUTENBERG EBOOK X ***\nbody\n*** END OF THE PROJECT GUTENBERG\n"
+    book = b"header\n*** START OF THE PROJECT GUTENBERG EBOOK X ***\nbody\n"
+    book += b"*** END OF THE PROJECT GUTENBERG EBOOK X ***\n"
     assert "needs --id" in newcomer.refusal("upload", "-", "--local")
     newcomer.invoke("upload", "-", "--id", "9", "--local", "--body-only", stdin=book)
     assert (newcomer.folder / "9.txt_gn").read_text() == "9:3\tbody\n"
@@ -77,7 +78,8 @@ def test_the_labs_own_way(user):
         hadoop fs -mkdir -p {user.own}/raw {user.own}/awk
         hadoop fs -put 1.txt 2.txt 3.txt {user.own}/raw
         for id in 1 2 3; do
-            hadoop fs -cat {user.own}/raw/$id.txt | LC_ALL=C awk -v id=$id '{{print id ":" NR "\t" $0}}' |
+            hadoop fs -cat {user.own}/raw/$id.txt |
+                LC_ALL=C awk -v id=$id '{{print id ":" NR "\t" $0}}' |
                 hadoop fs -put - /user/$me/{user.own}/awk/$id.txt_gn
         done
         insert_gn {user.own}/raw --to {user.own}/ours

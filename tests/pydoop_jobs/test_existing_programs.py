@@ -21,7 +21,12 @@ PROGRAM = """
     def __main__():
         run_task(Factory(Offsets, reducer_class=Join{more}){options})
 """
-MAPPER = "import sys\nfor line in sys.stdin:\n    for word in line.split():\n        print(word, len(line), sep='\\t')\n"
+MAPPER = """\
+import sys
+for line in sys.stdin:
+    for word in line.split():
+        print(word, len(line), sep="\\t")
+"""
 REDUCER = """\
 import itertools, sys
 lines = [line.rstrip("\\n").split("\\t") for line in sys.stdin]

@@ -114,7 +114,8 @@ def test_keys_sort_as_python_sorts_them_and_equal_ones_meet(user):
         class Keys(Mapper):
             def map(self, context):
                 word = "word"
-                keys = [(word, word), (word, "".join(["wo", "rd"])), 10, 9.5, -1, "It", "best", "it"]
+                keys = [(word, word), (word, "".join(["wo", "rd"])), 10, 9.5, -1]
+                keys += ["It", "best", "it"]
                 for key in [*keys, {"a": 2, "b": 2.0}[context.value]]:
                     context.emit(key, 1)
 
@@ -165,7 +166,8 @@ def test_each_attempt_has_a_private_secret(user):
         class Secrets(Mapper):
             def map(self, context):
                 secret = os.environ["hadoop.pipes.shared.secret.location"]
-                context.emit(open(secret, "rb").read().hex(), oct(os.stat(os.path.dirname(secret)).st_mode))
+                mode = os.stat(os.path.dirname(secret)).st_mode
+                context.emit(open(secret, "rb").read().hex(), oct(mode))
     """)
     files = [user.write(f"{number}.txt", "a\n") for number in range(4)]
     lines = user.result("--job", job, "--input", *files, "--set", "mapreduce.job.maps=4").split(
@@ -182,7 +184,8 @@ def test_our_hdfs_client_starts_no_jvm_so_a_job_may_fork(user):
         class Forks(Mapper):
             def map(self, context):
                 with multiprocessing.get_context("fork").Pool(1) as pool:
-                    context.emit(pool.apply(len, [context.value]), "libjvm" in open("/proc/self/maps").read())
+                    has_jvm = "libjvm" in open("/proc/self/maps").read()
+                    context.emit(pool.apply(len, [context.value]), has_jvm)
     """)
     assert user.result("--job", job, "--input", user.write("7.txt", "abc\n")) == "3\tFalse\n"
 

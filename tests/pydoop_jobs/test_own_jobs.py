@@ -62,7 +62,8 @@ def test_modules_files_settings_counters_partitions_and_printing(user):
             def reduce(self, context):
                 context.emit(context.key, (context.get_task_partition(), list(context.values)))
 
-        job = Job(Step(Words, reducer=Where, partitioner=ByLength), settings={"shortest": Setting(1)})
+        step = Step(Words, reducer=Where, partitioner=ByLength)
+        job = Job(step, settings={"shortest": Setting(1)})
         """,
         "work/job.py",
     )

@@ -83,7 +83,8 @@ def test_a_saved_call_log_gives_the_same_answers(saved):
 def test_a_workbook_gives_the_same_answers():
     def cell(value):
         kind = f'"float" office:value="{int(value)}"' if value.isdigit() else '"string"'
-        return f"<table:table-cell office:value-type={kind}><text:p>{value}</text:p></table:table-cell>"
+        text = f"<text:p>{value}</text:p>"
+        return f"<table:table-cell office:value-type={kind}>{text}</table:table-cell>"
 
     rows = "".join(f"<table:table-row>{''.join(map(cell, r))}</table:table-row>" for r in CALL_ROWS)
     with zipfile.ZipFile(book := io.BytesIO(), "w") as package:
