@@ -50,7 +50,8 @@ class SourceFile:
 
 
 def is_hidden(path: str) -> bool:
-    return posixpath.basename(path).startswith((".", "_"))
+    """The suffix marks a file that `hadoop fs -put` has not finished."""
+    return posixpath.basename(path).startswith((".", "_")) or path.endswith("._COPYING_")
 
 
 def local_file(name: str) -> SourceFile:

@@ -7,6 +7,7 @@ argument, and drops a repeatable flag that has no value.
 import argparse
 import difflib
 import inspect
+import io
 import os
 import signal
 import sys
@@ -34,6 +35,8 @@ def main() -> NoReturn:
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) is signal.SIG_DFL:  # Under nohup, SIGHUP stays ignored.
             signal.signal(ending, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Results are UTF-8, whatever the locale.
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
         _dispatch(sys.argv[1:])
         sys.stdout.flush()

@@ -18,7 +18,7 @@ arrow_csv = LazyModule("pyarrow.csv")
 SEPARATORS = ";\t|,"
 PHONE = re.compile(r"(?:\+?1[\s.-]*)?\(?(\d{3})\)?[\s./–-]*(\d{3})[\s.–-]*(\d{4})", re.ASCII)
 AS_A_NUMBER = re.compile(r"(\d{1,3}(?:[,.\s]\d{3}){2,3}|\d{8,11})(?:[.,]0{1,2})?")
-SECONDS = re.compile(r"\d[\d,.' ]*|\d+(?::\d\d){1,2}")
+SECONDS = re.compile(r"\d[\d,.' ]*(?:[Ee][+-]?\d+)?|\d+(?::\d\d){1,2}")
 # In the order in which a heading is tried: "caller number" must not be taken for a company's name.
 HEADINGS = {
     "seconds": re.compile(r"sec|duration|length"),
@@ -119,7 +119,7 @@ class CallLog(LineFormat):
         self.order = _order(header)
         self.separator = _separator(first_record)
         at = re.escape(self.separator).replace("\\\t", r"\t")
-        company = rf'[^{at}"\s](?:[^{at}"\t\n]*[^{at}"\s])?'
+        company = rf'[^{at}"\pZ\pC]+(?: [^{at}"\pZ\pC]+)*'
         clean = at.join([CLEAN_WHEN, company, r"\d{8,10}", r"\d{8,10}", r"\d+"])
         self.clean = None if self.order else clean
 
@@ -162,7 +162,7 @@ class CallLog(LineFormat):
         if hour is None:
             raise ValueError(f"{when!r:.40} has no time of day")
         dates.readings(day)
-        if not (company := company.strip(" \t").replace("\t", " ")):
+        if not (company := " ".join(company.split())):
             raise ValueError("the company's name is empty")
         call = hour, company, phone_number(caller), phone_number(recipient)
         if not SECONDS.fullmatch(seconds.strip()):

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 CLOCK = re.compile(
     r"(?<!\d)(?P<hour>\d{1,2})(?=:\d\d|\s*[ap]\.?\s?m\b)(?::[0-5]\d(?::[0-6]\d(?:[.,]\d+)?)?)?(?!:?\d)"
@@ -12,11 +12,16 @@ CLOCK = re.compile(
 )
 NUMERIC = re.compile(r"(\d{1,2})[-/. ]+(\d{1,2})[-/. ]+(\d{4}|\d{2})")
 YEAR_FIRST = re.compile(r"(\d{4})[-/. ]+(\d{1,2})[-/. ]+(\d{1,2})")
+SERIAL = re.compile(r"[3-6]\d{4}([.,]\d+)?")  # Days, in a spreadsheet's unformatted cell.
+SERIAL_ZERO = datetime(1899, 12, 30)
 ORDERS = ("dmy", "mdy")
 
 
 def split_clock(text: str) -> tuple[str, int | None]:
     """The text without its time of day, and the hour as written, from 0 to 23."""
+    if serial := SERIAL.fullmatch(text.strip()):
+        moment = SERIAL_ZERO + timedelta(seconds=round(float(serial[0].replace(",", ".")) * 86400))
+        return str(moment.date()), moment.hour if serial[1] else None
     if not (clock := CLOCK.search(text)):
         return text.strip(), None
     hour, half = int(clock["hour"]), (clock["half"] or "").lower()

@@ -130,6 +130,13 @@ def test_what_cannot_be_read_is_named(job, text, cause):
         testing.run(job, text)
 
 
+def test_odd_spaces_and_a_spreadsheets_serial_dates():
+    saved = "42834.75;Acme\xa0 Co;4297854094;2166849356;2.2E+01\n"
+    saved += "2017-04-09 18:00:00;Acme\xa0Co;4297854094;2166849356;9\n"
+    clean = "2017-04-09 18:00:00;Acme Co;4297854094;2166849356;9\n" * 2
+    assert testing.run("donotcall", saved).text == reference.donotcall(clean)
+
+
 def test_nobody_is_guilty():
     text = "2017-02-03 10:00:00;A;4297854094;4298261640;9\n"
     assert testing.run("donotcall", text).text == reference.donotcall(text)
