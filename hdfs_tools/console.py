@@ -1,5 +1,6 @@
 """Messages and progress. They go to standard error, which leaves standard output to results."""
 
+import os
 import shutil
 import sys
 import time
@@ -7,6 +8,13 @@ import time
 
 def say(message: str) -> None:
     print(("\r\033[K" if sys.stderr.isatty() else "") + message, file=sys.stderr, flush=True)
+
+
+def command() -> str:
+    """What the user types to run a task."""
+    if os.path.basename(sys.argv[0]) in ("pydoop-jobs", "insert_gn"):
+        return "pydoop-jobs"
+    return os.environ.get("PYDOOP_JOBS_COMMAND", "invoke")
 
 
 def size_in_words(size: float) -> str:

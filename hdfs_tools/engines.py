@@ -23,6 +23,12 @@ class Hadoop:
     engine: str
     conf: Path
     hdfs: Hdfs
+    sandbox_pid: int | None = None
+
+    def require_alive(self) -> None:
+        """A job would notice only at its next read or write, which may be far off."""
+        if self.sandbox_pid is not None and Sandbox().pid("hdfs") != self.sandbox_pid:
+            raise UserError("the sandbox stopped while the job was running: run the job again")
 
 
 def cluster_conf() -> Path | None:
@@ -66,4 +72,4 @@ def connect(engine: str | None, *, to_run_jobs: bool = False) -> Iterator[Hadoop
         os.environ.pop(name, None)
     sandbox = Sandbox()
     with sandbox.in_use(yarn=to_run_jobs and engine == "yarn"):
-        yield Hadoop(engine, sandbox.conf, Hdfs(sandbox.conf))
+        yield Hadoop(engine, sandbox.conf, Hdfs(sandbox.conf), sandbox.pid("hdfs"))

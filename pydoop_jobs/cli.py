@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 
 from invoke import Collection, Context, Exit, Program, Task
 
-from hdfs_tools.console import say
+from hdfs_tools.console import command, say
 from hdfs_tools.errors import UserError
 from pydoop_jobs.tasks import namespace
 
@@ -25,8 +25,8 @@ LISTING = ("-l", "--list", "-V", "--version", "--complete", "--print-completion-
 
 def namespace_for_invoke() -> Collection:
     """Under the plain `invoke` command, this runs the task in Invoke's place."""
-    command = Path(sys.argv[0])
-    if {command.name, command.parent.name} & {"invoke", "inv"}:
+    script = Path(sys.argv[0])
+    if {script.name, script.parent.name} & {"invoke", "inv"}:
         main()
     return namespace
 
@@ -66,7 +66,7 @@ def _dispatch(arguments: list[str]) -> None:
     name, *rest = arguments or ["--help"]
     if name in ("-h", "--help"):
         name, rest = (rest[0], [name]) if rest else ("--list", [])
-    binary = "pydoop-jobs" if Path(sys.argv[0]).name == "pydoop-jobs" else "invoke"
+    binary = command()
     if name in LISTING:
         from importlib.metadata import version
 

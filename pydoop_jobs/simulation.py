@@ -23,7 +23,7 @@ from pydoop_jobs.runner.copies import Copies
 from pydoop_jobs.runner.failures import LineNumbers
 from pydoop_jobs.worker.mapping import MapTask
 from pydoop_jobs.worker.reducing import run_reduce
-from pydoop_jobs.worker.task import Pairs, Task
+from pydoop_jobs.worker.task import Emit, Pairs, Task
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,14 @@ class StepRun:
 
     def reading(self, name: str) -> None:
         pass
+
+    def watching(self, inner: Emit) -> Emit:
+        def emit(key: Any, value: Any) -> None:
+            inner(key, value)
+            self.emitted.append(pickle.loads(pickle.dumps((key, value))))
+
+        emit.__qualname__ = "context.emit"
+        return emit
 
     def output(self) -> bytes:
         parts = sorted(name for name in self.files if name.startswith("part-"))
@@ -123,7 +131,7 @@ class Simulation:
             self.combiner_runs,
         )
         if self.watched:
-            self.task.watch = lambda *pair: host.emitted.append(pickle.loads(pickle.dumps(pair)))
+            self.task.watch = host.watching
         return self.task
 
     def _map(self, number: int, files: Sequence[SourceFile]) -> None:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import IO
 
 from hdfs_tools import sources
-from hdfs_tools.console import Progress, say
+from hdfs_tools.console import Progress, command, say
 from hdfs_tools.errors import BadInput, UserError
 from hdfs_tools.gutenberg.body import body_only
 from hdfs_tools.gutenberg.ids import id_from_name
@@ -46,7 +46,7 @@ def _find(spec: str, hdfs: Hdfs | None, library: str | None) -> list[SourceFile]
         return sources.find(f"hdfs:{path}", hdfs)
     except sources.NotFound:
         raise UserError(
-            f"{spec}: there is no hdfs:{path}. Get it with `invoke download --books {spec}`, "
+            f"{spec}: there is no hdfs:{path}. Get it with `{command()} download --books {spec}`, "
             "adding `--from FILE` if you have the book already."
         ) from None
 

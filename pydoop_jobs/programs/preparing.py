@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hdfs_tools.console import command
 from hdfs_tools.errors import UserError
 from pydoop_jobs.job import Job, Setting
 from pydoop_jobs.programs import loading
@@ -52,7 +53,9 @@ class Prepared:
 def prepare(choice: Choice, scratch: Path) -> Prepared:
     scripted = choice.mapper or choice.combiner or choice.reducer
     if bool(choice.job) == bool(scripted):
-        raise UserError("give either --job, or --mapper and --reducer; `invoke jobs` lists jobs")
+        raise UserError(
+            f"give either --job, or --mapper and --reducer; `{command()} jobs` lists jobs"
+        )
     bundle = Bundle(scratch / "bundle")
     for name in choice.files:
         bundle.add(Path(name))

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from hdfs_tools import sources
+from hdfs_tools.console import command
 from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import Hdfs
 from hdfs_tools.sources import SourceFile
@@ -28,7 +29,7 @@ class Result:
     def named(cls, hdfs: Hdfs, spec: str) -> "Result":
         result = cls(hdfs, hdfs.absolute(spec))
         if not hdfs.status(result.path):
-            raise UserError(f"{result.name}: no such result; `invoke results` lists them")
+            raise UserError(f"{result.name}: no such result; `{command()} results` lists them")
         if not result.files("part-"):
             raise UserError(f"{result.name} is not a result: it has no part-* files")
         return result

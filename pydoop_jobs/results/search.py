@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from hdfs_tools import sources, text
+from hdfs_tools.console import command
 from hdfs_tools.errors import UserError
 from hdfs_tools.gutenberg import keying
 from hdfs_tools.gutenberg.ids import location_order
@@ -31,7 +32,7 @@ def latest_index(hdfs: Hdfs) -> Result:
     for run in history.runs(hdfs):
         if run.job == "index" and (result := run.result(hdfs)):
             return result
-    raise UserError("there is no index yet: make one with `invoke submit --job index`")
+    raise UserError(f"there is no index yet: make one with `{command()} submit --job index`")
 
 
 class Library:
@@ -61,7 +62,7 @@ class Library:
             if now is None or now.stamp != entry["stamp"]:
                 raise UserError(
                     f"{entry['name']} has {'changed' if now else 'gone'} since {self.index.name} "
-                    "was made: run `invoke submit --job index` again"
+                    f"was made: run `{command()} submit --job index` again"
                 )
             yield SourceFile(entry["name"], now.path, now.size, now.stamp, now.hdfs)
 

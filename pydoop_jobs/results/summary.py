@@ -5,7 +5,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from hdfs_tools.console import counted, say
+from hdfs_tools.console import command, counted, say
 from hdfs_tools.streams import as_file
 from pydoop_jobs.results.result import SKIPPED, Result
 
@@ -27,7 +27,7 @@ def report(result: Result, counters: Counter[tuple[str, str]], task_log: Path) -
     for (group, name), amount in sorted(counters.items()):
         say(f"  {group}: {name} {amount:,}")
     if task_log.stat().st_size:
-        say("The tasks printed something: `invoke logs` shows it.")
+        say(f"The tasks printed something: `{command()} logs` shows it.")
     if skipped := counters["Input", "bad records skipped"]:
         say(f"Skipped {counted(skipped, 'bad record')}, kept in {result.name}/{SKIPPED}")
     say(f"Result: {result.name}")

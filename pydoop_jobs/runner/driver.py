@@ -11,6 +11,7 @@ from pathlib import Path
 from urllib.parse import unquote_plus
 
 from hdfs_tools.console import Progress, say
+from hdfs_tools.engines import Hadoop
 from hdfs_tools.errors import UserError
 from pydoop_jobs.runner.failures import TaskFailure, hadoop_failure
 from pydoop_jobs.runner.jvm import Jvm
@@ -49,8 +50,9 @@ class Driver:
                 start_new_session=True,
             )
 
-    def run(self, title: str, conf: Mapping[str, object], *, retries: bool) -> Counters:
-        """Run one Hadoop job. With `retries`, a task that was killed is left for Hadoop to redo."""
+    def run(self, title: str, conf: Mapping[str, object], hadoop: Hadoop) -> Counters:
+        """Run one Hadoop job."""
+        retries = hadoop.engine != "local"  # YARN tries a task that was killed again.
         assert self.process.stdin
         write_properties(conf, file := self.scratch / "step.properties")
         with contextlib.suppress(BrokenPipeError):
@@ -62,6 +64,7 @@ class Driver:
                 if kind == "started" and retries:
                     say(f"{title}: {fields[0].replace('job_', 'application_')}")
                 elif kind == "progress":
+                    hadoop.require_alive()
                     maps, reduces = map(float, fields[1:])
                     waiting = "waiting for Hadoop, " * (fields[0] == "PREP")
                     progress.show(f"{waiting}map {maps:.0%}, reduce {reduces:.0%}")

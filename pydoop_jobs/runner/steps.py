@@ -61,7 +61,7 @@ class Steps:
         for name, books in sorted(self.copies.passed_over.items()):
             say(f"Counted once: {name} repeats {', '.join(sorted(book for _, book in books))}")
         first, last = self.results[0], self.results[-1]
-        for file in first.files("_books-") if first is not last else ():
+        for file in first.files("_books-") if not last.files("_books-") else ():
             hdfs.rename(file.path, posixpath.join(last.path, posixpath.basename(file.path)))
         # Steps that share a reader met the same bad records.
         self._keep_skipped([self.results[n] for n in {job.reader(n): n for n in reading}.values()])
@@ -111,7 +111,7 @@ class Steps:
         title = f"Step {number + 1} of {len(job.steps)}" if len(job.steps) > 1 else "Running"
         say(f"{title}: {counted(len(planned), 'map task')}, {counted(reducers, 'reducer')}")
         try:
-            return self.driver.run(title, conf, retries=self.hadoop.engine != "local")
+            return self.driver.run(title, conf, self.hadoop)
         except TaskFailure as failure:
             self._log(failure.attempt, failure.log)
             raise failure.explained(files, self.described_input) from None

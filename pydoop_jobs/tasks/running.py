@@ -7,12 +7,12 @@ from pathlib import Path
 
 from invoke import Context, task
 
-from hdfs_tools.console import say
+from hdfs_tools.console import command, say
 from hdfs_tools.errors import UserError
 from hdfs_tools.tasks import ENGINE_HELP
 
 JOB_HELP = {
-    "job": "a built-in job (`invoke jobs` lists them) or a Python file",
+    "job": "a built-in job (the task `jobs` lists them) or a Python file",
     "input": "a file, folder or glob; hdfs:PATH and file:PATH say where",
     "reducers": "how many reducers each step has",
     "set": "KEY=VALUE, for the job or for Hadoop; repeatable",
@@ -198,7 +198,8 @@ def new(_: Context, name: str) -> None:
         with whole_file(path) as out:
             out.write(string.Template(template).substitute(file=job.name).encode())
     say(f"Wrote {job} and {files['test']}. Next:")
-    say(f"  invoke test {files['test']}\n  invoke trace --job {job}\n  invoke submit --job {job}")
+    for task_line in (f"test {files['test']}", f"trace --job {job}", f"submit --job {job}"):
+        say(f"  {command()} {task_line}")
 
 
 @task(

@@ -28,7 +28,9 @@ class MapTask:
         self.suffix = f"m-{split.number:05d}"
         self.reader = task.job.reader(task.number)
         self.output = Shuffle(task, split.number) if task.reducers else Part(task, self.suffix)
-        self.context = Context(task, self._watched if task.watch else self.output.emit)
+        self.context = Context(
+            task, task.watch(self.output.emit) if task.watch else self.output.emit
+        )
         self.mapper: Any = None
         self.one_file = self.reader.mapper_per_file
         self.block: list[Any] = []
@@ -80,7 +82,7 @@ class MapTask:
             self._map_block()
             last = self.split.pieces[-1].name if self.split.pieces else "no input"
             self.task.doing = lambda: f"closing the mapper after {(self.names or [last])[-1]}"
-            self.mapper.close()
+            self.task.check_returned(self.mapper.close(), "close")
             self.mapper = None
 
     def _read(self, source: Source) -> None:
@@ -99,7 +101,8 @@ class MapTask:
                 task.doing = lambda: f"mapping {name}, at the key {context.key!r:.200}"
                 map_record = self.mapper.map
                 for context.key, context.value in reader.records(batch):
-                    map_record(context)
+                    if (returned := map_record(context)) is not None:
+                        task.check_returned(returned, "map")
             task.doing = lambda: f"reading {name}"
 
     def _map_block(self) -> None:
@@ -107,13 +110,8 @@ class MapTask:
             self.task.doing = lambda: f"mapping a block of {' to '.join(self.names)}"
             self.context.key, self.context.value = self.reader.join(self.block)
             self.block, self.block_bytes = [], 0
-            self.mapper.map(self.context)
+            self.task.check_returned(self.mapper.map(self.context), "map")
             self.context.key = self.context.value = None
-
-    def _watched(self, key: Any, value: Any) -> None:
-        assert self.task.watch
-        self.output.emit(key, value)
-        self.task.watch(key, value)
 
     def _reject(self, start: int, bad: BadInput) -> None:
         if not self.task.skip_bad:

@@ -30,8 +30,9 @@ def run_reduce(task: Task, number: int, records: Iterable[bytes]) -> None:
     for part.group, group in groups:
         context.key, values = next(group)
         context.values = itertools.chain(values, flatten(map(values_of, group)))
-        reducer.reduce(context)
+        if (returned := reducer.reduce(context)) is not None:
+            task.check_returned(returned, "reduce")
     task.doing = lambda: "closing the reducer"
     part.group = None
-    reducer.close()
+    task.check_returned(reducer.close(), "close")
     part.close()

@@ -4,17 +4,14 @@ import contextlib
 import traceback
 from pathlib import Path
 
-OURS = (
-    str(Path(__file__).parent),
-    str(Path(__file__).parents[1] / "programs"),
-    "<frozen ",
-    contextlib.__file__,
-)
+PACKAGE = Path(__file__).parents[1]
+MACHINERY = ("worker", "programs", "keys.py", "simulation.py", "tracing.py")
+HIDDEN = (*(str(PACKAGE / name) for name in MACHINERY), "<frozen ", contextlib.__file__)
 
 
 def describe(failure: BaseException, doing: str) -> str:
-    """The traceback from the job's first frame on."""
+    """The traceback, without the frames that only run the job."""
     summary = traceback.TracebackException.from_exception(failure)
-    theirs = [frame for frame in summary.stack if not frame.filename.startswith(OURS)]
+    theirs = [frame for frame in summary.stack if not frame.filename.startswith(HIDDEN)]
     summary.stack = traceback.StackSummary.from_list(theirs)
     return f"the job failed while {doing}\n" + "".join(summary.format()).rstrip()[-24_000:]

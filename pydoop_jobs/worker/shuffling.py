@@ -52,7 +52,6 @@ def collector(
         try:
             values = find(key)
         except TypeError:
-            check_key(key)
             key, values = Unhashable(key), None
         if values is not None:
             values.append(value)
@@ -61,11 +60,12 @@ def collector(
             if type(key) is str:
                 room -= GROUP_COST + len(key)
             else:  # Checked now, so that the traceback shows the job's line.
-                room -= GROUP_COST + (0 if type(key) is Unhashable else len(check_key(key)))
+                room -= GROUP_COST + len(check_key(key.key if type(key) is Unhashable else key))
         if room < 0:
             flush()
             room = limit
 
+    emit.__qualname__ = "context.emit"  # As the message for a missing argument names it.
     return emit
 
 
@@ -112,7 +112,8 @@ class Shuffle:
                 context.values = (pickle.loads(v) if type(v) is Frozen else v for v in values)
             else:
                 context.values = iter(values)
-            reduce(context)
+            if (returned := reduce(context)) is not None:
+                self.task.check_returned(returned, "reduce")
             values.clear()
         groups.clear()
         self.task.doing = before

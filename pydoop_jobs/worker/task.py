@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from types import GeneratorType
 from typing import Any, Protocol
 
 from pydoop.mapreduce import api
 
+from hdfs_tools.errors import UserError
 from pydoop_jobs.job import Job, Step
 from pydoop_jobs.printing import Printer
 
@@ -41,7 +43,7 @@ class Task:
     # The simulation changes these, to see whether the answer changes.
     combiner_runs: int = 1
     buffer_bytes: int = 320 << 20
-    watch: Emit | None = None
+    watch: Callable[[Emit], Emit] | None = None
 
     def __post_init__(self) -> None:
         self.counters: Counter[tuple[str, str]] = Counter()
@@ -50,6 +52,13 @@ class Task:
     @property
     def step(self) -> Step:
         return self.job.steps[self.number]
+
+    def check_returned(self, returned: Any, method: str) -> None:
+        """For anything but None. Pairs that are yielded or returned would be lost in silence."""
+        is_pair = isinstance(returned, tuple | list) and not self.job.takes_any_setting
+        if is_pair or isinstance(returned, GeneratorType):
+            verb = "returned" if is_pair else "yields"
+            raise UserError(f"`{method}` {verb} its pairs: call context.emit(key, value) instead")
 
     @cached_property
     def side(self) -> Pairs:

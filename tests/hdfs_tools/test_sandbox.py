@@ -35,7 +35,7 @@ def test_files_survive_a_kill_during_an_upload_and_a_job(newcomer):
     os.kill(pid := newcomer.sandbox.pid("hdfs"), signal.SIGKILL)
     wait_until(lambda: not is_running(pid))
     assert "error: " in failure_of(finish(upload))
-    assert "error: " in failure_of(finish(job))
+    assert "the sandbox stopped" in failure_of(finish(job))
     assert not is_running(task)
 
     # Its old port is taken, and its lock file is left with a live process's number in it.

@@ -95,6 +95,14 @@ def test_a_bad_key_shows_the_line_that_emitted_it(user, key):
     assert f"context.emit({key}" in message
 
 
+@pytest.mark.parametrize("habit", ["yield ", "return "])
+@pytest.mark.parametrize("call", ['context.emit("mean"', "context.emit(context.key"])
+def test_pairs_that_are_not_emitted_are_not_lost_in_silence(user, habit, call):
+    job = user.job(MEAN.format(combiner=None).replace(call, call.replace("context.emit", habit)))
+    message = user.refusal("trace", "--job", job, "--input", user.write("1.txt", "1"))
+    assert "call context.emit(key, value) instead" in message
+
+
 def test_a_mean_of_means_is_caught(user):
     right = user.folder / user.job(MEAN.format(combiner=None), "right.py")
     assert testing.run(right, ["1", "2", "6"]).pairs == [("mean", 3.0)]
