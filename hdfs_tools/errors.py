@@ -1,5 +1,12 @@
 """Failures that get a message and no traceback."""
 
+import re
+
+# The ways in which Hadoop and the system say so.
+FULL_DISK = re.compile(
+    "No space left|Out of space|could only be written to 0|Resources are low|valid local directory"
+)
+
 
 class UserError(Exception):
     """Something that the user can put right."""

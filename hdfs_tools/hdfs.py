@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 
 from hdfs_native import Client, FileStatus, WriteOptions
 
-from hdfs_tools.errors import UserError
+from hdfs_tools.errors import FULL_DISK, UserError
 from hdfs_tools.streams import as_file
 
 OWN_FOLDER = ".pydoop-jobs"  # In the user's home, for caches and the record of runs.
@@ -33,8 +33,8 @@ def _explained(action: str) -> Iterator[None]:
         # An error of the NameNode's comes with its class and its stack.
         remote = re.search(r'RPCError\("[^"]*", "(.*?)(\\n|"\)$)', str(failure))
         cause = remote[1] if remote else str(failure).split("\n")[0] or type(failure).__name__
-        if "could only be written to 0" in cause or "No space left" in cause:
-            cause = "no DataNode has room: the disk is full"
+        if FULL_DISK.search(str(failure)):
+            cause = "the disk is full"
         elif cause.startswith("DataTransferError") and action.startswith("write"):
             cause = "the DataNode has stopped, or its disk is full"
         raise HdfsError(f"cannot {action}: {cause}") from failure
@@ -62,7 +62,8 @@ class Hdfs:
     def home(self) -> str:
         """The NameNode knows the user's short name, whether it comes from a login or Kerberos."""
         with _explained("reach HDFS"):
-            self.client.mkdirs(OWN_FOLDER, 0o700, create_parent=True)
+            if not self.status(OWN_FOLDER):
+                self.client.mkdirs(OWN_FOLDER, 0o700, create_parent=True)
             user = self.client.get_file_info(OWN_FOLDER).owner
         return posixpath.join((self._setting("dfs.user.home.dir.prefix") or "/user").strip(), user)
 

@@ -6,6 +6,7 @@ argument, and drops a repeatable flag that has no value.
 
 import argparse
 import difflib
+import errno
 import inspect
 import io
 import os
@@ -50,6 +51,8 @@ def main() -> NoReturn:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(128 + signal.SIGPIPE)
     except OSError as failure:
+        if failure.errno == errno.ENOSPC:  # Its file name may be that of a copy's source.
+            sys.exit("error: the disk is full")
         sys.exit(f"error: {failure.filename or 'cannot go on'}: {failure.strerror or failure}")
     except KeyboardInterrupt:
         say("Interrupted")

@@ -7,12 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hdfs_tools import text
-from hdfs_tools.errors import BadInput, UserError
+from hdfs_tools.errors import FULL_DISK, BadInput, UserError
 from hdfs_tools.sources import SourceFile
-
-FULL_DISK = re.compile(
-    "No space left|could only be written to 0|any valid local directory|Out of space"
-)
 
 
 def _java_cause(message: str) -> str:

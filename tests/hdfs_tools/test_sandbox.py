@@ -80,16 +80,18 @@ def test_a_full_disk(tmp_path):
     user.write("2.txt", "a line of a large book\n" * 3_000_000)
     script = """
         mkdir small; mount -t tmpfs -o size=200m tmpfs small
+        eval "$(pydoop-jobs env)"
         pydoop-jobs upload 1.txt || exit
         head -c 160m /dev/zero > small/other
         pydoop-jobs upload 2.txt && exit 1
+        until hdfs dfs -mkdir -p probe 2>&1 | grep -q 'safe mode'; do sleep 1; done
         head -c 160m /dev/zero >> small/other
         pydoop-jobs submit --job identity --input hdfs:1.txt_gn --output result && exit 1
-        rm small/other
+        rm small/other; sleep 1
         pydoop-jobs submit --job identity --input 'hdfs:*_gn' --output result
     """
     done = user.invoke("bash", "-c", script, command=unshare)
     assert done.stdout == "1:1\ta b a\n"
     errors = [line for line in done.stderr.splitlines() if line.startswith("error: ")]
     assert len(errors) == 2
-    assert all("disk is full" in line or "No space left" in line for line in errors), errors
+    assert all("disk is full" in line for line in errors), errors

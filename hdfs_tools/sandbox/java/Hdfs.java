@@ -1,5 +1,8 @@
 package pydoopjobs.sandbox;
 
+import static org.apache.hadoop.hdfs.DFSConfigKeys.DFS_NAMENODE_DU_RESERVED_DEFAULT;
+
+import java.io.IOException;
 import java.nio.channels.FileChannel;
 import java.nio.channels.FileLock;
 import java.nio.file.Files;
@@ -18,6 +21,7 @@ public final class Hdfs extends Daemon {
   private static final long BLOCK_REPORT_MILLIS = 10_000;
   private final long idleMillis;
   private FileChannel busy;
+  private NameNode nameNode;
 
   private Hdfs(String home, long idleMillis) {
     super("hdfs", home);
@@ -38,7 +42,7 @@ public final class Hdfs extends Daemon {
       format(conf, names);
     }
     conf.set("dfs.namenode.name.dir", names.toUri().toString());
-    NameNode nameNode = NameNode.createNameNode(new String[0], conf);
+    nameNode = NameNode.createNameNode(new String[0], conf);
     String address = "hdfs://127.0.0.1:" + nameNode.getNameNodeAddress().getPort();
     conf.set("fs.defaultFS", address);
     DataNode dataNode = DataNode.createDataNode(new String[0], conf);
@@ -54,10 +58,19 @@ public final class Hdfs extends Daemon {
       Thread.sleep(20);
     }
     // A block that a power cut lost would otherwise keep all the other files read-only for good.
-    nameNode.getRpcServer().setSafeMode(SafeModeAction.SAFEMODE_LEAVE, false);
+    allowWritesIfThereIsRoom();
     FileSystem files = FileSystem.get(conf);
-    files.mkdirs(files.getHomeDirectory());
+    if (!nameNode.isInSafeMode()) {
+      files.mkdirs(files.getHomeDirectory());
+    }
     return Map.of("fs.defaultFS", address, "hadoop.tmp.dir", home.resolve("tmp").toString());
+  }
+
+  /** A NameNode whose disk fills turns read-only, and then waits for an administrator. */
+  private void allowWritesIfThereIsRoom() throws IOException {
+    if (nameNode.isInSafeMode() && home.toFile().getUsableSpace() > DFS_NAMENODE_DU_RESERVED_DEFAULT) {
+      nameNode.getRpcServer().setSafeMode(SafeModeAction.SAFEMODE_LEAVE, false);
+    }
   }
 
   /** Formats aside, so that an interrupted format is never taken for a file system. */
@@ -89,7 +102,8 @@ public final class Hdfs extends Daemon {
       if (unused != null) {
         unused.release();
       }
-      Thread.sleep(500);
+      allowWritesIfThereIsRoom();
+      Thread.sleep(250);
     }
   }
 }
