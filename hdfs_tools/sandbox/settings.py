@@ -111,6 +111,7 @@ def write_for_yarn(home: Path, guard: Path) -> None:
             "yarn.resourcemanager.hostname": "localhost",
             "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms": 100,
             "yarn.resourcemanager.am.max-attempts": 1,
+            "yarn.node-attribute.fs-store.root-dir": (home / "tmp/yarn/attributes").as_uri(),
             "yarn.scheduler.minimum-allocation-mb": 256,
             "yarn.nodemanager.hostname": "localhost",
             "yarn.nodemanager.address": ANY_PORT,

@@ -73,6 +73,7 @@ def install(root):
         "yarn-site": {
             "yarn.resourcemanager.hostname": "master",
             "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms": 200,
+            "yarn.node-attribute.fs-store.root-dir": (root / "data/attributes").as_uri(),
             "yarn.nm.liveness-monitor.expiry-interval-ms": 12_000,
             "yarn.am.liveness-monitor.expiry-interval-ms": 25_000,
             "yarn.client.nodemanager-connect.max-wait-ms": 2000,
