@@ -3,7 +3,7 @@
 import itertools
 import unicodedata
 
-REMEMBERED = 1 << 19
+REMEMBERED = 1 << 18
 
 
 def words(text: str) -> list[str]:

@@ -44,7 +44,9 @@ class Jvm:
         if hadoop.engine == "cluster":
             command = engines.cluster_command()
             self.command = [command, "jar", str(job_jar(_cluster_class_path(command))), DRIVER]
-            self.env = dict(os.environ)
+            # `hadoop jar` unpacks into Java's temporary folder, and the driver works in `scratch`.
+            own_temporary = f"{os.environ.get('HADOOP_OPTS', '')} -Djava.io.tmpdir=."
+            self.env = {**os.environ, "HADOOP_OPTS": own_temporary}
             return
         class_path = jars.class_path()
         self.class_path = f"{job_jar(class_path)}:{class_path}"

@@ -130,9 +130,8 @@ def start_worker(root, name):
 
 def main(root):
     def shell(script):
-        subprocess.run(
-            ["bash", "-ec", script], cwd=root, env=environment(root, "master"), check=True
-        )
+        env = environment(root, "master")
+        subprocess.run(["bash", "-ec", script], cwd=root, env=env, check=True, timeout=120)
 
     shell(f"""
         hostname master; mount --bind hosts /etc/hosts; ip link set lo up
