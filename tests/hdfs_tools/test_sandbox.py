@@ -84,7 +84,7 @@ def test_a_full_disk(tmp_path):
         pydoop-jobs upload 1.txt || exit
         head -c 160m /dev/zero > small/other
         pydoop-jobs upload 2.txt && exit 1
-        until hdfs dfs -mkdir probe$((++n)) 2>&1 | grep -q 'safe mode'; do sleep 1; done
+        sleep 6  # The NameNode looks at its disk every five seconds.
         head -c 160m /dev/zero >> small/other
         pydoop-jobs submit --job identity --input hdfs:1.txt_gn --output result && exit 1
         rm small/other; sleep 1
