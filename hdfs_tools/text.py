@@ -94,7 +94,7 @@ def _to_utf8(name: str, line: int, data: bytes) -> bytes:
         data, cp_isolation=["utf_8", "cp1252"], threshold=math.inf, preemptive_behaviour=False
     )
     if any(reading.encoding == "utf_8" for reading in readings):
-        return data.replace(codecs.BOM_UTF8, b"")
+        return data.replace(codecs.BOM_UTF8, b"") if codecs.BOM_UTF8[0] in data else data
     # Files that `cat` joined change their encoding from one line to the next.
     middle = (data.rfind(b"\n", 0, len(data) // 2) + 1) or (data.find(b"\n", 0, -1) + 1)
     if middle and (not readings or UTF8_PUNCTUATION.search(data)):

@@ -1,4 +1,4 @@
-"""Makes `import pydoop` work, building it on first use."""
+"""Makes `import pydoop` and `import pydoop_jobs_native` work, building each on first use."""
 
 import os
 import subprocess
@@ -12,11 +12,13 @@ class PydoopFinder:
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if name == "pydoop.hdfs":  # It would run whichever `hadoop` is on PATH, if any is.
             vars(sys.modules["pydoop"])["hadoop_classpath"] = _class_path
-        if name != "pydoop" or IN_TASK in os.environ:
+        if name not in ("pydoop", "pydoop_jobs_native") or IN_TASK in os.environ:
             return None
         from hdfs_tools.toolchain import pydoop
+        from pydoop_jobs import native
 
-        return PathFinder.find_spec(name, [str(pydoop.site())])
+        folder = pydoop.site() if name == "pydoop" else native.build().ensure()
+        return PathFinder.find_spec(name, [str(folder)])
 
 
 def _class_path() -> str:

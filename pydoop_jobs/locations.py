@@ -4,19 +4,33 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 
-from hdfs_tools.gutenberg.ids import id_order, location_order
+import pydoop_jobs_native as native
 
-__all__ = ["SEPARATOR", "location_order", "merge_locations"]
+from hdfs_tools.gutenberg.ids import id_order, location_order
+from pydoop_jobs.printing import StandsForText
+
+__all__ = ["SEPARATOR", "PackedLocations", "location_order", "merge_locations"]
 
 SEPARATOR = ", "
 ONE_BOOK = re.compile(r"([^\s:,]+):\d+(?:, \1:\d+)*+")
 
 
-def merge_locations(lists: Iterable[str]) -> str:
+class PackedLocations(StandsForText):
+    """A long list on its way to the reducer, in a fifth of the bytes."""
+
+    def __init__(self, packed: bytes) -> None:
+        self.packed = packed
+
+    def __str__(self) -> str:
+        return native.unpack_locations(self.packed)
+
+
+def merge_locations(lists: Iterable[str | PackedLocations]) -> str | PackedLocations:
     """Lists from different stretches of the books need only be joined."""
-    pieces = list(lists)
-    if len(pieces) == 1:
-        return pieces[0]
+    given = list(lists)
+    if len(given) == 1:
+        return given[0]
+    pieces = list(map(str, given))
     if not _follow_each_other(pieces):
         pieces.sort(key=lambda piece: location_order(_first(piece)))
         if not _follow_each_other(pieces):

@@ -10,9 +10,18 @@ PICKLED = "pickle:"
 LITERAL_STARTS = frozenset("0123456789+-.'\"([{bBrRuUTFNs \t")
 
 
+class StandsForText:
+    """A value that travels in a form of its own, and is shown as its `str`."""
+
+    def __repr__(self) -> str:
+        return repr(str(self))
+
+
 def print_pair(key: Any, value: Any) -> bytes:
     """For people: `key<TAB>value`, or the key alone where the value is None."""
-    line = _field(key) if value is None else f"{_field(key)}\t{_field(value)}"
+    line = key if type(key) is str else _field(key)
+    if value is not None:
+        line = f"{line}\t{value if type(value) is str else _field(value)}"
     if "\n" in line or "\r" in line:
         line = line.replace("\n", "\\n").replace("\r", "\\r")
     return line.encode("utf-8", "backslashreplace") + b"\n"
@@ -44,6 +53,7 @@ def print_editable(key: Any, value: Any) -> bytes:
 
 def editable(item: Any) -> str:
     """Text stands bare unless it would be read as something else."""
+    item = str(item) if isinstance(item, StandsForText) else item
     if type(item) is str and item.isprintable() and item == item.strip() and item:
         bare = not item.startswith(PICKLED) and read_editable(item) is item
         return item if bare else repr(item)
@@ -58,7 +68,8 @@ def _is_literal(item: Any) -> bool:
     if type(item) is dict:
         return all(map(_is_literal, item.items()))
     finite = type(item) is float and item - item == 0
-    return finite or item is None or type(item) in (str, bytes, int, bool)
+    plain = item is None or type(item) in (str, bytes, int, bool)
+    return finite or plain or isinstance(item, StandsForText)
 
 
 def read_editable(field: str) -> Any:

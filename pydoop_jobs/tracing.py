@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from hdfs_tools.errors import UserError
 from hdfs_tools.sources import SourceFile
-from pydoop_jobs.printing import editable
+from pydoop_jobs.printing import StandsForText, editable
 from pydoop_jobs.programs.preparing import Prepared
 from pydoop_jobs.simulation import Simulation, grouped
 from pydoop_jobs.worker import reports
@@ -50,4 +50,4 @@ def trace(prepared: Prepared, files: Sequence[SourceFile], reducers: int, skip_b
 
 
 def _shown(item: object) -> str:
-    return editable(item) if isinstance(item, str) else repr(item)
+    return editable(item) if isinstance(item, str | StandsForText) else repr(item)

@@ -1,31 +1,19 @@
 """What a word is. The index, the word counts and `lookup` all use this."""
 
-import itertools
 import unicodedata
 
-REMEMBERED = 1 << 18
+import pydoop_jobs_native as native
 
 
 def words(text: str) -> list[str]:
     """Split at whitespace, `--` and `—`; lower; compose; strip all but letters, digits, marks."""
-    return list(itertools.chain.from_iterable(map(known_tokens.__getitem__, text.split())))
+    return _list_words(text)
 
 
-class _KnownTokens(dict[str, tuple[str, ...]]):
-    """The words in each token, which is usually one. A dict is quicker than an LRU cache."""
-
-    def __missing__(self, token: str) -> tuple[str, ...]:
-        if token.isascii() and (word := token.strip(".,;:!?\"'()")).isalnum():
-            found: tuple[str, ...] = (word.lower(),)
-        else:
-            pieces = token.replace("--", " ").replace("—", " ").split()
-            found = tuple(filter(None, map(_normalise, pieces)))
-        if len(self) < REMEMBERED and len(token) < 64:
-            self[token] = found
-        return found
-
-
-known_tokens = _KnownTokens()
+def spell(token: bytes) -> bytes:
+    """The words in a token, with spaces between. `native/tokeniser.h` does the same for ASCII."""
+    pieces = token.decode(errors="surrogatepass").replace("--", " ").replace("—", " ").split()
+    return " ".join(filter(None, map(_normalise, pieces))).encode(errors="surrogatepass")
 
 
 def _normalise(piece: str) -> str:
@@ -36,3 +24,6 @@ def _normalise(piece: str) -> str:
     while start < end and unicodedata.category(word[end - 1])[0] not in "LNM":
         end -= 1
     return word[start:end]
+
+
+(_list_words,) = native.word_lister(spell)

@@ -26,6 +26,14 @@ EDITS = [
     (f"{PIPES}/UpwardProtocol.java", "\ninterface ", "\npublic interface "),
     # This runs for every record, and builds its string even when nothing is logged.
     (f"{PIPES}/BinaryProtocol.java", 'LOG.debug("Handling uplink command " + cmd);', ""),
+    # It reads each record into a new array, and then copies that.
+    (
+        f"{PIPES}/BinaryProtocol.java",
+        "byte[] buffer;",
+        "byte[] buffer; if (obj instanceof BytesWritable) { var into = (BytesWritable) obj;"
+        " into.setSize(0); into.setSize(numBytes);"
+        " inStream.readFully(into.getBytes(), 0, numBytes); return; }",
+    ),
 ]
 
 

@@ -1,21 +1,27 @@
 """How often each token occurs. Tokens lie between whitespace, and keep their case.
 
-Mapper   IN  ID:line, text   OUT token, its count in a block of lines
+Mapper   IN  ID:line, text   OUT token, its count in many lines
 Reducer  IN  token, counts   OUT token<TAB>count
 """
 
 from pydoop.mapreduce.api import Context, Reducer
 
-from pydoop_jobs import Job, Step
-from pydoop_jobs.blocks import BlockMapper, columns
+from pydoop_jobs import Job, Step, gathering
+from pydoop_jobs.blocks import KeyedLinesMapper
 
 
-class CountTokens(BlockMapper):
-    block_size = 48 << 20
+class CountTokens(KeyedLinesMapper):
+    gather = staticmethod(gathering.token_counts)
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.counts = self.gather(context.emit)
 
     def map(self, context: Context) -> None:
-        for token, count in columns.count_words(context.value, str.split).items():
-            context.emit(token, count)
+        self.counts.add(context.value)
+
+    def close(self) -> None:
+        self.counts.flush()
 
 
 class Sum(Reducer):

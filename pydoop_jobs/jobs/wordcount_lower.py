@@ -1,22 +1,15 @@
 """How often each of the index's words occurs.
 
-Mapper   IN  ID:line, text   OUT word, its count in a block of lines
+Mapper   IN  ID:line, text   OUT word, its count in many lines
 Reducer  IN  word, counts    OUT word<TAB>count
 """
 
-from pydoop.mapreduce.api import Context
-
-from pydoop_jobs import Job, Step
-from pydoop_jobs.blocks import BlockMapper, columns
-from pydoop_jobs.jobs.wordcount import Sum
+from pydoop_jobs import Job, Step, gathering
+from pydoop_jobs.jobs.wordcount import CountTokens, Sum
 
 
-class CountWords(BlockMapper):
-    block_size = 48 << 20
-
-    def map(self, context: Context) -> None:
-        for word, count in columns.count_words(context.value).items():
-            context.emit(word, count)
+class CountWords(CountTokens):
+    gather = staticmethod(gathering.word_counts)
 
 
 counting = Step(CountWords, combiner=Sum, reducer=Sum)

@@ -7,7 +7,8 @@ from pathlib import Path
 from hdfs_tools.engines import Hadoop
 from hdfs_tools.sandbox.settings import cores
 from hdfs_tools.toolchain import pydoop
-from pydoop_jobs.blocks import takes_blocks
+from pydoop_jobs import native
+from pydoop_jobs.blocks import takes_arrow, takes_blocks
 from pydoop_jobs.job import Step
 from pydoop_jobs.programs.preparing import Prepared
 from pydoop_jobs.runner.jvm import HEAP_MB_A_TASK
@@ -54,7 +55,7 @@ def for_job(hadoop: Hadoop, prepared: Prepared, scratch: Path, python_archive: s
 
 
 def _in_this_machine(prepared: Prepared, scratch: Path) -> Conf:
-    path = [pydoop.site(), *filter(None, [prepared.packages])]
+    path = [pydoop.site(), native.build().ensure(), *filter(None, [prepared.packages])]
     return {
         "pydoop.jobs.python": sys.executable,
         "pydoop.jobs.python.path": "\n".join(map(str, path)),
@@ -96,14 +97,14 @@ def _on_yarn(hadoop: Hadoop, prepared: Prepared, python_archive: str | None) -> 
     return conf
 
 
-def for_step(number: int, reducers: int, split_bytes: int, plan: Path, output: str) -> Conf:
+def for_step(number: int, step: Step, split_bytes: int, plan: Path, output: str) -> Conf:
+    shuffled = split_bytes // 2 if takes_blocks(step.mapper) else 2 * split_bytes
     return {
         "pydoop.jobs.step": number,
         "pydoop.jobs.splits": plan,
         "pydoop.jobs.output": output,
-        "mapreduce.job.reduces": reducers,
         # Room for one spill of a split's output. Java clears it all, which a small job would feel.
-        "mapreduce.task.io.sort.mb": min(256, 8 + (2 * split_bytes >> 20)),
+        "mapreduce.task.io.sort.mb": min(256, 8 + (shuffled >> 20)),
     }
 
 
@@ -113,7 +114,7 @@ def for_head_start(hadoop: Hadoop, step: Step, maps: int, reducers: int) -> Conf
         return {}
     return {
         "pydoop.jobs.early.map": min(maps, cores()),
-        "pydoop.jobs.early.map.import": "pydoop_jobs.columns" if takes_blocks(step.mapper) else "",
+        "pydoop.jobs.early.map.import": "pydoop_jobs.columns" if takes_arrow(step.mapper) else "",
         "pydoop.jobs.early.reduce": min(reducers, cores()),
     }
 

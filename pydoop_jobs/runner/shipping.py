@@ -18,6 +18,7 @@ from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import Hdfs
 from hdfs_tools.toolchain import pydoop
 from hdfs_tools.toolchain.builds import fingerprint
+from pydoop_jobs import native
 from pydoop_jobs.results.history import ARCHIVES
 
 TASK_PACKAGES = ["charset-normalizer", "numpy", "pyarrow", "python-calamine", "python-dateutil"]
@@ -85,6 +86,7 @@ class Shipment:
         folders = [Path(str(package.__file__)).parent for package in (pydoop_jobs, hdfs_tools)]
         files = [entry for folder in folders for entry in _under(folder, f"{folder.name}/")]
         code = [(name, file) for name, file in files if name.endswith(".py")]
+        code += _under(native.build().ensure())
         name = fingerprint(*(item for entry in code for item in entry))
         return self._stored("worker", f"{name}.tar", lambda: _tar(code))
 

@@ -101,9 +101,7 @@ class Steps:
         )
         splits.write_plan(planned, plan := scratch / "splits")
         reducers = self._reducers(step, size) if step.shuffles else 0
-        conf = self.conf | configuration.for_step(
-            number, reducers, size // len(planned), plan, output
-        )
+        conf = self.conf | configuration.for_step(number, step, size // len(planned), plan, output)
         conf |= configuration.for_head_start(self.hadoop, step, len(planned), reducers)
         if step.side:
             conf |= self._side_input(self.results[job.steps.index(step.side)], scratch / "side")

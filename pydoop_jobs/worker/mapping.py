@@ -10,7 +10,7 @@ from pydoop.mapreduce import api
 
 from hdfs_tools import containers, text
 from hdfs_tools.errors import BadInput
-from pydoop_jobs.blocks import BlockMapper
+from pydoop_jobs.blocks import BlockMapper, KeyedLinesMapper
 from pydoop_jobs.readers.base import Piece, Source
 from pydoop_jobs.worker.parts import Part
 from pydoop_jobs.worker.shuffling import Shuffle
@@ -108,7 +108,10 @@ class MapTask:
     def _map_block(self) -> None:
         if self.block:
             self.task.doing = lambda: f"mapping a block of {' to '.join(self.names)}"
-            self.context.key, self.context.value = self.reader.join(self.block)
+            if isinstance(self.mapper, KeyedLinesMapper):
+                self.context.value = b"".join(self.block)
+            else:
+                self.context.key, self.context.value = self.reader.join(self.block)
             self.block, self.block_bytes = [], 0
             self.task.check_returned(self.mapper.map(self.context), "map")
             self.context.key = self.context.value = None

@@ -15,6 +15,7 @@ from io import BufferedReader
 from pathlib import Path
 from typing import Any
 
+import pydoop_jobs_native as native
 from pydoop.mapreduce import binary_protocol as protocol
 from pydoop.mapreduce import connections, pipes
 
@@ -156,6 +157,7 @@ class Attempt:
 
 
 def main() -> None:
+    native.use_large_pages()
     faulthandler.enable()
     faulthandler.register(signal.SIGTERM, chain=True)
     attempt = Attempt(Path(os.environ["PYDOOP_JOBS_ATTEMPT"]))

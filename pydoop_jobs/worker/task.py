@@ -40,9 +40,7 @@ class Task:
     host: Host
     load_side: Callable[[], Pairs]
     skip_bad: bool = False
-    # The simulation changes these, to see whether the answer changes.
-    combiner_runs: int = 1
-    buffer_bytes: int = 320 << 20
+    combiner_runs: int = 1  # The simulation changes this, to see whether the answer changes.
     watch: Callable[[Emit], Emit] | None = None
 
     def __post_init__(self) -> None:

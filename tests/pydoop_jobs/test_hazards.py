@@ -146,7 +146,7 @@ def test_a_spill_leaves_the_mappers_key_alone(user):
 
         job = Job(Step(Large, combiner=Shrink, reducer=Count))
     """)
-    assert user.result("--job", job, "--input", user.write("7.txt", "a\n")) == "7:1\t1\nspills\t2\n"
+    assert user.result("--job", job, "--input", user.write("7.txt", "a\n")) == "7:1\t1\nspills\t4\n"
 
 
 def test_a_stray_latin1_byte_fails_nothing_and_spoils_nothing(user):

@@ -1,0 +1,42 @@
+// Counts words, or tokens as they stand.
+#pragma once
+
+#include "lines.h"
+#include "tokeniser.h"
+
+class Counts {
+ public:
+  // A `spell` for the tokeniser, and whether ASCII tokens are made into words.
+  explicit Counts(Arguments arguments)
+      : spell(arguments.expect(2)[0]), finds(arguments[1] == Py_True ? Tokeniser::WORDS : Tokeniser::TOKENS) {}
+
+  // Takes keyed lines. Gives the memory in use, roughly.
+  Object add(Arguments arguments) {
+    Tokeniser tokeniser(spell, finds);
+    each_keyed_line(arguments.expect(1)[0], [&](std::string_view, std::string_view text) {
+      const std::vector<Word>& found = tokeniser.split(text);
+      for (const Word& word : found) words.expect(word);
+      for (const Word& word : found) {
+        uint32_t number = words.number(word);
+        if (number >= counts.size()) counts.resize(number + 1);
+        counts[number]++;
+      }
+    });
+    return own(PyLong_FromSize_t(words.memory() + counts.size() * sizeof(size_t)));
+  }
+
+  // Calls its argument with each word and its count.
+  Object each(Arguments arguments) {
+    arguments.expect(1);
+    for (size_t word = 0; word < counts.size(); word++) {
+      call(arguments[0], to_text(words[word]), own(PyLong_FromSize_t(counts[word])));
+    }
+    return share(Py_None);
+  }
+
+ private:
+  Speller spell;
+  Tokeniser::Finds finds;
+  Vocabulary words;
+  std::vector<size_t> counts;
+};

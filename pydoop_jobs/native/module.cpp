@@ -1,0 +1,23 @@
+// Each class is made by a function, which gives a tuple of the new object's methods.
+#include "python.h"
+
+#include "arenas.h"
+#include "collecting.h"
+#include "counting.h"
+#include "indexing.h"
+#include "packing.h"
+#include "words.h"
+
+PyMODINIT_FUNC PyInit_pydoop_jobs_native() {
+  static PyMethodDef functions[] = {
+      method("collector", entry<make<Collector, &Collector::emit>>),
+      method("counts", entry<make<Counts, &Counts::add, &Counts::each>>),
+      method("index", entry<make<Index, &Index::add, &Index::each>>),
+      method("unpack_locations", entry<unpack_locations>),
+      method("use_large_pages", entry<arenas::use_large_pages>),
+      method("word_lister", entry<make<WordLister, &WordLister::list>>),
+      {},
+  };
+  static PyModuleDef module = {PyModuleDef_HEAD_INIT, "pydoop_jobs_native", nullptr, -1, functions};
+  return PyModule_Create(&module);
+}

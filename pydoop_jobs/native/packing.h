@@ -1,0 +1,83 @@
+// A list of locations as integers of seven bits a byte. An even integer is twice the step to a later
+// line of the same book. An odd one starts a run: its half is the length of the book's ID, and the
+// ID and a line follow.
+#pragma once
+
+#include <algorithm>
+#include <charconv>
+#include <string>
+
+#include "python.h"
+
+struct Location {
+  uint64_t book = UINT64_MAX, line = 0;  // A book is a number that stands for its ID.
+
+  bool operator<(const Location& other) const { return book != other.book ? book < other.book : line < other.line; }
+};
+
+class PackedList {
+ public:
+  const std::string& bytes() const { return packed; }
+
+  // The last location is not added again.
+  void add(Location here, std::string_view id) {
+    if (here.book != last.book || here.line < last.line) {
+      put(id.size() << 1 | 1);
+      packed += id;
+      put(here.line);
+    } else if (here.line > last.line) {
+      put((here.line - last.line) << 1);
+    }
+    last = here;
+  }
+
+ private:
+  Location last;
+  std::string packed;
+
+  void put(uint64_t number) {
+    for (; number > 127; number >>= 7) packed += char(number | 128);
+    packed += char(number);
+  }
+};
+
+template <class OnBook, class OnLine>
+void unpack(std::string_view packed, OnBook on_book, OnLine on_line) {
+  auto take = [&packed] {
+    uint64_t number = 0;
+    for (int shift = 0;; shift += 7) {
+      require(!packed.empty() && shift < 64, PyExc_ValueError, "these are not packed locations");
+      uint8_t byte = packed.front();
+      packed.remove_prefix(1);
+      number |= uint64_t(byte & 127) << shift;
+      if (byte < 128) return number;
+    }
+  };
+  for (uint64_t line = 0; !packed.empty(); on_line(line)) {
+    uint64_t number = take();
+    if (number & 1) {
+      std::string_view id = packed.substr(0, number >> 1);
+      packed.remove_prefix(id.size());
+      on_book(id);
+      line = take();
+    } else {
+      line += number >> 1;
+    }
+  }
+}
+
+inline Object print_locations(std::string_view packed) {
+  constexpr size_t MOST_DIGITS = 20;
+  std::string text, prefix;
+  size_t size = 0;
+  text.reserve(12 * packed.size());
+  auto on_book = [&](std::string_view id) { prefix.assign(", ").append(id) += ':'; };
+  unpack(packed, on_book, [&](uint64_t line) {
+    if (size_t needed = size + prefix.size() + MOST_DIGITS; needed > text.size()) text.resize(needed + 512);
+    char* digits = std::copy(prefix.begin(), prefix.end(), &text[size]);
+    size = std::to_chars(digits, digits + MOST_DIGITS, line).ptr - text.data();
+  });
+  return to_text(std::string_view(text.data(), size).substr(std::min<size_t>(size, 2)));
+}
+
+inline Object unpack_locations(Arguments arguments) { return print_locations(bytes_of(arguments.expect(1)[0])); }

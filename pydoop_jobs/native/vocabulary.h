@@ -1,0 +1,109 @@
+// Numbers distinct words in the order in which they are met.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
+constexpr size_t PADDING = 16;  // Text is read this many bytes at a time.
+
+// A short word is its own code, so finding it reads no letters. A long word's code is a hash.
+struct Word {
+  static constexpr size_t LONGEST_SHORT = 11;
+  std::string_view text;
+  uint64_t low;
+  uint32_t high;  // Never 0.
+
+  // `PADDING` bytes must be readable from the start of the text.
+  explicit Word(std::string_view padded) : text(padded) {
+    unsigned __int128 code, one = 1;
+    if (text.size() <= LONGEST_SHORT) {
+      std::memcpy(&code, text.data(), sizeof code);
+      code = (code & ((one << 8 * text.size()) - 1)) | one * (text.size() + 1) << 88;
+    } else {
+      code = std::hash<std::string_view>()(text) | one << 95;
+    }
+    low = code, high = code >> 64;
+  }
+
+  // Of any text, which is copied into `store`.
+  static Word copied(std::string_view text, std::string& store) {
+    store.assign(text).append(PADDING, ' ');
+    return Word({store.data(), text.size()});
+  }
+};
+
+class Vocabulary {
+ public:
+  size_t size() const { return ends.size() - 1; }
+  size_t memory() const { return letters.size() + size() * sizeof(size_t) + slots.size() * sizeof(Slot); }
+
+  std::string_view operator[](uint32_t number) const {
+    return {letters.data() + ends[number], ends[number + 1] - ends[number]};
+  }
+
+  void expect(const Word& word) const { __builtin_prefetch(&slots[home(word.low, word.high)]); }
+
+  std::optional<uint32_t> find(const Word& word) const {
+    const Slot& slot = slots[place(word)];
+    return slot.high ? std::optional(slot.number) : std::nullopt;
+  }
+
+  uint32_t number(const Word& word) {
+    size_t at = place(word);
+    return slots[at].high ? slots[at].number : insert(word, at);
+  }
+
+ private:
+  struct Slot {
+    uint64_t low;
+    uint32_t high, number;
+  };
+
+  int bits = 10;
+  std::vector<Slot> slots = std::vector<Slot>(1 << bits);
+  std::string letters;
+  std::vector<size_t> ends{0};
+
+  size_t home(uint64_t low, uint32_t high) const {
+    return (low * 0x9E3779B97F4A7C15 + high * 0xC2B2AE3D27D4EB4F) >> (64 - bits);
+  }
+
+  size_t next(size_t at) const { return (at + 1) & ((size_t(1) << bits) - 1); }
+
+  // The word's slot, or the free one that it would get.
+  size_t place(const Word& word) const {
+    size_t at = home(word.low, word.high);
+    for (; slots[at].high; at = next(at)) {
+      auto [low, high, number] = slots[at];
+      if (low != word.low || high != word.high) continue;
+      if (word.text.size() <= Word::LONGEST_SHORT || (*this)[number] == word.text) break;
+    }
+    return at;
+  }
+
+  __attribute__((noinline)) uint32_t insert(const Word& word, size_t at) {
+    uint32_t number = size();
+    letters += word.text;
+    ends.push_back(letters.size());
+    slots[at] = {word.low, word.high, number};
+    if ((bits < 18 ? 4 : 2) * size() > slots.size()) grow();  // A small table can afford more room.
+    return number;
+  }
+
+  void grow() {
+    std::vector<Slot> old(2 * slots.size());
+    old.swap(slots);
+    bits++;
+    for (const Slot& slot : old) {
+      if (!slot.high) continue;
+      size_t at = home(slot.low, slot.high);
+      while (slots[at].high) at = next(at);
+      slots[at] = slot;
+    }
+  }
+};

@@ -1,0 +1,147 @@
+"""The C++ loops, against plain Python."""
+
+import math
+import pickle
+import random
+import sys
+import tracemalloc
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pydoop_jobs import gathering, keys
+from pydoop_jobs.locations import PackedLocations, merge_locations
+from pydoop_jobs.printing import editable
+from pydoop_jobs.words import words
+from pydoop_jobs.worker import groups
+from tests import reference
+
+any_text = st.text(st.characters(exclude_categories=()))
+edges = st.sampled_from([255, 256, -1, 2**31 - 1, 2**31, -(2**31), -(2**31) - 1, 2**64, math.nan])
+long_atoms = st.sampled_from([piece * n for piece in ("x", "é", b"x") for n in (127, 255, 256)])
+atoms = edges | long_atoms | any_text | st.binary() | st.floats() | st.booleans() | st.none()
+values = st.recursive(atoms | st.dates(), lambda each: st.lists(each) | st.lists(each).map(tuple))
+few_keys = st.sampled_from(["a", "é\ud800", b"a", 7, 2**70, 1.5, ("a", 1)])
+
+
+def collect(limit=1 << 30):
+    held, sent = {}, []
+
+    def flush():
+        sent.extend(pickle.loads(groups.record(*group)) for group in held.items())
+        held.clear()
+
+    return groups.collector(held, keys.encode, limit, flush), flush, sent
+
+
+@given(st.lists(st.tuples(few_keys, values)), st.sampled_from([0, 1000, 1 << 30]))
+def test_emitted_values_arrive_as_they_were(pairs, limit):
+    emit, flush, sent = collect(limit)
+    for key, value in pairs:
+        emit(key, value)
+    flush()
+    arrived = [(key, value) for key, some in sent for value in some]
+    by_key = {"key": lambda pair: keys.encode(pair[0])}
+    assert repr(sorted(arrived, **by_key)) == repr(sorted(pairs, **by_key))
+
+
+def test_each_value_keeps_its_own_references():
+    emit, flush, sent = collect()
+    shared, loop = [1], []
+    loop.append(loop)
+    emit("k", [shared, shared])
+    shared.append(2)
+    emit(value=loop, key="k")
+    flush()
+    [(_, [twice, looped])] = sent
+    assert twice == [[1], [1]]
+    assert twice[0] is twice[1]
+    assert looped[0] is looped
+
+
+def test_a_refused_pair_leaves_nothing_behind():
+    emit, flush, sent = collect()
+    emit("k", 1)
+    with pytest.raises(TypeError, match="cannot pickle"):
+        emit("k", (2, "half written", sys.stdout))
+    with pytest.raises(TypeError, match=r"context\.emit\(\) missing"):
+        emit("k")
+    with pytest.raises(keys.BadKey):
+        emit(None, 3)
+    flush()
+    assert sent == [("k", [1])]
+
+
+@given(any_text | st.text("aZ9-.' \0\x08\t\r\x0e\x1b\x1c\x1f@[`{/:\x7fé", max_size=70))
+def test_words_of_any_text(text):
+    assert words(text) == reference.words(text)
+
+
+def test_more_words_than_are_remembered_from_several_threads():
+    texts = [" ".join(f"É{n}x w{n}" for n in range(at, at + 50)) for at in range(0, 300_000, 50)]
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(words, texts)) == [text.lower().split() for text in texts]
+
+
+def test_the_loops_keep_no_objects():
+    def work():
+        emit, flush, _ = collect()
+        index = gathering.word_locations(emit)
+        index.add("".join(f"1:{n}\tthe É{n}\n" for n in range(500)).encode())
+        index.flush()
+        for word in words("The café, " + "long" * 20):
+            emit(word, (word, [word]))
+        flush()
+
+    work()
+    tracemalloc.start()
+    for _ in range(50):
+        work()
+    grown, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert grown < 100_000
+
+
+@pytest.mark.parametrize("memory", [0, gathering.MEMORY])
+@pytest.mark.parametrize("order", ["sorted", "by book", "shuffled"])
+def test_gathering_equals_the_plain_computation(monkeypatch, memory, order):
+    monkeypatch.setattr(gathering, "MEMORY", memory)
+    chance = random.Random(1)
+    known = ["The", "the,", "a", "É", "exactly11ch", "exactly12cha", "exactly12chb", "x" * 99]
+    rows = [
+        (book, line, " ".join(chance.choices(known, k=4)))
+        for book in ["2", "10", "a-long-name-of-a-book", "é"][:: -1 if order == "by book" else 1]
+        for line in sorted([*chance.choices(range(900), k=800), 10**18 - 1])
+    ]
+    if order == "shuffled":
+        chance.shuffle(rows)
+    lists, counts = {}, Counter()
+    index = gathering.word_locations(lambda word, some: lists.setdefault(word, []).append(some))
+    counting = gathering.word_counts(lambda word, count: counts.update({word: count}))
+    for each in (index, counting):
+        for start in range(0, len(rows), 1000):
+            block = rows[start : start + 1000]
+            each.add("".join(f"{book}:{line}\t{text}\n" for book, line, text in block).encode())
+        each.flush()
+    assert len(lists["the"]) == (1 if memory else 4)
+    assert isinstance(packed := lists["the"][0], PackedLocations)
+    assert editable(packed) == str(packed)
+    assert editable([packed]) == repr([str(packed)])
+    merged = ((word, merge_locations(lists[word])) for word in sorted(lists))
+    assert reference.table(merged) == reference.index(rows)
+    assert counts == Counter(word for _, _, text in rows for word in reference.words(text))
+
+
+@pytest.mark.parametrize("lines", [b"1:1\tno end", b"no tab\n1:1\ta\n", b"1\ta\n", b"1:x\ta\n"])
+def test_lines_without_keys_are_refused(lines):
+    with pytest.raises(ValueError, match="key"):
+        gathering.word_locations(print).add(lines)
+
+
+@pytest.mark.parametrize("packed", [b"\x80", b"\x7fshort", b"\xff" * 11])
+def test_damaged_lists_are_refused(packed):
+    with pytest.raises(ValueError, match="not packed locations"):
+        str(PackedLocations(packed))
