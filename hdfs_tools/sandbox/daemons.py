@@ -134,8 +134,8 @@ class Sandbox:
             self._end("yarn")  # One that outlived its HDFS would hold a dead address.
             (self.run / "host").write_text(socket.gethostname())
             settings.write_for_hdfs(self.home)
-        elif re.search(r"\s", f"{self.home}{jar}"):
-            raise UserError("YARN needs PYDOOP_JOBS_HOME and PYDOOP_JOBS_CACHE to have no spaces")
+        elif odd := re.search(r"[^\w/.+@=-]", f"{self.home}{jar}"):  # YARN writes shell scripts.
+            raise UserError(f"YARN cannot have {odd[0]!r} in PYDOOP_JOBS_HOME or PYDOOP_JOBS_CACHE")
         else:
             settings.write_for_yarn(self.home, jar.with_name(GUARD))
         idle = os.environ.get("PYDOOP_JOBS_IDLE_SECONDS", str(IDLE_SECONDS))

@@ -11,6 +11,7 @@ from hdfs_tools.toolchain import hadoop
 from hdfs_tools.toolchain.prerequisites import jdk
 
 ANY_PORT = "127.0.0.1:0"
+MASTER_MB, TASK_MB = 1024, 3072  # YARN rounds a container up to whole GiB.
 OPEN_JAVA_LANG = "--add-opens=java.base/java.lang=ALL-UNNAMED"
 
 
@@ -82,7 +83,7 @@ def write_for_hdfs(home: Path) -> None:
             "mapreduce.client.progressmonitor.pollinterval": 50,
             "mapreduce.application.classpath": f"{conf},{hadoop.build().ensure()}/lib/*",
             "yarn.app.mapreduce.am.staging-dir": "/tmp/staging",
-            "yarn.app.mapreduce.am.resource.mb": 1024,
+            "yarn.app.mapreduce.am.resource.mb": MASTER_MB,
             "yarn.app.mapreduce.am.command-opts": "-Xmx512m -XX:TieredStopAtLevel=1",
             "yarn.app.mapreduce.am.admin-command-opts": _container_options(home),
             "yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms": 100,
@@ -104,6 +105,8 @@ def _container_options(home: Path) -> str:
 
 
 def write_for_yarn(home: Path, guard: Path) -> None:
+    masters_mb = 2 * MASTER_MB  # A master stays for five seconds after its job.
+    node_mb = masters_mb + TASK_MB * cores()
     write_xml(
         home / "conf/yarn-daemon.xml",
         {
@@ -112,7 +115,6 @@ def write_for_yarn(home: Path, guard: Path) -> None:
             "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms": 100,
             "yarn.resourcemanager.am.max-attempts": 1,
             "yarn.node-attribute.fs-store.root-dir": (home / "tmp/yarn/attributes").as_uri(),
-            "yarn.scheduler.minimum-allocation-mb": 256,
             "yarn.nodemanager.hostname": "localhost",
             "yarn.nodemanager.address": ANY_PORT,
             "yarn.nodemanager.localizer.address": ANY_PORT,
@@ -120,8 +122,8 @@ def write_for_yarn(home: Path, guard: Path) -> None:
             "yarn.nodemanager.local-dirs": home / "tmp/yarn/local",
             "yarn.nodemanager.log-dirs": home / "tmp/yarn/logs",
             "yarn.nodemanager.aux-services": "mapreduce_shuffle",
-            "yarn.nodemanager.resource.memory-mb": 1024 + 2560 * cores(),
-            "yarn.nodemanager.resource.cpu-vcores": 1 + cores(),
+            "yarn.nodemanager.resource.memory-mb": node_mb,
+            "yarn.nodemanager.resource.cpu-vcores": 2 + cores(),
             "yarn.nodemanager.vmem-check-enabled": "false",
             "yarn.nodemanager.disk-health-checker.enable": "false",
             "yarn.nodemanager.admin-env": f"LD_PRELOAD={guard},JAVA_HOME={jdk()}",
@@ -134,8 +136,6 @@ def write_for_yarn(home: Path, guard: Path) -> None:
             "yarn.scheduler.capacity.root.queues": "default",
             "yarn.scheduler.capacity.root.default.capacity": 100,
             "yarn.scheduler.capacity.node-locality-delay": -1,
-            "yarn.scheduler.capacity.resource-calculator": (
-                "org.apache.hadoop.yarn.util.resource.DominantResourceCalculator"
-            ),
+            "yarn.scheduler.capacity.maximum-am-resource-percent": (masters_mb + 1) / node_mb,
         },
     )

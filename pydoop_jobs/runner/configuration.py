@@ -11,7 +11,7 @@ from pydoop_jobs import native
 from pydoop_jobs.blocks import takes_arrow, takes_blocks
 from pydoop_jobs.job import Step
 from pydoop_jobs.programs.preparing import Prepared
-from pydoop_jobs.runner.jvm import HEAP_MB_A_TASK
+from pydoop_jobs.runner.jvm import HEAP_MB_A_TASK, Jvm
 
 Conf = dict[str, object]
 PYTHON_MB = 1536
@@ -34,7 +34,7 @@ main()
 """
 
 
-def for_job(hadoop: Hadoop, prepared: Prepared, scratch: Path, python_archive: str | None) -> Conf:
+def for_job(hadoop: Hadoop, prepared: Prepared, jvm: Jvm, python_archive: str | None) -> Conf:
     conf: Conf = {
         "mapreduce.job.name": prepared.name,
         "pydoop.jobs.python.bootstrap": BOOTSTRAP,
@@ -50,8 +50,8 @@ def for_job(hadoop: Hadoop, prepared: Prepared, scratch: Path, python_archive: s
         "mapreduce.reduce.input.buffer.percent": 0.9,
     }
     if hadoop.engine == "local":
-        return conf | _in_this_machine(prepared, scratch)
-    return conf | _on_yarn(hadoop, prepared, python_archive)
+        return conf | _in_this_machine(prepared, jvm.scratch)
+    return conf | _on_yarn(hadoop, prepared, jvm, python_archive)
 
 
 def _in_this_machine(prepared: Prepared, scratch: Path) -> Conf:
@@ -68,7 +68,7 @@ def _in_this_machine(prepared: Prepared, scratch: Path) -> Conf:
     }
 
 
-def _on_yarn(hadoop: Hadoop, prepared: Prepared, python_archive: str | None) -> Conf:
+def _on_yarn(hadoop: Hadoop, prepared: Prepared, jvm: Jvm, python_archive: str | None) -> Conf:
     from pydoop_jobs.runner.shipping import Shipment, bundle_archive
 
     shipment = Shipment(hadoop.hdfs)
@@ -91,9 +91,12 @@ def _on_yarn(hadoop: Hadoop, prepared: Prepared, python_archive: str | None) -> 
         "pydoop.jobs.poll.ms": 500 if hadoop.engine == "cluster" else 100,
         "mapreduce.job.ubertask.enable": "false",  # The master's container has no room for Python.
     }
+    options = " ".join(["-XX:TieredStopAtLevel=1", *jvm.container_options])
+    if hadoop.engine == "yarn":
+        conf["yarn.app.mapreduce.am.command-opts"] = f"-Xmx512m {options}"
     for kind in ("map", "reduce"):
         conf[f"mapreduce.{kind}.memory.mb"] = HEAP_MB_A_TASK + JVM_OVERHEAD_MB + PYTHON_MB
-        conf[f"mapreduce.{kind}.java.opts"] = f"-Xmx{HEAP_MB_A_TASK}m -XX:TieredStopAtLevel=1"
+        conf[f"mapreduce.{kind}.java.opts"] = f"-Xmx{HEAP_MB_A_TASK}m {options}"
     return conf
 
 

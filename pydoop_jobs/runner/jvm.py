@@ -39,7 +39,8 @@ def _cluster_class_path(command: str) -> str:
 
 class Jvm:
     def __init__(self, hadoop: Hadoop, scratch: Path) -> None:
-        self.loaded_classes = scratch / "classes.txt"
+        self.scratch = scratch
+        self.container_options: list[str] = []
         self.archive: Build | None = None
         if hadoop.engine == "cluster":
             command = engines.cluster_command()
@@ -55,24 +56,29 @@ class Jvm:
         options += ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms128m", "-Xmn48m"]
         options += [f"-Xmx{256 + HEAP_MB_A_TASK * settings.cores()}m", "-Xlog:disable"]
         options += ["-XX:+UseTransparentHugePages"]
-        name = f"classes-{fingerprint(self.class_path, str(os.stat(jars.java()).st_mtime))}"
+        name = f"classes-{hadoop.engine}-"
+        name += fingerprint(self.class_path, str(os.stat(jars.java()).st_mtime))
         self.archive = Build(name, "Saving the classes that Java loaded", self._dump)
         if self.archive.path.exists():
-            options += [f"-XX:SharedArchiveFile={self.archive.path / 'classes.jsa'}"]
-        elif hadoop.engine == "local":
-            options += [f"-XX:DumpLoadedClassList={self.loaded_classes}"]
+            sharing = f"-XX:SharedArchiveFile={self.archive.path / 'classes.jsa'}"
+        else:
+            sharing = f"-XX:DumpLoadedClassList={scratch / 'classes-%p.txt'}"
+        options += [sharing]
+        # Java uses the archive only if the class path starts as it did when that was made.
+        self.container_options = [sharing, "-cp", f"{self.class_path}:$CLASSPATH"]
         self.command = [jars.java(), *options, "-cp", f"{self.class_path}:{hadoop.conf}", DRIVER]
         self.env = guarded_environment()
         self.env["HADOOP_CONF_DIR"] = str(hadoop.conf)
 
     def remember_classes(self) -> None:
         """After a first job. Later JVMs map these classes instead of parsing and checking them."""
-        if self.archive and self.loaded_classes.exists():
+        if self.archive and any(self.scratch.glob("classes-*.txt")):
             self.archive.ensure()
 
     def _dump(self, folder: Path) -> None:
-        whole_lines = self.loaded_classes.read_text().rpartition("\n")[0]
-        (folder / "classes.txt").write_text(f"{whole_lines}\n")
+        lists = (file.read_text() for file in sorted(self.scratch.glob("classes-*.txt")))
+        whole_lines = dict.fromkeys(line for text in lists for line in text.split("\n")[:-1])
+        (folder / "classes.txt").write_text("".join(f"{line}\n" for line in whole_lines))
         options = ["-Xshare:dump", "-XX:SharedClassListFile=classes.txt"]
         options += ["-XX:SharedArchiveFile=classes.jsa", "-cp", self.class_path]
         run_tool("Java", [jars.java(), *options], folder)

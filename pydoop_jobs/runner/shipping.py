@@ -2,10 +2,12 @@
 
 import importlib.metadata
 import io
+import os
 import posixpath
 import sysconfig
 import tarfile
 from collections.abc import Callable, Iterable, Iterator
+from importlib.util import cache_from_source
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -49,6 +51,9 @@ def _tar(entries: Entries) -> Iterator[bytes]:
     with tarfile.open(fileobj=buffer, mode="w|", dereference=True) as archive:
         for name, file in entries:
             archive.add(file, name, recursive=False)
+            # A node cannot keep what it compiles, and NumPy and Arrow would take each task seconds.
+            if name.endswith(".py") and os.path.exists(compiled := cache_from_source(file)):
+                archive.add(compiled, cache_from_source(name))
             yield buffer.getvalue()
             buffer.seek(0)
             buffer.truncate()

@@ -73,7 +73,7 @@ def submit(
         say(f"{prepared.name} on {described}: {counted(len(files), 'file')}, {size}")
         say(f"Engine: {hadoop.engine}, {engines.DESCRIPTIONS[hadoop.engine]}")
         task_log().write_bytes(b"")
-        conf = configuration.for_job(hadoop, prepared, scratch, request.python_archive)
+        conf = configuration.for_job(hadoop, prepared, jvm, request.python_archive)
         with publication.staging(described) as staging:
             steps = Steps(
                 hadoop,
