@@ -10,6 +10,7 @@ import java.io.Reader;
 import java.util.Properties;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.TimeUnit;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
@@ -28,6 +29,7 @@ import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
  * that the client is gone, however it went, and ends the running job.
  */
 public final class Driver {
+  private static final long LONGEST_POLL_MS = 500;
   private static volatile Job running;
 
   private Driver() {}
@@ -105,8 +107,12 @@ public final class Driver {
     Events.send("started", job.getJobID());
     int seen = 0;
     JobStatus status;
+    long started = System.nanoTime();
+    long shortest = job.getConfiguration().getLong("pydoop.jobs.poll.ms", LONGEST_POLL_MS);
     do {
-      Thread.sleep(job.getConfiguration().getLong("pydoop.jobs.poll.ms", 500));
+      // Asking takes time from the tasks, so a longer job is asked less often.
+      long elapsed = TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - started);
+      Thread.sleep(Math.min(shortest + elapsed / 100, LONGEST_POLL_MS));
       status = job.getStatus();
       Events.send("progress", status.getState(), status.getMapProgress(), status.getReduceProgress());
       for (TaskCompletionEvent event : job.getTaskCompletionEvents(seen, 100)) {

@@ -16,7 +16,7 @@ from pydoop_jobs.worker.mapping import Split
 
 HEAD = 64 << 10
 SMALL_INPUT = 8 << 20
-SPLIT_BYTES = 128 << 20
+SPLIT_BYTES, SPLIT_FILES = 128 << 20, 5000
 FILE_COST = 16 << 10  # Opening a file takes as long as reading this much.
 COMPRESSED = re.compile(r"\.(gz|tgz|zip|bz2|xz)$", re.IGNORECASE)
 
@@ -28,7 +28,8 @@ def weight(file: SourceFile) -> int:
 def default_count(files: Sequence[SourceFile], at_once: int) -> int:
     """Whole waves of equal tasks, so that no core waits for the last one."""
     total = sum(map(weight, files))
-    return 1 if total < SMALL_INPUT else math.ceil(total / SPLIT_BYTES / at_once) * at_once
+    tasks = max((total - FILE_COST * len(files)) / SPLIT_BYTES, len(files) / SPLIT_FILES)
+    return 1 if total < SMALL_INPUT else math.ceil(tasks / at_once) * at_once
 
 
 def plan(
