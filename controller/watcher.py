@@ -1,6 +1,8 @@
 """Reloads a policy file when it is saved."""
 
+import fcntl
 import logging
+import signal
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -32,6 +34,10 @@ class PolicyFile:
             if version == self._read_version:
                 continue
             time.sleep(_QUIET_SECONDS)
+            if self._has_writer():
+                log.warning("keeping the old policy until %s is closed", self.path)
+                while self._has_writer():
+                    time.sleep(_POLL_SECONDS)
             try:
                 program = self.load()
             except PolicyError as error:
@@ -40,6 +46,17 @@ class PolicyFile:
             else:
                 if self._accept(version):
                     on_change(program)
+
+    def _has_writer(self) -> bool:
+        """Linux refuses a read lease on such a file. It tells only the file's owner and root."""
+        try:
+            with self.path.open("rb") as file:
+                # A new writer ends the lease with a signal, and the usual one would end POX.
+                fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
+                fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+        except OSError as refusal:
+            return isinstance(refusal, BlockingIOError)
+        return False
 
     def _accept(self, version: tuple[int, ...] | None) -> bool:
         """False if the file changed again while we waited or read."""

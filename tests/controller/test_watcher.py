@@ -1,0 +1,35 @@
+"""Reloading, without a switch."""
+
+import queue
+import threading
+
+import pytest
+
+from controller.watcher import PolicyFile
+
+
+class EnoughError(Exception):
+    pass
+
+
+def test_half_a_policy_is_not_loaded_while_its_writer_pauses(tmp_path):
+    path = tmp_path / "policy.csv"
+    first, second = (f"{n},00:00:00:00:00:0{n},00:00:00:00:00:09\n" for n in (1, 2))
+    path.write_text("id,mac_0,mac_1\n" + first)
+    policy, seen = PolicyFile(path), queue.Queue()
+
+    def on_change(_program):
+        seen.put(path.read_text())
+        raise EnoughError
+
+    def watch():
+        with pytest.raises(EnoughError):
+            policy.watch(on_change)
+
+    threading.Thread(target=watch, daemon=True).start()
+    with path.open("w") as file:
+        print("id,mac_0,mac_1\n" + second, end="", file=file, flush=True)
+        with pytest.raises(queue.Empty):
+            seen.get(timeout=2)
+        file.write(first)
+    assert seen.get(timeout=20).endswith(second + first)
