@@ -53,7 +53,7 @@ class Peers:
         jars.compile_jar(self.jar, [PEERS / "Textbook.java"], jars.class_path())
 
     def _tuning(self, source: str) -> list[str]:
-        """Every core, and the sort buffer and the splits that ours gets."""
+        """Every core, the splits that ours gets, and the largest sort buffer that ours can get."""
         size = self.hdfs.size(self.hdfs.absolute(source))
         small = size < 1 << 20
         settings = {

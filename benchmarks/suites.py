@@ -59,6 +59,7 @@ class Suites:
             OURS: ours("student_index.py", source),
             "Java": self.peers.java("index", source),
         }
+        contenders["ours, without `set`"] = ours("student_index_in_order.py", source)
         contenders["plain Pydoop"] = self.peers.plain_pydoop(source)
         yield "A student's index", self.race(contenders)
 

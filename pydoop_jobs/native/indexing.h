@@ -36,7 +36,8 @@ class Index {
     for (size_t word = 0; word < lists.size(); word++) {
       PackedList list = is_sorted ? std::move(lists[word]) : sorted(lists[word], ranks);
       const std::string& packed = list.bytes();
-      call(arguments[0], to_text(words[word]), packed.size() < WORTH_PACKING ? print_locations(packed) : to_bytes(packed));
+      Object locations = packed.size() < WORTH_PACKING ? print_locations(packed) : to_bytes(packed);
+      call(arguments[0], to_text(words[word]), locations);
     }
     return share(Py_None);
   }

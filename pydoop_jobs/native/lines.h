@@ -1,14 +1,22 @@
 // Reads the lines that readers/books.py has checked: ID:line, a tab, the text and a line end.
 #pragma once
 
+#include <algorithm>
+
 #include "python.h"
 
+// A very long line comes in several stretches, cut at spaces, so that its words need little memory.
 template <class OnLine>
 void each_keyed_line(PyObject* bytes, OnLine on_line) {
+  constexpr size_t STRETCH = 64 << 10;
   for (std::string_view rest = bytes_of(bytes); !rest.empty();) {
     size_t end = rest.find('\n'), tab = rest.find('\t');
     require(end != rest.npos && tab < end, PyExc_ValueError, "a line lacks its key or its end");
-    on_line(rest.substr(0, tab), rest.substr(tab + 1, end - tab - 1));
+    std::string_view line = rest.substr(0, end);
+    for (size_t start = tab + 1, cut; start < end; start = cut) {
+      cut = std::min(line.find_first_of(" \t", start + STRETCH), end);
+      on_line(line.substr(0, tab), line.substr(start, cut - start));
+    }
     rest.remove_prefix(end + 1);
   }
 }

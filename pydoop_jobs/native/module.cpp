@@ -1,7 +1,6 @@
 // Each class is made by a function, which gives a tuple of the new object's methods.
 #include "python.h"
 
-#include "arenas.h"
 #include "collecting.h"
 #include "counting.h"
 #include "indexing.h"
@@ -14,7 +13,6 @@ PyMODINIT_FUNC PyInit_pydoop_jobs_native() {
       method("counts", entry<make<Counts, &Counts::add, &Counts::each>>),
       method("index", entry<make<Index, &Index::add, &Index::each>>),
       method("unpack_locations", entry<unpack_locations>),
-      method("use_large_pages", entry<arenas::use_large_pages>),
       method("word_lister", entry<make<WordLister, &WordLister::list>>),
       {},
   };

@@ -95,10 +95,11 @@ inline PyMethodDef method(const char* name, Entry function) {
 
 template <class State, Object (State::*work)(Arguments)>
 Object bind(const Object& capsule) {
-  static PyMethodDef bound = method("method", [](PyObject* self, PyObject* const* items, Py_ssize_t count, PyObject* names) {
+  Entry function = [](PyObject* self, PyObject* const* items, Py_ssize_t count, PyObject* names) {
     auto state = static_cast<State*>(PyCapsule_GetPointer(self, nullptr));
     return guarded([&] { return (state->*work)({items, count, names}); });
-  });
+  };
+  static PyMethodDef bound = method("method", function);
   return own(PyCFunction_New(&bound, capsule.get()));
 }
 

@@ -46,11 +46,7 @@ class OrderedPart(Part):
 
     def emit(self, key: Any, value: Any) -> None:
         self.groups.append(self._after_all(key) if self.group is None else self.group)
-        line = self.printer(key, value)
-        self.lines.append(line)
-        self.buffered += len(line)
-        if self.buffered >= BUFFER:
-            self.flush()
+        Part.emit(self, key, value)
 
     def _after_all(self, key: Any) -> bytes:
         try:

@@ -15,7 +15,6 @@ from io import BufferedReader
 from pathlib import Path
 from typing import Any
 
-import pydoop_jobs_native as native
 from pydoop.mapreduce import binary_protocol as protocol
 from pydoop.mapreduce import connections, pipes
 
@@ -133,7 +132,7 @@ class Attempt:
             self._load_side,
             self.orders.skip_bad,
         )
-        # The collector would walk the buffered pairs again and again, and find nothing.
+        # The collector would walk a key's values again and again, and find nothing.
         gc.set_threshold(200_000, 20, 100)
         if host.incoming.read_vint() == protocol.RUN_MAP:
             split, _, _ = host.incoming.read_tuple("bii")
@@ -157,7 +156,6 @@ class Attempt:
 
 
 def main() -> None:
-    native.use_large_pages()
     faulthandler.enable()
     faulthandler.register(signal.SIGTERM, chain=True)
     attempt = Attempt(Path(os.environ["PYDOOP_JOBS_ATTEMPT"]))

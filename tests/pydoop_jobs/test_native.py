@@ -135,6 +135,15 @@ def test_gathering_equals_the_plain_computation(monkeypatch, memory, order):
     assert counts == Counter(word for _, _, text in rows for word in reference.words(text))
 
 
+def test_a_very_long_line_is_cut_only_between_words():
+    text = " ".join(f"w{n % 1000}--É" for n in range(50_000))
+    counts = {}
+    counting = gathering.word_counts(counts.__setitem__)
+    counting.add(f"1:1\t{text}\n".encode())
+    counting.flush()
+    assert counts == Counter(reference.words(text))
+
+
 @pytest.mark.parametrize("lines", [b"1:1\tno end", b"no tab\n1:1\ta\n", b"1\ta\n", b"1:x\ta\n"])
 def test_lines_without_keys_are_refused(lines):
     with pytest.raises(ValueError, match="key"):
