@@ -1,6 +1,6 @@
 """Mappers that take many records in one call."""
 
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from pydoop.mapreduce.api import Mapper
 
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 else:
     columns = LazyModule("pydoop_jobs.columns")
 
-__all__ = ["BlockMapper", "KeyedLinesMapper", "columns", "takes_arrow", "takes_blocks"]
+__all__ = ["BlockMapper", "columns", "takes_blocks"]
 
 
 class BlockMapper(Mapper):
@@ -22,16 +22,6 @@ class BlockMapper(Mapper):
     """
 
     block_size = 16 << 20
-
-
-class KeyedLinesMapper(BlockMapper):
-    """For books. `context.value` is whole `ID:line<TAB>text` lines, as bytes in UTF-8."""
-
-    block_size = 64 << 10
-
-
-def takes_arrow(mapper: object) -> bool:
-    return takes_blocks(mapper) and not issubclass(cast(type, mapper), KeyedLinesMapper)
 
 
 def takes_blocks(mapper: object) -> bool:

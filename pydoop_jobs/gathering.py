@@ -1,48 +1,60 @@
-"""Gathers the words of many blocks, so that a `KeyedLinesMapper` emits each word once."""
+"""A mapper that gathers the words of many lines, and emits each word once for them all."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import pydoop_jobs_native as native
 
 from hdfs_tools.gutenberg.ids import id_order
+from pydoop_jobs.blocks import BlockMapper
 from pydoop_jobs.locations import PackedLocations
 from pydoop_jobs.words import spell
 
 MEMORY = 128 << 20  # Past this, what was gathered is emitted, and the gathering starts again.
 
 
-class Gathering:
-    def __init__(self, start: Callable[[], Any], emit: Callable[[str, Any], None]) -> None:
-        self._start, self._emit = start, emit
-        self._add, self._each = start()
+class GatheringMapper(BlockMapper):
+    """For books. `context.value` is whole `ID:line<TAB>text` lines, as bytes in UTF-8."""
 
-    def add(self, lines: bytes) -> None:
-        if self._add(lines) > MEMORY:
-            self.flush()
+    block_size = 64 << 10
 
-    def flush(self) -> None:
-        self._each(self._emit)
-        self._add, self._each = self._start()
+    def count_tokens(self, context: Any) -> None:
+        """Emits each token between whitespace, and how often it occurs."""
+        self._gather(context, native.counts, _split, False)
 
+    def count_words(self, context: Any) -> None:
+        """Emits each word, and how often it occurs."""
+        self._gather(context, native.counts, spell, True)
 
-def word_locations(emit: Callable[[str, Any], None]) -> Gathering:
-    """Emits each word, with a list of the keys of the lines that hold it."""
+    def locate_words(self, context: Any) -> None:
+        """Emits each word, and a list of the keys of the lines that hold it."""
+        self._gather(context, native.index, spell, id_order)
 
-    def emit_list(word: str, locations: str | bytes) -> None:
-        emit(word, PackedLocations(locations) if isinstance(locations, bytes) else locations)
+    def gathered(self, context: Any, word: str, value: Any) -> None:
+        """Override this to filter or change the pairs."""
+        context.emit(word, value)
 
-    return Gathering(lambda: native.index(spell, id_order), emit_list)
+    def emit_gathered(self, context: Any) -> None:
+        """The worker calls this before `close`."""
 
+        def found(word: str, value: Any) -> None:
+            self.gathered(context, word, PackedLocations(value) if type(value) is bytes else value)
 
-def word_counts(emit: Callable[[str, int], None]) -> Gathering:
-    """Emits each word, with how often it occurs."""
-    return Gathering(lambda: native.counts(spell, True), emit)
+        while self._gatherings:
+            _, (_, each) = self._gatherings.popitem()
+            each(found)
 
+    @cached_property
+    def _gatherings(self) -> dict[object, Any]:
+        return {}
 
-def token_counts(emit: Callable[[str, int], None]) -> Gathering:
-    """Emits each token between whitespace, with how often it occurs."""
-    return Gathering(lambda: native.counts(_split, False), emit)
+    def _gather(self, context: Any, start: Callable[..., Any], *arguments: object) -> None:
+        if arguments not in self._gatherings:
+            self._gatherings[arguments] = start(*arguments)
+        add, _ = self._gatherings[arguments]
+        if add(context.value) > MEMORY:
+            self.emit_gathered(context)
 
 
 def _split(token: bytes) -> bytes:

@@ -6,21 +6,14 @@ Reducer  IN  word, lists of locations   OUT word<TAB>ID:line, ID:line
 
 from pydoop.mapreduce.api import Context, Reducer
 
-from pydoop_jobs import Job, Step, gathering
-from pydoop_jobs.blocks import KeyedLinesMapper
+from pydoop_jobs import Job, Step
+from pydoop_jobs.gathering import GatheringMapper
 from pydoop_jobs.locations import merge_locations
 
 
-class LocateWords(KeyedLinesMapper):
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self.locations = gathering.word_locations(context.emit)
-
+class LocateWords(GatheringMapper):
     def map(self, context: Context) -> None:
-        self.locations.add(context.value)
-
-    def close(self) -> None:
-        self.locations.flush()
+        self.locate_words(context)
 
 
 class MergeLocations(Reducer):

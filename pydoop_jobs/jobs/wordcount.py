@@ -6,22 +6,13 @@ Reducer  IN  token, counts   OUT token<TAB>count
 
 from pydoop.mapreduce.api import Context, Reducer
 
-from pydoop_jobs import Job, Step, gathering
-from pydoop_jobs.blocks import KeyedLinesMapper
+from pydoop_jobs import Job, Step
+from pydoop_jobs.gathering import GatheringMapper
 
 
-class CountTokens(KeyedLinesMapper):
-    gather = staticmethod(gathering.token_counts)
-
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self.counts = self.gather(context.emit)
-
+class CountTokens(GatheringMapper):
     def map(self, context: Context) -> None:
-        self.counts.add(context.value)
-
-    def close(self) -> None:
-        self.counts.flush()
+        self.count_tokens(context)
 
 
 class Sum(Reducer):

@@ -8,7 +8,8 @@ from hdfs_tools.engines import Hadoop
 from hdfs_tools.sandbox.settings import cores
 from hdfs_tools.toolchain import pydoop
 from pydoop_jobs import native
-from pydoop_jobs.blocks import takes_arrow, takes_blocks
+from pydoop_jobs.blocks import takes_blocks
+from pydoop_jobs.gathering import GatheringMapper
 from pydoop_jobs.job import Step
 from pydoop_jobs.programs.preparing import Prepared
 from pydoop_jobs.runner.jvm import HEAP_MB_A_TASK, Jvm
@@ -115,9 +116,11 @@ def for_head_start(hadoop: Hadoop, step: Step, maps: int, reducers: int) -> Conf
     """The first tasks' Pythons start at once, and import while Hadoop sets the job up."""
     if hadoop.engine != "local":
         return {}
+    gathers = isinstance(step.mapper, type) and issubclass(step.mapper, GatheringMapper)
+    needs_arrow = takes_blocks(step.mapper) and not gathers
     return {
         "pydoop.jobs.early.map": min(maps, cores()),
-        "pydoop.jobs.early.map.import": "pydoop_jobs.columns" if takes_arrow(step.mapper) else "",
+        "pydoop.jobs.early.map.import": "pydoop_jobs.columns" if needs_arrow else "",
         "pydoop.jobs.early.reduce": min(reducers, cores()),
     }
 

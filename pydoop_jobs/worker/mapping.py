@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 from pydoop.mapreduce import api
 
 from hdfs_tools import containers, text
-from hdfs_tools.errors import BadInput
-from pydoop_jobs.blocks import BlockMapper, KeyedLinesMapper
+from hdfs_tools.errors import BadInput, UserError
+from pydoop_jobs.blocks import BlockMapper
+from pydoop_jobs.gathering import GatheringMapper
 from pydoop_jobs.readers.base import Piece, Source
+from pydoop_jobs.readers.books import Books
 from pydoop_jobs.worker.parts import Part
 from pydoop_jobs.worker.shuffling import Shuffle
 from pydoop_jobs.worker.task import Context, Task
@@ -74,6 +76,8 @@ class MapTask:
             self.task.doing = lambda: f"creating the mapper for {name}"
             self.task.host.reading(name)
             self.mapper = self.task.step.mapper(self.context)
+            if isinstance(self.mapper, GatheringMapper) and not isinstance(self.reader, Books):
+                raise UserError("a GatheringMapper reads books: give its step reader=Books()")
             # A mapper that looks at its file once must not be given another.
             self.one_file |= self.context.asked_for_split
 
@@ -82,6 +86,8 @@ class MapTask:
             self._map_block()
             last = self.split.pieces[-1].name if self.split.pieces else "no input"
             self.task.doing = lambda: f"closing the mapper after {(self.names or [last])[-1]}"
+            if isinstance(self.mapper, GatheringMapper):
+                self.mapper.emit_gathered(self.context)
             self.task.check_returned(self.mapper.close(), "close")
             self.mapper = None
 
@@ -108,7 +114,7 @@ class MapTask:
     def _map_block(self) -> None:
         if self.block:
             self.task.doing = lambda: f"mapping a block of {' to '.join(self.names)}"
-            if isinstance(self.mapper, KeyedLinesMapper):
+            if isinstance(self.mapper, GatheringMapper):
                 self.context.value = b"".join(self.block)
             else:
                 self.context.key, self.context.value = self.reader.join(self.block)

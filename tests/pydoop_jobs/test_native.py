@@ -7,14 +7,18 @@ import sys
 import tracemalloc
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pydoop_jobs import gathering, keys
+from hdfs_tools.errors import UserError
+from pydoop_jobs import Job, Step, gathering, keys, testing
+from pydoop_jobs.jobs.wordcount import CountTokens
 from pydoop_jobs.locations import PackedLocations, merge_locations
 from pydoop_jobs.printing import editable
+from pydoop_jobs.readers.lines import Lines
 from pydoop_jobs.words import words
 from pydoop_jobs.worker import groups
 from tests import reference
@@ -27,6 +31,10 @@ values = st.recursive(atoms | st.dates(), lambda each: st.lists(each) | st.lists
 few_keys = st.sampled_from(["a", "é\ud800", b"a", 7, 2**70, 1.5, ("a", 1)])
 
 
+class Gatherer(gathering.GatheringMapper):
+    map = None
+
+
 def collect(limit=1 << 30):
     held, sent = {}, []
 
@@ -35,6 +43,13 @@ def collect(limit=1 << 30):
         held.clear()
 
     return groups.collector(held, keys.encode, limit, flush), flush, sent
+
+
+def gather(method, blocks, emit):
+    mapper = Gatherer(context := SimpleNamespace(emit=emit))
+    for context.value in blocks:
+        getattr(mapper, method)(context)
+    mapper.emit_gathered(context)
 
 
 @given(st.lists(st.tuples(few_keys, values)), st.sampled_from([0, 1000, 1 << 30]))
@@ -89,9 +104,7 @@ def test_more_words_than_are_remembered_from_several_threads():
 def test_the_loops_keep_no_objects():
     def work():
         emit, flush, _ = collect()
-        index = gathering.word_locations(emit)
-        index.add("".join(f"1:{n}\tthe É{n}\n" for n in range(500)).encode())
-        index.flush()
+        gather("locate_words", ["".join(f"1:{n}\tthe É{n}\n" for n in range(500)).encode()], emit)
         for word in words("The café, " + "long" * 20):
             emit(word, (word, [word]))
         flush()
@@ -119,13 +132,10 @@ def test_gathering_equals_the_plain_computation(monkeypatch, memory, order):
     if order == "shuffled":
         chance.shuffle(rows)
     lists, counts = {}, Counter()
-    index = gathering.word_locations(lambda word, some: lists.setdefault(word, []).append(some))
-    counting = gathering.word_counts(lambda word, count: counts.update({word: count}))
-    for each in (index, counting):
-        for start in range(0, len(rows), 1000):
-            block = rows[start : start + 1000]
-            each.add("".join(f"{book}:{line}\t{text}\n" for book, line, text in block).encode())
-        each.flush()
+    lines = [f"{book}:{line}\t{text}\n".encode() for book, line, text in rows]
+    blocks = [b"".join(lines[start : start + 1000]) for start in range(0, len(lines), 1000)]
+    gather("locate_words", blocks, lambda word, some: lists.setdefault(word, []).append(some))
+    gather("count_words", blocks, lambda word, count: counts.update({word: count}))
     assert len(lists["the"]) == (1 if memory else 4)
     assert isinstance(packed := lists["the"][0], PackedLocations)
     assert editable(packed) == str(packed)
@@ -138,19 +148,23 @@ def test_gathering_equals_the_plain_computation(monkeypatch, memory, order):
 def test_a_very_long_line_is_cut_only_between_words():
     text = " ".join(f"w{n % 1000}--É" for n in range(50_000))
     counts = {}
-    counting = gathering.word_counts(counts.__setitem__)
-    counting.add(f"1:1\t{text}\n".encode())
-    counting.flush()
+    gather("count_words", [f"1:1\t{text}\n".encode()], counts.__setitem__)
     assert counts == Counter(reference.words(text))
 
 
 @pytest.mark.parametrize("lines", [b"1:1\tno end", b"no tab\n1:1\ta\n", b"1\ta\n", b"1:x\ta\n"])
 def test_lines_without_keys_are_refused(lines):
     with pytest.raises(ValueError, match="key"):
-        gathering.word_locations(print).add(lines)
+        gather("locate_words", [lines], print)
 
 
 @pytest.mark.parametrize("packed", [b"\x80", b"\x7fshort", b"\xff" * 11])
 def test_damaged_lists_are_refused(packed):
     with pytest.raises(ValueError, match="not packed locations"):
         str(PackedLocations(packed))
+
+
+def test_a_gathering_mapper_is_refused_other_input():
+    job = Job(Step(CountTokens, reader=Lines()))
+    with pytest.raises(UserError, match="reads books"):
+        testing.run(job, ["a line"])
