@@ -28,7 +28,7 @@ class GatheringMapper(BlockMapper):
         self._gather(context, native.counts, spell, True)
 
     def locate_words(self, context: Any) -> None:
-        """Emits each word, and a list of the keys of the lines that hold it."""
+        """Emits each word, and its lines' keys as `1:2, 1:5`, or if many as `PackedLocations`."""
         self._gather(context, native.index, spell, id_order)
 
     def gathered(self, context: Any, word: str, value: Any) -> None:

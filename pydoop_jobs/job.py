@@ -20,6 +20,7 @@ class Step:
 
     The first step, and any that names a `reader`, reads the job's input. Any other maps the pairs
     of the step before it. `side` names an earlier step whose pairs become `context.side`.
+    `tidy_edited` gets each pair that `--reduce-only` reads, and returns it or raises ValueError.
     """
 
     mapper: Component
@@ -30,6 +31,7 @@ class Step:
     sort_values: bool = False
     reader: "Reader | None" = None
     side: "Step | None" = None
+    tidy_edited: Callable[[Any, Any], tuple[Any, Any]] | None = None
 
     @property
     def shuffles(self) -> bool:

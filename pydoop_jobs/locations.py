@@ -9,10 +9,11 @@ import pydoop_jobs_native as native
 from hdfs_tools.gutenberg.ids import id_order, location_order
 from pydoop_jobs.printing import StandsForText
 
-__all__ = ["SEPARATOR", "PackedLocations", "location_order", "merge_locations"]
+__all__ = ["SEPARATOR", "PackedLocations", "location_order", "merge_locations", "tidy_entry"]
 
 SEPARATOR = ", "
-ONE_BOOK = re.compile(r"([^\s:,]+):\d+(?:, \1:\d+)*+")
+ONE_BOOK = re.compile(r"([^\s:,]+):\d+(?:, \1:\d+)*+", re.ASCII)
+LOCATION = re.compile(r"([^\s:,]+):0*(\d{1,18})", re.ASCII)
 
 
 class PackedLocations(StandsForText):
@@ -36,6 +37,18 @@ def merge_locations(lists: Iterable[str | PackedLocations]) -> str | PackedLocat
         if not _follow_each_other(pieces):
             pieces = list(_merge_by_book(pieces))
     return SEPARATOR.join(pieces)
+
+
+def tidy_entry(word: object, typed: object) -> tuple[str, str]:
+    """A word and its locations, as someone may have typed them."""
+    if not isinstance(word, str):
+        raise ValueError("a word that looks like a number or a list needs quotes")
+    locations = set()
+    for place in re.findall(r"[^\s,]+", str(typed), re.ASCII) or [""]:
+        if not (found := LOCATION.fullmatch(place)):
+            raise ValueError(f"{place!r:.60} is not an ID:line")
+        locations.add(f"{found[1]}:{found[2]}")
+    return word, SEPARATOR.join(sorted(locations, key=location_order))
 
 
 def _first(piece: str) -> str:

@@ -1,14 +1,14 @@
 """Where each word occurs.
 
-Mapper   IN  ID:line, text              OUT word, its locations in many lines
-Reducer  IN  word, lists of locations   OUT word<TAB>ID:line, ID:line
+Mapper   IN  ID:line, text              OUT word, "ID:line, ID:line" for many lines
+Reducer  IN  word, several of those     OUT word<TAB>ID:line, ID:line
 """
 
 from pydoop.mapreduce.api import Context, Reducer
 
 from pydoop_jobs import Job, Step
 from pydoop_jobs.gathering import GatheringMapper
-from pydoop_jobs.locations import merge_locations
+from pydoop_jobs.locations import merge_locations, tidy_entry
 
 
 class LocateWords(GatheringMapper):
@@ -26,4 +26,6 @@ class PrintLocations(Reducer):
         context.emit(context.key, str(merge_locations(context.values)))
 
 
-job = Job(Step(LocateWords, combiner=MergeLocations, reducer=PrintLocations))
+job = Job(
+    Step(LocateWords, combiner=MergeLocations, reducer=PrintLocations, tidy_edited=tidy_entry)
+)

@@ -32,7 +32,7 @@ def stage_of(job: Job, stage: str) -> Job:
         return Job(*before, mapping, printer=print_editable, **shared)
     if stage == "grouped":
         return Job(*before, replace(step, combiner=None, reducer=ShowGroups), **shared)
-    rest = {step: replace(step, mapper=PassOn, reader=EditablePairs(), side=None)}
+    rest = {step: replace(step, mapper=PassOn, reader=EditablePairs(step.tidy_edited), side=None)}
     for later in after:
         rest[later] = replace(later, side=rest.get(later.side) if later.side else None)
     return Job(*rest.values(), printer=job.printer, chart=job.chart, preview=job.preview, **shared)

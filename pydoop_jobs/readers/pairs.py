@@ -1,6 +1,6 @@
 """Pairs that a job wrote earlier."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from hdfs_tools import text
@@ -26,13 +26,23 @@ class PickledPairs(Reader):
 class EditablePairs(Reader):
     """What `--map-only` wrote, and the user may have edited."""
 
+    def __init__(self, tidy: Callable[[Any, Any], tuple[Any, Any]] | None) -> None:
+        self.tidy = tidy
+
     def batches(self, source: Source) -> Iterator[list[tuple[Any, Any]]]:
         for chunk in source.chunks():
             batch = []
             for number, line in enumerate(chunk.data.decode().split("\n"), chunk.line):
-                key, tab, value = line.partition("\t")
-                if tab:
-                    batch.append((read_editable(key.strip()), read_editable(value.strip())))
-                elif line.strip():
-                    source.reject(BadInput(source.name, number, "no tab follows the key", line))
+                try:
+                    if line.strip():
+                        batch.append(self._pair(line))
+                except ValueError as mistake:
+                    source.reject(BadInput(source.name, number, str(mistake), line))
             yield batch
+
+    def _pair(self, line: str) -> tuple[Any, Any]:
+        key, tab, value = line.partition("\t")
+        if not tab:
+            raise ValueError("no tab follows the key")
+        pair = read_editable(key.strip()), read_editable(value.strip())
+        return self.tidy(*pair) if self.tidy else pair

@@ -42,7 +42,7 @@ class Library:
         for seen in index.sightings():
             self.sightings[seen.book].append(seen)
         if not self.sightings or not index.ordered_parts():
-            raise UserError(f"{index.name} is not an index of books")
+            raise UserError(f"{index.name} is not an index that one whole job made from books")
         self.files = {file.name: file for file in self._unchanged_inputs()}
 
     def _unchanged_inputs(self) -> Iterator[SourceFile]:

@@ -25,7 +25,7 @@ def preview(result: Result, limit: int | None) -> None:
 def report(result: Result, counters: Counter[tuple[str, str]], task_log: Path) -> None:
     say("Counters:")
     for (group, name), amount in sorted(counters.items()):
-        say(f"  {group}: {name} {amount:,}")
+        say(f"  {group}: {name} = {amount:,}")
     if task_log.stat().st_size:
         say(f"The tasks printed something: `{command()} logs` shows it.")
     if skipped := counters["Input", "bad records skipped"]:

@@ -1,13 +1,25 @@
 """Tasks that read and tidy results."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from invoke import Context, Exit, task
 
 from hdfs_tools.console import say, size_in_words
 from hdfs_tools.errors import UserError
 from hdfs_tools.tasks import ENGINE_HELP
+
+
+@contextmanager
+def _trouble_exits_with_2() -> Iterator[None]:
+    """For a task whose status 1 is an answer."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except (UserError, OSError) as mistake:
+        raise Exit(f"error: {mistake}", code=2) from None
 
 
 @task(
@@ -22,6 +34,7 @@ from hdfs_tools.tasks import ENGINE_HELP
     },
     positional=["query"],
 )
+@_trouble_exits_with_2()
 def lookup(
     _: Context,
     query: Sequence[str],
@@ -33,7 +46,7 @@ def lookup(
 ) -> None:
     """Print each line of the indexed books that holds all the words.
 
-    Like grep, it exits with 1 if there is none.
+    Like grep, it exits with 1 if there is none, and with 2 on trouble.
     """
     import itertools
 
@@ -93,6 +106,7 @@ def show(_: Context, result: str, engine: str | None = None) -> None:
 
 
 @task(help={"a": "a result's HDFS folder, or a saved file", "b": "another", "engine": ENGINE_HELP})
+@_trouble_exits_with_2()
 def diff(_: Context, a: str, b: str, engine: str | None = None) -> None:
     """Compare two results, whatever their numbers of parts.
 
@@ -101,11 +115,8 @@ def diff(_: Context, a: str, b: str, engine: str | None = None) -> None:
     from hdfs_tools.engines import connect
     from pydoop_jobs.results.comparing import compare
 
-    try:
-        with connect(engine) as hadoop:
-            status = compare(hadoop.hdfs, a, b)
-    except (UserError, OSError) as mistake:
-        raise Exit(f"error: {mistake}", code=2) from None
+    with connect(engine) as hadoop:
+        status = compare(hadoop.hdfs, a, b)
     raise Exit(code=status)
 
 

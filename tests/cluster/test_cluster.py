@@ -57,7 +57,7 @@ def stall(user):
 def assert_counted_once(done):
     assert done.returncode == 0, done.stderr
     assert done.stdout == TWICE
-    assert "Lines: mapped 100,000" in done.stderr
+    assert "Lines: mapped = 100,000" in done.stderr
 
 
 def test_the_index_equals_the_local_one(remote, user):

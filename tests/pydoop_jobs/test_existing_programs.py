@@ -118,7 +118,7 @@ def test_streaming_equals_the_pipeline(user, mapper, more):
     scripts = ["--mapper", mapper, "--reducer", "reduce.py"]
     done = user.invoke("submit", *scripts, "--input", text, "--save", "-", *more)
     assert done.stdout == expected.decode()
-    assert "Words: distinct 8" in done.stderr
+    assert "Words: distinct = 8" in done.stderr
 
 
 def test_streaming_in_other_languages_with_a_combiner(user):

@@ -71,7 +71,7 @@ def test_modules_files_settings_counters_partitions_and_printing(user):
     book = user.write("7.txt", "a the cat is\n")
     done = user.invoke("submit", "--job", job, "--input", book, *options)
     assert done.stdout == "CAT\t1\t[['cat']]\nIS\t0\t[['cat', 'is']]\n"
-    assert "Words: dropped 2" in done.stderr
+    assert "Words: dropped = 2" in done.stderr
     assert "mapping 7:1\n" in user.invoke("logs").stdout
 
 
@@ -152,6 +152,14 @@ def test_map_only_text_can_be_edited_and_finished(user):
     assert re.fullmatch(
         r"reducer \d\t'10'\t\[1]\nreducer \d\ta\t\[1]\nreducer \d\tb\t\[2]\n", grouped
     )
+
+
+def test_edited_locations_are_put_in_order_or_refused(user):
+    finishing = ["--job", "index", "--reduce-only", "--input"]
+    typed = user.write("typed", "a\t10:2,9:1, 10:02\n\t\nb\t2:9 2:3\nb\t2:3\n")
+    assert user.result(*finishing, typed) == "a\t9:1, 10:2\nb\t2:3, 2:9\n"
+    message = user.refusal("submit", *finishing, user.write("bad", "a\t1:1\nsea\tbanana\n"))
+    assert "bad, line 2: 'banana' is not an ID:line" in message
 
 
 @pytest.mark.parametrize("job", ["index", "donotcall", "hostcount"])
