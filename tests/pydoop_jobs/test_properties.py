@@ -17,7 +17,7 @@ atoms = numbers | st.text() | st.binary()
 any_key = st.recursive(atoms, lambda inner: st.lists(inner, max_size=3).map(tuple), max_leaves=6)
 TRICKY = "aAéÉİΣς́’'-—.,_ \t\xa0\x1c\x85\u2028\x0b1½"
 prose = st.text(TRICKY, max_size=40) | st.text(st.characters(codec="utf-8", min_codepoint=32))
-books = st.sampled_from(["1", "2", "10", "007", "7", "a", "B", "é", "9" * 30])
+books = st.sampled_from(["1", "2", "10", "007", "7", "a", "B", "é", "a\xa0b", "9" * 30])
 places = st.tuples(books, st.integers(0, 30) | st.integers(0, 10**18 - 1))
 
 
