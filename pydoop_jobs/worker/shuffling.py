@@ -4,6 +4,7 @@ Pipes and Hadoop's sort cost per record, so this is where a plain job gains most
 """
 
 import struct
+import weakref
 import zlib
 from typing import Any
 
@@ -21,11 +22,10 @@ class Shuffle:
         self.groups: Groups = {}
         self.combined: Groups = {}
         check = task.job.encode_key
-        self.emit = collector(self.groups, check, MAPPER_BUFFER, self.spill)
-        self.context = Context(
-            task,
-            collector(self.combined, check, COMBINER_BUFFER, lambda: self._send(self.combined)),
-        )
+        weak = weakref.proxy(self)  # The garbage collector cannot see a cycle through C++.
+        self.emit = collector(self.groups, check, MAPPER_BUFFER, lambda: weak.spill())
+        emit = collector(self.combined, check, COMBINER_BUFFER, lambda: weak._send(weak.combined))
+        self.context = Context(task, emit)
         step = task.step
         self.combiner = (
             step.combiner(self.context) if step.combiner and task.combiner_runs else None

@@ -1,10 +1,12 @@
 """The C++ loops, against plain Python."""
 
+import gc
 import math
 import pickle
 import random
 import sys
 import tracemalloc
+import weakref
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -15,7 +17,7 @@ from hypothesis import strategies as st
 
 from hdfs_tools.errors import UserError
 from pydoop_jobs import Job, Step, gathering, keys, testing
-from pydoop_jobs.jobs.wordcount import CountTokens
+from pydoop_jobs.jobs.wordcount import CountTokens, Sum
 from pydoop_jobs.locations import PackedLocations, merge_locations
 from pydoop_jobs.printing import editable
 from pydoop_jobs.readers.lines import Lines
@@ -168,3 +170,11 @@ def test_a_gathering_mapper_is_refused_other_input():
     job = Job(Step(CountTokens, reader=Lines()))
     with pytest.raises(UserError, match="reads books"):
         testing.run(job, ["a line"])
+
+
+def test_a_simulated_task_is_freed():
+    job = Job(Step(CountTokens, combiner=Sum, reducer=Sum))
+    testing.run(job, ["a line"])
+    job = weakref.ref(job)
+    gc.collect()
+    assert job() is None

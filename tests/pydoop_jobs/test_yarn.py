@@ -1,5 +1,8 @@
 """The sandbox's own YARN."""
 
+import pytest
+
+from hdfs_tools.sandbox.settings import cores
 from tests import reference
 from tests.pydoop_jobs.test_hazards import words_job
 from tests.support import DATA, finish, listeners
@@ -25,3 +28,22 @@ def test_a_traceback_reaches_the_terminal(user):
     message = user.refusal(*words_job(user, "reduce", "raise KeyError('x')"), "--engine", "yarn")
     assert f'File "{user.folder}/job.py", line 8, in fail' in message
     assert user.names(user.own) == []
+
+
+@pytest.mark.skipif(cores() < 2, reason="it needs two cores")
+def test_two_tasks_run_at_once(user):
+    (meeting := user.folder / "meeting").mkdir()
+    job = user.job(f"""
+        import os, time
+
+        class Meet(Mapper):
+            def map(self, context):
+                open(os.path.join({str(meeting)!r}, context.value), "w").close()
+                deadline = time.monotonic() + 60
+                while len(os.listdir({str(meeting)!r})) < 2 and time.monotonic() < deadline:
+                    time.sleep(0.05)
+                context.emit(context.value, len(os.listdir({str(meeting)!r})))
+    """)
+    books = ["--input", user.write("1.txt", "a\n"), "--input", user.write("2.txt", "b\n")]
+    options = ["--engine", "yarn", "--set", "mapreduce.job.maps=2"]
+    assert user.result("--job", job, *books, *options) == "a\t2\nb\t2\n"
