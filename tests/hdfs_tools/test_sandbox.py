@@ -87,7 +87,7 @@ def test_a_full_disk(tmp_path):
         sleep 6  # The NameNode looks at its disk every five seconds.
         head -c 160m /dev/zero >> small/other
         pydoop-jobs submit --job identity --input hdfs:1.txt_gn --output result && exit 1
-        rm small/other; sleep 1
+        rm small/other; sleep 5  # The DataNode reports its room every three seconds.
         pydoop-jobs submit --job identity --input 'hdfs:*_gn' --output result
     """
     done = user.invoke("bash", "-c", script, command=unshare)
