@@ -12,6 +12,7 @@ from hdfs_tools.toolchain.prerequisites import jdk
 
 ANY_PORT = "127.0.0.1:0"
 MASTER_MB, TASK_MB = 1024, 3072  # YARN rounds a container up to whole GiB.
+MASTER_OPTIONS = "-Xmx512m -XX:TieredStopAtLevel=1"
 OPEN_JAVA_LANG = "--add-opens=java.base/java.lang=ALL-UNNAMED"
 
 
@@ -84,7 +85,7 @@ def write_for_hdfs(home: Path) -> None:
             "mapreduce.application.classpath": f"{conf},{hadoop.build().ensure()}/lib/*",
             "yarn.app.mapreduce.am.staging-dir": "/tmp/staging",
             "yarn.app.mapreduce.am.resource.mb": MASTER_MB,
-            "yarn.app.mapreduce.am.command-opts": "-Xmx512m -XX:TieredStopAtLevel=1",
+            "yarn.app.mapreduce.am.command-opts": MASTER_OPTIONS,
             "yarn.app.mapreduce.am.admin-command-opts": _container_options(home),
             "yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms": 100,
             "mapreduce.admin.map.child.java.opts": _container_options(home),
@@ -123,7 +124,6 @@ def write_for_yarn(home: Path, guard: Path) -> None:
             "yarn.nodemanager.log-dirs": home / "tmp/yarn/logs",
             "yarn.nodemanager.aux-services": "mapreduce_shuffle",
             "yarn.nodemanager.resource.memory-mb": node_mb,
-            "yarn.nodemanager.resource.cpu-vcores": 2 + cores(),
             "yarn.nodemanager.vmem-check-enabled": "false",
             "yarn.nodemanager.disk-health-checker.enable": "false",
             "yarn.nodemanager.admin-env": f"LD_PRELOAD={guard},JAVA_HOME={jdk()}",

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from hdfs_tools.engines import Hadoop
-from hdfs_tools.sandbox.settings import cores
+from hdfs_tools.sandbox.settings import MASTER_OPTIONS, cores
 from hdfs_tools.toolchain import pydoop
 from pydoop_jobs import native
 from pydoop_jobs.blocks import takes_blocks
@@ -92,12 +92,14 @@ def _on_yarn(hadoop: Hadoop, prepared: Prepared, jvm: Jvm, python_archive: str |
         "pydoop.jobs.poll.ms": 500 if hadoop.engine == "cluster" else 100,
         "mapreduce.job.ubertask.enable": "false",  # The master's container has no room for Python.
     }
-    options = " ".join(["-XX:TieredStopAtLevel=1", *jvm.container_options])
+    options = " ".join([f"-Xmx{HEAP_MB_A_TASK}m -XX:TieredStopAtLevel=1", *jvm.container_options])
     if hadoop.engine == "yarn":
-        conf["yarn.app.mapreduce.am.command-opts"] = f"-Xmx512m {options}"
+        conf["yarn.app.mapreduce.am.command-opts"] = " ".join(
+            [MASTER_OPTIONS, *jvm.container_options]
+        )
     for kind in ("map", "reduce"):
         conf[f"mapreduce.{kind}.memory.mb"] = HEAP_MB_A_TASK + JVM_OVERHEAD_MB + PYTHON_MB
-        conf[f"mapreduce.{kind}.java.opts"] = f"-Xmx{HEAP_MB_A_TASK}m {options}"
+        conf[f"mapreduce.{kind}.java.opts"] = options
     return conf
 
 
