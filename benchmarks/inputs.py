@@ -12,7 +12,7 @@ from hdfs_tools import sources, text
 from hdfs_tools.console import say
 from hdfs_tools.gutenberg.keying import add_keys
 from hdfs_tools.hdfs import WRITERS, Hdfs
-from pydoop_jobs import generating
+from pydoop_jobs.analyses import generating
 
 CORPUS = 190 << 20
 RECORDS = 200 * 10**6

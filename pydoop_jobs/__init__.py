@@ -2,8 +2,8 @@
 
 import sys
 
-from pydoop_jobs.finder import PydoopFinder
 from pydoop_jobs.job import Job, Setting, Step
+from pydoop_jobs.programs.finder import PydoopFinder
 
 sys.meta_path.insert(0, PydoopFinder())
 

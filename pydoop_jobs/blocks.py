@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from pydoop.mapreduce.api import Mapper
 
-from pydoop_jobs.lazy import LazyModule
+from pydoop_jobs.formats.lazy import LazyModule
 
 if TYPE_CHECKING:
     from pydoop_jobs import columns

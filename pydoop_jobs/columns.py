@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pydoop_jobs.arrays import to_arrow, to_numpy
+from pydoop_jobs.formats.arrays import to_arrow, to_numpy
 
 
 def count_values(column: pa.Array | pa.ChunkedArray) -> Iterator[tuple[Any, int]]:

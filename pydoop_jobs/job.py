@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any
 
-from pydoop_jobs.keys import encode
-from pydoop_jobs.printing import Printer, print_pair
+from pydoop_jobs.formats.keys import encode
+from pydoop_jobs.formats.printing import Printer, print_pair
 
 if TYPE_CHECKING:
     from pydoop_jobs.readers.base import Reader

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 import pydoop_jobs_native as native
 
 from hdfs_tools.gutenberg.ids import id_order, location_order
-from pydoop_jobs.printing import StandsForText
+from pydoop_jobs.formats.printing import StandsForText
 
 __all__ = ["SEPARATOR", "PackedLocations", "location_order", "merge_locations", "tidy_entry"]
 

@@ -11,7 +11,7 @@ from pydoop_jobs.job import Job
 from pydoop_jobs.programs import loading
 from pydoop_jobs.programs.preparing import load_here, resolve_settings
 from pydoop_jobs.readers.books import Books
-from pydoop_jobs.simulation import Simulation, memory_file
+from pydoop_jobs.simulator.simulation import Simulation, memory_file
 
 __all__ = ["InconsistentJob", "Outcome", "run"]
 

@@ -12,10 +12,11 @@ from datetime import date
 
 from pydoop.mapreduce.api import Context, Reducer
 
-from pydoop_jobs import Job, Setting, Step, charts
+from pydoop_jobs import Job, Setting, Step
+from pydoop_jobs.analyses import charts
+from pydoop_jobs.analyses.tallies import AddTallies, added
 from pydoop_jobs.blocks import BlockMapper, columns
 from pydoop_jobs.readers.csv_rows import CsvRows, date_order
-from pydoop_jobs.tallies import AddTallies, added
 
 PLACE, DAY = "location.name", "events.confirmed.date"
 WEEK = 7

@@ -14,13 +14,14 @@ from typing import Any
 
 from pydoop.mapreduce.api import Context, Mapper, Reducer
 
-from pydoop_jobs import Job, Setting, Step, charts
+from pydoop_jobs import Job, Setting, Step
+from pydoop_jobs.analyses import charts
+from pydoop_jobs.analyses.calls import CallLog, phone_numbers, print_phone
+from pydoop_jobs.analyses.line_records import LineRecords
+from pydoop_jobs.analyses.tallies import AddTallies, added
 from pydoop_jobs.blocks import BlockMapper, columns
 from pydoop_jobs.job import whole_number
 from pydoop_jobs.jobs.wordcount import Sum
-from pydoop_jobs.readers.calls import CallLog, phone_numbers, print_phone
-from pydoop_jobs.readers.tables import LineRecords
-from pydoop_jobs.tallies import AddTallies, added
 
 REPORTERS = "(216) 684-9356, (404) 934-5110, (589) 371-5037, (945) 792-0329"
 VIOLATIONS, NUMBERS, RECIPIENTS, CALLERS, HOURS = QUESTIONS = range(1, 6)

@@ -7,7 +7,8 @@ Reducer  IN  (-count, word)    OUT word<TAB>count
 
 from pydoop.mapreduce.api import Context, Mapper, Reducer
 
-from pydoop_jobs import Job, Step, charts
+from pydoop_jobs import Job, Step
+from pydoop_jobs.analyses import charts
 from pydoop_jobs.jobs.wordcount_lower import counting
 
 

@@ -6,11 +6,12 @@ Reducer  IN  sender, counts               OUT address<TAB>sends, in numeric orde
 
 from pydoop.mapreduce.api import Context, Reducer
 
-from pydoop_jobs import Job, Step, charts
+from pydoop_jobs import Job, Step
+from pydoop_jobs.analyses import charts
+from pydoop_jobs.analyses.adudump import AduDump
+from pydoop_jobs.analyses.line_records import LineRecords
 from pydoop_jobs.blocks import BlockMapper, columns
 from pydoop_jobs.jobs.wordcount import Sum
-from pydoop_jobs.readers.adudump import AduDump
-from pydoop_jobs.readers.tables import LineRecords
 
 
 class CountSends(BlockMapper):

@@ -11,7 +11,7 @@ from typing import Any
 from pydoop.mapreduce import api, pipes
 
 from hdfs_tools.errors import UserError
-from pydoop_jobs import keys
+from pydoop_jobs.formats import keys
 from pydoop_jobs.job import Job, Step
 from pydoop_jobs.readers.base import Reader, Source
 from pydoop_jobs.readers.lines import Lines

@@ -5,8 +5,8 @@ from typing import Any
 
 from pydoop.mapreduce.api import Mapper, Reducer
 
+from pydoop_jobs.formats.printing import editable, print_editable
 from pydoop_jobs.job import Job, Step
-from pydoop_jobs.printing import editable, print_editable
 from pydoop_jobs.readers.pairs import EditablePairs
 
 

@@ -17,8 +17,8 @@ from typing import Any
 from pydoop.mapreduce.api import Mapper, Partitioner, Reducer
 
 from hdfs_tools.errors import UserError
+from pydoop_jobs.formats.printing import editable
 from pydoop_jobs.job import Job, Step
-from pydoop_jobs.printing import editable
 from pydoop_jobs.programs.loading import Command, Scripts
 from pydoop_jobs.readers.lines import Bytes
 

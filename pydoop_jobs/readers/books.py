@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from hdfs_tools.gutenberg import keying
-from pydoop_jobs.lazy import arrays, np, pc
+from pydoop_jobs.formats.lazy import arrays, np, pc
 from pydoop_jobs.readers.base import Reader, Source
 
 

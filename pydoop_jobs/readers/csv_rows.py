@@ -9,8 +9,8 @@ from typing import Any
 
 from hdfs_tools import text
 from hdfs_tools.errors import BadInput
-from pydoop_jobs.lazy import LazyModule, pa, pc
-from pydoop_jobs.readers import dates
+from pydoop_jobs.analyses import dates
+from pydoop_jobs.formats.lazy import LazyModule, pa, pc
 from pydoop_jobs.readers.base import Source
 from pydoop_jobs.readers.tables import MAX_TITLE_LINES, TableReader, is_blank
 

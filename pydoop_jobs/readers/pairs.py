@@ -5,7 +5,7 @@ from typing import Any
 
 from hdfs_tools import text
 from hdfs_tools.errors import BadInput
-from pydoop_jobs.printing import read_editable, read_pickled
+from pydoop_jobs.formats.printing import read_editable, read_pickled
 from pydoop_jobs.readers.base import Reader, Source
 
 

@@ -12,7 +12,7 @@ from hdfs_tools.console import command
 from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import Hdfs
 from hdfs_tools.sources import SourceFile
-from pydoop_jobs import ordering
+from pydoop_jobs.formats import ordering
 from pydoop_jobs.readers.books import Sighting
 
 FORMAT = 1

@@ -15,7 +15,7 @@ from hdfs_tools.gutenberg import keying
 from hdfs_tools.gutenberg.ids import location_order
 from hdfs_tools.hdfs import Hdfs
 from hdfs_tools.sources import SourceFile
-from pydoop_jobs import keys, ordering
+from pydoop_jobs.formats import keys, ordering
 from pydoop_jobs.locations import SEPARATOR
 from pydoop_jobs.readers.books import Sighting
 from pydoop_jobs.results import history

@@ -7,12 +7,12 @@ from pathlib import Path
 from hdfs_tools.engines import Hadoop
 from hdfs_tools.sandbox.settings import MASTER_OPTIONS, cores
 from hdfs_tools.toolchain import pydoop
-from pydoop_jobs import native
 from pydoop_jobs.blocks import takes_blocks
 from pydoop_jobs.gathering import GatheringMapper
 from pydoop_jobs.job import Step
 from pydoop_jobs.programs.preparing import Prepared
 from pydoop_jobs.runner.jvm import HEAP_MB_A_TASK, Jvm
+from pydoop_jobs.worker import native
 
 Conf = dict[str, object]
 PYTHON_MB = 1536

@@ -13,7 +13,7 @@ from hdfs_tools.toolchain import hadoop as jars
 from hdfs_tools.toolchain import pydoop
 from hdfs_tools.toolchain.builds import Build, fingerprint, run_tool
 
-SOURCES = sorted((Path(__file__).parents[1] / "java").glob("*.java"))
+SOURCES = sorted(Path(__file__).with_name("java").glob("*.java"))
 DRIVER = "pydoopjobs.Driver"
 HEAP_MB_A_TASK = 640
 

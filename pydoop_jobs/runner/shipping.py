@@ -20,8 +20,8 @@ from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import Hdfs
 from hdfs_tools.toolchain import pydoop
 from hdfs_tools.toolchain.builds import fingerprint
-from pydoop_jobs import native
 from pydoop_jobs.results.history import ARCHIVES
+from pydoop_jobs.worker import native
 
 TASK_PACKAGES = ["charset-normalizer", "numpy", "pyarrow", "python-calamine", "python-dateutil"]
 NOT_NEEDED = {"tests", "include", "..", "__pycache__"}

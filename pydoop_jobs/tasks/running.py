@@ -79,9 +79,8 @@ def submit(
         raise UserError("--python-archive is for --engine yarn or cluster")
     first_use.build_missing(with_hadoop=engine != "cluster")
 
-    from pydoop_jobs import charts
     from pydoop_jobs.programs.preparing import Choice, prepare
-    from pydoop_jobs.results import summary
+    from pydoop_jobs.results import plotting, summary
     from pydoop_jobs.runner import submitting
 
     local = [each.path for each in (saved, plotted) if each]
@@ -91,7 +90,7 @@ def submit(
     with submitting.scratch_folder() as scratch:
         prepared = prepare(Choice(job, mapper, combiner, reducer, file, set, stage), scratch)
         if plotted:
-            charts.check(prepared.job, plotted.path)
+            plotting.check(prepared.job, plotted.path)
         with engines.connect(engine, to_run_jobs=True) as hadoop:
             result, counters = submitting.submit(hadoop, prepared, request, scratch)
             if save != "-":
@@ -100,7 +99,7 @@ def submit(
             if saved:
                 saved.write(result.pieces())
             if plotted:
-                plotted.write([charts.draw(prepared.job, result.pieces(), plotted.path)])
+                plotted.write([plotting.draw(prepared.job, result.pieces(), plotted.path)])
     for path in local:
         if str(path) != "-":
             say(f"Saved: {path}")
@@ -127,9 +126,9 @@ def trace(
     import os
 
     from hdfs_tools import sources
-    from pydoop_jobs import tracing
     from pydoop_jobs.programs.preparing import Choice, prepare
-    from pydoop_jobs.simulation import memory_file
+    from pydoop_jobs.simulator import tracing
+    from pydoop_jobs.simulator.simulation import memory_file
 
     if reducers < 1:
         raise UserError("--reducers takes a number above 0")
@@ -194,7 +193,7 @@ def new(_: Context, name: str) -> None:
             raise UserError(f"{path} exists; choose another name")
     job.parent.mkdir(parents=True, exist_ok=True)
     for kind, path in files.items():
-        template = (Path(__file__).parents[1] / f"templates/{kind}.py.template").read_text()
+        template = (Path(__file__).parent / f"templates/{kind}.py.template").read_text()
         with whole_file(path) as out:
             out.write(string.Template(template).substitute(file=job.name).encode())
     say(f"Wrote {job} and {files['test']}. Next:")
@@ -220,7 +219,7 @@ def generate(
     overwrite: bool = False,
 ) -> None:
     """Write realistic input of any size for one of the analyses."""
-    from pydoop_jobs import generating
+    from pydoop_jobs.analyses import generating
     from pydoop_jobs.results.saving import Destination
 
     pieces = generating.generate(job or "", generating.parse_size(size), seed)

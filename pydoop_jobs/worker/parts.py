@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydoop_jobs import keys, ordering
+from pydoop_jobs.formats import keys, ordering
 from pydoop_jobs.worker.task import Task
 
 BUFFER = 256 << 10

@@ -20,8 +20,8 @@ from pydoop.mapreduce import connections, pipes
 
 from hdfs_tools.errors import BadInput, UserError
 from hdfs_tools.streams import as_file
+from pydoop_jobs.formats.printing import print_pickled, read_pickled
 from pydoop_jobs.job import Job
-from pydoop_jobs.printing import print_pickled, read_pickled
 from pydoop_jobs.programs.loading import ORDERS, Orders, load
 from pydoop_jobs.worker import reports
 from pydoop_jobs.worker.mapping import MapTask

@@ -5,7 +5,7 @@ import traceback
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1]
-MACHINERY = ("worker", "programs", "keys.py", "simulation.py", "tracing.py")
+MACHINERY = ("worker", "programs", "formats", "simulator")
 HIDDEN = (*(str(PACKAGE / name) for name in MACHINERY), "<frozen ", contextlib.__file__)
 
 

@@ -8,7 +8,7 @@ import weakref
 import zlib
 from typing import Any
 
-from pydoop_jobs.keys import BadKey, encode
+from pydoop_jobs.formats.keys import BadKey, encode
 from pydoop_jobs.worker.groups import Groups, Unhashable, collector, load_values, opcodes, record
 from pydoop_jobs.worker.task import Context, Task
 

@@ -10,8 +10,8 @@ from typing import Any, Protocol
 from pydoop.mapreduce import api
 
 from hdfs_tools.errors import UserError
+from pydoop_jobs.formats.printing import Printer
 from pydoop_jobs.job import Job, Step
-from pydoop_jobs.printing import Printer
 
 Pairs = list[tuple[Any, Any]]
 Emit = Callable[[Any, Any], None]

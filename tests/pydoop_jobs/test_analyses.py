@@ -7,7 +7,8 @@ import tarfile
 
 import pytest
 
-from pydoop_jobs import generating, testing
+from pydoop_jobs import testing
+from pydoop_jobs.analyses import generating
 from tests import reference
 from tests.support import DATA
 

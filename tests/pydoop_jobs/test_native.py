@@ -16,10 +16,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hdfs_tools.errors import UserError
-from pydoop_jobs import Job, Step, gathering, keys, testing
+from pydoop_jobs import Job, Step, gathering, testing
+from pydoop_jobs.formats import keys
+from pydoop_jobs.formats.printing import editable
 from pydoop_jobs.jobs.wordcount import CountTokens, Sum
 from pydoop_jobs.locations import PackedLocations, merge_locations
-from pydoop_jobs.printing import editable
 from pydoop_jobs.readers.lines import Lines
 from pydoop_jobs.words import words
 from pydoop_jobs.worker import groups

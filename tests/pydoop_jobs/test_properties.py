@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pydoop_jobs import keys, testing
+from pydoop_jobs import testing
+from pydoop_jobs.formats import keys
+from pydoop_jobs.formats.printing import editable, print_pair, read_editable
 from pydoop_jobs.locations import location_order, merge_locations
-from pydoop_jobs.printing import editable, print_pair, read_editable
 from pydoop_jobs.words import words
 from tests import reference
 

@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 
 from hdfs_tools import text as text_module
 from hdfs_tools.errors import BadInput
-from pydoop_jobs import generating, testing
+from pydoop_jobs import testing
+from pydoop_jobs.analyses import generating
+from pydoop_jobs.analyses.calls import CallLog
 from pydoop_jobs.jobs import donotcall
 from pydoop_jobs.programs.preparing import resolve_settings
-from pydoop_jobs.readers.calls import CallLog
-from pydoop_jobs.simulation import Simulation, memory_file
+from pydoop_jobs.simulator.simulation import Simulation, memory_file
 from tests import reference
 from tests.support import DATA
 

@@ -13,9 +13,9 @@ from pydoop.mapreduce.api import JobConf
 
 from hdfs_tools.errors import BadInput
 from hdfs_tools.sources import SourceFile
-from pydoop_jobs import ordering
+from pydoop_jobs.formats import ordering
+from pydoop_jobs.formats.printing import print_pickled, read_pickled
 from pydoop_jobs.job import Job
-from pydoop_jobs.printing import print_pickled, read_pickled
 from pydoop_jobs.readers.base import Piece
 from pydoop_jobs.readers.books import Books
 from pydoop_jobs.runner import splits

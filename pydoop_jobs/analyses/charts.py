@@ -1,40 +1,13 @@
-"""Charts of results, for `--plot`. Each takes the result's lines and a Matplotlib figure."""
+"""The built-in jobs' charts. Each takes the result's lines and a Matplotlib figure."""
 
 import heapq
-import io
 from array import array
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
-
-from hdfs_tools.errors import UserError
-from hdfs_tools.streams import as_file
-from pydoop_jobs.job import Job
 
 BARS = 15
 BLUE = "#2a6fb0"
 Bars = Sequence[tuple[str, float]]
-
-
-def check(job: Job, file: Path) -> None:
-    if job.chart is None:
-        raise UserError("--plot: this job declares no chart")
-    if file.suffix.lower() not in (".png", ".svg"):
-        raise UserError(f"--plot {file}: the name must end in .png or .svg")
-
-
-def draw(job: Job, pieces: Iterable[bytes], file: Path) -> bytes:
-    import matplotlib
-    from matplotlib.figure import Figure
-
-    assert job.chart
-    lines = (line.decode().removesuffix("\n") for line in as_file(pieces))
-    picture = io.BytesIO()
-    with matplotlib.rc_context({"text.parse_math": False}):  # A name may hold dollar signs.
-        figure = Figure(figsize=(9, 5.5), layout="constrained")
-        job.chart(lines, figure)
-        figure.savefig(picture, format=file.suffix[1:].lower(), dpi=120)
-    return picture.getvalue()
 
 
 def _bars(axes: Any, title: str, unit: str, bars: Bars, labels: Sequence[str] = ()) -> None:

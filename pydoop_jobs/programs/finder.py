@@ -15,7 +15,7 @@ class PydoopFinder:
         if name not in ("pydoop", "pydoop_jobs_native") or IN_TASK in os.environ:
             return None
         from hdfs_tools.toolchain import pydoop
-        from pydoop_jobs import native
+        from pydoop_jobs.worker import native
 
         folder = pydoop.site() if name == "pydoop" else native.build().ensure()
         return PathFinder.find_spec(name, [str(folder)])

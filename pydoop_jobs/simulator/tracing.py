@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from hdfs_tools.errors import UserError
 from hdfs_tools.sources import SourceFile
-from pydoop_jobs.printing import StandsForText, editable
+from pydoop_jobs.formats.printing import StandsForText, editable
 from pydoop_jobs.programs.preparing import Prepared
-from pydoop_jobs.simulation import Simulation, grouped
+from pydoop_jobs.simulator.simulation import Simulation, grouped
 from pydoop_jobs.worker import reports
 
 MAX_INPUT = 32 << 20

@@ -9,9 +9,9 @@ from typing import Any
 from hdfs_tools import containers, sources
 from hdfs_tools.errors import BadInput
 from hdfs_tools.text import chunks
-from pydoop_jobs.lazy import LazyModule, arrays, pa, pc
-from pydoop_jobs.readers import dates
-from pydoop_jobs.readers.tables import LineFormat
+from pydoop_jobs.analyses import dates
+from pydoop_jobs.analyses.line_records import LineFormat
+from pydoop_jobs.formats.lazy import LazyModule, arrays, pa, pc
 
 arrow_csv = LazyModule("pyarrow.csv")
 

@@ -15,4 +15,4 @@ class LazyModule:
 np: Any = LazyModule("numpy")
 pa: Any = LazyModule("pyarrow")
 pc: Any = LazyModule("pyarrow.compute")
-arrays: Any = LazyModule("pydoop_jobs.arrays")
+arrays: Any = LazyModule("pydoop_jobs.formats.arrays")

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from pydoop_jobs.lazy import arrays, np, pa, pc
-from pydoop_jobs.readers.tables import LineFormat
+from pydoop_jobs.analyses.line_records import LineFormat
+from pydoop_jobs.formats.lazy import arrays, np, pa, pc
 
 OTHER_RECORDS = "SYN|RTT|SEQ|CNC|INC|END"
 OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"

@@ -1,0 +1,1 @@
+"""What only the three analyses need: their records, made-up input and charts."""

@@ -1,0 +1,1 @@
+"""The bytes of keys, pairs, order files and saved results."""
