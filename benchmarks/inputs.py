@@ -9,7 +9,8 @@ from functools import cached_property
 from pathlib import Path
 
 from hdfs_tools import sources, text
-from hdfs_tools.console import say
+from hdfs_tools.console import say, unsaid
+from hdfs_tools.encodings import Decoding
 from hdfs_tools.gutenberg.keying import add_keys
 from hdfs_tools.hdfs import WRITERS, Hdfs
 from pydoop_jobs.analyses import generating
@@ -30,7 +31,8 @@ class Inputs:
     @cached_property
     def texts(self) -> list[bytes]:
         files = sources.find(f"file:{self.books}", None)
-        return [b"".join(c.data for c in text.chunks(file.name, file.open())) for file in files]
+        read = (text.chunks(file.name, file.open(), Decoding(remark=unsaid)) for file in files)
+        return [b"".join(chunk.data for chunk in chunks) for chunks in read]
 
     def _stored(self, name: str, files: Iterable[Iterable[bytes]]) -> str:
         folder = self.hdfs.absolute(name)

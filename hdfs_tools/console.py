@@ -10,6 +10,10 @@ def say(message: str) -> None:
     print(("\r\033[K" if sys.stderr.isatty() else "") + message, file=sys.stderr, flush=True)
 
 
+def unsaid(_message: str) -> None:
+    """In place of `say`, for a second reading of something."""
+
+
 def command() -> str:
     """What the user types to run a task."""
     if os.path.basename(sys.argv[0]) in ("pydoop-jobs", "insert_gn"):

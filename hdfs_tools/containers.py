@@ -14,25 +14,40 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import date, datetime, time
+from functools import partial
 from typing import IO, Any
 
 from hdfs_tools.errors import BadInput
-from hdfs_tools.sources import is_hidden
+from hdfs_tools.sources import is_bookkeeping, is_hidden
 from hdfs_tools.streams import as_file
 
 MAGIC = re.compile(
-    rb"(?P<gzip>\x1f\x8b)|(?P<bz2>BZh\d1AY)|(?P<xz>\xfd7zXZ)|(?P<zip>PK\x03\x04)"
+    rb"(?P<gzip>\x1f\x8b)|(?P<bz2>BZh\d(?:1AY|\x17rE8P))|(?P<xz>\xfd7zXZ)"
+    rb"|(?P<zstd>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)|(?P<lz4>\x04\x22\x4d\x18)"
+    rb"|(?P<zip>PK\x03\x04|PK\x05\x06)"
     rb"|(?P<tar>.{257}ustar(?:\0|  \0))|(?P<office>\xd0\xcf\x11\xe0)",
     re.DOTALL,
 )
+
+
+def _through_arrow(codec: str, stream: IO[bytes]) -> Any:
+    import pyarrow
+
+    return pyarrow.CompressedInputStream(stream, codec)
+
+
 DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
     "gzip": gzip.open,
     "bz2": bz2.open,
     "xz": lzma.open,
+    "zstd": partial(_through_arrow, "zstd"),
+    "lz4": partial(_through_arrow, "lz4"),
 }
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
 WORKBOOK = re.compile(r"\.(xls[xmb]?|ods)$", re.IGNORECASE)
-ANY_MEMBER = re.compile("")
+ARCHIVE = re.compile(r"\.(zip|tgz|tar(\.\w+)?)$", re.IGNORECASE)
+NO_MEMBER = re.compile("(?!)")
 MAX_DEPTH = 4
 PIECE = 1 << 20
 
@@ -40,9 +55,13 @@ Member = tuple[str, IO[bytes]]
 
 
 def members(
-    name: str, stream: IO[bytes], wanted: re.Pattern[str] = ANY_MEMBER, depth: int = 0
+    name: str,
+    stream: IO[bytes],
+    remark: Callable[[str], None],
+    unwanted: re.Pattern[str] = NO_MEMBER,
+    depth: int = 0,
 ) -> Iterator[Member]:
-    """The file itself, or those in it whose names are `wanted`. Read each before the next."""
+    """The file itself, or the files in it. Read each before the next."""
     head = stream.read(512)
     stream = as_file(itertools.chain([head], _pieces(name, stream)))
     kind = magic.lastgroup if (magic := MAGIC.match(head)) else None
@@ -52,20 +71,26 @@ def members(
         raise BadInput(name, 0, f"archives are nested more than {MAX_DEPTH} deep")
     elif kind in DECOMPRESSORS:
         plain = as_file(_pieces(name, DECOMPRESSORS[kind](stream)))
-        yield from members(name, plain, wanted, depth + 1)
+        yield from members(name, plain, remark, unwanted, depth + 1)
     elif WORKBOOK.search(name):
-        yield from _sheets(name, stream)
+        yield from _sheets(name, stream, remark)
     elif kind == "office" or head[30:38] == b"mimetype" or b"[Content_Types].xml" in head:
         raise BadInput(name, 0, "this is an EPUB or an office document, not text")
     else:
         found = False
         for inner, file in (_zip if kind == "zip" else _tar)(name, stream):
-            if wanted.search(inner) and not is_hidden(inner):
+            path = f"{name}/{inner.removeprefix('./')}"
+            parts = [part for part in inner.split("/") if part not in (".", "..")]
+            if any(map(is_hidden, parts)):
+                if not any(map(is_bookkeeping, parts)):
+                    remark(f"Left out {path}: its name starts with . or _")
+            elif unwanted.search(inner):
+                remark(f"Left out {path}: this job does not read that kind of file")
+            else:
                 found = True
-                path = f"{name}/{inner}"
-                yield from members(path, as_file(_pieces(path, file)), wanted, depth + 1)
+                yield from members(path, as_file(_pieces(path, file)), remark, unwanted, depth + 1)
         if not found:
-            raise BadInput(name, 0, "this archive holds no text file of the kind that is needed")
+            raise BadInput(name, 0, "this archive holds no file of the kind that is needed")
 
 
 @contextmanager
@@ -102,22 +127,34 @@ def _zip(name: str, stream: IO[bytes]) -> Iterator[Member]:
 def _tar(name: str, stream: IO[bytes]) -> Iterator[Member]:
     with _undamaged(name), tarfile.open(fileobj=stream, mode="r|") as archive:
         for entry in archive:
+            if (entry.islnk() or entry.issym()) and not is_hidden(entry.name):
+                cause = "this is a link, which is not followed: unpack the archive"
+                raise BadInput(f"{name}/{entry.name}", 0, cause)
             if entry.isfile() and (file := archive.extractfile(entry)):
                 yield entry.name, file
 
 
-def _sheets(name: str, stream: IO[bytes]) -> Iterator[Member]:
-    """Each sheet as CSV."""
+def _sheets(name: str, stream: IO[bytes], remark: Callable[[str], None]) -> Iterator[Member]:
+    """Each visible sheet as CSV."""
     import python_calamine
 
     with _undamaged(name, python_calamine.CalamineError), _seekable(stream) as file:
         workbook = python_calamine.load_workbook(file)
-        for title in workbook.sheet_names:
-            text = io.StringIO()
-            csv.writer(text).writerows(
-                [int(cell) if isinstance(cell, float) and cell % 1 == 0 else cell for cell in row]
-                for row in workbook.get_sheet_by_name(title, load_merged_cells=False).to_python(
-                    skip_empty_area=False
-                )
+        for sheet in workbook.sheets_metadata:
+            if sheet.visible != python_calamine.SheetVisibleEnum.Visible:
+                remark(f"Left out {name}/{sheet.name}: the sheet is hidden")
+                continue
+            cells = workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
+            rows = cells.to_python(skip_empty_area=False)
+            timed = {at for row in rows for at, cell in enumerate(row) if type(cell) is datetime}
+            csv.writer(text := io.StringIO()).writerows(
+                [_as_typed(cell, at in timed) for at, cell in enumerate(row)] for row in rows
             )
-            yield f"{name}/{title}", io.BytesIO(text.getvalue().encode())
+            yield f"{name}/{sheet.name}", io.BytesIO(text.getvalue().encode())
+
+
+def _as_typed(cell: Any, among_times: bool) -> Any:
+    """A workbook holds no integers, and stores midnight as it does a bare date."""
+    if among_times and type(cell) is date:
+        return datetime.combine(cell, time())
+    return int(cell) if isinstance(cell, float) and cell % 1 == 0 else cell

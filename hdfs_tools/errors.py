@@ -22,7 +22,14 @@ class BadInput(UserError):
         super().__init__(file, line, cause, text, start)
         self.file, self.line, self.cause, self.text, self.start = file, line, cause, text, start
 
+    @property
+    def place(self) -> str:
+        return f"{self.file}, line {self.line}" if self.line else self.file
+
     def __str__(self) -> str:
-        place = f"{self.file}, line {self.line}" if self.line else self.file
         excerpt = self.text[:200] + "…" * (len(self.text) > 200)
-        return f"{place}: {self.cause}" + (f": {excerpt!r}" if excerpt else "")
+        return f"{self.place}: {self.cause}" + (f": {excerpt!r}" if excerpt else "")
+
+
+class BadHeader(BadInput):
+    """Its line counts from the start of the file, wherever the task began."""

@@ -40,9 +40,13 @@ def _explained(action: str) -> Iterator[None]:
         raise HdfsError(f"cannot {action}: {cause}") from failure
 
 
+def _plainly(address: str) -> str:
+    return address.lower().replace("//localhost", "//127.0.0.1").removesuffix(":8020")
+
+
 class Hdfs:
     def __init__(self, conf_dir: Path) -> None:
-        self.site = conf_dir / "hdfs-site.xml"
+        self.conf_dir = conf_dir
         # With no standby to fail over to, the client would retry a dead NameNode for minutes.
         config = (
             {} if self._setting("dfs.nameservices") else {"dfs.client.failover.max.attempts": "1"}
@@ -50,13 +54,17 @@ class Hdfs:
         with _explained(f"use the HDFS that {conf_dir} describes"):
             self.client = Client(config=config, config_dir=str(conf_dir))
 
-    def _setting(self, name: str) -> str | None:
-        if not self.site.exists():
+    def _setting(self, name: str, file: str = "hdfs-site.xml") -> str | None:
+        if not (site := self.conf_dir / file).exists():
             return None
         try:
-            return ElementTree.parse(self.site).findtext(f"property[name='{name}']/value")
+            return ElementTree.parse(site).findtext(f"property[name='{name}']/value")
         except ElementTree.ParseError as mistake:
-            raise UserError(f"{self.site}: {mistake}") from None
+            raise UserError(f"{site}: {mistake}") from None
+
+    @cached_property
+    def address(self) -> str:
+        return (self._setting("fs.defaultFS", "core-site.xml") or "").strip().rstrip("/")
 
     @cached_property
     def home(self) -> str:
@@ -69,7 +77,14 @@ class Hdfs:
 
     def absolute(self, path: str) -> str:
         """`path` may be relative to the user's home, or start with `hdfs:` or `hdfs://host`."""
-        path = re.sub(r"^hdfs:(//[^/]*)?", "", path)
+        if other := re.match(r"[a-z][a-z0-9+.-]+://[^/]*|file:", path):
+            if other[0] != "hdfs://" and _plainly(other[0]) != _plainly(self.address):
+                raise UserError(
+                    f"{path} names another file system than the one in use, {self.address}: "
+                    f"for a path in this one, leave out {other[0]}"
+                )
+            path = path[other.end() :] or "/"
+        path = path.removeprefix("hdfs:")
         return "/" + posixpath.normpath(posixpath.join(self.home, path)).lstrip("/")
 
     def shown(self, path: str) -> str:

@@ -1,15 +1,19 @@
 """From the files, folders and globs that a user names, here or in HDFS, to files."""
 
 import glob
+import itertools
 import os
 import posixpath
 import re
 import stat
+import tempfile
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from io import BufferedReader
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hdfs_tools.console import say
 from hdfs_tools.errors import UserError
 from hdfs_tools.streams import as_file
 
@@ -19,6 +23,10 @@ if TYPE_CHECKING:
     from hdfs_tools.hdfs import Hdfs
 
 PIECE = 1 << 20
+BOOKKEEPING = re.compile(
+    r"_SUCCESS|_(order|books|pydoop-jobs)-.*|_result\.json|__MACOSX|\.DS_Store|\._.*|\..*\.crc"
+)
+OTHER_SCHEME = re.compile(r"(?!hdfs:|file:/(?:[^/]|//))[a-z][a-z0-9+.-]+://")
 
 
 class NotFound(UserError):
@@ -54,6 +62,18 @@ def is_hidden(path: str) -> bool:
     return posixpath.basename(path).startswith((".", "_")) or path.endswith("._COPYING_")
 
 
+def is_bookkeeping(path: str) -> bool:
+    """A hidden file that nobody would take for data."""
+    return BOOKKEEPING.fullmatch(posixpath.basename(path)) is not None
+
+
+def require_local(flag: str, name: str) -> str:
+    """The path on this machine that a flag's value means."""
+    if name.startswith("hdfs:") or OTHER_SCHEME.match(name):
+        raise UserError(f"{flag} {name}: it takes a path on this machine")
+    return os.path.expanduser(re.sub(r"^file:(//(?=/))?", "", name))
+
+
 def local_file(name: str) -> SourceFile:
     try:
         status = os.stat(name)
@@ -73,10 +93,10 @@ def hdfs_file(hdfs: "Hdfs", status: "FileStatus") -> SourceFile:
 def _local_matches(spec: str) -> list[str]:
     if spec.startswith("hdfs:"):
         return []
-    path = os.path.expanduser(re.sub(r"^file:(//(?=/))?", "", spec))
-    if os.path.lexists(path):
-        return [path]
-    return sorted(match for match in glob.glob(path) if not is_hidden(match))
+    if OTHER_SCHEME.match(spec):
+        raise UserError(f"{spec}: only this machine's disk and HDFS can be read")
+    path = require_local("--input", spec)
+    return [path] if os.path.lexists(path) else _visible(sorted(glob.glob(path)))
 
 
 def _hdfs_matches(spec: str, hdfs: "Hdfs | None") -> "list[FileStatus]":
@@ -85,16 +105,31 @@ def _hdfs_matches(spec: str, hdfs: "Hdfs | None") -> "list[FileStatus]":
     path = hdfs.absolute(spec)
     if status := hdfs.status(path):
         return [status]
-    matches = hdfs.glob(path) if re.search(r"[*?\[{]", path) else []
-    return sorted((match for match in matches if not is_hidden(match.path)), key=lambda m: m.path)
+    matches = {m.path: m for m in (hdfs.glob(path) if re.search(r"[*?\[{]", path) else [])}
+    return [matches[path] for path in _visible(sorted(matches))]
+
+
+def _visible(paths: list[str]) -> list[str]:
+    hidden = [path for path in paths if is_hidden(path) and not is_bookkeeping(path)]
+    _name_left_out(hidden, "a name that starts with . or _ is hidden")
+    return [path for path in paths if not is_hidden(path)]
+
+
+def _name_left_out(paths: list[str], why: str) -> None:
+    if paths:
+        more = f" and {len(paths) - 5:,} more" if len(paths) > 5 else ""
+        say(f"Left out {', '.join(paths[:5])}{more}: {why}")
 
 
 def all_local(specs: Iterable[str]) -> bool:
     """Whether a command can do without starting HDFS."""
-    return all(spec.startswith("file:") or _local_matches(spec) for spec in specs)
+    return all(
+        spec.startswith("file:") or is_stream(spec) or os.path.lexists(spec) or glob.glob(spec)
+        for spec in map(os.path.expanduser, specs)
+    )
 
 
-def find(spec: str, hdfs: "Hdfs | None") -> list[SourceFile]:
+def find(spec: str, hdfs: "Hdfs | None", *, recursive: bool = False) -> list[SourceFile]:
     """A folder means its top-level files, less names that start with `.` or `_`."""
     if not spec:
         raise UserError("an input's name is empty")
@@ -104,24 +139,67 @@ def find(spec: str, hdfs: "Hdfs | None") -> list[SourceFile]:
     if not here and not there:
         where = "" if spec.startswith(("file:", "hdfs:")) or not hdfs else ", here or in HDFS"
         raise NotFound(f"{spec}: no such file or folder{where}")
-    files = []
-    for match in here:
-        if os.path.isdir(match):
-            inside = [os.path.join(match, name) for name in sorted(os.listdir(match))]
-            files += [local_file(p) for p in inside if not is_hidden(p) and not os.path.isdir(p)]
+    files, folders = [], list[str]()
+
+    def add_local(path: str, depth: int) -> None:
+        if not os.path.isdir(path):
+            files.append(local_file(path))
+        elif depth and not recursive:
+            folders.append(path)
         else:
-            files.append(local_file(match))
+            for inner in _visible([os.path.join(path, name) for name in sorted(os.listdir(path))]):
+                add_local(inner, depth + 1)
+
+    def add_stored(hdfs: "Hdfs", status: "FileStatus", depth: int) -> None:
+        if not status.isdir:
+            files.append(hdfs_file(hdfs, status))
+        elif depth and not recursive:
+            folders.append(hdfs.shown(status.path))
+        else:
+            children = {child.path: child for child in hdfs.children(status.path)}
+            for inner in _visible(list(children)):
+                add_stored(hdfs, children[inner], depth + 1)
+
+    for match in here:
+        add_local(match, 0)
     for status in there:
         assert hdfs
-        children = hdfs.children(status.path) if status.isdir else []
-        visible = [child for child in children if not child.isdir and not is_hidden(child.path)]
-        files += [hdfs_file(hdfs, file) for file in (visible if status.isdir else [status])]
+        add_stored(hdfs, status, 0)
     if not files:
         raise UserError(f"{spec} holds no files; folders inside it are not read")
+    _name_left_out(folders, "a folder inside an input is read only if it is named too")
     return files
 
 
-def find_all(specs: Iterable[str], hdfs: "Hdfs | None") -> list[SourceFile]:
-    """A file that is named twice counts once."""
-    found = (file for spec in specs for file in find(spec, hdfs))
-    return list({(file.path, file.hdfs is None): file for file in found}.values())
+def find_all(
+    specs: Iterable[str], hdfs: "Hdfs | None", scratch: Path, *, recursive: bool = False
+) -> list[SourceFile]:
+    """A file that is named twice counts once. What a pipe gives is kept in `scratch`."""
+    found = (
+        [_spooled(spec, scratch)] if is_stream(spec) else find(spec, hdfs, recursive=recursive)
+        for spec in specs
+    )
+    distinct: dict[tuple[str, bool], SourceFile] = {}
+    repeats = []
+    for file in itertools.chain.from_iterable(found):
+        if distinct.setdefault((file.path, file.hdfs is None), file) is not file:
+            repeats.append(file.name)
+    _name_left_out(repeats, "a file that is named twice counts once")
+    return list(distinct.values())
+
+
+def is_stream(spec: str) -> bool:
+    """Standard input, or a pipe such as `<(command)`. It can be read once."""
+    return spec in ("-", "/dev/stdin") or (os.path.exists(spec) and Path(spec).is_fifo())
+
+
+def _spooled(spec: str, scratch: Path) -> SourceFile:
+    is_standard = spec in ("-", "/dev/stdin")
+    if is_standard and os.isatty(0):
+        say("Type some lines, then Ctrl-D.")
+    with (
+        open(0 if is_standard else spec, "rb", closefd=not is_standard) as stream,
+        tempfile.NamedTemporaryFile(dir=scratch, delete=False) as copy,
+    ):
+        copy.writelines(iter(lambda: stream.read1(PIECE), b""))
+    return replace(local_file(copy.name), name="input" if is_standard else spec)

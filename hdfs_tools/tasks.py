@@ -8,6 +8,7 @@ from hdfs_tools.console import counted, say
 from hdfs_tools.errors import UserError
 
 ENGINE_HELP = "local, yarn or cluster (default: cluster if HADOOP_CONF_DIR names one, else local)"
+ENCODING_HELP = "the encoding of the files that are not UTF-8, such as cp1251"
 LIBRARY_HELP = "the HDFS folder that holds group8/ and the like (default: /shared/gutenberg/all)"
 
 
@@ -21,6 +22,7 @@ LIBRARY_HELP = "the HDFS folder that holds group8/ and the like (default: /share
         "body_only": "drop Project Gutenberg's header and licence, and keep the line numbers",
         "local": "write to this machine's disk instead of HDFS",
         "overwrite": "replace a keyed book whose text has changed",
+        "encoding": ENCODING_HELP,
         "library": LIBRARY_HELP,
         "engine": ENGINE_HELP,
     },
@@ -33,13 +35,14 @@ def upload(
     body_only: bool = False,
     local: bool = False,
     overwrite: bool = False,
+    encoding: str | None = None,
     library: str | None = None,
     engine: str | None = None,
 ) -> None:
     """Key books with ID:line, and store each as ID.txt_gn. Also called insert_gn."""
     import contextlib
 
-    from hdfs_tools import sources
+    from hdfs_tools import encodings, sources
     from hdfs_tools.engines import connect
     from hdfs_tools.gutenberg.shelves import HdfsShelf, LocalShelf
     from hdfs_tools.gutenberg.upload import Upload, find_books
@@ -48,7 +51,7 @@ def upload(
     with contextlib.nullcontext() if offline else connect(engine) as hadoop:
         books = find_books(book, hadoop.hdfs if hadoop else None, library)
         shelf = HdfsShelf(hadoop.hdfs, to or ".") if hadoop and not local else LocalShelf(to or ".")
-        outcomes = Upload(shelf, id, body_only, overwrite).run(books)
+        outcomes = Upload(shelf, id, body_only, overwrite, encodings.checked(encoding)).run(books)
     others = [
         f", {outcomes[kind]:,} {kind}" for kind in ("unchanged", "left out") if outcomes[kind]
     ]

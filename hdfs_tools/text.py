@@ -2,21 +2,25 @@
 
 import codecs
 import itertools
-import math
 import re
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
+from hdfs_tools import encodings
 from hdfs_tools.containers import MAGIC
+from hdfs_tools.encodings import UTF8, Decoding
 from hdfs_tools.errors import BadInput
 from hdfs_tools.streams import as_file
 
 CHUNK = 1 << 20
 MAX_RECORD = 64 << 20
 TOO_LONG = "a record is longer than the limit of 64 MiB"
-UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-# The accents, quotes and dashes of UTF-8, which no Windows-1252 text spells by chance.
-UTF8_PUNCTUATION = re.compile(rb"\xe2\x80[\x80-\xbf]|[\xc2\xc3][\x80-\xbf]|\xef\xbb\xbf")
+WIDE_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
 
 
 class Chunk(NamedTuple):
@@ -24,11 +28,12 @@ class Chunk(NamedTuple):
     line: int  # The number of its first line, counted from where the stream began.
     start: int  # The bytes of the stream that it came from.
     end: int
+    encoding: str = UTF8  # Of those bytes.
 
 
 def is_plain(head: bytes) -> bool:
     """Whether a file that starts so can be read from the start of any line."""
-    return not MAGIC.match(head) and not head.startswith(UTF16_MARKS)
+    return not MAGIC.match(head) and not head.startswith(tuple(WIDE_MARKS)) and b"\0" not in head
 
 
 def raw_chunks(name: str, stream: IO[bytes]) -> Iterator[Chunk]:
@@ -57,49 +62,67 @@ def count_lines(data: bytes) -> int:
     return data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
 
 
-def chunks(name: str, stream: IO[bytes]) -> Iterator[Chunk]:
-    return (tidy(name, chunk) for chunk in raw_chunks(name, without_utf16(name, stream)))
+def chunks(name: str, stream: IO[bytes], decoding: Decoding) -> Iterator[Chunk]:
+    return (tidy for _, tidy in stored_and_tidy(name, stream, decoding))
 
 
-def tidy(name: str, chunk: Chunk) -> Chunk:
+def stored_and_tidy(
+    name: str, stream: IO[bytes], decoding: Decoding
+) -> Iterator[tuple[Chunk, Chunk]]:
+    """Each chunk as it is stored, and in UTF-8 with LF."""
+    stored = raw_chunks(name, narrowed(name, stream, decoding))
+    encoding, head = decoding.settled, b""
+    while chunk := next(stored, None):
+        head, data = head or chunk.data, with_line_feeds(name, chunk)
+        if data.isascii():
+            yield chunk, chunk._replace(data=data)
+            continue
+        if encoding is None:
+            ahead = list(itertools.islice(stored, 1))
+            sample = b"".join(each.data for each in [chunk, *ahead])
+            encoding = encodings.choose(name, chunk.line, sample, head, decoding)
+            stored = itertools.chain(ahead, stored)
+        data = encodings.to_utf8(name, chunk.line, data, encoding, bool(decoding.named))
+        yield chunk, chunk._replace(data=data, encoding=encoding)
+
+
+def settle(name: str, stream: IO[bytes], decoding: Decoding) -> str:
+    """The encoding that a reader of the whole file would choose."""
+    pairs = stored_and_tidy(name, stream, decoding)
+    return next((tidy.encoding for stored, tidy in pairs if not stored.data.isascii()), UTF8)
+
+
+def with_line_feeds(name: str, chunk: Chunk) -> bytes:
     data = chunk.data
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    if not data.endswith(b"\n"):
-        data += b"\n"
     if (binary := data.find(b"\0")) >= 0:
         line = chunk.line + data.count(b"\n", 0, binary)
         raise BadInput(name, line, "this is not text: it holds a zero byte")
-    return chunk._replace(data=data if data.isascii() else _to_utf8(name, chunk.line, data))
+    return data if data.endswith(b"\n") else data + b"\n"
 
 
-def without_utf16(name: str, stream: IO[bytes]) -> IO[bytes]:
+def narrowed(name: str, stream: IO[bytes], decoding: Decoding) -> IO[bytes]:
     """UTF-16 cannot be cut at a byte that looks like a line end, so it is converted first."""
-    mark = stream.read(2)
-    pieces = itertools.chain([mark], iter(lambda: stream.read(CHUNK), b""))
-    return as_file(_from_utf16(name, pieces) if mark in UTF16_MARKS else pieces)
+    head = stream.read(512)
+    pieces: Iterator[bytes] = itertools.chain([head], iter(lambda: stream.read(CHUNK), b""))
+    wide = next((WIDE_MARKS[mark] for mark in WIDE_MARKS if head.startswith(mark)), None)
+    if not wide and encodings.is_wide(decoding.named) and b"\0" in head:
+        wide = decoding.named
+    if wide:
+        decoding.remark(f"Read {name} as {wide}")
+        pieces = _converted(name, pieces, wide)
+    return as_file(pieces)
 
 
-def _from_utf16(name: str, pieces: Iterator[bytes]) -> Iterator[bytes]:
+def _converted(name: str, pieces: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+    line = 1
     try:
-        yield from codecs.iterencode(codecs.iterdecode(pieces, "utf-16"), "utf-8")
+        for text in codecs.iterdecode(pieces, encoding):
+            line += text.count("\n")
+            yield text.encode()
     except UnicodeError as failure:
-        raise BadInput(name, 0, f"the file's UTF-16 is damaged ({failure})") from None
-
-
-def _to_utf8(name: str, line: int, data: bytes) -> bytes:
-    from charset_normalizer import from_bytes
-
-    readings = from_bytes(
-        data, cp_isolation=["utf_8", "cp1252"], threshold=math.inf, preemptive_behaviour=False
-    )
-    if any(reading.encoding == "utf_8" for reading in readings):
-        return data.replace(codecs.BOM_UTF8, b"") if codecs.BOM_UTF8[0] in data else data
-    # Files that `cat` joined change their encoding from one line to the next.
-    middle = (data.rfind(b"\n", 0, len(data) // 2) + 1) or (data.find(b"\n", 0, -1) + 1)
-    if middle and (not readings or UTF8_PUNCTUATION.search(data)):
-        later = line + data.count(b"\n", 0, middle)
-        return _to_utf8(name, line, data[:middle]) + _to_utf8(name, later, data[middle:])
-    if not readings:
-        raise BadInput(name, line, "this is not text in UTF-8, UTF-16 or Windows-1252")
-    return str(readings.best()).encode()
+        if isinstance(failure, UnicodeDecodeError):
+            line += failure.object[: failure.start].count(b"\n")
+        cause = f"this is cut short, or is not {encoding}: --encoding names another"
+        raise BadInput(name, line, cause) from None

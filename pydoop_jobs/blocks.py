@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 from pydoop.mapreduce.api import Mapper
 
 from pydoop_jobs.formats.lazy import LazyModule
+from pydoop_jobs.worker.feeding import BlockFeed
 
 if TYPE_CHECKING:
     from pydoop_jobs import columns
 else:
     columns = LazyModule("pydoop_jobs.columns")
 
-__all__ = ["BlockMapper", "columns", "takes_blocks"]
+__all__ = ["BlockMapper", "columns"]
 
 
 class BlockMapper(Mapper):
@@ -22,7 +23,4 @@ class BlockMapper(Mapper):
     """
 
     block_size = 16 << 20
-
-
-def takes_blocks(mapper: object) -> bool:
-    return isinstance(mapper, type) and issubclass(mapper, BlockMapper)
+    _feed = BlockFeed

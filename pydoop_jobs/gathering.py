@@ -10,14 +10,27 @@ from hdfs_tools.gutenberg.ids import id_order
 from pydoop_jobs.blocks import BlockMapper
 from pydoop_jobs.locations import PackedLocations
 from pydoop_jobs.words import spell
+from pydoop_jobs.worker.feeding import BlockFeed
 
 MEMORY = 128 << 20  # Past this, what was gathered is emitted, and the gathering starts again.
+
+
+class GatheringFeed(BlockFeed):
+    imports = ""
+
+    def joined(self) -> tuple[None, bytes]:
+        return None, self.reader.keyed_lines(self.block)
+
+    def finish(self) -> None:
+        super().finish()
+        self.mapper.emit_gathered(self.context)
 
 
 class GatheringMapper(BlockMapper):
     """For books. `context.value` is whole `ID:line<TAB>text` lines, as bytes in UTF-8."""
 
     block_size = 64 << 10
+    _feed = GatheringFeed
 
     def count_tokens(self, context: Any) -> None:
         """Emits each token between whitespace, and how often it occurs."""

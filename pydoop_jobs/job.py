@@ -1,9 +1,11 @@
 """How a job declares its steps."""
 
+import functools
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
+from hdfs_tools.errors import UserError
 from pydoop_jobs.formats.keys import encode
 from pydoop_jobs.formats.printing import Printer, print_pair
 
@@ -12,6 +14,7 @@ if TYPE_CHECKING:
 
 # A Pydoop class, or anything else that makes one of its objects from a context.
 Component = Callable[[Any], Any]
+MAX_REDUCERS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +24,9 @@ class Step:
     The first step, and any that names a `reader`, reads the job's input. Any other maps the pairs
     of the step before it. `side` names an earlier step whose pairs become `context.side`.
     `tidy_edited` gets each pair that `--reduce-only` reads, and returns it or raises ValueError.
+
+    As on Hadoop, a step has one reducer and a mapper sees one file. `reducers="auto"` says that any
+    number will do, and `join_files` that one mapper may be given several files.
     """
 
     mapper: Component
@@ -29,9 +35,15 @@ class Step:
     reducer: Component | None = None
     partitioner: Component | None = None
     sort_values: bool = False
+    reducers: int | Literal["auto"] | None = None
+    join_files: bool = False
     reader: "Reader | None" = None
     side: "Step | None" = None
     tidy_edited: Callable[[Any, Any], tuple[Any, Any]] | None = None
+
+    def __post_init__(self) -> None:
+        if self.reducers not in (None, "auto", *range(1, MAX_REDUCERS + 1)):
+            raise ValueError(f'reducers={self.reducers!r}: it takes "auto", or 1 to {MAX_REDUCERS}')
 
     @property
     def shuffles(self) -> bool:
@@ -85,6 +97,13 @@ class Job:
         self.preview = preview
         self.printer = printer
         self.encode_key = encode_key
+
+    def printer_for(self, separator: str) -> Printer:
+        if separator == "\t":
+            return self.printer
+        if self.printer is not print_pair:
+            raise UserError("this job prints its own lines, so it takes no other separator")
+        return functools.partial(print_pair, separator=separator)
 
     def reads_input(self, number: int) -> bool:
         return number == 0 or self.steps[number].reader is not None

@@ -2,6 +2,7 @@
 
 from pydoop.mapreduce.api import Context, Mapper, Reducer
 
+from pydoop_jobs import Job, Step
 from pydoop_jobs.words import words
 
 
@@ -19,3 +20,6 @@ def as_numbers(location: str) -> tuple[int, int]:
 class ListLocations(Reducer):
     def reduce(self, context: Context) -> None:
         context.emit(context.key, ", ".join(sorted(set(context.values), key=as_numbers)))
+
+
+job = Job(Step(EmitWords, reducer=ListLocations, reducers="auto"))

@@ -11,4 +11,4 @@ class ListLocations(Reducer):
         context.emit(context.key, ", ".join(sorted(dict.fromkeys(context.values), key=as_numbers)))
 
 
-job = Job(Step(EmitWords, reducer=ListLocations))
+job = Job(Step(EmitWords, reducer=ListLocations, reducers="auto"))

@@ -15,24 +15,40 @@ FOOTER_START = re.compile(
     KEY + rb"(?:\*\*\* ?)?(?:The )?End of (?:the |this )?Project Gutenberg",
     re.IGNORECASE | re.MULTILINE,
 )
+SMALL_PRINT = re.compile(
+    KEY + rb"(?:\*+ ?START\*+ ?THE SMALL PRINT!|\*+ ?The Legal Small Print)",
+    re.IGNORECASE | re.MULTILINE,
+)
+TEXT = re.compile(KEY + rb"\S", re.MULTILINE)
 HEADER_LIMIT = 64 << 10
 
 
 def body_only(keyed: Iterable[bytes]) -> Iterator[bytes]:
     """Takes and gives pieces of whole keyed lines. A book without the markers is kept whole."""
     for piece in _after_header(iter(keyed)):
-        if footer := FOOTER_START.search(piece):
-            yield piece[: footer.start()]
+        ends = [end.start() for each in (FOOTER_START, SMALL_PRINT) if (end := each.search(piece))]
+        if ends:
+            yield piece[: min(ends)]
             return
         yield piece
 
 
 def _after_header(keyed: Iterator[bytes]) -> Iterator[bytes]:
     opening = b""
-    while len(opening) < HEADER_LIMIT and (piece := next(keyed, None)) is not None:
+    while len(opening) < 2 * HEADER_LIMIT and (piece := next(keyed, None)) is not None:
         opening += piece
-    # Some books repeat the small print after their end.
-    footer = FOOTER_START.search(opening, 0, HEADER_LIMIT)
-    markers = HEADER_END.finditer(opening, 0, footer.start() if footer else HEADER_LIMIT)
-    yield opening[max((marker.end() for marker in markers), default=0) :]
+    footer = FOOTER_START.search(opening)
+    end = footer.start() if footer else len(opening)
+    markers = HEADER_END.finditer(opening, 0, min(end, HEADER_LIMIT))
+    # Small print that no book follows is a footer.
+    starts = (marker.end() for marker in markers if _has_book(opening, marker, end))
+    yield opening[max(starts, default=0) :]
     yield from keyed
+
+
+def _has_book(opening: bytes, marker: re.Match[bytes], end: int) -> bool:
+    if b"SMALL PRINT" not in marker[0].upper():
+        return True
+    started = HEADER_END.search(opening, 0, marker.start())
+    before = len(TEXT.findall(opening, started.end(), marker.start())) if started else 0
+    return len(TEXT.findall(opening, marker.end(), end)) > before

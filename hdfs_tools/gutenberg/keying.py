@@ -1,11 +1,14 @@
 """Any book, raw or keyed, as lines of `ID:line<TAB>text`."""
 
+import codecs
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import IO, NamedTuple
 
 from hdfs_tools import containers, text
+from hdfs_tools.encodings import UTF8, WESTERN, Decoding, is_wide
 from hdfs_tools.errors import BadInput
 from hdfs_tools.gutenberg.ids import id_from_name
 from hdfs_tools.text import Chunk
@@ -14,8 +17,9 @@ KEY = re.compile(rb"([^\s:,]+):(\d+)\t")
 ONE_BOOKS_LINES = re.compile(
     rb"([^\s:,]+):[1-9]\d{0,17}\t[^\n]*+\n(?:\1:[1-9]\d{0,17}+\t[^\n]*+\n)*+"
 )
-# An archive of a book may also hold its pictures and its web page.
-TEXT_MEMBER = re.compile(r"(^|/)[^./]+$|\.(txt|text|txt_gn|utf-?8|gz|zip)$", re.IGNORECASE)
+# An archive of a book may also hold its pictures.
+PICTURE = re.compile(r"\.(jpe?g|png|gif|tiff?|bmp|webp)$", re.IGNORECASE)
+CHARACTER_SET = re.compile(rb"(?m)^(?:\S+\t)?Character set encoding: *(?:ISO (?=L))?([\w -]+)")
 MAX_LINE_NUMBER = 10**18 - 1
 
 
@@ -33,14 +37,31 @@ def is_keyed(head: bytes) -> bool:
     return KEY.match(head.removeprefix(b"\xef\xbb\xbf")) is not None
 
 
-def read_books(name: str, stream: IO[bytes], book: str | None = None) -> Iterator[Passage]:
+def declared_encoding(head: bytes) -> str | None:
+    """Of a book that is not UTF-8. Those that say Latin-1 often hold Windows' quotation marks."""
+    found = CHARACTER_SET.search(head, 0, 16 << 10)
+    try:
+        name = codecs.lookup(
+            re.sub(r"(?i)^cp[ -]", "cp", found[1].decode()) if found else UTF8
+        ).name
+    except LookupError:
+        return None
+    if name in ("ascii", UTF8, "utf-8-sig") or is_wide(name):
+        return None
+    return WESTERN if name == "iso8859-1" else name
+
+
+def read_books(
+    name: str, stream: IO[bytes], decoding: Decoding, book_of: Callable[[str], str] = id_from_name
+) -> Iterator[Passage]:
     """All of a file, which may be compressed or an archive."""
-    for member, plain in containers.members(name, stream, TEXT_MEMBER):
-        yield from passages(member, text.chunks(member, plain), book)
+    decoding = replace(decoding, declared=declared_encoding)
+    for member, plain in containers.members(name, stream, decoding.remark, PICTURE):
+        yield from passages(member, text.chunks(member, plain, decoding), book_of(member))
 
 
 def passages(
-    name: str, chunks: Iterable[Chunk], book: str | None = None, *, keyed: bool | None = None
+    name: str, chunks: Iterable[Chunk], book: str, *, keyed: bool | None = None
 ) -> Iterator[Passage]:
     """The first line says whether the file is keyed, unless the caller knows."""
     for chunk in chunks:
@@ -49,7 +70,6 @@ def passages(
         if keyed:
             yield from _check_keys(name, chunk)
         else:
-            book = book or id_from_name(name)
             yield Passage(book, add_keys(book, chunk), name, chunk, keyed=False)
 
 

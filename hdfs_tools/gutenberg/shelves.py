@@ -34,7 +34,7 @@ class HdfsShelf:
 
 class LocalShelf:
     def __init__(self, folder: str) -> None:
-        self.folder = Path(folder.removeprefix("file:"))
+        self.folder = Path(sources.require_local("--to", folder))
         self.name = str(self.folder)
         self.folder.mkdir(parents=True, exist_ok=True)
 

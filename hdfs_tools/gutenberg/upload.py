@@ -8,15 +8,19 @@ import threading
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import IO
 
-from hdfs_tools import sources
-from hdfs_tools.console import Progress, command, say
+from hdfs_tools import containers, sources
+from hdfs_tools.console import Progress, command, say, unsaid
+from hdfs_tools.encodings import Decoding
 from hdfs_tools.errors import BadInput, UserError
 from hdfs_tools.gutenberg.body import body_only
-from hdfs_tools.gutenberg.ids import id_from_name
-from hdfs_tools.gutenberg.keying import read_books
+from hdfs_tools.gutenberg.gathered import Gathered
+from hdfs_tools.gutenberg.ids import assign_ids, id_from_name
+from hdfs_tools.gutenberg.keying import PICTURE, read_books
 from hdfs_tools.gutenberg.library import lab_path
 from hdfs_tools.gutenberg.shelves import Shelf
 from hdfs_tools.hdfs import WRITERS, Hdfs, HdfsError
@@ -61,11 +65,32 @@ def _digest_of(file: SourceFile) -> bytes | None:
     """Of the text, so a book that awk keyed is the same as ours."""
     digest = hashlib.sha256()
     try:
-        for passage in read_books(file.name, file.open()):
+        for passage in read_books(file.name, file.open(), Decoding(remark=unsaid)):
             digest.update(passage.data)
     except BadInput:
         return None
     return digest.digest()
+
+
+def _sources_in(book: Book) -> list[str]:
+    name, open_stream = book
+    with suppress(BadInput):  # Reading it will say so.
+        if containers.ARCHIVE.search(name):
+            return [
+                member for member, _ in containers.members(name, open_stream(), unsaid, PICTURE)
+            ]
+    return [name]
+
+
+@contextmanager
+def _or_left_out(outcomes: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except HdfsError:
+        raise
+    except UserError as mistake:
+        say(f"Left out: {mistake}")
+        outcomes.append("left out")
 
 
 @dataclass
@@ -74,6 +99,7 @@ class Upload:
     book_id: str | None = None
     only_body: bool = False
     overwrite: bool = False
+    encoding: str | None = None
     _origins: dict[str, str] = field(default_factory=dict)
     _locks: dict[str, threading.Lock] = field(default_factory=dict)
 
@@ -85,33 +111,51 @@ class Upload:
             raise UserError(f"--id names one book, and {len(books)} were given")
         if self.book_id is not None and not re.fullmatch(r"[^\s:,/]+", self.book_id):
             raise UserError(f"--id {self.book_id!r} may hold no space, colon, comma or slash")
+        self._ids = assign_ids(itertools.chain.from_iterable(map(_sources_in, books)))
         # Namesakes go one after the other, so that the same one wins every time.
         namesakes = defaultdict(list)
         for book in books:
-            namesakes[id_from_name(book[0])].append(book)
+            namesakes[self._book_of(book[0])].append(book)
         outcomes: Counter[str] = Counter()
-        with ThreadPoolExecutor(WRITERS) as pool, Progress("Keying") as progress:
-            for batch in pool.map(self._put_files, namesakes.values()):
+        with (
+            Gathered() as gathered,
+            ThreadPoolExecutor(WRITERS) as pool,
+            Progress("Keying") as progress,
+        ):
+            for batch in pool.map(partial(self._put_files, gathered), namesakes.values()):
                 outcomes.update(batch)
                 progress.show(f"{outcomes.total():,} of {len(books):,} books")
+            outcomes.update(pool.map(partial(self._put_gathered, gathered), gathered.books()))
         return outcomes
 
-    def _put_files(self, books: list[Book]) -> list[str]:
+    def _book_of(self, source: str) -> str:
+        return self.book_id or self._ids.get(source) or id_from_name(source)
+
+    def _put_files(self, gathered: Gathered, books: list[Book]) -> list[str]:
+        """A keyed file is only put aside, since more of its books' lines may follow anywhere."""
         outcomes: list[str] = []
         for name, open_stream in books:
-            try:
-                passages = read_books(name, open_stream(), self.book_id)
-                before = len(outcomes)
-                for book, run in itertools.groupby(passages, lambda passage: passage.book):
-                    outcomes.append(self._put(name, book, (passage.data for passage in run)))
-                if len(outcomes) == before:
+            with _or_left_out(outcomes), gathered.unless_it_fails(name):
+                passages = read_books(name, open_stream(), Decoding(self.encoding), self._book_of)
+                source = None
+                for (source, keyed), run in itertools.groupby(
+                    passages, lambda p: (p.source, p.keyed)
+                ):
+                    if keyed:
+                        gathered.add(name, run)
+                    else:
+                        outcomes.append(
+                            self._put(source, self._book_of(source), (p.data for p in run))
+                        )
+                if source is None:
                     raise UserError(f"{name} is empty")
-            except HdfsError:
-                raise
-            except UserError as mistake:
-                say(f"Left out: {mistake}")
-                outcomes.append("left out")
         return outcomes
+
+    def _put_gathered(self, gathered: Gathered, book: str) -> str:
+        outcomes: list[str] = []
+        with _or_left_out(outcomes):
+            outcomes.append(self._put(gathered.origin(book), book, gathered.pieces(book)))
+        return outcomes[0]
 
     def _put(self, origin: str, book: str, keyed: Iterable[bytes]) -> str:
         if self.book_id not in (None, book):

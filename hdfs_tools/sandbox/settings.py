@@ -54,7 +54,6 @@ def write_for_hdfs(home: Path) -> None:
             "dfs.datanode.round-robin-volume-choosing-policy.additional-available-space": 0,
             "dfs.client-write-packet-size": 512 << 10,
             "io.file.buffer.size": 128 << 10,
-            "dfs.namenode.http-address": ANY_PORT,
             "dfs.datanode.address": ANY_PORT,
             "dfs.datanode.ipc.address": ANY_PORT,
             "dfs.datanode.http.address": ANY_PORT,

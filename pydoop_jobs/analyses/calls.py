@@ -3,15 +3,19 @@
 import csv
 import os
 import re
+import unicodedata
 from array import array
 from typing import Any
 
 from hdfs_tools import containers, sources
+from hdfs_tools.console import say
+from hdfs_tools.encodings import Decoding
 from hdfs_tools.errors import BadInput
 from hdfs_tools.text import chunks
 from pydoop_jobs.analyses import dates
-from pydoop_jobs.analyses.line_records import LineFormat
+from pydoop_jobs.analyses.line_records import CELL, LineFormat
 from pydoop_jobs.formats.lazy import LazyModule, arrays, pa, pc
+from pydoop_jobs.readers.tables import is_blank, may_be_title
 
 arrow_csv = LazyModule("pyarrow.csv")
 
@@ -22,11 +26,15 @@ SECONDS = re.compile(r"\d[\d,.' ]*(?:[Ee][+-]?\d+)?|\d+(?::\d\d){1,2}")
 # In the order in which a heading is tried: "caller number" must not be taken for a company's name.
 HEADINGS = {
     "seconds": re.compile(r"sec|duration|length"),
-    "recipient": re.compile(r"recip|receiv|callee|called|dest|\bto\b|target|dial"),
-    "caller": re.compile(r"caller|calling|\bfrom\b|source|origin"),
+    "recipient": re.compile(r"(recip|receiv|callee|called|dest|\bto\b|target|dial)(?!.*name)"),
+    "caller": re.compile(r"(caller|calling)(?!.*(name|compan))|\bfrom\b|source|origin"),
     "when": re.compile(r"date|time|when|day|start"),
-    "company": re.compile(r"compan|name|business|org|firm"),
+    "company": re.compile(r"^(?!.*(recip|receiv|callee|called)).*(compan|name|business|org|firm)"),
 }
+# With the marks, these are all the characters that NFC may change.
+NOT_COMPOSED = (
+    r"\x{370}-\x{387}\x{958}-\x{11ff}\x{1f00}-\x{2001}\x{2126}-\x{2adc}\x{f900}-\x{10ffff}"
+)
 USUAL_ORDER = ["when", "company", "caller", "recipient", "seconds"]
 CLEAN_WHEN = (
     r"20\d\d-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)"
@@ -53,11 +61,14 @@ def phone_numbers(setting: str) -> "array[int]":
         numbers = array("q", _listed(setting))
     else:
         numbers = array("q")
-        for name, plain in containers.members(setting, sources.local_file(setting).open()):
-            for chunk in chunks(name, plain):
+        for name, plain in containers.members(setting, sources.local_file(setting).open(), say):
+            for chunk in chunks(name, plain, Decoding()):
                 for number, line in enumerate(chunk.data.decode().split("\n"), chunk.line):
-                    if not numbers and not re.search(r"\d{3}\W*\d{3}", line):
-                        continue  # A title or a header.
+                    if is_blank(line):
+                        continue
+                    if not numbers and may_be_title(line) and not re.search(r"\d{3}\W*\d{3}", line):
+                        say(f"Took line {number} of {name} for a title: {line!r:.100}")
+                        continue
                     try:
                         numbers.extend(_listed(line))
                     except ValueError as cause:
@@ -106,10 +117,24 @@ def _roles(header: str) -> list[str | None]:
 
 
 def _order(header: str | None) -> list[str | None] | None:
-    """The role of each column, where a header names them all and they are not the usual."""
-    roles = _roles(header) if header else []
-    complete = "when" in roles and all(roles.count(role) == 1 for role in USUAL_ORDER[1:])
-    return roles if complete and roles != USUAL_ORDER else None
+    """The role of each column, where that is not the usual order. Raises ValueError in doubt."""
+    if header is None:
+        return None
+    roles = _roles(header)
+    if len(roles) == len(USUAL_ORDER):
+        roles = [
+            role or (usual if usual not in roles else None)
+            for role, usual in zip(roles, USUAL_ORDER, strict=True)
+        ]
+    missing = [role for role in USUAL_ORDER if role not in roles]
+    if len(missing) == 1 and roles.count(None) == 1:
+        roles[roles.index(None)] = missing.pop()
+    if doubtful := missing + [role for role in USUAL_ORDER[1:] if roles.count(role) > 1]:
+        raise ValueError(
+            f"cannot tell which column is the {doubtful[0].replace('when', 'date')}: "
+            "call them Date, Company, Caller, Recipient and Seconds"
+        )
+    return roles if roles != USUAL_ORDER else None
 
 
 class CallLog(LineFormat):
@@ -119,7 +144,8 @@ class CallLog(LineFormat):
         self.order = _order(header)
         self.separator = _separator(first_record)
         at = re.escape(self.separator).replace("\\\t", r"\t")
-        company = rf'[^{at}"\pZ\pC]+(?: [^{at}"\pZ\pC]+)*'
+        letters = rf'[^{at}"\pZ\pC\pM{NOT_COMPOSED}]+'
+        company = rf"{letters}(?: {letters})*"
         clean = at.join([CLEAN_WHEN, company, r"\d{8,10}", r"\d{8,10}", r"\d+"])
         self.clean = None if self.order else clean
 
@@ -127,7 +153,7 @@ class CallLog(LineFormat):
     def resembles_record(line: str) -> bool:
         """A title may hold a date or a number, but not both along with a row's separators."""
         numbers = len(re.findall(r"\d{3}\W{0,2}\d{3}\W?\d{2,4}", line))
-        cells = len(re.findall(r"[^;\t|,]*[^\s;|,][^;\t|,]*", line))
+        cells = len(re.findall(CELL, line))
         timed = dates.CLOCK.search(line) is not None
         return (
             numbers >= 2 or (numbers + timed >= 1 and cells >= 4) or (timed and line[0].isdigit())
@@ -135,10 +161,15 @@ class CallLog(LineFormat):
 
     @staticmethod
     def is_header(line: str) -> bool:
-        return len(line) < 4096 and len(set(_roles(line)) - {None}) >= 3
+        roles = _roles(line) if len(line) < 4096 else []
+        is_all_words = len(roles) >= 5 and not re.search(r"\d{3}|#", line)
+        return is_all_words or len(set(roles) - {None}) >= 3
 
     def agrees_with(self, header: str) -> bool:
-        return _order(header) == self.order
+        try:
+            return len(set(_roles(header)) - {None}) >= 3 and _order(header) == self.order
+        except ValueError:
+            return False
 
     def parse_clean(self, lines: Any) -> Any:
         types = {"when": pa.timestamp("s"), "company": pa.string()}
@@ -162,7 +193,7 @@ class CallLog(LineFormat):
         if hour is None:
             raise ValueError(f"{when!r:.40} has no time of day")
         dates.readings(day)
-        if not (company := " ".join(company.split())):
+        if not (company := " ".join(unicodedata.normalize("NFC", company).split())):
             raise ValueError("the company's name is empty")
         call = hour, company, phone_number(caller), phone_number(recipient)
         if not SECONDS.fullmatch(seconds.strip()):

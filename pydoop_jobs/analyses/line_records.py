@@ -1,16 +1,19 @@
 """Files with a record on each line, below any titles and a header."""
 
+import io
 import itertools
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from hdfs_tools import text
-from hdfs_tools.errors import BadInput
+from hdfs_tools.errors import BadHeader, BadInput
 from pydoop_jobs.formats.lazy import arrays, np, pa, pc
 from pydoop_jobs.readers.base import Source
-from pydoop_jobs.readers.tables import MAX_TITLE_LINES, TableReader, is_blank
+from pydoop_jobs.readers.tables import MAX_TITLE_LINES, TableReader, is_blank, may_be_title
 
 HEAD = 64 << 10
+CELL = r"[^;\t|,]*[^\s;|,][^;\t|,]*"
 
 
 class LineFormat:
@@ -56,8 +59,9 @@ class LineRecords(TableReader):
             return
         head = first.data[: first.data.rfind(b"\n", 0, HEAD) + 1]
         if source.piece.start:
-            head = text.tidy(source.name, text.Chunk(source.piece.head, 1, 0, 0)).data
-        preamble, form = self._layout(head.decode().split("\n"))
+            opening = text.chunks(source.name, io.BytesIO(source.piece.head), source.decoding)
+            head = b"".join(chunk.data for chunk in opening)
+        preamble, form = self._layout(source, head.decode().split("\n"))
         schema = pa.schema([(name, pa.type_for_alias(kind)) for name, kind in form.columns.items()])
         for chunk in itertools.chain([first], chunks):
             lines = arrays.strings(chunk.data, arrays.line_starts(chunk.data))
@@ -75,17 +79,30 @@ class LineRecords(TableReader):
             if rows := list(self._parse_slowly(source, form, preamble, numbered)):
                 yield pa.table(list(zip(*rows, strict=True)), schema=schema)
 
-    def _layout(self, head: list[str]) -> tuple[set[str], LineFormat]:
+    def _layout(self, source: Source, head: list[str]) -> tuple[set[str], LineFormat]:
         """The titles and the header, which end at the header or else at the first record."""
         lines = list(itertools.islice(itertools.filterfalse(is_blank, head), MAX_TITLE_LINES + 1))
         opening = list(
             itertools.takewhile(lambda line: not self.kind.resembles_record(line), lines)
         )
         record = lines[len(opening)] if len(opening) < len(lines) else ""
-        headers = [place for place, line in enumerate(opening) if self.kind.is_header(line)]
-        if headers:
-            return set(opening[: headers[-1] + 1]), self.kind(opening[headers[-1]], record)
-        return set(opening if record else ()), self.kind(None, record)
+        header = next(filter(self.kind.is_header, reversed(opening)), None)
+        if header:
+            titles = opening[: opening.index(header)]
+        else:
+            titles = list(filter(may_be_title, opening)) if record else []
+        titles = [
+            line for line in titles if len(re.findall(CELL, line)) < 4 or self.kind.is_header(line)
+        ]
+        try:
+            form = self.kind(header, record)
+        except ValueError as doubt:
+            raise BadHeader(
+                source.name, head.index(header or record) + 1, str(doubt), header or record
+            ) from None
+        for title in titles:
+            source.pass_over_title(head.index(title) + 1, title)
+        return {*titles, *filter(None, [header])}, form
 
     def _parse_slowly(
         self, source: Source, form: LineFormat, preamble: set[str], lines: Iterator[tuple[int, str]]

@@ -1,9 +1,11 @@
 """Keys as bytes that sort as the keys do, so that Hadoop's sort is the one a person expects.
 
-Keys that are equal in Python have equal bytes. Numbers come first, then text, bytes and tuples.
+Keys that are equal in Python have equal bytes. Numbers come first, then text, bytes, tuples
+and times.
 No key's bytes run on into another's, so anything below 0xFF may follow them.
 """
 
+import datetime
 import math
 import numbers
 from typing import Any
@@ -11,6 +13,7 @@ from typing import Any
 END = b"\x00"
 NEGATIVE_INFINITY, NEGATIVE, ZERO, POSITIVE, INFINITY = (bytes([tag]) for tag in range(0x10, 0x15))
 TEXT, BYTES, TUPLE, OTHER, AFTER_ALL = b"\x20", b"\x30", b"\x40", b"\x50", b"\xfe"
+DATE, MOMENT, TIME_OF_DAY, DURATION = (bytes([tag]) for tag in range(0x41, 0x45))
 COMPLEMENT = bytes(range(255, -1, -1))
 
 
@@ -34,10 +37,31 @@ def encode(key: Any) -> bytes:
             return NEGATIVE_INFINITY if key < 0 else INFINITY
         numerator, denominator = float(key).as_integer_ratio()
         return _number(numerator, denominator.bit_length() - 1)
+    if isinstance(key, datetime.date | datetime.time | datetime.timedelta) and key == key:
+        return _time(key)
     raise BadKey(
         f"{key!r:.200} ({type(key).__name__}) cannot be a key: "
-        "keys are text, bytes, ints, floats other than NaN, or tuples of these"
+        "keys are text, bytes, ints, floats other than NaN, dates and times, or tuples of these"
     )
+
+
+def _time(key: datetime.date | datetime.time | datetime.timedelta) -> bytes:
+    """Times with a zone meet those of the same instant, and follow those without."""
+    if isinstance(key, datetime.timedelta):
+        return DURATION + encode(
+            (key.days, key.seconds, key.microseconds, getattr(key, "nanoseconds", 0))
+        )
+    if not isinstance(key, datetime.datetime | datetime.time):
+        return DATE + encode(key.toordinal())
+    day = key.toordinal() if isinstance(key, datetime.datetime) else 0
+    since = datetime.timedelta(day, key.second, key.microsecond, 0, key.minute, key.hour)
+    offset = key.utcoffset()
+    instant = (
+        offset is not None,
+        since - (offset or datetime.timedelta()),
+        getattr(key, "nanosecond", 0),
+    )
+    return (MOMENT if day else TIME_OF_DAY) + encode(instant)
 
 
 def _number(numerator: int, halvings: int) -> bytes:

@@ -1,9 +1,13 @@
 """How a pair becomes a line of a file, and comes back where it must."""
 
 import binascii
+import contextlib
 import pickle
+import sys
 from collections.abc import Callable
 from typing import Any
+
+from pydoop_jobs.formats import unpickling
 
 Printer = Callable[[Any, Any], bytes]
 PICKLED = "pickle:"
@@ -17,24 +21,44 @@ class StandsForText:
         return repr(str(self))
 
 
-def print_pair(key: Any, value: Any) -> bytes:
+def print_pair(key: Any, value: Any, separator: str = "\t") -> bytes:
     """For people: `key<TAB>value`, or the key alone where the value is None."""
-    line = key if type(key) is str else _field(key)
+    line = key if type(key) is str else _field(key, separator)
     if value is not None:
-        line = f"{line}\t{value if type(value) is str else _field(value)}"
+        line = f"{line}{separator}{value if type(value) is str else _field(value, separator)}"
     if "\n" in line or "\r" in line:
         line = line.replace("\n", "\\n").replace("\r", "\\r")
     return line.encode("utf-8", "backslashreplace") + b"\n"
 
 
-def _field(item: Any) -> str:
-    if type(item) is str:
-        return item
+def _field(item: Any, separator: str) -> str:
+    if type(item) in (str, int, float):
+        return str(item)
     if isinstance(item, tuple):
-        return "\t".join(map(_field, item))
+        return separator.join([_field(each, separator) for each in item])
     if isinstance(item, set | frozenset):  # Their own order changes from run to run.
         return "{" + ", ".join(sorted(map(repr, item))) + "}"
-    return item.decode("utf-8", "backslashreplace") if isinstance(item, bytes) else str(item)
+    return item.decode("utf-8", "backslashreplace") if isinstance(item, bytes) else in_full(item)
+
+
+def in_full(item: Any, show: Callable[[Any], str] = str) -> str:
+    """NumPy, pandas and Arrow leave out the middle of what is long, and round what is left."""
+    if type(item) in (str, int, float):
+        return show(item)
+    if hasattr(item, "to_pylist"):
+        return show(item.to_pylist())
+    shown = show(item)
+    if "..." not in shown and "array(" not in shown and not getattr(item, "shape", None):
+        return shown
+    with contextlib.ExitStack() as options:
+        if numpy := sys.modules.get("numpy"):
+            whole = {"threshold": sys.maxsize, "linewidth": sys.maxsize, "floatmode": "unique"}
+            options.enter_context(numpy.printoptions(**whole))
+        if pandas := sys.modules.get("pandas"):
+            for limit in ("max_rows", "max_columns", "max_colwidth", "max_seq_items"):
+                options.enter_context(pandas.option_context(f"display.{limit}", None))
+            options.enter_context(pandas.option_context("display.float_format", float.__repr__))
+        return show(item)
 
 
 def print_pickled(key: Any, value: Any) -> bytes:
@@ -74,7 +98,7 @@ def _is_literal(item: Any) -> bool:
 
 def read_editable(field: str) -> Any:
     if field.startswith(PICKLED):
-        return pickle.loads(binascii.a2b_base64(field.removeprefix(PICKLED)))
+        return unpickling.load(binascii.a2b_base64(field.removeprefix(PICKLED)))
     words = field.isalpha() and field not in ("True", "False", "None")
     location = field[:1].isdigit() and ":" in field
     if words or location or field[:1] not in LITERAL_STARTS:

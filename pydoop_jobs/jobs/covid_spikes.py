@@ -7,6 +7,7 @@ A day's ratio is the cases in the 7 days that end on it, over those in the 7 day
 """
 
 import itertools
+import unicodedata
 from collections import Counter, defaultdict
 from datetime import date
 
@@ -27,7 +28,7 @@ class CountCases(BlockMapper):
         regions: dict[str, Counter[int]] = defaultdict(Counter)
         left_out = context.get_counter("Left out", "rows with no place or date")
         for place, day, cases in columns.count_rows(context.value, PLACE, DAY):
-            if (region := "".join(place.split())) and day:
+            if (region := "".join(unicodedata.normalize("NFC", place).split())) and day:
                 regions[region][day.toordinal()] += cases
             else:
                 context.increment_counter(left_out, cases)
@@ -54,7 +55,14 @@ class FindSpike(Reducer):
 
 
 job = Job(
-    Step(CountCases, combiner=AddTallies, reducer=FindSpike, reader=CsvRows(PLACE, day=DAY)),
+    Step(
+        CountCases,
+        combiner=AddTallies,
+        reducer=FindSpike,
+        reader=CsvRows(PLACE, day=DAY),
+        reducers="auto",
+        join_files=True,
+    ),
     settings={"date_order": Setting(None, "dmy or mdy, for dates such as 03/04/2020", date_order)},
     chart=charts.biggest_spikes,
 )

@@ -106,11 +106,19 @@ def print_hour(hour: int) -> str:
 
 
 calls = LineRecords(CallLog)
-guilty = Step(FindGuilty, combiner=Sum, reducer=Sum, reader=calls)
+guilty = Step(FindGuilty, combiner=Sum, reducer=Sum, reader=calls, reducers="auto", join_files=True)
 job = Job(
     guilty,
-    Step(TallySpam, combiner=AddTallies, reducer=SummariseBucket, reader=calls, side=guilty),
-    Step(ByQuestion, combiner=AddTallies, reducer=Answer),
+    Step(
+        TallySpam,
+        combiner=AddTallies,
+        reducer=SummariseBucket,
+        reader=calls,
+        side=guilty,
+        reducers="auto",
+        join_files=True,
+    ),
+    Step(ByQuestion, combiner=AddTallies, reducer=Answer, reducers="auto", join_files=True),
     settings={
         "reporters": Setting(
             REPORTERS, "the numbers that reported, or a file of them", phone_numbers

@@ -23,4 +23,6 @@ class WordFirst(Reducer):
         context.emit(word, sum(context.values))
 
 
-job = Job(counting, Step(KeyByCount, reducer=WordFirst), chart=charts.word_frequencies)
+job = Job(
+    counting, Step(KeyByCount, reducer=WordFirst, reducers="auto"), chart=charts.word_frequencies
+)

@@ -26,6 +26,13 @@ class PrintHost(Reducer):
 
 
 job = Job(
-    Step(CountSends, combiner=Sum, reducer=PrintHost, reader=LineRecords(AduDump)),
+    Step(
+        CountSends,
+        combiner=Sum,
+        reducer=PrintHost,
+        reader=LineRecords(AduDump),
+        reducers="auto",
+        join_files=True,
+    ),
     chart=charts.busiest_hosts,
 )

@@ -27,5 +27,12 @@ class PrintLocations(Reducer):
 
 
 job = Job(
-    Step(LocateWords, combiner=MergeLocations, reducer=PrintLocations, tidy_edited=tidy_entry)
+    Step(
+        LocateWords,
+        combiner=MergeLocations,
+        reducer=PrintLocations,
+        tidy_edited=tidy_entry,
+        reducers="auto",
+        join_files=True,
+    )
 )

@@ -20,4 +20,4 @@ class Sum(Reducer):
         context.emit(context.key, sum(context.values))
 
 
-job = Job(Step(CountTokens, combiner=Sum, reducer=Sum))
+job = Job(Step(CountTokens, combiner=Sum, reducer=Sum, reducers="auto", join_files=True))

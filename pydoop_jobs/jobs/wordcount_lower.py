@@ -16,5 +16,5 @@ class CountWords(GatheringMapper):
         self.count_words(context)
 
 
-counting = Step(CountWords, combiner=Sum, reducer=Sum)
+counting = Step(CountWords, combiner=Sum, reducer=Sum, reducers="auto", join_files=True)
 job = Job(counting)

@@ -1,17 +1,19 @@
 """The folder of files that every task of a job starts in."""
 
-import ast
+import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from hdfs_tools.errors import UserError
-from pydoop_jobs.programs.loading import BUILT_IN, Command, Scripts
+from pydoop_jobs.programs.loading import BUILT_IN
+from pydoop_jobs.programs.modules import NEVER_OWN, imported_names
+from pydoop_jobs.programs.scripts import Command, Scripts
 
-SHIPPED_APART = {"pydoop_jobs", "hdfs_tools"}
-SYSTEM_FOLDERS = ("/bin/", "/usr/", "/sbin/")
+SYSTEM_FOLDERS = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/dev/", "/proc/", "/sys/")
+# These find their libraries from where they stand, so a copy would be another program.
+INTERPRETER = re.compile(r"(python|pypy|perl|ruby|node|php|lua|java|julia|Rscript|bash)[\d.]*t?")
 
 
 class Bundle:
@@ -35,18 +37,23 @@ class Bundle:
                 copy.chmod(0o755)
         return copy
 
-    def add_modules_beside(self, file: Path) -> None:
-        """The modules in its folder, and the packages there that it or they import."""
-        if file.parent == BUILT_IN:
+    def add_program(self, file: Path, depth: int = 0) -> None:
+        """With the modules in its folder, and the packages there that it or they import."""
+        self.add(top := file.parents[depth - 1] if depth else file)
+        if (folder := top.parent) == BUILT_IN:
             return
-        for module in sorted(file.parent.glob("*.py")):
-            if module.name not in self.origins and module.is_file():
+        for module in sorted(folder.glob("*.py")):
+            if (
+                module.name not in self.origins
+                and module.is_file()
+                and module.stem not in NEVER_OWN
+            ):
                 self.add(module)
-        waiting, seen = [file], set(SHIPPED_APART)
+        waiting, seen = list(top.rglob("*.py")) if depth else [file], set(NEVER_OWN)
         while waiting:
-            for name in set(_imported_names(waiting.pop())) - seen:
+            for name in set(imported_names(waiting.pop())) - seen:
                 seen.add(name)
-                package, module = file.parent / name, file.parent / f"{name}.py"
+                package, module = folder / name, folder / f"{name}.py"
                 if module.is_file():
                     waiting.append(module)
                 elif package.is_dir() and any(package.glob("*.py")):
@@ -54,12 +61,7 @@ class Bundle:
                     waiting += package.rglob("*.py")
 
     def add_scripts(self, mapper: str | None, combiner: str | None, reducer: str | None) -> Scripts:
-        commands = [self._add_command(text) for text in (mapper or "cat", combiner, reducer)]
-        # Such a mapper must see one file at a time. Any other sees them as `cat` joins them.
-        scripts = [self.folder / word for word in commands[0] if word in self.origins]
-        per_file = any(b"map_input_file" in script.read_bytes() for script in scripts)
-        per_file |= "map_input_file" in (mapper or "")
-        return Scripts(commands[0], commands[1], commands[2], per_file)
+        return Scripts(*map(self._add_command, (mapper or "cat", combiner, reducer)))
 
     def _add_command(self, text: str | None) -> Command:
         try:
@@ -71,7 +73,9 @@ class Bundle:
             if not shipped and words[0] not in ("python", "python3"):
                 raise UserError(f"{words[0]}: no such script or program")
         for place, word in enumerate(words):
-            if _is_own_file(word) and not (place == 0 and word in ("python", "python3")):
+            if _is_installed(word):
+                words[place] = os.path.abspath(word)
+            elif _is_own_file(word) and not (place == 0 and word in ("python", "python3")):
                 words[place] = self._add_script(Path(word), runs=place == 0)
         return tuple(words)
 
@@ -82,25 +86,20 @@ class Bundle:
             if b"\0" not in text:
                 copy.write_bytes(text.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n"))
         if file.suffix == ".py":
-            self.add_modules_beside(file.resolve())
+            self.add_program(file.absolute())
         return copy.name
 
 
 def _is_own_file(word: str) -> bool:
-    plausible = len(word.encode(errors="replace")) < 255 and not word.startswith(SYSTEM_FOLDERS)
-    return plausible and Path(word).is_file()
+    return os.path.isfile(word) and not os.path.abspath(word).startswith(SYSTEM_FOLDERS)
 
 
-def _imported_names(file: Path) -> Iterator[str]:
-    try:
-        nodes: Iterable[ast.AST] = ast.walk(ast.parse(file.read_bytes()))
-    except (SyntaxError, ValueError):  # Importing it will say so, if it matters.
-        return
-    for node in nodes:
-        if isinstance(node, ast.Import):
-            yield from (alias.name.partition(".")[0] for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            yield node.module.partition(".")[0]
+def _is_installed(word: str) -> bool:
+    if "/" not in word or not _is_own_file(word):
+        return False
+    prefix = Path(word).absolute().parent.parent
+    in_environment = any((prefix / mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
+    return in_environment or INTERPRETER.fullmatch(Path(word).name) is not None
 
 
 def requirements(file: Path) -> list[str]:

@@ -12,9 +12,10 @@ from pydoop.mapreduce import api, pipes
 
 from hdfs_tools.errors import UserError
 from pydoop_jobs.formats import keys
+from pydoop_jobs.formats.printing import Printer, in_full
 from pydoop_jobs.job import Job, Step
 from pydoop_jobs.readers.base import Reader, Source
-from pydoop_jobs.readers.lines import Lines
+from pydoop_jobs.readers.lines import HADOOP_BLOCK, Lines
 
 FACTORY_FIELDS = {
     "reducer": "rclass",
@@ -78,7 +79,7 @@ def _interned(key: Any) -> Any:
 
 
 class HadoopLines(Lines):
-    mapper_per_file = True
+    smallest_cut = HADOOP_BLOCK
 
     def __init__(self, raw_keys: bool, raw_values: bool) -> None:
         super().__init__(decode=not raw_values)
@@ -91,7 +92,7 @@ class HadoopLines(Lines):
 class OwnRecords(Reader):
     """The program's `RecordReader` opens the file itself."""
 
-    mapper_per_file = True
+    smallest_cut = HADOOP_BLOCK
 
     def __init__(self, factory: Any) -> None:
         self.factory = factory
@@ -131,7 +132,6 @@ class PydoopProgram(Job):
         **_profiling: Any,
     ) -> None:
         self.factory, self.pickles, self.auto_serialize = factory, private_encoding, auto_serialize
-        self.separator = b"\t"
         made = {
             name: getattr(factory, f"create_{name}") for name in FACTORY_FIELDS if self._has(name)
         }
@@ -146,6 +146,8 @@ class PydoopProgram(Job):
         reader = (
             OwnRecords(factory) if "record_reader" in made else HadoopLines(raw_keys, raw_values)
         )
+        # Each of its mappers would open the task's one part.
+        reader.task_per_file = last == "mapper" and self._has("record_writer")
         step = Step(
             made["mapper"],
             combiner=made.get("combiner"),
@@ -153,7 +155,7 @@ class PydoopProgram(Job):
             partitioner=self._partitioner if {"partitioner", "reducer"} <= set(made) else None,
             reader=reader,
         )
-        super().__init__(step, printer=self._print, encode_key=encode_any)
+        super().__init__(step, printer=self.printer_for("\t"), encode_key=encode_any)
 
     def _has(self, name: str) -> bool:
         method = getattr(type(self.factory), f"create_{name}")
@@ -162,15 +164,14 @@ class PydoopProgram(Job):
         return method is not getattr(api.Factory, f"create_{name}")
 
     def _bytes(self, item: Any) -> bytes:
-        return str(item).encode() if self.auto_serialize else bytes(memoryview(item))
+        return in_full(item).encode() if self.auto_serialize else bytes(memoryview(item))
 
-    def _print(self, key: Any, value: Any) -> bytes:
-        return self._bytes(key) + self.separator + self._bytes(value) + b"\n"
+    def printer_for(self, separator: str) -> Printer:
+        between = separator.encode()
+        return lambda key, value: self._bytes(key) + between + self._bytes(value) + b"\n"
 
     def _printing(self, create: Callable[[Any], Any]) -> Callable[[Any], Any]:
         def create_last(context: Any) -> Any:
-            separator = context.job_conf.get("mapreduce.output.textoutputformat.separator", "\t")
-            self.separator = separator.encode()
             own_writer = self._has("record_writer")
             return Writing(self.factory, create, context) if own_writer else create(context)
 

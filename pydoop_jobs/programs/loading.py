@@ -1,8 +1,6 @@
 """From what `--job` or `--mapper` names to a `Job`."""
 
 import ast
-import importlib.machinery
-import importlib.util
 import inspect
 import runpy
 import sys
@@ -13,23 +11,23 @@ from typing import Any, NamedTuple
 
 from hdfs_tools.errors import UserError
 from pydoop_jobs.job import Job, Step
+from pydoop_jobs.programs import modules
+from pydoop_jobs.programs.scripts import Scripts
 
 BUILT_IN = Path(__file__).parents[1] / "jobs"
 ORDERS = ".orders"  # In a bundle.
-Command = tuple[str, ...]
-
-
-class Scripts(NamedTuple):
-    mapper: Command
-    combiner: Command
-    reducer: Command
-    per_file: bool
 
 
 class Program(NamedTuple):
     file: str = ""
     scripts: Scripts | None = None
     stage: str = "whole"  # Or map-only, grouped or reduce-only.
+    depth: int = 0  # How many packages hold the file.
+
+    @property
+    def folder(self) -> Path:
+        """From which the job's own modules are imported."""
+        return Path(self.file).parents[self.depth] if self.file else Path()
 
 
 class Orders(NamedTuple):
@@ -38,6 +36,7 @@ class Orders(NamedTuple):
     program: Program
     settings: bytes  # Pickled apart, since their classes may be the job's.
     skip_bad: bool
+    encoding: str | None
 
 
 def built_in() -> dict[str, Path]:
@@ -68,13 +67,13 @@ def load(program: Program, folder: Path, use: Callable[[Job], Any]) -> None:
 
         use(streaming_job(program.scripts, program.stage))
         return
-    file = folder / Path(program.file).name
-    if Path(program.file).parent != BUILT_IN:
+    file = folder / (inner := Path(program.file).relative_to(program.folder))
+    if program.folder != BUILT_IN:
         sys.path.insert(0, str(folder))
     from pydoop_jobs.programs.legacy import intercepting_run_task
 
     with intercepting_run_task(use_stage) as calls:
-        module = _import(file)
+        module = modules.import_job(folder, inner)
         if calls:
             return
         if job := _declared(vars(module), file):
@@ -89,16 +88,6 @@ def load(program: Program, folder: Path, use: Callable[[Job], Any]) -> None:
             return
         if not calls:
             raise UserError(f"{file.name} ended without calling run_task")
-
-
-def _import(file: Path) -> ModuleType:
-    name = f"{file.stem}_job"  # A job called numbers.py must not hide Python's own.
-    loader = importlib.machinery.SourceFileLoader(name, str(file))
-    spec = importlib.util.spec_from_file_location(name, file, loader=loader)
-    assert spec
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    loader.exec_module(module)
-    return module
 
 
 def _declared(names: dict[str, Any], file: Path) -> Job | None:

@@ -11,12 +11,11 @@ from typing import Any
 from hdfs_tools.console import command
 from hdfs_tools.errors import UserError
 from pydoop_jobs.job import Job, Setting
-from pydoop_jobs.programs import loading
+from pydoop_jobs.programs import hadoop_settings, loading, modules
 from pydoop_jobs.programs.bundle import Bundle, requirements
 from pydoop_jobs.programs.loading import Program
 from pydoop_jobs.worker import reports
 
-HADOOP_PREFIXES = ("mapreduce.", "mapred.", "yarn.", "dfs.", "fs.", "io.", "ipc.", "hadoop.")
 DATA = Path(__file__).parents[1] / "data"
 TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
@@ -62,10 +61,9 @@ def prepare(choice: Choice, scratch: Path) -> Prepared:
     packages = None
     if choice.job:
         file = loading.locate(choice.job)
-        bundle.add(file)
-        bundle.add_modules_beside(file)
+        program = Program(str(file), stage=choice.stage, depth=modules.package_depth(file))
+        bundle.add_program(file, program.depth)
         name = choice.job if choice.job in loading.built_in() else file.stem
-        program = Program(str(file), stage=choice.stage)
         if wanted := requirements(file):
             from hdfs_tools.toolchain.packages import install
 
@@ -81,7 +79,7 @@ def prepare(choice: Choice, scratch: Path) -> Prepared:
 
 def load_here(program: Program) -> Job:
     jobs: list[Job] = []
-    loading.load(program, Path(program.file).parent, jobs.append)
+    loading.load(program, program.folder, jobs.append)
     return jobs[0]
 
 
@@ -105,7 +103,7 @@ def resolve_settings(job: Job, assignments: Sequence[str]) -> tuple[dict[str, An
             raise UserError(f"--set {assignment}: write it as KEY=VALUE")
         if name in job.settings:
             given[name] = text
-        elif name.startswith(HADOOP_PREFIXES) or job.takes_any_setting:
+        elif hadoop_settings.is_hadoops(name) or job.takes_any_setting:
             conf[name] = text
         else:
             close = difflib.get_close_matches(name, job.settings, 1)
@@ -113,6 +111,10 @@ def resolve_settings(job: Job, assignments: Sequence[str]) -> tuple[dict[str, An
             hint = f"Did you mean {close[0]}?" if close else known
             raise UserError(f"--set {name}: the job has no such setting. {hint}")
     settings = {name: _value(name, each, given.get(name)) for name, each in job.settings.items()}
+    hadoop_settings.refuse_ours(conf)
+    hadoop_settings.refuse_record_level(conf)
+    conf = hadoop_settings.with_new_names(conf)
+    job.printer_for(conf.get(hadoop_settings.SEPARATOR, "\t"))
     return settings, conf
 
 

@@ -24,11 +24,21 @@ class ShowGroups(Reducer):
 
 
 def stage_of(job: Job, stage: str) -> Job:
+    half = _half(job, stage)
+    half.takes_any_setting = job.takes_any_setting
+    if stage == "reduce-only":
+        half.printer_for = job.printer_for  # type: ignore[method-assign]
+    return half
+
+
+def _half(job: Job, stage: str) -> Job:
     cut = max(number for number in range(len(job.steps)) if job.reads_input(number))
     before, step, after = job.steps[:cut], job.steps[cut], job.steps[cut + 1 :]
     shared: dict[str, Any] = {"settings": job.settings, "encode_key": job.encode_key}
     if stage == "map-only":
-        mapping = Step(step.mapper, reader=job.reader(cut), side=step.side)
+        mapping = Step(
+            step.mapper, reader=job.reader(cut), side=step.side, join_files=step.join_files
+        )
         return Job(*before, mapping, printer=print_editable, **shared)
     if stage == "grouped":
         return Job(*before, replace(step, combiner=None, reducer=ShowGroups), **shared)

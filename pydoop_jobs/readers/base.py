@@ -1,12 +1,14 @@
-"""What a reader is given, and what it must do."""
+"""What a reader is given, and what it must do. The engine knows a reader by this alone."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO, Any, NamedTuple
 
 from hdfs_tools import containers, text
-from hdfs_tools.errors import BadInput
+from hdfs_tools.encodings import Decoding
+from hdfs_tools.errors import BadInput, UserError
+from hdfs_tools.sources import SourceFile
 
 
 class Piece(NamedTuple):
@@ -17,7 +19,8 @@ class Piece(NamedTuple):
     start: int
     end: int
     head: bytes = b""  # The file's first lines, if the piece starts later.
-    copies: frozenset[tuple[str, str]] = frozenset()  # Books to pass over, by source and ID.
+    hint: Any = None  # From the reader's survey.
+    encoding: str | None = None  # Where the task cannot settle it alone.
 
 
 @dataclass
@@ -29,26 +32,58 @@ class Source:
     piece: Piece
     start: int  # The stream's first byte in the file.
     is_plain: bool  # Neither compressed nor UTF-16.
+    decoding: Decoding
     context: Any
     reject: Callable[[BadInput], None]  # Raises it, unless bad records are being skipped.
-    note: Callable[[list[Any]], None]  # Records which book was found where.
+    note: Callable[[Any], None]  # Keeps some JSON for the survey, and with the result.
 
     def chunks(self) -> Iterator[text.Chunk]:
-        return text.chunks(self.name, self.stream)
+        return text.chunks(self.name, self.stream, self.decoding)
 
     def count(self, name: str, amount: int = 1) -> None:
         self.context.increment_counter(self.context.get_counter("Input", name), amount)
+
+    def pass_over_title(self, number: int, line: str) -> None:
+        self.decoding.remark(f"Took line {number} of {self.name} for a title: {line!r:.100}")
+
+
+class Survey:
+    """What must be known of the input as a whole, which no one task sees."""
+
+    def __init__(self, files: Sequence[SourceFile]) -> None:
+        self.files = list(files)  # In the order in which they are read.
+
+    def hint(self, file: SourceFile) -> Any:
+        return None
+
+    def accepts(self, notes: Iterable[Any]) -> bool:
+        """False if what the tasks noted has changed the hints, so that the step must run again."""
+        return True
+
+    def remarks(self) -> list[str]:
+        return []
 
 
 class Reader:
     """Reads batches. A plain mapper gets their records, and a `BlockMapper` several joined."""
 
-    members: re.Pattern[str] = containers.ANY_MEMBER  # Which files of an archive are read.
-    mapper_per_file = False
+    passes_over: re.Pattern[str] = containers.NO_MEMBER  # Of an archive's files.
+    smallest_cut = 0  # A smaller file is cut only if the user asks for more map tasks.
+    task_per_file = False
+
+    def survey(self, files: Sequence[SourceFile], decoding: Decoding) -> Survey:
+        return Survey(files)
+
+    def declared_encoding(self, head: bytes) -> str | None:
+        return None
 
     def can_split(self, head: bytes) -> bool:
         """Whether a plain file that starts so can be read from any line on."""
         return True
+
+    def splittable(self, data: bytes) -> bytes:
+        """The same records in a form that can be split, for a test to try."""
+        return data
 
     def batches(self, source: Source) -> Iterator[Any]:
         raise NotImplementedError
@@ -62,3 +97,6 @@ class Reader:
     def join(self, batches: list[Any]) -> tuple[Any, Any]:
         pairs = [pair for batch in batches for pair in self.records(batch)]
         return [key for key, _ in pairs], [value for _, value in pairs]
+
+    def keyed_lines(self, batches: list[Any]) -> bytes:
+        raise UserError("a GatheringMapper reads books: give its step reader=Books()")

@@ -1,53 +1,52 @@
 """Books, keyed or raw: the key is `ID:line` and the value is the line's text."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+import io
+from collections.abc import Iterator, Sequence
+from typing import Any
 
+from hdfs_tools.encodings import Decoding
 from hdfs_tools.gutenberg import keying
+from hdfs_tools.gutenberg.ids import id_from_name
+from hdfs_tools.sources import SourceFile
 from pydoop_jobs.formats.lazy import arrays, np, pc
-from pydoop_jobs.readers.base import Reader, Source
-
-
-class Sighting(NamedTuple):
-    """Where some lines of a book were found. A result keeps these in its `_books` files."""
-
-    book: str
-    file: str
-    source: str  # The file, or the member of it.
-    seekable: bool  # Whether `start` and `end` are offsets in the file itself.
-    keyed: bool
-    first_line: int
-    start: int
-    end: int
+from pydoop_jobs.readers.base import Reader, Source, Survey
+from pydoop_jobs.readers.copies import Copies, Hint, Sighting
 
 
 class Books(Reader):
-    members = keying.TEXT_MEMBER
+    passes_over = keying.PICTURE
+
+    def survey(self, files: Sequence[SourceFile], decoding: Decoding) -> Survey:
+        return Copies(files, decoding)
+
+    def declared_encoding(self, head: bytes) -> str | None:
+        return keying.declared_encoding(head)
 
     def can_split(self, head: bytes) -> bool:
         return keying.is_keyed(head)
 
+    def splittable(self, data: bytes) -> bytes:
+        return b"".join(p.data for p in keying.read_books("input", io.BytesIO(data), Decoding()))
+
     def batches(self, source: Source) -> Iterator[bytes]:
+        hint: Hint = source.piece.hint
+        own_id = hint.ids.get(source.name) or id_from_name(source.name)
         keyed = True if source.piece.start else None
         seen: dict[str, int] = {}
-        for passage in keying.passages(source.name, source.chunks(), keyed=keyed):
-            book, chunk = passage.book, passage.chunk
-            if (source.name, book) in source.piece.copies:
+        for passage in keying.passages(source.name, source.chunks(), own_id, keyed=keyed):
+            book, chunk, data = passage.book, passage.chunk, passage.data
+            if (source.name, book) in hint.copies:
                 continue
             if seen.get(book) != chunk.start:
                 seen[book] = chunk.start
-                first = int(passage.data[passage.data.index(b":") + 1 : passage.data.index(b"\t")])
+                first = int(data[data.index(b":") + 1 : data.index(b"\t")])
+                where = (source.piece.name, source.name, source.is_plain, passage.keyed)
                 span = (source.start + chunk.start, source.start + chunk.end)
-                place = (
-                    source.piece.name,
-                    source.name,
-                    source.is_plain,
-                    passage.keyed,
-                    first,
-                    *span,
-                )
-                source.note([book, *place])
-            yield passage.data
+                source.note(Sighting(book, *where, first, *span, chunk.encoding))
+            yield data
+
+    def keyed_lines(self, batches: list[bytes]) -> bytes:
+        return b"".join(batches)
 
     def records(self, batch: bytes) -> Iterator[tuple[str, str]]:
         for line in batch[:-1].decode().split("\n"):

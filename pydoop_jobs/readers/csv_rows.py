@@ -34,7 +34,7 @@ class CsvRows(TableReader):
     Day and month are told apart by the job's `date_order` setting, or by any date in the file.
     """
 
-    members = re.compile(r"\.(csv|tsv|input|xlsx?|ods)(\.gz)?$|(^|/)[^./]+(\.gz)?$", re.IGNORECASE)
+    passes_over = re.compile(r"\.(txt|md|pdf|html?|json|docx?)$", re.IGNORECASE)  # Documents.
 
     def __init__(self, *texts: str, day: str) -> None:
         self.names = [*texts, day]
@@ -71,12 +71,14 @@ class _File:
 
     def _read_header(self) -> text.Chunk | None:
         """Gives what follows the header in its chunk, or None for an empty file."""
-        titles = []
+        titles: list[tuple[int, str]] = []
         for chunk in self.chunks:
             position = 0
             for number, line in enumerate(re.finditer(rb".*\n", chunk.data), chunk.line):
                 position = line.end()
                 if self._is_header(decoded := line[0][:-1].decode()):
+                    for title in titles:
+                        self._pass_over(*title)
                     return chunk._replace(data=chunk.data[position:], line=number + 1)
                 titles += [] if is_blank(decoded) else [(number, decoded)]
                 if len(titles) > MAX_TITLE_LINES:
@@ -87,6 +89,15 @@ class _File:
             return None
         cause = f"no header with the columns {' and '.join(self.names)} starts the file"
         raise BadInput(self.source.name, titles[0][0], cause, titles[0][1])
+
+    def _pass_over(self, number: int, line: str) -> None:
+        cells = next(csv.reader([line], delimiter=self.separator))
+        if len(cells) == len(self.headings) and all(cells[at].strip() for at in self.places):
+            self.source.reject(
+                BadInput(self.source.name, number, "this row stands above the header", line)
+            )
+        else:
+            self.source.pass_over_title(number, line)
 
     def _is_header(self, line: str) -> bool:
         csv.field_size_limit(2 * text.MAX_RECORD)

@@ -1,9 +1,12 @@
 """Any text, as Hadoop's own reader gives it."""
 
+import itertools
 from collections.abc import Iterator
 
 from hdfs_tools import text
 from pydoop_jobs.readers.base import Reader, Source
+
+HADOOP_BLOCK = 128 << 20  # Programs written for Hadoop may count on a smaller file's being whole.
 
 
 class Lines(Reader):
@@ -13,14 +16,17 @@ class Lines(Reader):
         self.decode = decode
 
     def batches(self, source: Source) -> Iterator[list[tuple[int, str | bytes]]]:
-        for chunk in text.raw_chunks(source.name, text.without_utf16(source.name, source.stream)):
-            raw = chunk.data.splitlines(keepends=True)
-            lines = (text.tidy(source.name, chunk).data if self.decode else chunk.data).splitlines()
-            offset, batch = source.start + chunk.start, []
-            for stored, line in zip(raw, lines, strict=True):
-                batch.append((offset, line.decode() if self.decode else line))
-                offset += len(stored)
-            yield batch
+        for stored, tidy in self._chunks(source):
+            raw = stored.data.splitlines(keepends=True)
+            lines = tidy.data.decode().split("\n")[:-1] if self.decode else tidy.data.splitlines()
+            offsets = itertools.accumulate(map(len, raw[:-1]), initial=source.start + stored.start)
+            yield list(zip(offsets, lines, strict=True))
+
+    def _chunks(self, source: Source) -> Iterator[tuple[text.Chunk, text.Chunk]]:
+        if self.decode:
+            return text.stored_and_tidy(source.name, source.stream, source.decoding)
+        narrow = text.narrowed(source.name, source.stream, source.decoding)
+        return ((chunk, chunk) for chunk in text.raw_chunks(source.name, narrow))
 
     def size(self, batch: list[tuple[int, str | bytes]]) -> int:
         return batch[-1][0] - batch[0][0] + len(batch[-1][1])
@@ -28,6 +34,8 @@ class Lines(Reader):
 
 class Bytes(Reader):
     """Whole lines as they are stored, many at a time."""
+
+    smallest_cut = HADOOP_BLOCK
 
     def batches(self, source: Source) -> Iterator[bytes]:
         for chunk in text.raw_chunks(source.name, source.stream):

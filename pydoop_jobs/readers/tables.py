@@ -1,6 +1,7 @@
 """Readers whose batches are Arrow tables."""
 
 import itertools
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -26,3 +27,11 @@ class TableReader(Reader):
 def is_blank(line: str) -> bool:
     """A spreadsheet writes an empty row as its separators."""
     return not line.replace('""', "").strip(" \t\f\xa0\x1a,;|")
+
+
+def may_be_title(line: str) -> bool:
+    """A damaged record must not be lost as a title. It is mostly digits, or an error value."""
+    if re.search(r"#(N/A|REF!|VALUE!|NAME\?|NUM!|DIV/0!|##)", line):
+        return False
+    digits, letters = sum(map(str.isdigit, line)), sum(map(str.isalpha, line))
+    return digits < letters or not digits or re.match(r"\W*[^\W\d]{3}", line) is not None

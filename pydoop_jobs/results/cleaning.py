@@ -1,5 +1,6 @@
 """Frees what can be made again. No result and no book is touched."""
 
+import posixpath
 import re
 import shutil
 import time
@@ -8,14 +9,16 @@ from pathlib import Path
 from hdfs_tools.console import say
 from hdfs_tools.hdfs import Hdfs
 from pydoop_jobs.results import history
+from pydoop_jobs.results.result import MARKER, SIDE_DATA
 
 DRAFT = re.compile(r"/\.[0-9a-f]{12}\.partial$")
 DRAFT_SECONDS = 3600  # A younger one may belong to an upload that is under way.
 
 
-def clean(hdfs: Hdfs, scratch_root: Path) -> int:
-    """The number of bytes freed."""
+def clean(hdfs: Hdfs, scratch_root: Path, *, is_private: bool) -> int:
+    """The number of bytes freed. Only in a private HDFS can we see that a result has no copy."""
     doomed, busy = [], False
+    side_data = hdfs.children(hdfs.absolute(SIDE_DATA))
     for run in history.runs(hdfs):
         if run.result(hdfs):
             doomed.append(run.staging)
@@ -27,7 +30,11 @@ def clean(hdfs: Hdfs, scratch_root: Path) -> int:
         say("A job is running, so the cached uploads stay")
     else:
         doomed += [hdfs.absolute(history.UPLOADS), hdfs.absolute(history.ARCHIVES)]
-    for status in hdfs.children(hdfs.home, recursive=True):
+    everything = hdfs.children("/" if is_private else hdfs.home, recursive=True)
+    if is_private and not busy:
+        used = {marker["run"] for status in everything if (marker := MARKER.search(status.path))}
+        doomed += [side.path for side in side_data if posixpath.basename(side.path) not in used]
+    for status in everything:
         if (
             DRAFT.search(status.path)
             and time.time() - status.modification_time / 1e3 > DRAFT_SECONDS

@@ -7,10 +7,14 @@ from pathlib import Path
 from hdfs_tools.errors import UserError
 from hdfs_tools.streams import as_file
 from pydoop_jobs.job import Job
+from pydoop_jobs.programs.hadoop_settings import SEPARATOR
+from pydoop_jobs.programs.preparing import Prepared
 
 
-def check(job: Job, file: Path) -> None:
-    if job.chart is None:
+def check(prepared: Prepared, file: Path) -> None:
+    if prepared.conf.get(SEPARATOR, "\t") != "\t":
+        raise UserError(f"--plot reads lines with tabs: leave out {SEPARATOR}")
+    if prepared.job.chart is None:
         raise UserError("--plot: this job declares no chart")
     if file.suffix.lower() not in (".png", ".svg"):
         raise UserError(f"--plot {file}: the name must end in .png or .svg")

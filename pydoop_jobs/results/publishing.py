@@ -8,18 +8,20 @@ import re
 import secrets
 import socket
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import Hdfs, HdfsError
-from hdfs_tools.sources import SourceFile
+from hdfs_tools.sources import PIECE, SourceFile
+from hdfs_tools.streams import as_file
+from pydoop_jobs.formats.parts import SIDE_FOLDER
 from pydoop_jobs.programs.preparing import Prepared
 from pydoop_jobs.results.history import Run
-from pydoop_jobs.results.result import FORMAT, MANIFEST, SKIPPED, Result
+from pydoop_jobs.results.result import FORMAT, MANIFEST, MARKER, SIDE_DATA, SKIPPED, Result
 
-OUR_FILES = re.compile(rf"(part|_order|_books)-.*|_SUCCESS|{MANIFEST}|{SKIPPED}")
+OUR_FILES = re.compile(rf"(part|_order|_books|_pydoop-jobs)-.*|_SUCCESS|{MANIFEST}|{SKIPPED}")
 
 
 class Publication:
@@ -40,7 +42,9 @@ class Publication:
             output = (
                 f"out/{prepared.name.replace(':', '_')}-{datetime.now():%Y%m%d-%H%M%S}-{unique}"
             )
+        self.side = posixpath.join(hdfs.absolute(SIDE_DATA), self.id)
         self.path = hdfs.absolute(output)
+        self.is_published = False
         self.name = hdfs.shown(self.path)
         if ":" in self.path or not output:
             raise UserError(
@@ -55,7 +59,8 @@ class Publication:
         if not self.hdfs.status(self.path):
             return False
         names = [posixpath.basename(child.path) for child in self.hdfs.children(self.path)]
-        if names and (MANIFEST not in names or not all(map(OUR_FILES.fullmatch, names))):
+        is_marked = any(name == MANIFEST or MARKER.match(f"/{name}") for name in names)
+        if names and not (is_marked and all(map(OUR_FILES.fullmatch, names))):
             raise UserError(
                 f"{self.name} exists and is not just a result of ours, so it is never replaced: "
                 "choose another --output"
@@ -65,7 +70,7 @@ class Publication:
         return True
 
     @contextlib.contextmanager
-    def staging(self, described_input: str) -> Iterator[str]:
+    def staging(self, described_input: str, encoding: str | None) -> Iterator[str]:
         hdfs, host = self.hdfs, socket.gethostname()
         self.run = run = Run(
             self.id, self.job, described_input, time.time(), self.path, host, os.getpid()
@@ -74,8 +79,14 @@ class Publication:
             {"name": file.name, "path": file.path, "local": not file.hdfs, "stamp": file.stamp}
             for file in self.inputs
         ]
-        manifest = {"format": FORMAT, "run": run.id, "job": run.job, "inputs": inputs}
-        documents = {run.record(hdfs): run._asdict(), f"{run.staging}/{MANIFEST}": manifest}
+        manifest: dict[str, object] = {
+            "format": FORMAT,
+            "run": run.id,
+            "job": run.job,
+            "inputs": inputs,
+        }
+        manifest["encoding"] = encoding
+        documents = {run.record(hdfs): run._asdict(), f"{self.side}/{MANIFEST}": manifest}
         hdfs.make_folder(posixpath.dirname(run.staging))
         hdfs.make_folder(run.staging, 0o700)
         try:
@@ -88,18 +99,35 @@ class Publication:
         finally:
             with contextlib.suppress(HdfsError):
                 hdfs.delete(run.staging)
+                if not self.is_published:
+                    hdfs.delete(self.side)
 
-    def publish(self, finished: Result) -> Result:
-        hdfs = self.hdfs
+    def _keep_side_data(self, steps: Sequence[Result], skipped: Iterable[str]) -> None:
+        hdfs, first, last = self.hdfs, steps[0], steps[-1]
+        lines = as_file(line.encode(errors="backslashreplace") for line in skipped)
+        if lines.peek(1):
+            hdfs.write(f"{self.side}/{SKIPPED}", iter(lambda: lines.read(PIECE), b""))
         for write in self.writes:
             write.result()
-        hdfs.rename(f"{self.run.staging}/{MANIFEST}", f"{finished.path}/{MANIFEST}")
+        for file in [*first.files("_notes-m-"), *last.files("_order-")]:
+            kept = posixpath.join(self.side, posixpath.basename(file.path))
+            try:
+                hdfs.rename(file.path, kept)
+            except HdfsError:  # HDFS cannot rename across encryption zones or mounts.
+                hdfs.write(kept, file.pieces())
+        hdfs.delete(f"{last.path}/{SIDE_FOLDER}")
+        hdfs.write(f"{last.path}/_pydoop-jobs-{FORMAT}-{self.id}", [])
+
+    def publish(self, steps: Sequence[Result], skipped: Iterable[str]) -> Result:
+        hdfs, finished = self.hdfs, steps[-1]
+        self._keep_side_data(steps, skipped)
         # If we die between the two renames, the old result is still in plain sight.
         old = f"{self.path}.replaced-{self.id}"
         if replacing := self._must_replace():
             hdfs.rename(self.path, old)
         try:
             hdfs.rename(finished.path, self.path)
+            self.is_published = True
         except HdfsError:
             if hdfs.status(self.path):
                 raise UserError(f"another command has just written {self.name}") from None

@@ -1,29 +1,46 @@
-"""A folder of `part-*` files."""
+"""A folder of `part-*` files.
 
-import heapq
+All else is kept apart, so that `hadoop fs -cat RESULT/*` prints the lines alone. An empty file in
+the result names the folder that has it, and goes along when the result is moved or copied.
+"""
+
 import json
 import posixpath
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 from hdfs_tools import sources
-from hdfs_tools.console import command
+from hdfs_tools.console import command, say
 from hdfs_tools.errors import UserError
-from hdfs_tools.hdfs import Hdfs
-from hdfs_tools.sources import SourceFile
-from pydoop_jobs.formats import ordering
-from pydoop_jobs.readers.books import Sighting
+from hdfs_tools.hdfs import OWN_FOLDER, Hdfs
+from pydoop_jobs.formats.parts import SIDE_FOLDER, Parts
 
-FORMAT = 1
+FORMAT = 2
+MARKER = re.compile(r"/_pydoop-jobs-(?P<format>\d+)-(?P<run>[\w-]+)$")
+SIDE_DATA = f"{OWN_FOLDER}/results"
 MANIFEST = "_result.json"
 SKIPPED = "_skipped.txt"
 
 
-class Result:
+class Result(Parts):
     def __init__(self, hdfs: Hdfs, path: str) -> None:
         self.hdfs, self.path = hdfs, path
         self.name = hdfs.shown(path)
+        self.side_folder = path  # As in format 1.
+        listed = hdfs.children(path)
+        for status in listed:
+            if marker := MARKER.search(status.path):
+                if int(marker["format"]) > FORMAT:
+                    raise UserError(
+                        f"{self.name} has format {marker['format']}: upgrade pydoop-jobs"
+                    )
+                self.side_folder = posixpath.join(hdfs.absolute(SIDE_DATA), marker["run"])
+            elif posixpath.basename(status.path) == SIDE_FOLDER:
+                self.side_folder = status.path
+        listed += hdfs.children(self.side_folder) if self.side_folder != path else []
+        super().__init__(sources.hdfs_file(hdfs, status) for status in listed if not status.isdir)
 
     @classmethod
     def named(cls, hdfs: Hdfs, spec: str) -> "Result":
@@ -32,46 +49,21 @@ class Result:
             raise UserError(f"{result.name}: no such result; `{command()} results` lists them")
         if not result.files("part-"):
             raise UserError(f"{result.name} is not a result: it has no part-* files")
+        if (
+            result.files("_pydoop-jobs-")
+            and not result.manifest
+            and len(result.files("part-r")) > 1
+        ):
+            say(f"{result.name} was made elsewhere, so its lines are merged as text, not by key")
         return result
-
-    @cached_property
-    def _files(self) -> list[SourceFile]:
-        return [sources.hdfs_file(self.hdfs, status) for status in self.hdfs.children(self.path)]
-
-    def files(self, prefix: str) -> list[SourceFile]:
-        return [file for file in self._files if posixpath.basename(file.path).startswith(prefix)]
 
     @cached_property
     def manifest(self) -> dict[str, Any]:
         """Empty for a result that another program wrote."""
-        if not self.files(MANIFEST):
-            return {}
-        manifest = json.loads(self.hdfs.read(posixpath.join(self.path, MANIFEST)))
-        if manifest["format"] > FORMAT:
-            raise UserError(f"{self.name} has format {manifest['format']}: upgrade pydoop-jobs")
-        return manifest
+        return next((json.load(file.open()) for file in self.files(MANIFEST)), {})
 
-    def sightings(self) -> Iterator[Sighting]:
-        for file in self.files("_books-"):
-            yield from map(Sighting._make, json.load(file.open()))
-
-    def ordered_parts(self) -> list[tuple[SourceFile, SourceFile]]:
-        """Each (order, part), if every part has its order file."""
-        orders = {file.path.rpartition("/_order-")[2]: file for file in self.files("_order-")}
-        parts = {file.path.rpartition("/part-")[2]: file for file in self.files("part-")}
-        return (
-            [(orders[name], part) for name, part in parts.items()]
-            if set(parts) <= set(orders)
-            else []
-        )
-
-    def pieces(self) -> Iterator[bytes]:
-        """All of it, merged in the order of the last step's keys."""
-        parts = self.files("part-")
-        if len(parts) == 1 or self.files("part-m-"):
-            return (piece for part in parts for piece in part.pieces())
-        if ordered := self.ordered_parts():
-            return ordering.merge((order.open(), part.open()) for order, part in ordered)
-        # Hadoop's own reducers write their keys in byte order.
-        streams = (part.open() for part in parts)
-        return heapq.merge(*streams, key=lambda line: line.rstrip(b"\n").partition(b"\t")[0])
+    def input_notes(self) -> Iterator[Any]:
+        """What the first step's reader noted."""
+        yield from self.told("reader")
+        for file in self.files("_books-"):  # Format 1.
+            yield from json.load(file.open())

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from hdfs_tools.errors import UserError
 from hdfs_tools.places import whole_file
+from hdfs_tools.sources import require_local
 
 
 class Destination:
     def __init__(self, flag: str, name: str, overwrite: bool) -> None:
         self.flag, self.name, self.overwrite = flag, name, overwrite
-        self.path = Path(name).expanduser()
+        self.path = Path(require_local(flag, name))
         if name != "-":
             self._check()
 

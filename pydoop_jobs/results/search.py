@@ -7,23 +7,30 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
+from typing import IO
 
-from hdfs_tools import sources, text
-from hdfs_tools.console import command
+from hdfs_tools import containers, sources, text
+from hdfs_tools.console import command, unsaid
+from hdfs_tools.encodings import UTF8, WESTERN, Decoding
 from hdfs_tools.errors import UserError
 from hdfs_tools.gutenberg import keying
 from hdfs_tools.gutenberg.ids import location_order
 from hdfs_tools.hdfs import Hdfs
 from hdfs_tools.sources import SourceFile
+from hdfs_tools.streams import as_file
 from pydoop_jobs.formats import keys, ordering
-from pydoop_jobs.locations import SEPARATOR
-from pydoop_jobs.readers.books import Sighting
+from pydoop_jobs.locations import SEPARATOR, merge_locations
+from pydoop_jobs.readers.copies import Sighting
 from pydoop_jobs.results import history
 from pydoop_jobs.results.result import Result
 from pydoop_jobs.words import words
 
 TITLE = re.compile(r"\t(?:Title: *|The Project Gutenberg E(?:Book|text) of )(.+)", re.IGNORECASE)
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # A book must not command the terminal.
+# Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese put no spaces between their words.
+UNSPACED = re.compile(
+    "[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]"
+)
 HEAD = 8 << 10
 FEW = 32
 
@@ -39,7 +46,7 @@ class Library:
     def __init__(self, index: Result) -> None:
         self.index = index
         self.sightings = defaultdict(list)
-        for seen in index.sightings():
+        for seen in map(lambda note: Sighting(*note), index.input_notes()):
             self.sightings[seen.book].append(seen)
         if not self.sightings or not index.ordered_parts():
             raise UserError(f"{index.name} is not an index that one whole job made from books")
@@ -79,6 +86,12 @@ class Library:
 
     def _locations_of(self, word: str) -> str:
         wanted = word.encode()
+        if UNSPACED.search(word):
+            entries = (
+                e.partition(b"\t") for part in self.index.files("part-") for e in part.open()
+            )
+            lists = [places.decode().rstrip("\n") for key, _, places in entries if wanted in key]
+            return str(merge_locations(lists)) if lists else ""
         for order, part in self.index.ordered_parts():
             read = partial(self.index.hdfs.read, order.path)
             for line in part.open(*ordering.span_of(keys.encode(word), read, order.size)):
@@ -116,13 +129,24 @@ class Library:
     def _read(self, seen: Sighting) -> Iterator[bytes]:
         file = self.files[seen.file]
         if seen.seekable:
-            chunks = text.chunks(file.name, file.open(seen.start, seen.end))
-            if seen.keyed:
-                return (chunk.data for chunk in chunks)
-            shifted = (chunk._replace(line=chunk.line + seen.first_line - 1) for chunk in chunks)
-            return (keying.add_keys(seen.book, chunk) for chunk in shifted)
-        passages = keying.read_books(file.name, file.open())
-        return (passage.data for passage in passages if passage.source == seen.source)
+            yield from self._keyed(seen, file.open(seen.start, seen.end), seen.first_line - 1)
+            return
+        for name, member in containers.members(file.name, file.open(), unsaid):
+            if posixpath.normpath(name) == posixpath.normpath(seen.source):
+                yield from self._keyed(seen, member, 0)
+
+    def _keyed(self, seen: Sighting, stream: IO[bytes], lines_before: int) -> Iterator[bytes]:
+        met = {each.encoding for each in self.sightings[seen.book] if each.source == seen.source}
+        settled = next(iter(met - {UTF8, ""}), UTF8)
+        decoding = Decoding(self.index.manifest.get("encoding") or settled, settled, remark=unsaid)
+        if not seen.encoding:
+            stream = as_file(
+                map(_as_format_1_read_it, text.narrowed(seen.source, stream, decoding))
+            )
+        for chunk in text.chunks(seen.source, stream, decoding):
+            shifted = chunk._replace(line=chunk.line + lines_before)
+            for passage in keying.passages(seen.source, [shifted], seen.book, keyed=seen.keyed):
+                yield passage.data
 
     def title(self, book: str) -> str:
         first = min(self.sightings[book], key=lambda seen: seen.first_line)
@@ -132,6 +156,13 @@ class Library:
         )
         titles = TITLE.findall(data[start : start + HEAD].decode(errors="ignore"))
         return titles[-1].strip() if titles else f"Book {book}"
+
+
+def _as_format_1_read_it(line: bytes) -> bytes:
+    try:
+        return line.decode().encode()
+    except UnicodeDecodeError:
+        return line.decode(WESTERN, errors="replace").encode()
 
 
 def _find_lines(data: bytes, wanted: set[str]) -> dict[str, str]:
@@ -146,14 +177,16 @@ def _find_lines(data: bytes, wanted: set[str]) -> dict[str, str]:
 
 
 def holds_phrase(line: str, phrase: list[str]) -> bool:
-    return f" {' '.join(phrase)} " in f" {' '.join(words(line))} "
+    before, after = ("" if UNSPACED.search(word) else " " for word in (phrase[0], phrase[-1]))
+    return f"{before}{' '.join(phrase)}{after}" in f" {' '.join(words(line))} "
 
 
 def highlighted(line: str, query: list[str]) -> str:
+    inner = "|".join(map(re.escape, filter(UNSPACED.search, query))) or "(?!)"
+
     def mark(token: re.Match[str]) -> str:
-        return (
-            token[0] if set(words(token[0])).isdisjoint(query) else f"\033[1;31m{token[0]}\033[0m"
-        )
+        whole = not set(words(token[0])).isdisjoint(query)
+        return re.sub(".+" if whole else inner, "\033[1;31m\\g<0>\033[0m", token[0])
 
     return re.sub(r"(?:(?!--)[^\s—])+", mark, line)
 

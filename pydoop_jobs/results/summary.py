@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hdfs_tools.console import command, counted, say
 from hdfs_tools.streams import as_file
-from pydoop_jobs.results.result import SKIPPED, Result
+from pydoop_jobs.results.result import Result
 
 WIDTH = 96
 
@@ -29,5 +29,6 @@ def report(result: Result, counters: Counter[tuple[str, str]], task_log: Path) -
     if task_log.stat().st_size:
         say(f"The tasks printed something: `{command()} logs` shows it.")
     if skipped := counters["Input", "bad records skipped"]:
-        say(f"Skipped {counted(skipped, 'bad record')}, kept in {result.name}/{SKIPPED}")
+        showing = f"{command()} show --skipped {result.name}"
+        say(f"Skipped {counted(skipped, 'bad record')}, which `{showing}` prints")
     say(f"Result: {result.name}")

@@ -1,5 +1,6 @@
 """Hadoop's settings for a job. They are all that differs between the engines."""
 
+import os
 import platform
 import sys
 from pathlib import Path
@@ -7,12 +8,11 @@ from pathlib import Path
 from hdfs_tools.engines import Hadoop
 from hdfs_tools.sandbox.settings import MASTER_OPTIONS, cores
 from hdfs_tools.toolchain import pydoop
-from pydoop_jobs.blocks import takes_blocks
-from pydoop_jobs.gathering import GatheringMapper
 from pydoop_jobs.job import Step
 from pydoop_jobs.programs.preparing import Prepared
 from pydoop_jobs.runner.jvm import HEAP_MB_A_TASK, Jvm
 from pydoop_jobs.worker import native
+from pydoop_jobs.worker.feeding import feed_of
 
 Conf = dict[str, object]
 PYTHON_MB = 1536
@@ -22,7 +22,7 @@ VERSION = "{}.{}".format(*sys.version_info)
 # Runs before any import, since Pydoop and Arrow were built for one Python and one processor.
 BOOTSTRAP = f"""\
 import os, sys
-del sys.path[0]
+sys.path[:1] = os.environ["PYDOOP_JOBS_PATH"].split(":")
 found = "Python %d.%d on %s" % (*sys.version_info[:2], os.uname().machine)
 needed = "Python {VERSION} on {platform.machine()}"
 if found != needed:
@@ -57,6 +57,7 @@ def for_job(hadoop: Hadoop, prepared: Prepared, jvm: Jvm, python_archive: str | 
 
 def _in_this_machine(prepared: Prepared, scratch: Path) -> Conf:
     path = [pydoop.site(), native.build().ensure(), *filter(None, [prepared.packages])]
+    path += map(Path.absolute, map(Path, filter(None, os.environ.get("PYTHONPATH", "").split(":"))))
     return {
         "pydoop.jobs.python": sys.executable,
         "pydoop.jobs.python.path": "\n".join(map(str, path)),
@@ -104,7 +105,7 @@ def _on_yarn(hadoop: Hadoop, prepared: Prepared, jvm: Jvm, python_archive: str |
 
 
 def for_step(number: int, step: Step, split_bytes: int, plan: Path, output: str) -> Conf:
-    shuffled = split_bytes // 2 if takes_blocks(step.mapper) else 2 * split_bytes
+    shuffled = int(split_bytes * feed_of(step.mapper).shuffled_share)
     return {
         "pydoop.jobs.step": number,
         "pydoop.jobs.splits": plan,
@@ -114,15 +115,13 @@ def for_step(number: int, step: Step, split_bytes: int, plan: Path, output: str)
     }
 
 
-def for_head_start(hadoop: Hadoop, step: Step, maps: int, reducers: int) -> Conf:
+def for_early_start(hadoop: Hadoop, step: Step, maps: int, reducers: int) -> Conf:
     """The first tasks' Pythons start at once, and import while Hadoop sets the job up."""
     if hadoop.engine != "local":
         return {}
-    gathers = isinstance(step.mapper, type) and issubclass(step.mapper, GatheringMapper)
-    needs_arrow = takes_blocks(step.mapper) and not gathers
     return {
         "pydoop.jobs.early.map": min(maps, cores()),
-        "pydoop.jobs.early.map.import": "pydoop_jobs.columns" if needs_arrow else "",
+        "pydoop.jobs.early.map.import": feed_of(step.mapper).imports,
         "pydoop.jobs.early.reduce": min(reducers, cores()),
     }
 

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import threading
+import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -15,10 +16,10 @@ from hdfs_tools.engines import Hadoop
 from hdfs_tools.errors import UserError
 from pydoop_jobs.runner.failures import TaskFailure, hadoop_failure
 from pydoop_jobs.runner.jvm import Jvm
+from pydoop_jobs.runner.plan import Counters
 
 MARKER = "pydoop-jobs|"
 KILL_SECONDS = 30  # For YARN to confirm that it killed the application.
-Counters = Counter[tuple[str, str]]
 
 
 def parse_event(text: str) -> list[str]:
@@ -37,11 +38,16 @@ def write_properties(settings: Mapping[str, object], file: Path) -> None:
 class Driver:
     def __init__(self, jvm: Jvm, scratch: Path, kept_log: Path) -> None:
         self.scratch, self.log, self.kept_log = scratch, scratch / "hadoop.log", kept_log
+        self.jvm = jvm
+        self.seconds = (0.0, 0.0)  # That the last job spent mapping, and then reducing.
+        self._start()
+
+    def _start(self) -> None:
         with self.log.open("wb") as errors:
             self.process = subprocess.Popen(
-                jvm.command,
-                env=jvm.env,
-                cwd=scratch,
+                self.jvm.command,
+                env=self.jvm.env,
+                cwd=self.scratch,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
@@ -51,7 +57,16 @@ class Driver:
             )
 
     def run(self, title: str, conf: Mapping[str, object], hadoop: Hadoop) -> Counters:
-        """Run one Hadoop job."""
+        """Run one Hadoop job. A failure ends its other tasks too."""
+        if self.process.returncode is not None:
+            self._start()
+        try:
+            return self._follow(title, conf, hadoop)
+        except UserError:
+            self.close()
+            raise
+
+    def _follow(self, title: str, conf: Mapping[str, object], hadoop: Hadoop) -> Counters:
         retries = hadoop.engine != "local"  # YARN tries a task that was killed again.
         assert self.process.stdin
         write_properties(conf, file := self.scratch / "step.properties")
@@ -59,6 +74,7 @@ class Driver:
             print(file, file=self.process.stdin, flush=True)
         counters: Counters = Counter()
         latest: TaskFailure | None = None
+        self.seconds = (0.0, 0.0)
         with Progress(title) as progress:
             for kind, *fields in self._events():
                 if kind == "started" and retries:
@@ -66,6 +82,9 @@ class Driver:
                 elif kind == "progress":
                     hadoop.require_alive()
                     maps, reduces = map(float, fields[1:])
+                    spent = time.monotonic() - progress.started
+                    mapping = spent if maps < 1 else self.seconds[0]
+                    self.seconds = (mapping, spent - mapping)
                     waiting = "waiting for Hadoop, " * (fields[0] == "PREP")
                     progress.show(f"{waiting}map {maps:.0%}, reduce {reduces:.0%}")
                 elif kind == "task-failed":

@@ -42,9 +42,9 @@ class TaskFailure(UserError):
         """Whether Python itself gave a reason, which another attempt would only repeat."""
         return bool(self.report or self.hung)
 
-    def explained(self, files: Sequence[SourceFile], inputs: str) -> UserError:
+    def explained(self, inputs: str) -> UserError:
         if self.report.startswith('["'):
-            return LineNumbers(files).from_file_start(BadInput(*json.loads(self.report)))
+            return BadInput(*json.loads(self.report))
         where = f"Input: {self.reading or inputs}"
         if self.report:
             return UserError(f"{self.report}\n{where}")

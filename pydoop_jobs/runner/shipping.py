@@ -23,7 +23,7 @@ from hdfs_tools.toolchain.builds import fingerprint
 from pydoop_jobs.results.history import ARCHIVES
 from pydoop_jobs.worker import native
 
-TASK_PACKAGES = ["charset-normalizer", "numpy", "pyarrow", "python-calamine", "python-dateutil"]
+TASK_PACKAGES = ["chardet", "numpy", "pyarrow", "python-calamine", "python-dateutil"]
 NOT_NEEDED = {"tests", "include", "..", "__pycache__"}
 Entries = Iterable[tuple[str, Path]]
 

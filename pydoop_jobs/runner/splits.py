@@ -1,5 +1,6 @@
 """Shares the input among map tasks: small files are joined, and large plain ones are cut."""
 
+import itertools
 import math
 import pickle
 import re
@@ -8,17 +9,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hdfs_tools import text
-from hdfs_tools.gutenberg.ids import id_from_name, id_order
+from hdfs_tools.encodings import UTF8
 from hdfs_tools.sources import SourceFile
-from pydoop_jobs.readers.base import Piece, Reader
-from pydoop_jobs.readers.books import Books
+from pydoop_jobs.readers.base import Piece, Reader, Survey
 from pydoop_jobs.worker.mapping import Split
 
 HEAD = 64 << 10
 SMALL_INPUT = 8 << 20
 SPLIT_BYTES, SPLIT_FILES = 128 << 20, 5000
 FILE_COST = 16 << 10  # Opening a file takes as long as reading this much.
-COMPRESSED = re.compile(r"\.(gz|tgz|zip|bz2|xz)$", re.IGNORECASE)
+COMPRESSED = re.compile(r"\.(gz|tgz|zip|bz2|xz|zst|lz4)$", re.IGNORECASE)
 
 
 def weight(file: SourceFile) -> int:
@@ -33,41 +33,42 @@ def default_count(files: Sequence[SourceFile], at_once: int) -> int:
 
 
 def plan(
-    files: Sequence[SourceFile],
+    survey: Survey,
     reader: Reader,
     count: int,
-    paths: Mapping[str, str] | None = None,
-    copies: Mapping[str, frozenset[tuple[str, str]]] | None = None,
+    *,
+    is_asked: bool,
+    paths: Mapping[str, str],
+    encodings: Mapping[str, str],
 ) -> list[Split]:
-    """At most `count` splits, in the input's order. `paths` locates uploaded files."""
-    if isinstance(reader, Books):
-        files = sorted(files, key=lambda file: id_order(id_from_name(file.name)))
-    files = [file for file in files if file.size]
+    """About `count` splits, in the input's order. `paths` locates uploaded files."""
+    files = [file for file in survey.files if file.size]
     total = sum(map(weight, files))
-    shares: dict[int, list[Piece]] = {}
+    shares: dict[object, list[Piece]] = {}
     before = 0
     for file in files:
-        path = (paths or {}).get(file.name, file.path)
-        whole = Piece(
-            file.name, path, 0, file.size, b"", (copies or {}).get(file.name, frozenset())
-        )
+        path, known = paths.get(file.name, file.path), encodings.get(file.name)
+        whole = Piece(file.name, path, 0, file.size, b"", survey.hint(file), known)
         after = before + weight(file)
         first, last = before * count // total, (after - 1) * count // total
-        head = b"".join(file.pieces(0, HEAD)) if first < last else b""
+        may_cut = first < last and (is_asked or file.size > reader.smallest_cut)
+        head = b"".join(file.pieces(0, HEAD)) if may_cut else b""
+        placed = {(before + after) // 2 * count // total: whole}
         if head and text.is_plain(head) and reader.can_split(head):
             head = head[: head.rfind(b"\n") + 1]
             cuts = [share * total // count - before for share in range(first + 1, last + 1)]
             cuts = [0, *(cut * file.size // weight(file) for cut in cuts), file.size]
-            for share, start, end in zip(range(first, last + 1), cuts, cuts[1:], strict=False):
-                if start < end:
-                    piece = whole._replace(start=start, end=end, head=head if start else b"")
-                    shares.setdefault(share, []).append(piece)
-        else:
-            shares.setdefault((before + after) // 2 * count // total, []).append(whole)
+            # Reading all of it to make sure would cost more than a rare second run does.
+            cut = whole._replace(encoding=known or UTF8)
+            placed = {
+                share: cut._replace(start=start, end=end, head=head if start else b"")
+                for share, (start, end) in enumerate(itertools.pairwise(cuts), first)
+                if start < end
+            }
+        for share, piece in placed.items():
+            shares.setdefault((share, reader.task_per_file and file.name), []).append(piece)
         before = after
-    return [Split(number, pieces) for number, pieces in enumerate(shares.values())] or [
-        Split(0, [])
-    ]
+    return [Split(*numbered) for numbered in enumerate(shares.values())] or [Split(0, [])]
 
 
 def write_plan(splits: Sequence[Split], file: Path) -> None:

@@ -7,23 +7,27 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 from hdfs_tools import engines, sources
 from hdfs_tools.console import counted, say, size_in_words
 from hdfs_tools.engines import Hadoop
 from hdfs_tools.errors import UserError
 from hdfs_tools.sandbox.daemons import Sandbox
+from hdfs_tools.sandbox.settings import cores
 from hdfs_tools.sources import SourceFile
+from pydoop_jobs.job import MAX_REDUCERS
+from pydoop_jobs.programs import hadoop_settings
 from pydoop_jobs.programs.loading import ORDERS, Orders
 from pydoop_jobs.programs.preparing import Prepared
 from pydoop_jobs.results.publishing import Publication
 from pydoop_jobs.results.result import Result
 from pydoop_jobs.runner import configuration
-from pydoop_jobs.runner.driver import Counters, Driver
+from pydoop_jobs.runner.driver import Driver
 from pydoop_jobs.runner.jvm import Jvm
-from pydoop_jobs.runner.steps import Steps
-
-MAX_REDUCERS = 1000
+from pydoop_jobs.runner.plan import Counters, Plan
+from pydoop_jobs.runner.steps import HadoopSteps
+from pydoop_jobs.runner.uploads import upload_local
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Request:
     skip_bad: bool = False
     python_archive: str | None = None
     local_outputs: Sequence[Path] = ()
+    encoding: str | None = None
 
     def __post_init__(self) -> None:
         if self.reducers is not None and not 1 <= self.reducers <= MAX_REDUCERS:
@@ -59,13 +64,16 @@ def scratch_folder() -> Iterator[Path]:
 def submit(
     hadoop: Hadoop, prepared: Prepared, request: Request, scratch: Path
 ) -> tuple[Result, Counters]:
-    orders = Orders(prepared.program, pickle.dumps(prepared.settings), request.skip_bad)
+    orders = Orders(
+        prepared.program, pickle.dumps(prepared.settings), request.skip_bad, request.encoding
+    )
     (prepared.bundle / ORDERS).write_bytes(pickle.dumps(orders))
     jvm = Jvm(hadoop, scratch)
     # The JVM starts first, and loads while the input is looked at.
     with contextlib.closing(Driver(jvm, scratch, task_log().with_name("hadoop.log"))) as driver:
         specs = request.inputs or [prepared.sample]
-        files = sources.find_all(specs, hadoop.hdfs)
+        recursive = hadoop_settings.flag(prepared.conf, hadoop_settings.RECURSIVE)
+        files = sources.find_all(specs, hadoop.hdfs, scratch, recursive=recursive)
         _refuse_to_overwrite(files, request.local_outputs)
         described = _describe(request.inputs)
         publication = Publication(hadoop.hdfs, prepared, request.output, request.overwrite, files)
@@ -74,25 +82,25 @@ def submit(
         say(f"Engine: {hadoop.engine}, {engines.DESCRIPTIONS[hadoop.engine]}")
         task_log().write_bytes(b"")
         conf = configuration.for_job(hadoop, prepared, jvm, request.python_archive)
-        with publication.staging(described) as staging:
-            steps = Steps(
-                hadoop,
-                prepared,
-                driver,
-                conf,
+        with publication.staging(described, request.encoding) as staging:
+            steps = HadoopSteps(hadoop, prepared, driver, conf, described, staging, task_log())
+            plan = Plan(
+                prepared.job,
                 files,
-                described,
+                prepared.conf,
+                steps.run,
+                cores(),
                 request.reducers,
-                staging,
-                task_log(),
+                encoding=request.encoding,
+                paths=upload_local(hadoop.hdfs, files),
             )
             try:
-                finished = steps.run()
+                plan.run()
             finally:
                 driver.close()  # No task may be writing while the folder is moved or removed.
-            result = publication.publish(finished)
+            result = publication.publish(cast(list[Result], plan.outputs), plan.skipped())
     jvm.remember_classes()
-    return result, steps.counters
+    return result, plan.counters
 
 
 def _describe(specs: Sequence[str]) -> str:

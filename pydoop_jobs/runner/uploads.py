@@ -1,9 +1,11 @@
 """Local input in HDFS. A file is sent again only if it has changed."""
 
+import os
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from hdfs_tools import sources
 from hdfs_tools.console import Progress, counted, say, size_in_words
@@ -21,12 +23,7 @@ def upload_local(hdfs: Hdfs, files: Sequence[SourceFile]) -> dict[str, str]:
         return {}
     root = hdfs.absolute(UPLOADS)
     paths = {
-        # The name is kept for programs that read it, less what HDFS does not allow.
-        file.name: posixpath.join(
-            root,
-            fingerprint(file.path, file.stamp),
-            re.sub("[:\ud800-\udfff]", "_", posixpath.basename(file.name)),
-        )
+        file.name: posixpath.join(root, fingerprint(file.path, file.stamp), *_last_names(file))
         for file in local
     }
 
@@ -43,6 +40,12 @@ def upload_local(hdfs: Hdfs, files: Sequence[SourceFile]) -> dict[str, str]:
             for done, _ in enumerate(pool.map(send, missing), 1):
                 progress.show(f"{done:,} of {len(missing):,} files")
     return paths
+
+
+def _last_names(file: SourceFile) -> list[str]:
+    """The file's name and its folder's, for programs that read them, less what HDFS forbids."""
+    names = Path(os.path.abspath(file.name)).parts[1:][-2:]
+    return [re.sub("[:\ud800-\udfff]", "_", name) for name in names]
 
 
 def _unchanged(file: SourceFile) -> Iterator[bytes]:

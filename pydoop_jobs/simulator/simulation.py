@@ -3,24 +3,23 @@
 import pickle
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from io import BufferedReader, BytesIO
+from io import BufferedReader
 from operator import itemgetter
 from typing import Any
 
 from pydoop.mapreduce.api import JobConf
 
-from hdfs_tools.errors import BadInput
+from hdfs_tools.console import unsaid
 from hdfs_tools.sources import SourceFile
-from pydoop_jobs.formats import ordering
+from hdfs_tools.streams import as_file
+from pydoop_jobs.formats.parts import Parts
 from pydoop_jobs.formats.printing import print_pickled, read_pickled
 from pydoop_jobs.job import Job
+from pydoop_jobs.programs.hadoop_settings import MAPS
 from pydoop_jobs.readers.base import Piece
-from pydoop_jobs.readers.books import Books
-from pydoop_jobs.runner import splits
-from pydoop_jobs.runner.copies import Copies
-from pydoop_jobs.runner.failures import LineNumbers
+from pydoop_jobs.runner.plan import Counters, Plan, PlannedStep
 from pydoop_jobs.worker.mapping import MapTask
 from pydoop_jobs.worker.reducing import run_reduce
 from pydoop_jobs.worker.task import Emit, Pairs, Task
@@ -66,18 +65,12 @@ class StepRun:
         emit.__qualname__ = "context.emit"
         return emit
 
-    def output(self) -> bytes:
-        parts = sorted(name for name in self.files if name.startswith("part-"))
-        orders = sorted(name for name in self.files if name.startswith("_order-"))
-        if not orders:
-            return b"".join(self.files[name] for name in parts)
-        pairs = zip(orders, parts, strict=True)
-        return b"".join(
-            ordering.merge((BytesIO(self.files[o]), BytesIO(self.files[p])) for o, p in pairs)
-        )
+    def parts(self) -> Parts:
+        return Parts(memory_file(name, bytes(data)) for name, data in self.files.items())
 
-    def pairs(self) -> Pairs:
-        return list(map(read_pickled, self.output().splitlines()))
+
+def pairs_of(parts: Parts) -> Pairs:
+    return list(map(read_pickled, as_file(parts.pieces())))
 
 
 @dataclass
@@ -85,68 +78,72 @@ class Simulation:
     job: Job
     settings: Mapping[str, Any]
     conf: Mapping[str, str] = field(default_factory=dict)
-    splits: int = 1
-    reducers: int = 1
+    splits: int | None = None
+    reducers: int | None = None
+    auto_reducers: int | None = None
     combiner_runs: int = 1
     shuffler: random.Random | None = None  # Reorders each key's values.
     skip_bad: bool = False
+    encoding: str | None = None
     watched: bool = False
-    steps: list[StepRun] = field(default_factory=list)
-    counters: Counter[tuple[str, str]] = field(default_factory=Counter)
+    remark: Callable[[str], None] = unsaid
+    steps: dict[int, StepRun] = field(default_factory=dict)
     task: Task | None = None  # The one that is running.
 
     def run(self, files: Sequence[SourceFile]) -> Pairs:
         """The last step's pairs."""
-        self.copies = Copies(files)
-        if isinstance(self.job.reader(0), Books):
-            self.copies.check_contents()
-        for number in range(len(self.job.steps)):
-            earlier = [memory_file("the step before", step.output()) for step in self.steps[-1:]]
-            self.steps.append(StepRun())
-            try:
-                self._map(number, files if self.job.reads_input(number) else earlier)
-            except BadInput as bad:
-                raise LineNumbers(files).from_file_start(bad) from None
-            for reducer in range(self.reducers if self.job.steps[number].shuffles else 0):
-                run_reduce(
-                    task := self._task(number, reducer), reducer, self._sorted(number, reducer)
-                )
-                self._count(task)
-        return self.steps[-1].pairs()
+        conf = {**self.conf, MAPS: str(self.splits)} if self.splits else self.conf
+        plan = Plan(
+            self.job,
+            files,
+            conf,
+            self._run_step,
+            reducers=self.reducers,
+            auto_reducers=self.auto_reducers,
+            encoding=self.encoding,
+            remark=self.remark,
+        )
+        pairs = pairs_of(plan.run())
+        self.skipped = list(plan.skipped())
+        self.counters = {name: n for name, n in plan.counters.items() if name[0] != "Output"}
+        return pairs
 
-    def _task(self, number: int, partition: int) -> Task:
-        step, host = self.job.steps[number], self.steps[number]
-        reducers = self.reducers if step.shuffles else 0
-        ours = {"mapreduce.job.reduces": str(reducers), "mapreduce.task.partition": str(partition)}
+    def _run_step(self, planned: PlannedStep) -> tuple[Parts, Counters]:
+        self.steps[planned.number] = host = StepRun()
+        counters: Counters = Counter()
+        files = {file.name: file for file in planned.files}
+        for split in planned.splits:
+            task = self._task(planned, split.number, is_map=True)
+            MapTask(task, split).run(_open(files[piece.name], piece) for piece in split.pieces)
+            counters.update(task.counters)
+        for reducer in range(planned.reducers):
+            task = self._task(planned, reducer, is_map=False)
+            run_reduce(task, reducer, self._sorted(planned.number, reducer))
+            counters.update(task.counters)
+        return host.parts(), counters
+
+    def _task(self, planned: PlannedStep, partition: int, *, is_map: bool) -> Task:
+        host = self.steps[planned.number]
+        ours = {
+            "mapreduce.job.reduces": str(planned.reducers),
+            "mapreduce.task.partition": str(partition),
+            "mapreduce.task.ismap": str(is_map).lower(),
+        }
         self.task = Task(
             self.job,
-            number,
-            reducers,
+            planned.number,
+            planned.reducers,
             print_pickled,
             self.settings,
             JobConf({**self.conf, **ours}),
             host,
-            lambda: self.steps[self.job.steps.index(step.side)].pairs(),
+            lambda: pairs_of(planned.side) if planned.side else [],
             self.skip_bad,
+            self.encoding,
             self.combiner_runs,
+            host.watching if self.watched else None,
         )
-        if self.watched:
-            self.task.watch = host.watching
         return self.task
-
-    def _map(self, number: int, files: Sequence[SourceFile]) -> None:
-        by_name = {file.name: file for file in files}
-        reader = self.job.reader(number)
-        for split in splits.plan(files, reader, self.splits, copies=self.copies.passed_over):
-            task = self._task(number, split.number)
-            MapTask(task, split).run(_open(by_name[piece.name], piece) for piece in split.pieces)
-            self._count(task)
-
-    def _count(self, task: Task) -> None:
-        """The input's counters are of one reading of it."""
-        for (group, name), amount in task.counters.items():
-            if group != "Output" and (group != "Input" or task.number == 0):
-                self.counters[group, name] += amount
 
     def _sorted(self, number: int, reducer: int) -> Iterator[bytes]:
         records = self.steps[number].records[reducer]

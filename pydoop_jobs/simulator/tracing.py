@@ -4,9 +4,11 @@ import contextlib
 import sys
 from collections.abc import Sequence
 
+from hdfs_tools.console import say
 from hdfs_tools.errors import UserError
 from hdfs_tools.sources import SourceFile
-from pydoop_jobs.formats.printing import StandsForText, editable
+from pydoop_jobs.formats.printing import StandsForText, editable, in_full
+from pydoop_jobs.programs.hadoop_settings import SEPARATOR
 from pydoop_jobs.programs.preparing import Prepared
 from pydoop_jobs.simulator.simulation import Simulation, grouped
 from pydoop_jobs.worker import reports
@@ -14,12 +16,25 @@ from pydoop_jobs.worker import reports
 MAX_INPUT = 32 << 20
 
 
-def trace(prepared: Prepared, files: Sequence[SourceFile], reducers: int, skip_bad: bool) -> None:
+def trace(
+    prepared: Prepared,
+    files: Sequence[SourceFile],
+    reducers: int | None,
+    skip_bad: bool,
+    encoding: str | None,
+) -> None:
     if sum(file.size for file in files) > MAX_INPUT:
         raise UserError("trace holds everything in memory, and takes at most 32 MiB: use submit")
     job = prepared.job
     run = Simulation(
-        job, prepared.settings, prepared.conf, reducers=reducers, skip_bad=skip_bad, watched=True
+        job,
+        prepared.settings,
+        prepared.conf,
+        reducers=reducers,
+        skip_bad=skip_bad,
+        encoding=encoding,
+        watched=True,
+        remark=say,
     )
     try:
         with contextlib.chdir(prepared.bundle):
@@ -30,7 +45,9 @@ def trace(prepared: Prepared, files: Sequence[SourceFile], reducers: int, skip_b
         raise UserError(
             reports.describe(failure, run.task.doing() if run.task else "starting")
         ) from None
-    for number, (step, ran) in enumerate(zip(job.steps, run.steps, strict=True), 1):
+    for record in run.skipped:
+        say(f"Skipped {record.rstrip()}")
+    for number, (step, ran) in enumerate(zip(job.steps, run.steps.values(), strict=True), 1):
         prefix = f"Step {number}: " if len(job.steps) > 1 else ""
         print(f"== {prefix}The mapper emitted")
         for key, value in ran.emitted:
@@ -39,9 +56,10 @@ def trace(prepared: Prepared, files: Sequence[SourceFile], reducers: int, skip_b
             combined = "the combiner and " * bool(step.combiner)
             print(f"== {prefix}After {combined}the shuffle, reducer {reducer} got")
             for key, values in grouped(job, ran.records[reducer]):
-                print(f"{_shown(key)}\t{values!r}")
+                print(f"{_shown(key)}\t{in_full(values)}")
     print("== Output", flush=True)
-    sys.stdout.buffer.writelines(job.printer(key, value) for key, value in pairs)
+    printer = job.printer_for(prepared.conf.get(SEPARATOR, "\t"))
+    sys.stdout.buffer.writelines(printer(key, value) for key, value in pairs)
     sys.stdout.buffer.flush()
     if run.counters:
         print("== Counters")
@@ -50,4 +68,4 @@ def trace(prepared: Prepared, files: Sequence[SourceFile], reducers: int, skip_b
 
 
 def _shown(item: object) -> str:
-    return editable(item) if isinstance(item, str | StandsForText) else repr(item)
+    return editable(item) if isinstance(item, str | StandsForText) else in_full(item, repr)

@@ -95,14 +95,22 @@ def results(_: Context, engine: str | None = None) -> None:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
-@task(help={"result": "its HDFS folder", "engine": ENGINE_HELP})
-def show(_: Context, result: str, engine: str | None = None) -> None:
+@task(
+    help={
+        "result": "its HDFS folder",
+        "skipped": "print the records that --skip-bad passed over instead",
+        "engine": ENGINE_HELP,
+    }
+)
+def show(_: Context, result: str, skipped: bool = False, engine: str | None = None) -> None:
     """Print a result, with its parts merged."""
     from hdfs_tools.engines import connect
-    from pydoop_jobs.results.result import Result
+    from pydoop_jobs.results.result import SKIPPED, Result
 
     with connect(engine) as hadoop:
-        sys.stdout.buffer.writelines(Result.named(hadoop.hdfs, result).pieces())
+        found = Result.named(hadoop.hdfs, result)
+        for each in found.files(SKIPPED) if skipped else [found]:
+            sys.stdout.buffer.writelines(each.pieces())
 
 
 @task(help={"a": "a result's HDFS folder, or a saved file", "b": "another", "engine": ENGINE_HELP})
@@ -128,4 +136,7 @@ def clean(_: Context, engine: str | None = None) -> None:
     from pydoop_jobs.results import cleaning
 
     with connect(engine) as hadoop:
-        say(f"Freed {size_in_words(cleaning.clean(hadoop.hdfs, data_dir() / 'tmp'))}")
+        freed = cleaning.clean(
+            hadoop.hdfs, data_dir() / "tmp", is_private=hadoop.engine != "cluster"
+        )
+    say(f"Freed {size_in_words(freed)}")

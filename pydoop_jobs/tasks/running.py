@@ -9,12 +9,13 @@ from invoke import Context, task
 
 from hdfs_tools.console import command, say
 from hdfs_tools.errors import UserError
-from hdfs_tools.tasks import ENGINE_HELP
+from hdfs_tools.tasks import ENCODING_HELP, ENGINE_HELP
 
 JOB_HELP = {
     "job": "a built-in job (the task `jobs` lists them) or a Python file",
-    "input": "a file, folder or glob; hdfs:PATH and file:PATH say where",
-    "reducers": "how many reducers each step has",
+    "input": "a file, folder or glob, or - for standard input; hdfs:PATH and file:PATH say where",
+    "reducers": "how many reducers each step has, unless it fixes its own number",
+    "encoding": ENCODING_HELP,
     "set": "KEY=VALUE, for the job or for Hadoop; repeatable",
     "file": "a file that the job opens by its name; repeatable",
     "mapper": "a Hadoop Streaming script or command, instead of --job",
@@ -51,6 +52,7 @@ def submit(
     file: Sequence[str] = (),
     overwrite: bool = False,
     skip_bad: bool = False,
+    encoding: str | None = None,
     mapper: str | None = None,
     combiner: str | None = None,
     reducer: str | None = None,
@@ -64,7 +66,7 @@ def submit(
 
     With no --input it runs on a small sample.
     """
-    from hdfs_tools import engines
+    from hdfs_tools import encodings, engines
     from hdfs_tools.toolchain import first_use
     from pydoop_jobs.results.saving import Destination
 
@@ -85,12 +87,19 @@ def submit(
 
     local = [each.path for each in (saved, plotted) if each]
     request = submitting.Request(
-        input, output, reducers, overwrite, skip_bad, python_archive, local
+        input,
+        output,
+        reducers,
+        overwrite,
+        skip_bad,
+        python_archive,
+        local,
+        encodings.checked(encoding),
     )
     with submitting.scratch_folder() as scratch:
         prepared = prepare(Choice(job, mapper, combiner, reducer, file, set, stage), scratch)
         if plotted:
-            plotting.check(prepared.job, plotted.path)
+            plotting.check(prepared, plotted.path)
         with engines.connect(engine, to_run_jobs=True) as hadoop:
             result, counters = submitting.submit(hadoop, prepared, request, scratch)
             if save != "-":
@@ -110,10 +119,11 @@ def trace(
     _: Context,
     job: str | None = None,
     input: Sequence[str] = (),
-    reducers: int = 1,
+    reducers: int | None = None,
     set: Sequence[str] = (),
     file: Sequence[str] = (),
     skip_bad: bool = False,
+    encoding: str | None = None,
     mapper: str | None = None,
     combiner: str | None = None,
     reducer: str | None = None,
@@ -125,28 +135,23 @@ def trace(
     import contextlib
     import os
 
-    from hdfs_tools import sources
+    from hdfs_tools import encodings, sources
+    from hdfs_tools.engines import connect
+    from pydoop_jobs.programs import hadoop_settings
     from pydoop_jobs.programs.preparing import Choice, prepare
     from pydoop_jobs.simulator import tracing
-    from pydoop_jobs.simulator.simulation import memory_file
 
-    if reducers < 1:
+    if reducers is not None and reducers < 1:
         raise UserError("--reducers takes a number above 0")
     with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as stack:
         prepared = prepare(Choice(job, mapper, combiner, reducer, file, set), Path(scratch))
-        if sources.all_local(input):
-            files = sources.find_all(input, None)
-        else:
-            from hdfs_tools.engines import connect
-
-            files = sources.find_all(input, stack.enter_context(connect(None)).hdfs)
-        if not input:
-            if sys.stdin.isatty():
-                say("Type some lines, then Ctrl-D.")
-            files = [memory_file("input", sys.stdin.buffer.read(tracing.MAX_INPUT + 1))]
+        hdfs = None if sources.all_local(input) else stack.enter_context(connect(None)).hdfs
+        recursive = hadoop_settings.flag(prepared.conf, hadoop_settings.RECURSIVE)
+        files = sources.find_all(input or ["-"], hdfs, Path(scratch), recursive=recursive)
+        if not input or "-" in input:
             with contextlib.suppress(OSError):  # The debugger needs the keyboard back.
                 os.dup2(os.open("/dev/tty", os.O_RDONLY), 0)
-        tracing.trace(prepared, files, reducers, skip_bad)
+        tracing.trace(prepared, files, reducers, skip_bad, encodings.checked(encoding))
 
 
 @task

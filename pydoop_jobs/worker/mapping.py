@@ -1,19 +1,18 @@
-"""A map task."""
+"""A map task. Small files share a task, and each still gets a mapper of its own."""
 
 import functools
 import json
 from collections.abc import Iterable
 from io import BufferedReader
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pydoop.mapreduce import api
 
 from hdfs_tools import containers, text
-from hdfs_tools.errors import BadInput, UserError
-from pydoop_jobs.blocks import BlockMapper
-from pydoop_jobs.gathering import GatheringMapper
+from hdfs_tools.encodings import Decoding
+from hdfs_tools.errors import BadHeader, BadInput
 from pydoop_jobs.readers.base import Piece, Source
-from pydoop_jobs.readers.books import Books
+from pydoop_jobs.worker.feeding import Feed, feed_of
 from pydoop_jobs.worker.parts import Part
 from pydoop_jobs.worker.shuffling import Shuffle
 from pydoop_jobs.worker.task import Context, Task
@@ -28,99 +27,67 @@ class MapTask:
     def __init__(self, task: Task, split: Split) -> None:
         self.task, self.split = task, split
         self.suffix = f"m-{split.number:05d}"
-        self.reader = task.job.reader(task.number)
         self.output = Shuffle(task, split.number) if task.reducers else Part(task, self.suffix)
-        self.context = Context(
-            task, task.watch(self.output.emit) if task.watch else self.output.emit
-        )
-        self.mapper: Any = None
-        self.one_file = self.reader.mapper_per_file
-        self.block: list[Any] = []
-        self.block_bytes = 0
-        self.names: list[str] = []
-        self.notes: list[list[Any]] = []
+        self.emit = task.watch(self.output.emit) if task.watch else self.output.emit
+        self.feed: Feed | None = None
+        self.name = "no input"
 
     def run(self, streams: Iterable[tuple[int, BufferedReader]]) -> None:
         """`streams` has each piece's first offset and its bytes."""
         for piece, (start, stream) in zip(self.split.pieces, streams, strict=True):
-            if self.one_file:
-                self._close_mapper()
-            self._enter(piece)
-            self._open_mapper(piece.name)
-            is_plain = bool(piece.start) or text.is_plain(stream.peek(512))
-            members = containers.members(piece.name, stream, self.reader.members)
-            reject = functools.partial(self._reject, start)
-            for name, member in [(piece.name, stream)] if is_plain else members:
-                source = Source(
-                    name, member, piece, start, is_plain, self.context, reject, self.notes.append
-                )
-                try:
-                    self._read(source)
-                except BadInput as bad:
-                    bad.start = start
-                    raise
-        self._open_mapper("no input")
+            try:
+                self._read(piece, start, stream)
+            except BadInput as bad:
+                bad.start = 0 if isinstance(bad, BadHeader) else start
+                raise
+        if self.feed is None:  # A mapper may emit in `close`, whatever it was given.
+            self._enter(Piece(self.name, "", 0, 0), self.name)
         self._close_mapper()
         self.output.close()
-        if self.notes:
-            self.task.host.append(f"_books-{self.suffix}", json.dumps(self.notes).encode())
+        self.task.leave_notes(self.suffix)
 
-    def _enter(self, piece: Piece) -> None:
-        conf = self.task.conf
-        uri = conf.get("fs.defaultFS", "").rstrip("/") + piece.path
-        self.context.split = api.FileSplit(uri, piece.start, piece.end - piece.start)
-        conf["mapreduce.map.input.file"] = conf["map.input.file"] = uri
+    def _read(self, piece: Piece, start: int, stream: BufferedReader) -> None:
+        task, reader = self.task, self.task.job.reader(self.task.number)
+        remark, note = task.notes["remarks"].append, task.notes["reader"].append
+        decoding = Decoding(task.encoding, piece.encoding, reader.declared_encoding, remark)
+        reject = functools.partial(self._reject, start)
+        is_plain = bool(piece.start) or (text.is_plain(stream.peek(512)[:512]))
+        members = containers.members(piece.name, stream, remark, reader.passes_over)
+        for name, member in [(piece.name, stream)] if is_plain else members:
+            feed = self._enter(piece, name)
+            source = Source(
+                name, member, piece, start, is_plain, decoding, feed.context, reject, note
+            )
+            task.doing = reading = functools.partial("reading {}".format, name)
+            for batch in reader.batches(source):
+                feed.give(batch, name)
+                task.doing = reading
 
-    def _open_mapper(self, name: str) -> None:
-        if self.mapper is None:
-            self.task.doing = lambda: f"creating the mapper for {name}"
-            self.task.host.reading(name)
-            self.mapper = self.task.step.mapper(self.context)
-            if isinstance(self.mapper, GatheringMapper) and not isinstance(self.reader, Books):
-                raise UserError("a GatheringMapper reads books: give its step reader=Books()")
-            # A mapper that looks at its file once must not be given another.
-            self.one_file |= self.context.asked_for_split
+    def _enter(self, piece: Piece, name: str) -> Feed:
+        """`name` is the piece's, or that of a file in it."""
+        task, conf = self.task, self.task.conf
+        if not task.step.join_files:
+            self._close_mapper()
+        self.name = name
+        task.host.reading(name)
+        uri = conf.get("fs.defaultFS", "").rstrip("/") + piece.path + name.removeprefix(piece.name)
+        split = api.FileSplit(uri, piece.start, piece.end - piece.start)
+        for what, value in zip(("file", "start", "length"), split, strict=True):
+            conf[f"mapreduce.map.input.{what}"] = conf[f"map.input.{what}"] = str(value)
+        context = self.feed.context if self.feed else Context(task, self.emit)
+        context.split = split
+        if self.feed is None:
+            task.doing = lambda: f"creating the mapper for {name}"
+            mapper = task.step.mapper(context)
+            self.feed = feed_of(mapper)(mapper, task.job.reader(task.number), context)
+        return self.feed
 
     def _close_mapper(self) -> None:
-        if self.mapper is not None:
-            self._map_block()
-            last = self.split.pieces[-1].name if self.split.pieces else "no input"
-            self.task.doing = lambda: f"closing the mapper after {(self.names or [last])[-1]}"
-            if isinstance(self.mapper, GatheringMapper):
-                self.mapper.emit_gathered(self.context)
-            self.task.check_returned(self.mapper.close(), "close")
-            self.mapper = None
-
-    def _read(self, source: Source) -> None:
-        task, context, reader, name = self.task, self.context, self.reader, source.name
-        task.host.reading(name)
-        self.names = [*self.names[:1], name] if self.block else [name]
-        task.doing = lambda: f"reading {name}"
-        for batch in reader.batches(source):
-            if isinstance(self.mapper, BlockMapper):
-                self.block.append(batch)
-                self.block_bytes += reader.size(batch)
-                if self.block_bytes >= self.mapper.block_size:
-                    self._map_block()
-                    self.names = [name]
-            else:
-                task.doing = lambda: f"mapping {name}, at the key {context.key!r:.200}"
-                map_record = self.mapper.map
-                for context.key, context.value in reader.records(batch):
-                    if (returned := map_record(context)) is not None:
-                        task.check_returned(returned, "map")
-            task.doing = lambda: f"reading {name}"
-
-    def _map_block(self) -> None:
-        if self.block:
-            self.task.doing = lambda: f"mapping a block of {' to '.join(self.names)}"
-            if isinstance(self.mapper, GatheringMapper):
-                self.context.value = b"".join(self.block)
-            else:
-                self.context.key, self.context.value = self.reader.join(self.block)
-            self.block, self.block_bytes = [], 0
-            self.task.check_returned(self.mapper.map(self.context), "map")
-            self.context.key = self.context.value = None
+        if self.feed is not None:
+            self.feed.finish()
+            self.task.doing = lambda: f"closing the mapper after {self.name}"
+            self.task.check_returned(self.feed.mapper.close(), "close")
+            self.feed = None
 
     def _reject(self, start: int, bad: BadInput) -> None:
         if not self.task.skip_bad:

@@ -20,8 +20,10 @@ from pydoop.mapreduce import connections, pipes
 
 from hdfs_tools.errors import BadInput, UserError
 from hdfs_tools.streams import as_file
+from pydoop_jobs.formats.parts import SIDE_FOLDER
 from pydoop_jobs.formats.printing import print_pickled, read_pickled
 from pydoop_jobs.job import Job
+from pydoop_jobs.programs.hadoop_settings import SEPARATOR
 from pydoop_jobs.programs.loading import ORDERS, Orders, load
 from pydoop_jobs.worker import reports
 from pydoop_jobs.worker.mapping import MapTask
@@ -50,6 +52,7 @@ class Pipes:
         self.reported = 0.0
 
     def append(self, file: str, data: bytes) -> None:
+        file = f"{SIDE_FOLDER}/{file}" if file.startswith("_") else file
         for start in range(0, len(data) or 1, MESSAGE_BYTES):
             self.uplink.output(file.encode(), data[start : start + MESSAGE_BYTES])
 
@@ -113,7 +116,7 @@ class Attempt:
             (self.work / entry.name).symlink_to(entry)
         os.chdir(self.work)
         self.orders: Orders = pickle.loads((bundle / ORDERS).read_bytes())
-        self.origin = os.path.dirname(self.orders.program.file)
+        self.origin = str(self.orders.program.folder) if self.orders.program.file else ""
         load(self.orders.program, self.work, self._run_task)
         assert self.task
         self.host.finish(self.task)
@@ -121,16 +124,18 @@ class Attempt:
     def _run_task(self, job: Job) -> None:
         host = self.host
         number = host.conf.get_int("pydoop.jobs.step")
+        separator = host.conf.get(SEPARATOR, "\t")
         self.task = Task(
             job,
             number,
             host.conf.get_int("mapreduce.job.reduces"),
-            job.printer if number == len(job.steps) - 1 else print_pickled,
+            job.printer_for(separator) if number == len(job.steps) - 1 else print_pickled,
             pickle.loads(self.orders.settings),
             host.conf,
             host,
             self._load_side,
             self.orders.skip_bad,
+            self.orders.encoding,
         )
         # The collector would walk a key's values again and again, and find nothing.
         gc.set_threshold(200_000, 20, 100)

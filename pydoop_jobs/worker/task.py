@@ -1,6 +1,7 @@
 """What a task is told, and the context that it shows to a job's classes."""
 
-from collections import Counter
+import json
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -40,16 +41,22 @@ class Task:
     host: Host
     load_side: Callable[[], Pairs]
     skip_bad: bool = False
+    encoding: str | None = None  # What `--encoding` named.
     combiner_runs: int = 1  # The simulation changes this, to see whether the answer changes.
     watch: Callable[[Emit], Emit] | None = None
 
     def __post_init__(self) -> None:
         self.counters: Counter[tuple[str, str]] = Counter()
+        self.notes: dict[str, list[Any]] = defaultdict(list)  # For the client, by subject.
         self.doing: Callable[[], str] = lambda: "starting the task"
 
     @property
     def step(self) -> Step:
         return self.job.steps[self.number]
+
+    def leave_notes(self, suffix: str) -> None:
+        if any(self.notes.values()):
+            self.host.append(f"_notes-{suffix}", json.dumps(self.notes).encode())
 
     def check_returned(self, returned: Any, method: str) -> None:
         """For anything but None. Pairs that are yielded or returned would be lost in silence."""
@@ -78,7 +85,6 @@ class Context(api.Context):
         self.emit = emit
         self.settings = task.settings
         self.split: api.FileSplit | None = None
-        self.asked_for_split = False
 
     @property
     def side(self) -> Pairs:
@@ -94,7 +100,6 @@ class Context(api.Context):
         return self.values
 
     def get_input_split(self, raw: bool = False) -> api.FileSplit | None:
-        self.asked_for_split = True
         return self.split
 
     def get_job_conf(self) -> api.JobConf:

@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hdfs_tools import text
+from hdfs_tools.encodings import Decoding
 from hdfs_tools.errors import BadInput
 from hdfs_tools.gutenberg.body import body_only
-from hdfs_tools.gutenberg.ids import id_from_name
+from hdfs_tools.gutenberg.ids import assign_ids, id_from_name
 from hdfs_tools.gutenberg.keying import read_books
 from tests import reference
 
@@ -15,7 +16,9 @@ line = st.text(st.characters(codec="utf-8", exclude_characters="\0\r\n\ufeff"))
 
 
 def keyed(raw, name="7.txt"):
-    return b"".join(passage.data for passage in read_books(name, io.BytesIO(raw))).decode()
+    return b"".join(
+        passage.data for passage in read_books(name, io.BytesIO(raw), Decoding())
+    ).decode()
 
 
 @pytest.mark.parametrize(
@@ -69,3 +72,19 @@ def test_the_body_of_every_real_book(shared):
         assert len(body) > file.stat().st_size * 0.8
         assert b"Literary Archive Foundation" not in body
         assert b"small print" not in body.lower() or b"Gutenberg-tm" not in body
+
+
+@given(
+    st.sets(
+        st.lists(st.sampled_from(["a", "a b", "a_b", "log.1", "log.2"]), min_size=1).map("/".join)
+    )
+)
+def test_files_that_are_not_books_never_share_an_id(paths):
+    assert len(set(assign_ids(paths).values())) == len(paths)
+
+
+def test_small_print_at_the_end_is_not_the_body():
+    lines = ["header", "*** START OF THE PROJECT GUTENBERG EBOOK X ***", "one", "two"]
+    lines += ["***START**THE SMALL PRINT!**FOR PUBLIC DOMAIN", "terms", "*END*THE SMALL PRINT! FOR"]
+    whole = keyed("\n".join(lines).encode()).encode()
+    assert b"".join(body_only([whole])) == b"7:3\tone\n7:4\ttwo\n"

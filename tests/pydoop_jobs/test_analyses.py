@@ -87,7 +87,7 @@ def test_a_bad_record_fails_the_job_or_is_kept(user):
     done = user.invoke(*command, "--skip-bad")
     assert done.stdout == reference.donotcall("".join(lines))
     assert "Skipped 1 bad record," in done.stderr
-    assert user.read(f"{user.own}/_skipped.txt").decode() == f"{cause}\t{bad}\n"
+    assert user.invoke("show", "--skipped", user.own).stdout == f"{cause}\t{bad}\n"
 
 
 @pytest.mark.parametrize(

@@ -136,3 +136,7 @@ def test_a_failing_script_shows_its_standard_error(user):
     message = user.refusal("submit", "--mapper", "cat", "--reducer", script)
     assert "the reducer `reduce.sh` exited with status 4" in message
     assert "it broke" in message
+
+
+def test_half_of_a_pydoop_program_takes_its_settings(user):
+    assert user.result(*program(user), "--map-only", "--set", "my.setting=1").startswith("b\t0\n")

@@ -149,8 +149,8 @@ def test_a_spill_leaves_the_mappers_key_alone(user):
     assert user.result("--job", job, "--input", user.write("7.txt", "a\n")) == "7:1\t1\nspills\t4\n"
 
 
-def test_a_stray_latin1_byte_fails_nothing_and_spoils_nothing(user):
-    book = user.write("7.txt", "naïve ”\n".encode() + "café\n".encode("latin-1"))
+def test_a_latin1_book_fails_nothing(user):
+    book = user.write("7.txt", "naïve ”\ncafé\n".encode("cp1252"))
     assert user.result("--job", "identity", "--input", book) == "7:1\tnaïve ”\n7:2\tcafé\n"
 
 
@@ -177,17 +177,31 @@ def test_each_attempt_has_a_private_secret(user):
     assert all(line.endswith("700") for line in lines[:-1])
 
 
-def test_our_hdfs_client_starts_no_jvm_so_a_job_may_fork(user):
+def test_our_hdfs_client_starts_no_jvm_and_pydoops_does(user):
+    user.put(user.own, b"text\n")
+    script = f"""if True:
+        from hdfs_tools.engines import connect
+        def has_jvm():
+            return "libjvm" in open("/proc/self/maps").read()
+        with connect(None) as hadoop:
+            print(hadoop.hdfs.read({user.own!r}), has_jvm())
+            import pydoop.hdfs
+            print(pydoop.hdfs.load({user.own!r}), has_jvm())
+    """
+    printed = user.invoke("-c", script, command=[sys.executable]).stdout
+    assert printed == "b'text\\n' False\nb'text\\n' True\n"
+
+
+def test_a_job_may_fork(user):
     job = user.job("""
         import multiprocessing
 
         class Forks(Mapper):
             def map(self, context):
                 with multiprocessing.get_context("fork").Pool(1) as pool:
-                    has_jvm = "libjvm" in open("/proc/self/maps").read()
-                    context.emit(pool.apply(len, [context.value]), has_jvm)
+                    context.emit(pool.apply(len, [context.value]), None)
     """)
-    assert user.result("--job", job, "--input", user.write("7.txt", "abc\n")) == "3\tFalse\n"
+    assert user.result("--job", job, "--input", user.write("7.txt", "abc\n")) == "3\n"
 
 
 def test_ctrl_c_leaves_no_task_and_no_result(user):

@@ -75,18 +75,6 @@ def test_modules_files_settings_counters_partitions_and_printing(user):
     assert "mapping 7:1\n" in user.invoke("logs").stdout
 
 
-def test_a_mapper_that_notes_its_file_once_gets_one_file(user):
-    job = user.job("""
-        class Names(Mapper):
-            def __init__(self, context):
-                self.name = os.path.basename(context.input_split.filename)
-            def map(self, context):
-                context.emit(self.name, context.value)
-    """)
-    files = user.write("1.txt", "a"), user.write("2.txt", "b")
-    assert user.result("--job", job, "--input", *files) == "1.txt\ta\n2.txt\tb\n"
-
-
 @pytest.mark.parametrize("key", ["float('nan')", "['a']"])
 def test_a_bad_key_shows_the_line_that_emitted_it(user, key):
     job = user.job(MEAN.format(combiner=None).replace('"mean"', key))

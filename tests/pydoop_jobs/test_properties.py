@@ -1,7 +1,13 @@
 """Key order, tokenising and printing, on generated input."""
 
+import base64
 import math
+import os
+import pickle
+from datetime import UTC, timedelta, timezone
 
+import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -41,6 +47,19 @@ def test_numbers_sort_exactly(some):
     assert sorted(some, key=keys.encode) == sorted(some)
 
 
+zones = st.sampled_from([UTC, timezone(timedelta(hours=-5))])
+
+
+@pytest.mark.parametrize(
+    "kind", [st.dates(), st.datetimes(), st.datetimes(timezones=zones), st.times(), st.timedeltas()]
+)
+@given(data=st.data())
+def test_times_sort_as_times(kind, data):
+    some = data.draw(st.lists(kind))
+    assert sorted(some, key=keys.encode) == sorted(some)
+    assert len(set(map(keys.encode, some))) == len(set(some))
+
+
 @pytest.mark.parametrize("key", [math.nan, [1], None, (1, {2}), 1j])
 def test_other_keys_are_refused(key):
     with pytest.raises(keys.BadKey, match="cannot be a key"):
@@ -77,3 +96,25 @@ def test_how_pairs_are_printed():
     assert print_pair(b"caf\xe9", None) == b"caf\\xe9\n"
     assert print_pair("a\nb", [1]) == b"a\\nb\t[1]\n"
     assert print_pair("k", {"y", "x"}) == b"k\t{'x', 'y'}\n"
+
+
+def test_long_arrays_are_printed_whole():
+    numbers = " ".join(map(str, range(2000)))
+    for value in (np.arange(2000), [np.arange(2000)], pa.array(range(2000))):
+        digits = "".join(c if c.isdigit() else " " for c in print_pair("k", value).decode())
+        assert digits.split() == numbers.split()
+    assert b"0.3333333333333333" in print_pair("k", np.array([1 / 3]))
+
+
+def test_text_loads_data_and_runs_nothing(tmp_path):
+    class Touches:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    through_a_module = b"\x80\x04c__main__\nsys.exit\n)R."
+    for pickled in (pickle.dumps(Touches()), through_a_module):
+        with pytest.raises(ValueError, match="neither plain data"):
+            read_editable(f"pickle:{base64.b64encode(pickled).decode()}")
+    assert not list(tmp_path.iterdir())
+    for array in (np.arange(6.0).reshape(2, 3), np.array(["a", None]), np.float32(2)):
+        assert np.array_equal(read_editable(editable(array)), array)

@@ -2,9 +2,9 @@
 
 import csv
 import io
-import zipfile
 from datetime import date, datetime, timedelta
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -73,28 +73,31 @@ def test_any_usual_spelling_of_a_call(when, form, company, number, phone, separa
         as_csv([["Date", "Time", *HEADER[1:]], *([*w.split(), *rest] for w, *rest in CALL_ROWS)]),
         as_csv([HEADER, *CALL_ROWS[:9], HEADER, *CALL_ROWS[9:]]),
         CALLS.replace(";", ","),
+        as_csv(
+            [["Date", "Caller Name", "To", "From", "Duration"]]
+            + [[w, c, b, a, s] for w, c, a, b, s in CALL_ROWS]
+        ),
+        as_csv([["X", "Y", "To", "From", "Z"]] + [[w, c, b, a, s] for w, c, a, b, s in CALL_ROWS]),
         "sep=;\n" + CALLS.replace(";", " ; "),
     ],
-    ids="title tabs quotes numbers reversed two-columns joined bare-commas spaces".split(),  # noqa: SIM905
+    ids="title tabs quotes numbers reversed two-columns joined bare-commas name to spaces".split(),  # noqa: SIM905
 )
 def test_a_saved_call_log_gives_the_same_answers(saved):
     assert testing.run("donotcall", saved).text == reference.donotcall(CALLS)
 
 
-def test_a_workbook_gives_the_same_answers():
-    def cell(value):
-        kind = f'"float" office:value="{int(value)}"' if value.isdigit() else '"string"'
-        text = f"<text:p>{value}</text:p>"
-        return f"<table:table-cell office:value-type={kind}>{text}</table:table-cell>"
-
-    rows = "".join(f"<table:table-row>{''.join(map(cell, r))}</table:table-row>" for r in CALL_ROWS)
-    with zipfile.ZipFile(book := io.BytesIO(), "w") as package:
-        package.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
-        package.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
-        package.writestr("content.xml", f'<table:table table:name="Calls">{rows}</table:table>')
-    run = Simulation(donotcall.job, resolve_settings(donotcall.job, [])[0])
-    pairs = run.run([memory_file("calls.ods", book.getvalue())])
-    assert pairs == testing.run("donotcall", CALLS).pairs
+def test_a_workbook_with_a_hidden_copy_and_a_call_at_midnight():
+    calls = CALLS + "2017-04-09 00:00:00;Night Owl;4297854094;2166849356;9\n"
+    workbook = openpyxl.Workbook()
+    for when, company, *numbers in (line.split(";") for line in calls.splitlines()):
+        workbook.active.append([datetime.fromisoformat(when), company, *map(int, numbers)])
+    workbook.copy_worksheet(workbook.active).sheet_state = "hidden"
+    workbook.save(saved := io.BytesIO())
+    remarks = []
+    run = Simulation(donotcall.job, resolve_settings(donotcall.job, [])[0], remark=remarks.append)
+    pairs = run.run([memory_file("calls.xlsx", saved.getvalue())])
+    assert pairs == testing.run("donotcall", calls).pairs
+    assert remarks == ["Left out calls.xlsx/Sheet Copy: the sheet is hidden"]
 
 
 @pytest.mark.parametrize(
@@ -109,6 +112,10 @@ def test_a_workbook_gives_the_same_answers():
         ("donotcall", "2017-02-03;A;4297854094;4298261640;9\n", "has no time of day"),
         ("donotcall", "2017-02-03 10:00;A;4.29785E+09;4298261640;9\n", "rounded by a spreadsheet"),
         ("donotcall", "2017-02-03 10:00:00;A;42978\n" + CALLS, "line 1: a call has 5 fields"),
+        ("donotcall", "2.16685E+09\n" + CALLS, "line 1: a call has 5 fields"),
+        ("donotcall", "#N/A;Acme;#N/A;#N/A;9\n" + CALLS, "line 1: "),
+        ("donotcall", "To,From,A,B,C\n" + CALLS, "line 1: cannot tell which column is the date"),
+        ("covid-spikes", "A,2020-01-01\n" + CASES, "line 1: this row stands above the header"),
         ("donotcall", "Not a log at all\n", "line 1: a call has 5 fields"),
         ("hostcount", "ADU: 1.0 1.2.3.400.5 > 1.2.3.4.5 9 SEQ\n", "not an IPv4 address"),
         ("hostcount", "ADU: 1.0 1.2.3.4.5 x0 1.2.3.4.5 9 SEQ\n", "the direction is"),
@@ -169,3 +176,15 @@ def test_a_chunk_may_end_inside_quotes(monkeypatch, chunk):
     text = text.replace("Traced by phone", 'About 5" apart')
     monkeypatch.setattr(text_module, "CHUNK", chunk)
     assert testing.run("covid-spikes", text).text == reference.covid_spikes(text)
+
+
+def test_a_damaged_reporter_is_no_title(tmp_path):
+    (reporters := tmp_path / "reporters").write_text("2.16685E+09\n4049345110\n")
+    with pytest.raises(BadInput, match=r"line 1: .* was rounded by a spreadsheet"):
+        testing.run("donotcall", CALLS, {"reporters": reporters})
+
+
+def test_one_company_in_two_unicode_forms():
+    line = "2017-04-09 18:00:00;{};4297854094;2166849356;9\n"
+    saved = line.format("Café") + line.format("Cafe\u0301")
+    assert testing.run("donotcall", saved).text == reference.donotcall(line.format("Café") * 2)

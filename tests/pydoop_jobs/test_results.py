@@ -1,13 +1,14 @@
 """Looking up, listing, comparing and cleaning."""
 
 import gzip
-import json
+import subprocess
 
 import pytest
 
 from tests import reference
-from tests.support import User
+from tests.support import CHECKOUT, INVOKE, User
 
+FIRST_RELEASE = "d4d52ea"
 QUERIES = ["white whale", "Ishmael", "“DON’T”", "the", "zoology", "0"]
 
 
@@ -78,27 +79,58 @@ def test_results_show_diff_and_clean(user):
     assert "< the\t15" in statuses[2].stdout
 
 
-def test_a_result_in_format_1_opens(user):
-    """These bytes are what users have stored. A change that breaks this needs a migration."""
+def test_what_the_first_release_stored_opens_whole(newcomer):
+    """Its own code writes the sandbox, the keyed books and a result in format 1."""
+    archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=CHECKOUT, capture_output=True)
+    if archive.returncode:
+        pytest.skip("this checkout has no history")
+    (release := newcomer.folder / "release").mkdir()
+    subprocess.run(["tar", "-xC", release], input=archive.stdout, check=True)
+    old = ["env", f"PYTHONPATH={release}", *INVOKE]
+    newcomer.invoke("upload", newcomer.write("7.txt", "b a\n"), command=old)
+    inputs = ["--input", "7.txt_gn", newcomer.write("8.txt", "a café\n"), "--reducers", 3]
+    python = f'#!/bin/sh\nPYTHONPATH={release}:$PYTHONPATH exec {INVOKE[0]} "$@"\n'
+    (wrapper := newcomer.folder / newcomer.write("python", python)).chmod(0o755)
+    options = ["--output", "index", "--set", f"pydoop.jobs.python={wrapper}"]
+    made = newcomer.invoke("submit", "--job", "index", *inputs, *options, command=old)
+    assert "_result.json" in newcomer.names("index")
+    newcomer.invoke("sandbox.stop", command=old)
 
-    def order(key, length):
-        frame = b"".join(n.to_bytes(8, "little") for n in (1, len(key), length)) + key + bytes(8)
-        return frame + json.dumps([[key.hex(), 0]]).encode() + len(frame).to_bytes(8, "little")
+    assert (
+        newcomer.invoke("show", "index").stdout == made.stdout == "a\t7:1, 8:1\nb\t7:1\ncafé\t8:1\n"
+    )
+    assert newcomer.invoke("lookup", "a").stdout == "7:1\tb a\n8:1\ta café\n"
+    newcomer.invoke("clean")
+    assert "index" in newcomer.invoke("results").stdout
+    newcomer.invoke("submit", "--job", "index", *inputs, "--output", "index", "--overwrite")
 
-    user.put(f"{user.own}/7.txt", b"b a\n")
-    book = user.hdfs.status(user.hdfs.absolute(f"{user.own}/7.txt"))
-    entry = {"name": "7", "path": book.path, "local": False, "stamp": f"4-{book.modification_time}"}
-    files = {
-        "part-r-00000": b"b\t7:1\n",
-        "part-r-00001": b"a\t7:1\n",
-        "_order-r-00000": order(b"\x20b\0", 6),
-        "_order-r-00001": order(b"\x20a\0", 6),
-        "_books-m-00000": b'[["7", "7", "7", true, false, 1, 0, 4]]',
-        "_result.json": json.dumps(
-            {"format": 1, "run": "", "job": "index", "inputs": [entry]}
-        ).encode(),
-    }
-    for name, content in files.items():
-        user.put(f"{user.own}/index/{name}", content)
-    assert user.invoke("show", f"{user.own}/index").stdout == "a\t7:1\nb\t7:1\n"
-    assert user.invoke("lookup", "a", "--index", f"{user.own}/index").stdout == "7:1\tb a\n"
+
+def test_a_result_holds_its_lines_alone_and_opens_wherever_it_goes(user):
+    books = user.write("9.txt", "b b a\n"), user.write("10.txt", "c b c\n")
+    for job in ("frequency", "index"):
+        options = ["--reducers", 3, "--output", f"{user.own}/{job}"]
+        user.invoke("submit", "--job", job, "--input", *books, *options)
+    printed = user.shell(f"""
+        cd_() {{ echo {user.own}/$1; }}
+        hadoop fs -cat "$(cd_ 'frequency/*')" | sort
+        hadoop fs -cp $(cd_ frequency) /{user.own}
+        hadoop fs -rm -r $(cd_ frequency) >&2
+        hadoop fs -mv $(cd_ index) $(cd_ moved)
+    """)
+    assert printed.stdout == "a\t1\nb\t3\nc\t2\n"
+    user.invoke("clean")
+    assert user.invoke("show", f"/{user.own}").stdout == "b\t3\nc\t2\na\t1\n"
+    assert user.invoke("lookup", "c", "--index", f"{user.own}/moved").stdout == "10:1\tc b c\n"
+    kept = user.names(".pydoop-jobs/results")
+    user.hdfs.delete(f"/{user.own}")
+    user.invoke("clean")
+    assert len(user.names(".pydoop-jobs/results")) == len(kept) - 1
+
+
+def test_lookup_in_other_scripts_and_encodings(user):
+    chinese = user.write("1.txt", "白鲸是一本书\n我读了白鲸，很好\n白，鲸\n")
+    russian = user.write("2.txt", "Привет мир\nи так далее\n".encode("cp1251"))
+    user.invoke("submit", "--job", "index", "--input", chinese, russian, "--encoding", "cp1251")
+    assert user.invoke("lookup", "白鲸").stdout == "1:1\t白鲸是一本书\n1:2\t我读了白鲸，很好\n"
+    assert user.invoke("lookup", "白鲸", "--phrase", "--count").stdout == "2\n"
+    assert user.invoke("lookup", "мир").stdout == "2:1\tПривет мир\n"

@@ -28,12 +28,12 @@ abstract class Daemon {
     this.home = Path.of(home);
   }
 
-  /** Starts the servers, and returns the settings by which clients find them. */
-  abstract Map<String, String> start() throws Exception;
+  /** Starts the servers, and publishes the settings by which clients find them. */
+  abstract void start() throws Exception;
 
   abstract void waitUntilUnneeded() throws Exception;
 
-  final void run(String clientSettingsFile) {
+  final void run() {
     try {
       alive = open(name + ".lock");
       if (alive.tryLock() == null) {
@@ -41,13 +41,7 @@ abstract class Daemon {
       }
       checkGuard();
       DefaultMetricsSystem.setMiniClusterMode(true);
-      Configuration addresses = new Configuration(false);
-      start().forEach(addresses::set);
-      Path partial = home.resolve("run/" + name + ".xml");
-      try (OutputStream out = Files.newOutputStream(partial)) {
-        addresses.writeXml(out);
-      }
-      Files.move(partial, home.resolve("conf/" + clientSettingsFile), ATOMIC_MOVE);
+      start();
       Files.createFile(home.resolve("run/" + name + ".ready"));
       waitUntilUnneeded();
     } catch (Throwable failure) {
@@ -56,6 +50,20 @@ abstract class Daemon {
       System.exit(1);
     }
     System.exit(0);
+  }
+
+  final void publish(String fileName, Map<String, String> settings) throws IOException {
+    Path file = home.resolve("conf/" + fileName);
+    Configuration all = new Configuration(false);
+    if (Files.exists(file)) {
+      all.addResource(file.toUri().toURL());
+    }
+    settings.forEach(all::set);
+    Path partial = home.resolve("run/" + name + ".xml");
+    try (OutputStream out = Files.newOutputStream(partial)) {
+      all.writeXml(out);
+    }
+    Files.move(partial, file, ATOMIC_MOVE);
   }
 
   final FileChannel open(String lockName) throws IOException {

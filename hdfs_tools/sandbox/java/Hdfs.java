@@ -19,6 +19,7 @@ import org.apache.hadoop.hdfs.server.namenode.NameNode;
 /** A NameNode and a DataNode on free ports. Arguments: the sandbox's folder, and idle seconds. */
 public final class Hdfs extends Daemon {
   private static final long BLOCK_REPORT_MILLIS = 10_000;
+  private static final String WEB_ADDRESS = "dfs.namenode.http-address"; // `hdfs fsck` asks there.
   private final long idleMillis;
   private FileChannel busy;
   private NameNode nameNode;
@@ -29,13 +30,14 @@ public final class Hdfs extends Daemon {
   }
 
   public static void main(String[] args) {
-    new Hdfs(args[0], 1000 * Long.parseLong(args[1])).run("core-site.xml");
+    new Hdfs(args[0], 1000 * Long.parseLong(args[1])).run();
   }
 
   @Override
-  Map<String, String> start() throws Exception {
+  void start() throws Exception {
     Configuration conf = new HdfsConfiguration();
     conf.set("fs.defaultFS", "hdfs://127.0.0.1:0");
+    conf.set(WEB_ADDRESS, "127.0.0.1:0");
     conf.set("dfs.datanode.data.dir", "file://" + home.resolve("hdfs/data"));
     Path names = home.resolve("hdfs/name");
     if (!Files.exists(names)) {
@@ -63,7 +65,8 @@ public final class Hdfs extends Daemon {
     if (!nameNode.isInSafeMode()) {
       files.mkdirs(files.getHomeDirectory());
     }
-    return Map.of("fs.defaultFS", address, "hadoop.tmp.dir", home.resolve("tmp").toString());
+    publish("hdfs-site.xml", Map.of(WEB_ADDRESS, "127.0.0.1:" + nameNode.getHttpAddress().getPort()));
+    publish("core-site.xml", Map.of("fs.defaultFS", address));
   }
 
   /** A NameNode whose disk fills turns read-only, and then waits for an administrator. */

@@ -25,11 +25,11 @@ public final class Yarn extends Daemon {
   }
 
   public static void main(String[] args) {
-    new Yarn(args[0]).run("yarn-site.xml");
+    new Yarn(args[0]).run();
   }
 
   @Override
-  Map<String, String> start() throws Exception {
+  void start() throws Exception {
     FileUtil.fullyDelete(home.resolve("tmp/yarn").toFile());
     Configuration conf = new YarnConfiguration();
     conf.addResource("yarn-daemon.xml");
@@ -47,7 +47,7 @@ public final class Yarn extends Daemon {
     Runtime.getRuntime().addShutdownHook(new Thread(Yarn::endContainers));
     Map<String, String> settings = new HashMap<>();
     ADDRESSES.forEach(key -> settings.put(key, bound.get(key)));
-    return settings;
+    publish("yarn-site.xml", settings);
   }
 
   private static void endContainers() {

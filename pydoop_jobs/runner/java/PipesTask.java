@@ -56,7 +56,7 @@ public final class PipesTask {
       uplink.finished.get();
       byte[] log = python.tail("log", LOG_KEPT).getBytes(UTF_8);
       if (log.length > 0) {
-        uplink.append("_log-" + context.getTaskAttemptID(), log, log.length);
+        uplink.append("_side/_log-" + context.getTaskAttemptID(), log, log.length);
       }
       uplink.closeFiles();
       python.waitBriefly();

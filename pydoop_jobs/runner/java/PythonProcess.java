@@ -55,7 +55,7 @@ final class PythonProcess implements AutoCloseable {
       path.add(Path.of(entry).toAbsolutePath().toString());
     }
     Map<String, String> env = builder.environment();
-    env.put("PYTHONPATH", String.join(":", path));
+    env.put("PYDOOP_JOBS_PATH", String.join(":", path));
     env.put("PYDOOP_JOBS_ATTEMPT", folder.toString());
     env.put("PYDOOP_JOBS_CLASS_PATH", System.getProperty("java.class.path"));
     // A task has one core. Page faults are a fifth of its time unless large pages are used and kept.

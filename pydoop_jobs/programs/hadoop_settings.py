@@ -1,0 +1,90 @@
+"""Hadoop's settings. One that changes what a job computes or writes is honoured or refused."""
+
+import re
+from collections.abc import Mapping
+
+from hdfs_tools.errors import UserError
+
+PREFIXES = ("mapreduce.", "mapred.", "yarn.", "dfs.", "fs.", "io.", "ipc.", "hadoop.", "stream.")
+REDUCERS, MAPS = "mapreduce.job.reduces", "mapreduce.job.maps"
+SEPARATOR = "mapreduce.output.textoutputformat.separator"
+RECURSIVE = "mapreduce.input.fileinputformat.input.dir.recursive"
+LARGEST_SPLIT = "mapreduce.input.fileinputformat.split.maxsize"
+SMALLEST_SPLIT = "mapreduce.input.fileinputformat.split.minsize"
+COMPRESS = "mapreduce.output.fileoutputformat.compress"
+# Hadoop translates the other old names itself.
+NEW_NAMES = {
+    "mapred.reduce.tasks": REDUCERS,
+    "mapred.map.tasks": MAPS,
+    "mapred.textoutputformat.separator": SEPARATOR,
+    "mapred.input.dir.recursive": RECURSIVE,
+    "mapred.max.split.size": LARGEST_SPLIT,
+    "mapred.min.split.size": SMALLEST_SPLIT,
+    "mapred.output.compress": COMPRESS,
+    "mapred.job.name": "mapreduce.job.name",
+    "mapred.task.timeout": "mapreduce.task.timeout",
+}
+# How records are read, cut into keys, sorted and written, where Java does that.
+RECORD_LEVEL = re.compile(
+    r"stream\..*|.*(key\.?field|keypartitioner|keycomparator|text\.key\.|linespermap|record\.delimiter"
+    r"|key\.value\.separator|linerecordreader|fieldsel|data\.field\.separator|partition\.binary"
+    r"|totalorderpartitioner|fileoutputformat\.compress|mapred\.output\.compress|output\.basename"
+    r"|lazyoutputformat|multipleoutputs|key\.fields\.for|groupfn|pathfilter).*"
+    r"|(mapreduce|mapred)\.(?!job\.(maps|reduces)$).*(format|comparator|partitioner|mapper|reducer"
+    r"|map|reduce|combiner?|key|value|runner)\.class",
+    re.IGNORECASE,
+)
+OURS_TO_SET = {
+    r"fs\.defaultFS|fs\.default\.name": "HADOOP_CONF_DIR names the file system",
+    r"mapreduce\.framework\.name|mapred\.job\.tracker": "use --engine",
+    r"mapreduce\.input\.fileinputformat\.inputdir|mapred\.input\.dir": "use --input",
+    r"mapreduce\.output\.fileoutputformat\.outputdir|mapred\.output\.dir": "use --output",
+    r"(mapreduce\.job|mapred)\.cache\.(files|archives)|tmp(files|archives)": "use --file",
+    r"mapred(uce)?\..*(\.skip\.|failures\.(max)?percent).*": "use --skip-bad",
+}
+
+
+def with_new_names(conf: Mapping[str, str]) -> dict[str, str]:
+    """The later of two names for one setting holds, as in Hadoop. A job may read either."""
+    renamed = {NEW_NAMES.get(name, name): value for name, value in conf.items()}
+    return renamed | {old: renamed[new] for old, new in NEW_NAMES.items() if old in conf}
+
+
+def is_hadoops(name: str) -> bool:
+    return name.startswith(PREFIXES) or RECORD_LEVEL.fullmatch(name) is not None
+
+
+def record_level(conf: Mapping[str, str]) -> list[str]:
+    return [
+        name
+        for name, value in conf.items()
+        if RECORD_LEVEL.fullmatch(name)
+        and (NEW_NAMES.get(name, name), value.lower()) != (COMPRESS, "false")
+    ]
+
+
+def refuse_ours(conf: Mapping[str, str]) -> None:
+    for pattern, instead in OURS_TO_SET.items():
+        for name in filter(re.compile(pattern).fullmatch, conf):
+            raise UserError(f"the setting {name} is not supported: {instead}")
+
+
+def refuse_record_level(conf: Mapping[str, str]) -> None:
+    for name in record_level(conf):
+        raise UserError(
+            f"the setting {name} would have no effect: it is for Java's records, "
+            "and this job's are read, sorted and written by Python"
+        )
+
+
+def number(conf: Mapping[str, str], name: str, lowest: int = 1) -> int | None:
+    text = conf.get(name)
+    if text is not None and not (text.strip().isdecimal() and int(text) >= lowest):
+        raise UserError(f"{name}={text}: it takes a whole number from {lowest} up")
+    return int(text) if text else None
+
+
+def flag(conf: Mapping[str, str], name: str) -> bool:
+    if (text := conf.get(name, "false").strip().lower()) not in ("true", "false"):
+        raise UserError(f"{name}={conf[name]}: it takes true or false")
+    return text == "true"
