@@ -3,14 +3,16 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import Hdfs
 from hdfs_tools.sandbox.daemons import Sandbox
 
+ENGINE_VARIABLE = "PYDOOP_JOBS_ENGINE"
 DESCRIPTIONS = {
     "local": "the sandbox's HDFS and Hadoop's local runner",
     "yarn": "the sandbox's HDFS and YARN",
@@ -31,27 +33,33 @@ class Hadoop:
             raise UserError("the sandbox stopped while the job was running: run the job again")
 
 
+def _is_a_sandboxes(folder: Path) -> bool:
+    return all((folder.parent / name).exists() for name in ("format", "run", "conf"))
+
+
 def cluster_conf() -> Path | None:
     named = os.environ.get("HADOOP_CONF_DIR")
-    if not named or (Path(named).parent / "run/busy.lock").exists():
+    if not named or _is_a_sandboxes(Path(named)):
         return None
     return None if Path(named).resolve() == Sandbox().conf.resolve() else Path(named)
 
 
 def choose(engine: str | None) -> str:
-    engine = engine or ("cluster" if cluster_conf() else "local")
+    engine = engine or ("cluster" if cluster_conf() else os.environ.get(ENGINE_VARIABLE, "local"))
     if engine not in DESCRIPTIONS:
         raise UserError(f"--engine is {engine!r}; it takes {', '.join(DESCRIPTIONS)}")
     return engine
 
 
-def cluster_command() -> str:
-    """The user's own `hadoop`."""
-    folders = [f"{home}/bin" for home in [os.environ.get("HADOOP_HOME")] if home]
-    folders += [folder for folder in os.get_exec_path() if Path(folder) != Sandbox().home / "bin"]
-    command = shutil.which("hadoop", path=os.pathsep.join(folders))
+def cluster_command(name: str = "hadoop") -> str:
+    """The user's own `hadoop`, or another of its commands."""
+    folders = [
+        f"{home}/bin" for home in [os.environ.get("HADOOP_HOME")] if home
+    ] + os.get_exec_path()
+    theirs = [folder for folder in folders if not _is_a_sandboxes(Path(folder))]
+    command = shutil.which(name, path=os.pathsep.join(theirs))
     if command is None:
-        raise UserError("the cluster's `hadoop` is neither on PATH nor in HADOOP_HOME/bin")
+        raise UserError(f"the cluster's `{name}` is neither on PATH nor in HADOOP_HOME/bin")
     return command
 
 
@@ -73,3 +81,18 @@ def connect(engine: str | None, *, to_run_jobs: bool = False) -> Iterator[Hadoop
     sandbox = Sandbox()
     with sandbox.in_use(yarn=to_run_jobs and engine == "yarn"):
         yield Hadoop(engine, sandbox.conf, Hdfs(sandbox.conf), sandbox.pid("hdfs"))
+
+
+class Connection(ExitStack):
+    """Connects when Hadoop is first needed, which may be never."""
+
+    def __init__(self, engine: str | None, *, to_run_jobs: bool = False) -> None:
+        super().__init__()
+        self.engine, self.to_run_jobs = engine, to_run_jobs
+
+    @cached_property
+    def hadoop(self) -> Hadoop:
+        return self.enter_context(connect(self.engine, to_run_jobs=self.to_run_jobs))
+
+    def hdfs(self) -> Hdfs:
+        return self.hadoop.hdfs

@@ -92,16 +92,17 @@ def download(
         raise Exit(code=1)
 
 
-@task
-def env(_: Context) -> None:
-    """Print the shell settings that put `hadoop`, `insert_gn` and `pydoop-jobs` on PATH.
+@task(help={"engine": "where jobs go: local, yarn, or the cluster that HADOOP_CONF_DIR names"})
+def env(_: Context, engine: str = "local") -> None:
+    """Print the shell settings that put `hadoop`, `mapred`, `pydoop-jobs` and the rest on PATH.
 
     Use it as: eval "$(invoke env)"
     """
+    from hdfs_tools import engines
     from hdfs_tools.sandbox import shell
     from hdfs_tools.sandbox.daemons import Sandbox
 
-    print(shell.exports(Sandbox()))
+    print(shell.exports(Sandbox(), engines.choose(engine)))
 
 
 @task

@@ -73,7 +73,10 @@ def stored_and_tidy(
     stored = raw_chunks(name, narrowed(name, stream, decoding))
     encoding, head = decoding.settled, b""
     while chunk := next(stored, None):
-        head, data = head or chunk.data, with_line_feeds(name, chunk)
+        head, data = head or chunk.data, with_line_feeds(chunk.data)
+        if (binary := data.find(b"\0")) >= 0:
+            line = chunk.line + data.count(b"\n", 0, binary)
+            raise BadInput(name, line, "this is not text: it holds a zero byte")
         if data.isascii():
             yield chunk, chunk._replace(data=data)
             continue
@@ -92,13 +95,9 @@ def settle(name: str, stream: IO[bytes], decoding: Decoding) -> str:
     return next((tidy.encoding for stored, tidy in pairs if not stored.data.isascii()), UTF8)
 
 
-def with_line_feeds(name: str, chunk: Chunk) -> bytes:
-    data = chunk.data
+def with_line_feeds(data: bytes) -> bytes:
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    if (binary := data.find(b"\0")) >= 0:
-        line = chunk.line + data.count(b"\n", 0, binary)
-        raise BadInput(name, line, "this is not text: it holds a zero byte")
     return data if data.endswith(b"\n") else data + b"\n"
 
 

@@ -82,6 +82,9 @@ def _dispatch(arguments: list[str]) -> None:
         raise UserError(f"{name} is not a task. {hint}")
     task = namespace[name]
     prog = "insert_gn" if Path(sys.argv[0]).name == "insert_gn" else f"{binary} {name}"
+    if "own_arguments" in inspect.signature(task.body).parameters:  # Another tool's flags.
+        task(Context(), own_arguments=rest)
+        return
     options = vars(_parser(prog, task).parse_intermixed_args(rest))
     task(Context(), **options)
 

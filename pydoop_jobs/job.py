@@ -70,8 +70,23 @@ def whole_number(lowest: int, highest: int) -> Callable[[str], int]:
     return parse
 
 
+@dataclass(frozen=True)
+class Scripts:
+    """A job as `--mapper`, `--reducer`, `--combiner`, `--style` and `--sort` give it."""
+
+    mapper: str | None = None
+    reducer: str | None = None
+    _: KW_ONLY
+    combiner: str | None = None
+    style: str | None = None
+    sort: str | None = None
+
+
 class Job:
+    # What follows is for the styles in `programs`, which were written for other runners.
     takes_any_setting = False  # Programs that read `job_conf` declare none.
+    plain_part_names = False  # `part-00000`, and not `part-r-00000`.
+    java: Mapping[str, str] = {}  # The Java classes that do some of its work, by role.
 
     def __init__(
         self,
@@ -104,6 +119,10 @@ class Job:
         if self.printer is not print_pair:
             raise UserError("this job prints its own lines, so it takes no other separator")
         return functools.partial(print_pair, separator=separator)
+
+    def own_pairs(self, key: Any, value: Any) -> Iterable[tuple[Any, Any]]:
+        """What a pair that the worker holds is in the user's terms."""
+        return [(key, value)]
 
     def reads_input(self, number: int) -> bool:
         return number == 0 or self.steps[number].reader is not None

@@ -33,6 +33,7 @@ class User:
         self.sandbox = Sandbox(self.home)
         self.env = {k: v for k, v in os.environ.items() if not k.startswith("HADOOP_")}
         self.env.pop("PYDOOP_JOBS_COMMAND", None)
+        self.env.pop("PYDOOP_JOBS_ENGINE", None)
         self.env["PYDOOP_JOBS_HOME"] = str(home)
         self.env["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
         self.prefix = []

@@ -158,13 +158,13 @@ class Sandbox:
                 start_new_session=True,
             )
 
-    def stop(self) -> None:
+    def stop(self, daemon: str = "hdfs") -> None:
         if not self.run.exists():
             return
         self._require_this_machine()
         with locks.holding(self.run / "start.lock"):
             self._end("yarn")
-            self._end("hdfs")
+            self._end(daemon)
 
     def _end(self, daemon: str) -> None:
         pid = self.pid(daemon)

@@ -13,6 +13,7 @@ from hdfs_tools.toolchain.prerequisites import jdk
 ANY_PORT = "127.0.0.1:0"
 MASTER_MB, TASK_MB = 1024, 3072  # YARN rounds a container up to whole GiB.
 MASTER_OPTIONS = "-Xmx512m -XX:TieredStopAtLevel=1"
+FRAMEWORK_PROPERTY = "pydoop.jobs.framework"  # Java's -D can set this one, and not Hadoop's own.
 OPEN_JAVA_LANG = "--add-opens=java.base/java.lang=ALL-UNNAMED"
 
 
@@ -75,7 +76,8 @@ def write_for_hdfs(home: Path) -> None:
     write_xml(
         conf / "mapred-site.xml",
         {
-            "mapreduce.framework.name": "local",
+            "mapreduce.framework.name": f"${{{FRAMEWORK_PROPERTY}}}",
+            FRAMEWORK_PROPERTY: "local",
             "mapreduce.local.map.tasks.maximum": cores(),
             "mapreduce.local.reduce.tasks.maximum": cores(),
             "mapreduce.jobtracker.staging.root.dir": home / "tmp/staging",
@@ -107,6 +109,13 @@ def _container_options(home: Path) -> str:
 def write_for_yarn(home: Path, guard: Path) -> None:
     masters_mb = 2 * MASTER_MB  # A master stays for five seconds after its job.
     node_mb = masters_mb + TASK_MB * cores()
+    write_xml(
+        home / "conf/yarn-site.xml",
+        {
+            "yarn.log-aggregation-enable": "true",
+            "yarn.log-aggregation.retain-seconds": 7 * 24 * 3600,
+        },
+    )
     write_xml(
         home / "conf/yarn-daemon.xml",
         {

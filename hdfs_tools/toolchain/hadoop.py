@@ -38,8 +38,12 @@ def java() -> str:
     return str(jdk() / "bin/java")
 
 
-def compile_jar(jar: Path, sources: Sequence[Path], against: str) -> None:
+def compile_jar(
+    jar: Path, sources: Sequence[Path], against: str, resources: Path | None = None
+) -> None:
     classes = jar.with_suffix(".classes")
+    if resources:
+        shutil.copytree(resources, classes)
     # Release 11 is the oldest that a cluster's nodes may run.
     options: list[str | Path] = ["--release", "11", "-proc:none", "-encoding", "UTF-8", "-nowarn"]
     options += ["-classpath", against, "-d", classes]

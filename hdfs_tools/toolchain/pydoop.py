@@ -24,6 +24,7 @@ EDITS = [
     (f"{PIPES}/BinaryProtocol.java", "\nclass Binary", "\npublic class Binary"),
     (f"{PIPES}/DownwardProtocol.java", "\ninterface ", "\npublic interface "),
     (f"{PIPES}/UpwardProtocol.java", "\ninterface ", "\npublic interface "),
+    (f"{PIPES}/TaskLog.java", "IOUtils.cleanup(LOG,", "IOUtils.closeStreams("),  # Gone from Hadoop.
     # This runs for every record, and builds its string even when nothing is logged.
     (f"{PIPES}/BinaryProtocol.java", 'LOG.debug("Handling uplink command " + cmd);', ""),
     # It reads each record into a new array, and then copies that.
@@ -65,9 +66,10 @@ def _make(folder: Path) -> None:
     setup = [sys.executable, "setup.py", "build", f"--build-lib={site}", "--parallel=2"]
     run_tool("Compiling Pydoop", setup, source, _environment(scratch))
     run_tool("compileall", [sys.executable, "-m", "compileall", "-q", site], folder)
-    (folder / "java").mkdir()
-    for name in PIPES_PROTOCOL:
-        shutil.copy(source / PIPES / name, folder / "java")
+    shutil.copytree(source / "src/it", folder / "java/src/it")
+    shutil.copytree(source / "lib", folder / "java/lib")
+    (resources := folder / "java/resources" / PIPES.removeprefix("src/")).mkdir(parents=True)
+    shutil.copy(source / "pydoop.properties", resources)
     shutil.rmtree(scratch)
 
 
@@ -82,5 +84,9 @@ def site() -> Path:
     return build().ensure() / "site"
 
 
+def java_tree() -> Path:
+    return build().ensure() / "java"
+
+
 def protocol_sources() -> list[Path]:
-    return [build().ensure() / "java" / name for name in PIPES_PROTOCOL]
+    return [java_tree() / PIPES / name for name in PIPES_PROTOCOL]

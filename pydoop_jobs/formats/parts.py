@@ -1,6 +1,5 @@
 """What one step wrote: its parts, and the files beside them that tasks leave for the client."""
 
-import heapq
 import json
 import posixpath
 from collections.abc import Iterable, Iterator
@@ -39,10 +38,6 @@ class Parts:
     def pieces(self) -> Iterator[bytes]:
         """All of it, merged in the order of the step's keys."""
         parts = self.files("part-")
-        if len(parts) == 1 or self.files("part-m-"):
-            return (piece for part in parts for piece in part.pieces())
-        if ordered := self.ordered_parts():
+        if len(parts) > 1 and (ordered := self.ordered_parts()):
             return ordering.merge((order.open(), part.open()) for order, part in ordered)
-        # Hadoop's own reducers write their keys in byte order.
-        streams = (part.open() for part in parts)
-        return heapq.merge(*streams, key=lambda line: line.rstrip(b"\n").partition(b"\t")[0])
+        return (piece for part in parts for piece in part.pieces())

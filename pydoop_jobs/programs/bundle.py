@@ -2,14 +2,21 @@
 
 import os
 import re
-import shlex
 import shutil
+import subprocess
+import zipfile
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from hdfs_tools import sources
 from hdfs_tools.errors import UserError
 from pydoop_jobs.programs.loading import BUILT_IN
 from pydoop_jobs.programs.modules import NEVER_OWN, imported_names
-from pydoop_jobs.programs.scripts import Command, Scripts
+from pydoop_jobs.programs.program import Command
+
+if TYPE_CHECKING:
+    from hdfs_tools.hdfs import Hdfs
 
 SYSTEM_FOLDERS = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/dev/", "/proc/", "/sys/")
 # These find their libraries from where they stand, so a copy would be another program.
@@ -17,24 +24,65 @@ INTERPRETER = re.compile(r"(python|pypy|perl|ruby|node|php|lua|java|julia|Rscrip
 
 
 class Bundle:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.origins: dict[str, Path] = {}
+    def __init__(self, folder: Path, reach_hdfs: Callable[[], "Hdfs"]) -> None:
+        self.folder, self.reach_hdfs = folder, reach_hdfs
+        self.origins: dict[str, str] = {}
         folder.mkdir()
 
-    def add(self, file: Path) -> Path:
+    def _is_new(self, name: str, origin: str) -> bool:
+        if "/" in name or name in ("", ".", ".."):
+            raise UserError(f"{origin}: {name!r} cannot be its name in a task's folder")
+        if (known := self.origins.setdefault(name, origin)) != origin:
+            raise UserError(f"{origin} and {known} would both be {name} in a task's folder")
+        return not os.path.lexists(self.folder / name)
+
+    def add(self, file: Path, name: str = "") -> Path:
         if not file.exists():
             raise UserError(f"{file}: no such file or folder")
-        copy, known = self.folder / file.absolute().name, self.origins.get(file.name)
-        if known and known != file.resolve():
-            raise UserError(f"{file} and {known} would both be {file.name} in a task's folder")
-        if not known:
-            self.origins[file.name] = file.resolve()
+        copy = self.folder / (name or Path(os.path.abspath(file)).name)
+        if self._is_new(copy.name, str(file.resolve())):
             if file.is_dir():
                 shutil.copytree(file, copy, ignore=shutil.ignore_patterns("__pycache__", ".git"))
             else:
                 shutil.copyfile(file, copy)
                 copy.chmod(0o755)
+        return copy
+
+    def add_named(self, spec: str) -> Path:
+        """A path here or in HDFS, with `#name` after it if tasks know it by another name."""
+        place, _, name = (spec, "", "") if os.path.exists(spec) else spec.partition("#")
+        if not place.startswith("hdfs:") and (
+            os.path.exists(local := sources.require_local("--file", place)) or local != place
+        ):
+            return self.add(Path(local), name)
+        hdfs = self.reach_hdfs()
+        if (status := hdfs.status(hdfs.absolute(place))) is None:
+            raise UserError(f"{place}: no such file or folder, here or in HDFS")
+        copy = self.folder / (name or os.path.basename(status.path))
+        if self._is_new(copy.name, hdfs.shown(status.path)):
+            for file in hdfs.children(status.path, recursive=True) if status.isdir else [status]:
+                if not file.isdir:
+                    inner = copy / os.path.relpath(file.path, status.path)
+                    inner.parent.mkdir(parents=True, exist_ok=True)
+                    with inner.open("wb") as out:
+                        out.writelines(hdfs.pieces(file.path))
+                    inner.chmod(0o755)
+        return copy
+
+    def add_archive(self, spec: str) -> Path:
+        """Its name becomes that of a folder which holds its files."""
+        copy = self.add_named(spec)
+        archive = copy.rename(self.folder.with_name("archive"))
+        copy.mkdir()
+        if zipfile.is_zipfile(archive):
+            shutil.unpack_archive(archive, copy, "zip")
+            for file in copy.rglob("*"):
+                file.chmod(0o755)
+        elif subprocess.run(
+            ["tar", "--no-same-owner", "-xf", archive, "-C", copy], capture_output=True, check=False
+        ).returncode:
+            raise UserError(f"{spec} is not a whole zip, jar or tar archive")
+        archive.unlink()
         return copy
 
     def add_program(self, file: Path, depth: int = 0) -> None:
@@ -60,34 +108,36 @@ class Bundle:
                     self.add(package)
                     waiting += package.rglob("*.py")
 
-    def add_scripts(self, mapper: str | None, combiner: str | None, reducer: str | None) -> Scripts:
-        return Scripts(*map(self._add_command, (mapper or "cat", combiner, reducer)))
-
-    def _add_command(self, text: str | None) -> Command:
+    def add_command(self, text: str | None, split: Callable[[str], list[str]]) -> Command:
+        """Each of the user's files that it names is added, and named as a task will know it."""
         try:
-            words = [text] if text and _is_own_file(text) else shlex.split(text or "")
+            words = [text] if text and _is_own_file(text) else split(text or "")
         except ValueError as mistake:
             raise UserError(f"cannot read the command `{text}`: {mistake}") from None
-        if words and not _is_own_file(words[0]) and not shutil.which(words[0]):
-            shipped = words[0].removeprefix("./") in self.origins
-            if not shipped and words[0] not in ("python", "python3"):
-                raise UserError(f"{words[0]}: no such script or program")
         for place, word in enumerate(words):
-            if _is_installed(word):
+            is_python = place == 0 and re.fullmatch("python3?", os.path.basename(word))
+            if (shipped := os.path.normpath(word).partition("/")[0]) in self.origins:
+                self._tidy_script(self.folder / word, runs=place == 0)
+                self._add_helpers(Path(self.origins[shipped]))
+            elif _is_installed(word):
                 words[place] = os.path.abspath(word)
-            elif _is_own_file(word) and not (place == 0 and word in ("python", "python3")):
-                words[place] = self._add_script(Path(word), runs=place == 0)
+            elif _is_own_file(word) and not is_python:
+                words[place] = (copy := self.add(Path(word))).name
+                self._tidy_script(copy, runs=place == 0)
+                self._add_helpers(Path(word))
+            elif place == 0 and not is_python and not shutil.which(os.path.basename(word)):
+                raise UserError(f"{word}: no such script or program")
         return tuple(words)
 
-    def _add_script(self, file: Path, *, runs: bool) -> str:
-        copy = self.add(file)
-        if runs or file.suffix in (".py", ".sh", ".pl", ".rb", ".awk", ".R"):
+    def _add_helpers(self, script: Path) -> None:
+        if script.suffix == ".py" and self.origins.get(script.name) == str(script.resolve()):
+            self.add_program(script.absolute())
+
+    def _tidy_script(self, copy: Path, *, runs: bool) -> None:
+        if copy.is_file() and (runs or copy.suffix in (".py", ".sh", ".pl", ".rb", ".awk", ".R")):
             text = copy.read_bytes()
             if b"\0" not in text:
                 copy.write_bytes(text.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n"))
-        if file.suffix == ".py":
-            self.add_program(file.absolute())
-        return copy.name
 
 
 def _is_own_file(word: str) -> bool:

@@ -27,8 +27,7 @@ def _class_path() -> str:
     from hdfs_tools import engines
     from hdfs_tools.sandbox import daemons, shell
 
-    if engines.cluster_conf():
-        command = engines.cluster_command()
-    else:
-        command = str(shell.install_commands(daemons.Sandbox()) / "hadoop")
+    conf = engines.cluster_conf() or daemons.Sandbox().conf
+    os.environ["HADOOP_CONF_DIR"] = str(conf)  # Pydoop reads the files there itself.
+    command = shell.hadoop_command(conf)
     return subprocess.check_output([command, "classpath", "--glob"], text=True).strip()

@@ -26,7 +26,7 @@ NEW_NAMES = {
 }
 # How records are read, cut into keys, sorted and written, where Java does that.
 RECORD_LEVEL = re.compile(
-    r"stream\..*|.*(key\.?field|keypartitioner|keycomparator|text\.key\.|linespermap|record\.delimiter"
+    r"stream\.(?!non\.zero|stderr).*|.*(key\.?field|keypartitioner|keycomparator|text\.key\.|linespermap|record\.delimiter"
     r"|key\.value\.separator|linerecordreader|fieldsel|data\.field\.separator|partition\.binary"
     r"|totalorderpartitioner|fileoutputformat\.compress|mapred\.output\.compress|output\.basename"
     r"|lazyoutputformat|multipleoutputs|key\.fields\.for|groupfn|pathfilter).*"
@@ -34,6 +34,10 @@ RECORD_LEVEL = re.compile(
     r"|map|reduce|combiner?|key|value|runner)\.class",
     re.IGNORECASE,
 )
+TAKEN_BY = {
+    "inputformat": r"linespermap|\.delimiter|key\.value\.separator|linerecordreader|pathfilter",
+    "outputformat": r"output(format)?\.compress",
+}
 OURS_TO_SET = {
     r"fs\.defaultFS|fs\.default\.name": "HADOOP_CONF_DIR names the file system",
     r"mapreduce\.framework\.name|mapred\.job\.tracker": "use --engine",
@@ -69,8 +73,11 @@ def refuse_ours(conf: Mapping[str, str]) -> None:
             raise UserError(f"the setting {name} is not supported: {instead}")
 
 
-def refuse_record_level(conf: Mapping[str, str]) -> None:
+def refuse_record_level(conf: Mapping[str, str], java: Mapping[str, str]) -> None:
+    """`java` has the roles that Java classes play in the job."""
     for name in record_level(conf):
+        if "mapper" in java or any(re.search(TAKEN_BY.get(role, "(?!)"), name) for role in java):
+            continue
         raise UserError(
             f"the setting {name} would have no effect: it is for Java's records, "
             "and this job's are read, sorted and written by Python"

@@ -4,7 +4,7 @@ import io
 import pickle
 import struct
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,6 +14,8 @@ from hdfs_tools.errors import UserError
 from pydoop_jobs.formats import keys
 from pydoop_jobs.formats.printing import Printer, in_full
 from pydoop_jobs.job import Job, Step
+from pydoop_jobs.programs import java_formats
+from pydoop_jobs.programs.program import Program
 from pydoop_jobs.readers.base import Reader, Source
 from pydoop_jobs.readers.lines import HADOOP_BLOCK, Lines
 
@@ -27,13 +29,13 @@ FACTORY_FIELDS = {
 
 
 @contextmanager
-def intercepting_run_task(use: Callable[[Job], None]) -> Iterator[list[Job]]:
+def intercepting_run_task(program: Program, use: Callable[[Job], None]) -> Iterator[list[Job]]:
     """Gives the list of the jobs that `run_task` was called with."""
     calls: list[Job] = []
     failures: list[BaseException] = []
 
     def run_task(factory: Any, **options: Any) -> None:
-        calls.append(PydoopProgram(factory, **options))
+        calls.append(PydoopProgram(program, factory, **options))
         try:
             use(calls[-1])
         except BaseException as failure:
@@ -124,6 +126,7 @@ class PydoopProgram(Job):
 
     def __init__(
         self,
+        program: Program,
         factory: Any,
         raw_keys: bool = False,
         raw_values: bool = False,
@@ -136,6 +139,10 @@ class PydoopProgram(Job):
             name: getattr(factory, f"create_{name}") for name in FACTORY_FIELDS if self._has(name)
         }
         made["mapper"] = factory.create_mapper
+        self.java = program.options.get("java", {})
+        self.schemas: Mapping[str, str] = program.options.get("output schemas", {})
+        if program.stage == "no-reducer":
+            made = {name: made[name] for name in made.keys() - {"reducer", "combiner"}}
         if "combiner" in made and "reducer" not in made:
             raise UserError("the program has a combiner but no reducer, which Pydoop refuses too")
         last = "reducer" if "reducer" in made else "mapper"
@@ -143,9 +150,11 @@ class PydoopProgram(Job):
         if "reducer" in made and not private_encoding:
             sender = "combiner" if "combiner" in made else "mapper"
             made[sender] = self._sending_bytes(made[sender])
-        reader = (
-            OwnRecords(factory) if "record_reader" in made else HadoopLines(raw_keys, raw_values)
-        )
+        reader: Reader = HadoopLines(raw_keys, raw_values)
+        if "record_reader" in made:
+            reader = OwnRecords(factory)
+        elif "inputformat" in self.java:
+            reader = java_formats.JavaRecords(raw_keys, raw_values)
         # Each of its mappers would open the task's one part.
         reader.task_per_file = last == "mapper" and self._has("record_writer")
         step = Step(
@@ -167,6 +176,8 @@ class PydoopProgram(Job):
         return in_full(item).encode() if self.auto_serialize else bytes(memoryview(item))
 
     def printer_for(self, separator: str) -> Printer:
+        if "outputformat" in self.java:
+            return java_formats.record_printer(self._bytes, self.schemas)
         between = separator.encode()
         return lambda key, value: self._bytes(key) + between + self._bytes(value) + b"\n"
 

@@ -1,42 +1,29 @@
 """From what `--job` or `--mapper` names to a `Job`."""
 
 import ast
+import importlib
 import inspect
 import runpy
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 from hdfs_tools.errors import UserError
 from pydoop_jobs.job import Job, Step
 from pydoop_jobs.programs import modules
-from pydoop_jobs.programs.scripts import Scripts
+from pydoop_jobs.programs.program import Program
 
 BUILT_IN = Path(__file__).parents[1] / "jobs"
-ORDERS = ".orders"  # In a bundle.
-
-
-class Program(NamedTuple):
-    file: str = ""
-    scripts: Scripts | None = None
-    stage: str = "whole"  # Or map-only, grouped or reduce-only.
-    depth: int = 0  # How many packages hold the file.
-
-    @property
-    def folder(self) -> Path:
-        """From which the job's own modules are imported."""
-        return Path(self.file).parents[self.depth] if self.file else Path()
-
-
-class Orders(NamedTuple):
-    """What the client tells every task."""
-
-    program: Program
-    settings: bytes  # Pickled apart, since their classes may be the job's.
-    skip_bad: bool
-    encoding: str | None
+# The module in this package whose `make_job(program)` makes each other style into a `Job`.
+STYLES = {
+    "streaming": "streaming",
+    "cs110": "streaming",
+    "apache": "apache_streaming",
+    "wmr": "web_map_reduce",
+    "pydoop script": "pydoop_script",
+}
 
 
 def built_in() -> dict[str, Path]:
@@ -56,23 +43,25 @@ def load(program: Program, folder: Path, use: Callable[[Job], Any]) -> None:
     """Calls `use` with the job. A Pydoop program is then inside its own call to `run_task`."""
 
     def use_stage(job: Job) -> None:
-        if program.stage != "whole":
-            from pydoop_jobs.programs.stages import stage_of
+        use(stage_of(job, program.stage))
 
-            job = stage_of(job, program.stage)
-        use(job)
+    if program.folder != BUILT_IN:
+        sys.path[:0] = [str(folder / name) for name in program.options.get("python path", [""])]
+    if program.style in STYLES:
+        use(importlib.import_module(f"{__package__}.{STYLES[program.style]}").make_job(program))
+        return
+    from pydoop_jobs.programs.legacy import intercepting_run_task
+    from pydoop_jobs.programs.stages import stage_of
 
-    if program.scripts:
-        from pydoop_jobs.programs.streaming import streaming_job
-
-        use(streaming_job(program.scripts, program.stage))
+    if program.style == "pydoop submit":
+        with intercepting_run_task(program, use_stage) as calls:
+            entry = program.options["entry point"]
+            getattr(importlib.import_module(program.options["module"]), entry)()
+        if not calls:
+            raise UserError(f"{program.options['module']}.{entry} ended without calling run_task")
         return
     file = folder / (inner := Path(program.file).relative_to(program.folder))
-    if program.folder != BUILT_IN:
-        sys.path.insert(0, str(folder))
-    from pydoop_jobs.programs.legacy import intercepting_run_task
-
-    with intercepting_run_task(use_stage) as calls:
+    with intercepting_run_task(program, use_stage) as calls:
         module = modules.import_job(folder, inner)
         if calls:
             return

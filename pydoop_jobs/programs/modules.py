@@ -42,11 +42,11 @@ def package_depth(file: Path) -> int:
 
 
 def own_names(folder: Path) -> set[str]:
-    names = {name.removesuffix(".py") for name in os.listdir(folder)}
+    names = {name.removesuffix(".py") for name in os.listdir(folder)} if folder.exists() else set()
     return names - NEVER_OWN - sys.stdlib_module_names
 
 
-def import_job(folder: Path, inner: Path) -> ModuleType:
+def import_job(folder: Path, inner: Path, **in_scope: object) -> ModuleType:
     """`inner` is the file's path in the folder. It is read afresh each time."""
     *packages, _ = inner.parts
     # A job called numbers.py must not hide Python's own.
@@ -57,7 +57,11 @@ def import_job(folder: Path, inner: Path) -> ModuleType:
     spec = importlib.util.spec_from_file_location(name, path, loader=loader)
     assert spec
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    exec(loader.source_to_code(loader.get_data(path), path), vars(module))
+    vars(module).update(in_scope)
+    if inner.suffix == ".pyc":
+        importlib.machinery.SourcelessFileLoader(name, path).exec_module(module)
+    else:
+        exec(loader.source_to_code(loader.get_data(path), path), vars(module))
     mine = {n.partition(".")[0] for n in _loaded(own_names(folder)) if _lies_in(n, folder)}
     unpickling.own_packages |= {name.partition(".")[0], *mine}
     return module
@@ -94,7 +98,9 @@ def kept_apart(folder: Path) -> Iterator[None]:
         yield
     finally:
         for name in [
-            name for name in _loaded(names) if name not in before and _lies_in(name, folder)
+            name
+            for name in _loaded(own_names(folder))
+            if name not in before and _lies_in(name, folder)
         ]:
             del sys.modules[name]
         sys.modules.update(hidden)

@@ -3,18 +3,20 @@
 import contextlib
 import difflib
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from hdfs_tools.console import command
 from hdfs_tools.errors import UserError
-from pydoop_jobs.job import Job, Setting
+from pydoop_jobs.job import Job, Scripts, Setting
 from pydoop_jobs.programs import hadoop_settings, loading, modules
 from pydoop_jobs.programs.bundle import Bundle, requirements
-from pydoop_jobs.programs.loading import Program
+from pydoop_jobs.programs.program import Program
 from pydoop_jobs.worker import reports
+
+if TYPE_CHECKING:
+    from hdfs_tools.hdfs import Hdfs
 
 DATA = Path(__file__).parents[1] / "data"
 TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -24,13 +26,14 @@ TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0"
 class Choice:
     """What the command line says of the job."""
 
-    job: str | None = None
-    mapper: str | None = None
-    combiner: str | None = None
-    reducer: str | None = None
+    job: str | Scripts | Program
     files: Sequence[str] = ()
     assignments: Sequence[str] = ()
     stage: str = "whole"
+    archives: Sequence[str] = ()
+    jars: Sequence[str] = ()
+    env: Mapping[str, str] | None = None  # What `mapred streaming` gives its scripts.
+    requirements: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -49,58 +52,95 @@ class Prepared:
         return f"file:{(own[0] if own else DATA / 'books').resolve()}"
 
 
-def prepare(choice: Choice, scratch: Path) -> Prepared:
-    scripted = choice.mapper or choice.combiner or choice.reducer
-    if bool(choice.job) == bool(scripted):
-        raise UserError(
-            f"give either --job, or --mapper and --reducer; `{command()} jobs` lists jobs"
-        )
-    bundle = Bundle(scratch / "bundle")
-    for name in choice.files:
-        bundle.add(Path(name))
+def prepare(choice: Choice, scratch: Path, reach_hdfs: Callable[[], "Hdfs"]) -> Prepared:
+    bundle = Bundle(scratch / "bundle", reach_hdfs)
+    for spec in choice.files:
+        bundle.add_named(spec)
+    for spec in choice.archives:
+        bundle.add_archive(spec)
+    given = assigned(choice.assignments)
+    name, program = _bundled(choice, bundle, given)
+    stage = _stage_after_settings(choice.stage, given)
+    scripts = {word for command in program.commands[:3] for word in command if word.endswith(".py")}
+    files = [bundle.folder / script for script in sorted(scripts)] + [Path(program.file)]
+    wanted = [
+        *choice.requirements,
+        *(r for file in files if file.is_file() for r in requirements(file)),
+    ]
     packages = None
-    if choice.job:
-        file = loading.locate(choice.job)
-        program = Program(str(file), stage=choice.stage, depth=modules.package_depth(file))
-        bundle.add_program(file, program.depth)
-        name = choice.job if choice.job in loading.built_in() else file.stem
-        if wanted := requirements(file):
-            from hdfs_tools.toolchain.packages import install
+    if wanted:
+        from hdfs_tools.toolchain.packages import install
 
-            sys.path.append(str(packages := install(wanted)))
-    else:
-        scripts = bundle.add_scripts(choice.mapper, choice.combiner, choice.reducer)
-        name, program = "streaming", Program(scripts=scripts, stage=choice.stage)
-    with contextlib.chdir(bundle.folder), as_the_jobs_failure("loading it"):
+        sys.path.append(str(packages := install(wanted)))
+        program = program._replace(commands=program.commands._replace(callers_python=False))
+    program = program._replace(stage=stage, origins=bundle.origins)
+    with contextlib.chdir(bundle.folder), as_the_jobs_failure("loading it", bundle):
         job = load_here(program)
-    settings, conf = resolve_settings(job, choice.assignments)
+    if stage == "no-reducer" and program.style == "job" and not job.takes_any_setting:
+        raise UserError("a job's steps say whether they have reducers; --map-only runs with none")
+    settings, conf = resolve_settings(job, given)
+    if choice.jars:
+        jars = Bundle(scratch / "jars", reach_hdfs)
+        conf["tmpjars"] = ",".join(jars.add_named(jar).as_uri() for jar in choice.jars)
     return Prepared(name, program, job, bundle.folder, settings, conf, packages)
+
+
+def _bundled(choice: Choice, bundle: Bundle, given: dict[str, str]) -> tuple[str, Program]:
+    if isinstance(choice.job, Program):
+        return choice.job.options["name"], choice.job
+    if isinstance(choice.job, Scripts):
+        from pydoop_jobs.programs.styles import program_of
+
+        given |= hadoop_settings.with_new_names(given)
+        program = program_of(choice.job, bundle, given, choice.env)
+        return program.style.replace("apache", "streaming"), program
+    file = loading.locate(choice.job)
+    program = Program(str(file), depth=modules.package_depth(file))
+    bundle.add_program(file, program.depth)
+    return choice.job if choice.job in loading.built_in() else file.stem, program
+
+
+def _stage_after_settings(stage: str, given: dict[str, str]) -> str:
+    if hadoop_settings.with_new_names(given).get(hadoop_settings.REDUCERS, "").strip() != "0":
+        return stage
+    for name in (hadoop_settings.REDUCERS, "mapred.reduce.tasks"):
+        given.pop(name, None)
+    return "no-reducer" if stage == "whole" else stage
 
 
 def load_here(program: Program) -> Job:
     jobs: list[Job] = []
-    loading.load(program, program.folder, jobs.append)
+    loading.load(program, program.folder.absolute(), jobs.append)
     return jobs[0]
 
 
 @contextlib.contextmanager
-def as_the_jobs_failure(doing: str) -> Iterator[None]:
+def as_the_jobs_failure(doing: str, bundle: Bundle) -> Iterator[None]:
     try:
         with contextlib.redirect_stdout(sys.stderr):
             yield
     except (UserError, KeyboardInterrupt):
         raise
     except BaseException as failure:
-        raise UserError(reports.describe(failure, doing)) from None
+        report = reports.describe(failure, doing)
+        raise UserError(reports.with_own_paths(report, bundle.folder, bundle.origins)) from None
 
 
-def resolve_settings(job: Job, assignments: Sequence[str]) -> tuple[dict[str, Any], dict[str, str]]:
-    """The job's own settings, and Hadoop's."""
-    given, conf = {}, {}
+def assigned(assignments: Iterable[str]) -> dict[str, str]:
+    given: dict[str, str] = {}
     for assignment in assignments:
         name, equals, text = assignment.partition("=")
-        if not equals or not name:
-            raise UserError(f"--set {assignment}: write it as KEY=VALUE")
+        if not equals or not name.strip():
+            raise UserError(f"the setting {assignment}: write it as KEY=VALUE")
+        given.pop(name.strip(), None)  # The order matters where a setting has two names.
+        given[name.strip()] = text
+    return given
+
+
+def resolve_settings(job: Job, texts: Mapping[str, str]) -> tuple[dict[str, Any], dict[str, str]]:
+    """The job's own settings, and Hadoop's."""
+    given, conf = {}, {}
+    for name, text in texts.items():
         if name in job.settings:
             given[name] = text
         elif hadoop_settings.is_hadoops(name) or job.takes_any_setting:
@@ -112,7 +152,7 @@ def resolve_settings(job: Job, assignments: Sequence[str]) -> tuple[dict[str, An
             raise UserError(f"--set {name}: the job has no such setting. {hint}")
     settings = {name: _value(name, each, given.get(name)) for name, each in job.settings.items()}
     hadoop_settings.refuse_ours(conf)
-    hadoop_settings.refuse_record_level(conf)
+    hadoop_settings.refuse_record_level(conf, job.java)
     conf = hadoop_settings.with_new_names(conf)
     job.printer_for(conf.get(hadoop_settings.SEPARATOR, "\t"))
     return settings, conf

@@ -10,97 +10,152 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import IO, Any
 
 from hdfs_tools.errors import UserError
+from hdfs_tools.text import with_line_feeds
+from pydoop_jobs.programs.program import Command, Program
 
 BATCH = 16 << 20
-COUNTER = re.compile(r"reporter:counter:([^,]*),(.*),\s*(-?\d+)\s*")
-Command = tuple[str, ...]
+LONGEST_VARIABLE = 64 << 10
+SHOWN_LINES = 5
 
 
-class Scripts(NamedTuple):
-    mapper: Command
-    combiner: Command
-    reducer: Command
-
-
-def _runnable(command: Command) -> list[str]:
+def _runnable(command: Command, callers_python: bool, path: str) -> list[str]:
     """The command with its interpreter spelled out, so that it needs no run bit."""
     words = list(command)
     if os.path.isfile(words[0]):
         words[0] = os.path.join(".", words[0])
         with open(words[0], "rb") as script:
             first = script.readline(256)
-        if first.startswith(b"#!"):
-            interpreter = os.fsdecode(first[2:]).split()
+        if first.startswith(b"#!") and (interpreter := os.fsdecode(first[2:]).split()):
             if os.path.basename(interpreter[0]) == "env":
                 interpreter = [word for word in interpreter[1:] if word != "-S"]
-            elif not os.path.exists(interpreter[0]):
-                interpreter[0] = os.path.basename(interpreter[0])
             words = interpreter + words
         elif not first.startswith(b"\x7fELF"):
             words.insert(0, "python" if words[0].endswith(".py") else "sh")
+    if os.path.isabs(words[0]) and not os.path.exists(words[0]):  # Where its author has it.
+        words[0] = os.path.basename(words[0])
     if words[0] in ("python", "python3"):
-        words[0] = sys.executable
+        found = (shutil.which(name, path=path) for name in (words[0], "python3") if callers_python)
+        words[0] = next(filter(None, found), sys.executable)
     return words
 
 
 class Script:
     """Its output goes to a file, so it can never block while we write to it."""
 
-    def __init__(self, role: str, command: Command, context: Any) -> None:
-        self.name, self.context = f"the {role} `{shlex.join(command)}`", context
-        self.output, self.errors = tempfile.TemporaryFile(), tempfile.TemporaryFile()  # noqa: SIM115
-        conf = {re.sub(r"\W", "_", name): value for name, value in context.job_conf.items()}
-        words = _runnable(command)
-        if not shutil.which(words[0]):
-            raise UserError(f"cannot run {self.name}: there is no program {words[0]}")
-        env = {name: value for name, value in conf.items() if len(value) < 65536} | os.environ
+    def __init__(self, role: str, program: Program, context: Any) -> None:
+        self.role, self.program, self.context = role, program, context
+        self.command: Command = getattr(program.commands, role) or ("cat",)
+        self.output: IO[bytes] = tempfile.TemporaryFile()  # noqa: SIM115
+        self.errors = tempfile.TemporaryFile()  # noqa: SIM115
+        self.opening = b""
+        self.process: subprocess.Popen[bytes] | None = None
+        self.input = self._open()
+
+    def _open(self) -> IO[bytes]:
+        self.process = self._start(subprocess.PIPE, self.output)
+        assert self.process.stdin
+        return self.process.stdin
+
+    def _start(self, stdin: int, stdout: IO[bytes], *arguments: Path) -> subprocess.Popen[bytes]:
+        commands = self.program.commands
+        env = {
+            re.sub(r"\W", "_", name, flags=re.ASCII): value
+            for name, value in self.context.job_conf.items()
+            if len(value) < LONGEST_VARIABLE and "\0" not in value and "pydoop.jobs." not in name
+        }
+        env = {**os.environ, **env, **commands.env}
+        words = _runnable(self.command, commands.callers_python, env.get("PATH", os.defpath))
+        if not shutil.which(words[0], path=env.get("PATH")):
+            raise UserError(f"cannot run {self._name}: there is no program {words[0]}")
         if words[0] == sys.executable:  # What was shipped for it would break another Python.
-            path = (os.environ.get(name) for name in ("PYDOOP_JOBS_PATH", "PYTHONPATH"))
-            env["PYTHONPATH"] = ":".join(filter(None, path))
-        self.process = subprocess.Popen(
-            words,
-            bufsize=1 << 16,
-            stdin=subprocess.PIPE,
-            stdout=self.output,
-            stderr=self.errors,
-            env=env,
+            path = (env.get(name) for name in ("PYDOOP_JOBS_PATH", "PYTHONPATH"))
+            packages = (entry for entry in sys.path if "/packages-" in entry)
+            env["PYTHONPATH"] = ":".join(filter(None, [*path, *packages]))
+        return subprocess.Popen(
+            [*words, *arguments], 1 << 16, stdin=stdin, stdout=stdout, stderr=self.errors, env=env
         )
 
+    @property
+    def _name(self) -> str:
+        words = (self.program.origins.get(word.removeprefix("./"), word) for word in self.command)
+        return f"the {self.role} `{shlex.join(words)}`"
+
     def write(self, data: bytes) -> None:
-        assert self.process.stdin
+        if len(self.opening) < 1000:
+            self.opening += data[:1000]
         with contextlib.suppress(BrokenPipeError):  # `head` may stop reading.
-            self.process.stdin.write(data)
-        if self.process.poll():
+            self.input.write(data)
+        if self.process and self.process.poll() and self._must_succeed:
             self._wait()
 
-    def lines(self) -> Iterator[list[bytes]]:
-        """Ends the input, and gives the output in batches, without line ends."""
+    @property
+    def _must_succeed(self) -> bool:
+        return self.context.job_conf.get("stream.non.zero.exit.is.failure", "").lower() != "false"
+
+    def blocks(self) -> Iterator[bytes]:
+        """Ends the input, and gives the output as whole lines that end in LF."""
+        with contextlib.suppress(BrokenPipeError):
+            self.input.close()
         self._wait()
         self.output.seek(0)
         with self.output:
-            while batch := self.output.read(BATCH) + self.output.readline():
-                yield batch.removesuffix(b"\n").split(b"\n")
+            while block := self.output.read(BATCH) + self.output.readline():
+                yield with_line_feeds(block)
+
+    def lines(self) -> Iterator[list[bytes]]:
+        return (block[:-1].split(b"\n") for block in self.blocks())
 
     def _wait(self) -> None:
-        assert self.process.stdin
-        with contextlib.suppress(BrokenPipeError):
-            self.process.stdin.close()
+        assert self.process
         status = self.process.wait()
-        latest: collections.deque[str] = collections.deque(maxlen=40)
+        latest = collections.deque(self._messages(), maxlen=40)
+        if status and self._must_succeed:
+            ending = f"exited with status {status}" if status > 0 else f"got signal {-status}"
+            given = self.opening.decode(errors="replace").splitlines()[:SHOWN_LINES]
+            report = [f"{self._name} {ending}", *latest]
+            report += ["The input that it was given began:" if given else "It was given no input."]
+            raise UserError("\n".join([*report, *(f"    {line!r:.200}" for line in given)]))
+
+    def _messages(self) -> Iterator[str]:
+        """What it wrote to standard error, less its reports."""
+        prefix = re.escape(self.context.job_conf.get("stream.stderr.reporter.prefix", "reporter:"))
+        report = re.compile(rf"{prefix}(?:status:.*|counter:([^,]*),(.*),\s*(-?\d+)\s*)")
+        file = re.compile(rf'(?<=File ")(?:{re.escape(os.getcwd())}/)?(?:\./)?([^"/]+)')
+
+        def own_path(found: re.Match[str]) -> str:
+            return self.program.origins.get(found[1], found[0])
+
         with self.errors:
             self.errors.seek(0)
             for line in (raw.decode(errors="replace").rstrip("\n") for raw in self.errors):
-                if counted := COUNTER.fullmatch(line):
-                    counter = self.context.get_counter(counted[1], counted[2])
-                    self.context.increment_counter(counter, int(counted[3]))
-                elif not line.startswith("reporter:status:"):
-                    latest.append(line)
-                    print(line, file=sys.stderr)
-        if status:
-            ending = f"exited with status {status}" if status > 0 else f"got signal {-status}"
-            raise UserError(
-                "\n".join([f"{self.name} {ending} {self.context.task.doing()}", *latest])
-            )
+                if not (told := report.fullmatch(line)):
+                    print(line := file.sub(own_path, line), file=sys.stderr)
+                    yield line
+                elif told[3]:
+                    counter = self.context.get_counter(told[1], told[2])
+                    self.context.increment_counter(counter, int(told[3]))
+
+
+class ScriptOnFiles(Script):
+    """Runs as `SCRIPT INPUT OUTPUT`, once all of its input is there."""
+
+    def _open(self) -> IO[bytes]:
+        self.folder = tempfile.TemporaryDirectory(dir=os.environ.get("PYDOOP_JOBS_ATTEMPT"))
+        name = os.path.basename(self.context.job_conf.get("mapreduce.map.input.file", "grouped"))
+        self.files = Path(self.folder.name, name), Path(self.folder.name, f"{name}.output")
+        return self.files[0].open("wb")
+
+    def _wait(self) -> None:
+        with self.folder:
+            self.process = self._start(subprocess.DEVNULL, self.errors, *self.files)
+            super()._wait()
+            if not self.files[1].exists():
+                raise UserError(
+                    f"{self._name} did not write the file that its second argument names"
+                )
+            self.output.close()
+            self.output = self.files[1].open("rb")

@@ -24,9 +24,17 @@ class ShowGroups(Reducer):
 
 
 def stage_of(job: Job, stage: str) -> Job:
+    if stage == "whole" or (stage == "no-reducer" and not job.steps[0].shuffles):
+        return job
     half = _half(job, stage)
+    half.plain_part_names = job.plain_part_names
+    half.java = {
+        role: name
+        for role, name in job.java.items()
+        if role == "inputformat" and stage != "reduce-only"
+    }
     half.takes_any_setting = job.takes_any_setting
-    if stage == "reduce-only":
+    if stage in ("reduce-only", "no-reducer"):
         half.printer_for = job.printer_for  # type: ignore[method-assign]
     return half
 
@@ -35,7 +43,7 @@ def _half(job: Job, stage: str) -> Job:
     cut = max(number for number in range(len(job.steps)) if job.reads_input(number))
     before, step, after = job.steps[:cut], job.steps[cut], job.steps[cut + 1 :]
     shared: dict[str, Any] = {"settings": job.settings, "encode_key": job.encode_key}
-    if stage == "map-only":
+    if stage in ("map-only", "no-reducer"):
         mapping = Step(
             step.mapper, reader=job.reader(cut), side=step.side, join_files=step.join_files
         )

@@ -1,30 +1,146 @@
-"""Hadoop Streaming scripts as a `Job`. A whole line is the key, and the value is how many."""
+"""Scripts as the pipeline `cat | map | sort | reduce`. A whole line is the key, with its count."""
 
 import collections
 import itertools
 import zlib
+from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from pydoop.mapreduce.api import Mapper, Partitioner, Reducer
 
 from pydoop_jobs.formats.printing import editable
 from pydoop_jobs.job import Job, Step
-from pydoop_jobs.programs.scripts import Script, Scripts
-from pydoop_jobs.readers.lines import Bytes
+from pydoop_jobs.programs.program import Program
+from pydoop_jobs.programs.scripts import Script, ScriptOnFiles
+from pydoop_jobs.readers.lines import ScriptInput
+
+
+class WholeFiles(ScriptInput):
+    def can_split(self, head: bytes) -> bool:
+        return False
+
+
+class Pipeline(Job):
+    takes_any_setting = plain_part_names = True
+    separator = b"\t"
+    script = Script
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        reader = ScriptInput() if self.script is Script else WholeFiles()
+        step = Step(partial(RunMapper, self), reader=reader)
+        if program.stage not in ("map-only", "no-reducer"):
+            reducer = partial(ShowGroups if program.stage == "grouped" else RunReducer, self)
+            step = Step(
+                step.mapper, reducer=reducer, partitioner=partial(ByKey, self), reader=reader
+            )
+        super().__init__(step, printer=lambda line, _: line + b"\n")
+
+    def own_pairs(self, key: bytes, value: int | None) -> Iterable[tuple[str, str | None]]:
+        first, separator, rest = key.decode(errors="backslashreplace").partition(
+            self.separator.decode()
+        )
+        return [(first, rest if separator else None)] * (value or 1)
+
+    def tidy(self, lines: list[bytes]) -> list[bytes]:
+        """A mapper's lines, ready to be sorted."""
+        return lines
+
+    def for_reducer(self, line: bytes, count: int, before: bytes | None) -> bytes:
+        return (line + b"\n") * count
+
+    ending = b""  # Of a reducer's input.
+
+
+class Cs110(Pipeline):
+    """A line's key is its first token, and the reducer gets a key's values on one line."""
+
+    separator, ending = b" ", b"\n"
+    script = ScriptOnFiles
+
+    def tidy(self, lines: list[bytes]) -> list[bytes]:
+        return [b" ".join(fields) for line in lines if (fields := line.strip().split(None, 1))]
+
+    def for_reducer(self, line: bytes, count: int, before: bytes | None) -> bytes:
+        key, space, value = line.partition(b" ")
+        start = key if before is None else (b"\n" + key) * (before.partition(b" ")[0] != key)
+        return start + (space + value) * count
+
+
+class RunMapper(Mapper):
+    def __init__(self, job: Pipeline, context: Any) -> None:
+        self.job, self.context, program = job, context, job.program
+        if program.stage == "reduce-only" or not program.commands.mapper:
+            without = program._replace(commands=program.commands._replace(mapper=()))
+            self.script = Script("mapper", without, context)
+        else:
+            self.script = job.script("mapper", program, context)
+
+    def map(self, context: Any) -> None:
+        self.script.write(context.value)
+
+    def close(self) -> None:
+        task, program = self.context.task, self.job.program
+        combines = program.commands.combiner and program.stage in ("whole", "reduce-only")
+        for lines in map(self.job.tidy, self.script.lines()):
+            for _ in range(task.combiner_runs if combines and lines else 0):
+                lines = self._combined(lines)
+            in_order = task.watch or not task.reducers
+            for pair in (
+                zip(lines, itertools.repeat(1)) if in_order else collections.Counter(lines).items()
+            ):
+                self.context.emit(*pair)
+
+    def _combined(self, lines: list[bytes]) -> list[bytes]:
+        job, before = self.job, None
+        combiner, pieces = job.script("combiner", job.program, self.context), []
+        for line, count in sorted(collections.Counter(lines).items()):
+            pieces.append(job.for_reducer(line, count, before))
+            before = line
+        combiner.write(b"".join([*pieces, job.ending]))
+        return job.tidy(list(itertools.chain.from_iterable(combiner.lines())))
 
 
 class ByKey(Partitioner):
+    def __init__(self, job: Pipeline, context: Any) -> None:
+        self.separator = job.separator
+
     def partition(self, key: bytes, reducers: int) -> int:
-        return zlib.crc32(key.partition(b"\t")[0]) % reducers
+        return zlib.crc32(key.partition(self.separator)[0]) % reducers
+
+
+class RunReducer(Reducer):
+    def __init__(self, job: Pipeline, context: Any) -> None:
+        self.job, self.context = job, context
+        self.script: Script | None = None  # The textbook reducer crashes on no input.
+        self.before: bytes | None = None
+
+    def reduce(self, context: Any) -> None:
+        job, line = self.job, context.key
+        for count in context.values:
+            if job.program.commands.reducer:
+                self.script = self.script or job.script("reducer", job.program, context)
+                self.script.write(job.for_reducer(line, count, self.before))
+                self.before = line
+            else:
+                for _ in range(count):
+                    context.emit(line, None)
+
+    def close(self) -> None:
+        if self.script:
+            self.script.write(self.job.ending)
+            for line in itertools.chain.from_iterable(self.script.lines()):
+                self.context.emit(line, None)
 
 
 class ShowGroups(Reducer):
-    def __init__(self, context: Any) -> None:
-        super().__init__(context)
+    def __init__(self, job: Pipeline, context: Any) -> None:
+        self.job, self.context = job, context
         self.key, self.values = b"", list[str]()
 
     def reduce(self, context: Any) -> None:
-        key, _, value = context.key.partition(b"\t")
+        key, _, value = context.key.partition(self.job.separator)
         if key != self.key:
             self.close()
         self.key = key
@@ -32,60 +148,13 @@ class ShowGroups(Reducer):
 
     def close(self) -> None:
         if self.values:
-            reducer = self.context.get_task_partition()
-            shown = editable(self.values).encode()
-            self.context.emit(b"reducer %d\t%b\t%b" % (reducer, self.key, shown), None)
+            self.context.emit(shown_group(self.context, self.key, self.values), None)
         self.values = []
 
 
-class StreamingJob(Job):
-    takes_any_setting = True
+def shown_group(context: Any, key: bytes, values: list[str]) -> bytes:
+    return b"reducer %d\t%b\t%b" % (context.get_task_partition(), key, editable(values).encode())
 
 
-def streaming_job(scripts: Scripts, stage: str) -> Job:
-    shuffles = stage != "map-only"
-
-    class RunMapper(Mapper):
-        def __init__(self, context: Any) -> None:
-            super().__init__(context)
-            command = ("cat",) if stage == "reduce-only" else scripts.mapper
-            self.script = Script("mapper", command, context)
-
-        def map(self, context: Any) -> None:
-            self.script.write(context.value)
-
-        def close(self) -> None:
-            for lines in self.script.lines():
-                if scripts.combiner and stage in ("whole", "reduce-only"):
-                    combiner = Script("combiner", scripts.combiner, self.context)
-                    combiner.write(b"\n".join([*sorted(lines), b""]))
-                    lines = list(itertools.chain.from_iterable(combiner.lines()))
-                counted = (
-                    collections.Counter(lines).items() if shuffles else ((x, 1) for x in lines)
-                )
-                for line, count in counted:
-                    self.context.emit(line, count)
-
-    class RunReducer(Reducer):
-        script: Script | None = None  # The textbook reducer crashes on no input.
-
-        def reduce(self, context: Any) -> None:
-            for count in context.values:
-                if not scripts.reducer:
-                    for _ in range(count):
-                        context.emit(context.key, None)
-                    continue
-                self.script = self.script or Script("reducer", scripts.reducer, context)
-                self.script.write((context.key + b"\n") * count)
-
-        def close(self) -> None:
-            for lines in self.script.lines() if self.script else ():
-                for line in lines:
-                    self.context.emit(line, None)
-
-    reader = Bytes()
-    reducer = ShowGroups if stage == "grouped" else RunReducer
-    step = Step(RunMapper, reducer=reducer, partitioner=ByKey, reader=reader)
-    return StreamingJob(
-        step if shuffles else Step(RunMapper, reader=reader), printer=lambda line, _: line + b"\n"
-    )
+def make_job(program: Program) -> Job:
+    return (Cs110 if program.style == "cs110" else Pipeline)(program)

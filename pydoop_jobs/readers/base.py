@@ -70,6 +70,7 @@ class Reader:
     passes_over: re.Pattern[str] = containers.NO_MEMBER  # Of an archive's files.
     smallest_cut = 0  # A smaller file is cut only if the user asks for more map tasks.
     task_per_file = False
+    unpacks = True  # Whether it is given files, which may be compressed.
 
     def survey(self, files: Sequence[SourceFile], decoding: Decoding) -> Survey:
         return Survey(files)

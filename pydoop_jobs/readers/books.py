@@ -9,11 +9,12 @@ from hdfs_tools.gutenberg import keying
 from hdfs_tools.gutenberg.ids import id_from_name
 from hdfs_tools.sources import SourceFile
 from pydoop_jobs.formats.lazy import arrays, np, pc
-from pydoop_jobs.readers.base import Reader, Source, Survey
+from pydoop_jobs.readers.base import Source, Survey
 from pydoop_jobs.readers.copies import Copies, Hint, Sighting
+from pydoop_jobs.readers.lines import TabPairs
 
 
-class Books(Reader):
+class Books(TabPairs):
     passes_over = keying.PICTURE
 
     def survey(self, files: Sequence[SourceFile], decoding: Decoding) -> Survey:
@@ -47,11 +48,6 @@ class Books(Reader):
 
     def keyed_lines(self, batches: list[bytes]) -> bytes:
         return b"".join(batches)
-
-    def records(self, batch: bytes) -> Iterator[tuple[str, str]]:
-        for line in batch[:-1].decode().split("\n"):
-            key, _, text = line.partition("\t")
-            yield key, text
 
     def join(self, batches: list[bytes]) -> tuple[Any, Any]:
         data = b"".join(batches)

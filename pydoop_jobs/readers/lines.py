@@ -1,5 +1,6 @@
 """Any text, as Hadoop's own reader gives it."""
 
+import codecs
 import itertools
 from collections.abc import Iterator
 
@@ -43,3 +44,28 @@ class Bytes(Reader):
 
     def records(self, batch: bytes) -> list[tuple[None, bytes]]:
         return [(None, batch)]
+
+
+class ScriptInput(Bytes):
+    """As Hadoop gives lines to a script: with no CR and no BOM, and otherwise as they are."""
+
+    def batches(self, source: Source) -> Iterator[bytes]:
+        if source.decoding.named:
+            yield from (chunk.data for chunk in source.chunks())
+            return
+        narrow = text.narrowed(source.name, source.stream, source.decoding)
+        for chunk in text.raw_chunks(source.name, narrow):
+            is_first = source.start + chunk.start == 0
+            yield text.with_line_feeds(chunk.data.removeprefix(codecs.BOM_UTF8 * is_first))
+
+
+class TabPairs(Reader):
+    """A line is cut at its first tab. One without a tab is all key."""
+
+    def batches(self, source: Source) -> Iterator[bytes]:
+        return (chunk.data for chunk in source.chunks())
+
+    def records(self, batch: bytes) -> Iterator[tuple[str, str]]:
+        for line in batch[:-1].decode().split("\n"):
+            key, _, value = line.partition("\t")
+            yield key, value

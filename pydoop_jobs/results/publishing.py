@@ -17,6 +17,7 @@ from hdfs_tools.hdfs import Hdfs, HdfsError
 from hdfs_tools.sources import PIECE, SourceFile
 from hdfs_tools.streams import as_file
 from pydoop_jobs.formats.parts import SIDE_FOLDER
+from pydoop_jobs.programs.hadoop_settings import COMPRESS, flag
 from pydoop_jobs.programs.preparing import Prepared
 from pydoop_jobs.results.history import Run
 from pydoop_jobs.results.result import FORMAT, MANIFEST, MARKER, SIDE_DATA, SKIPPED, Result
@@ -45,6 +46,10 @@ class Publication:
         self.side = posixpath.join(hdfs.absolute(SIDE_DATA), self.id)
         self.path = hdfs.absolute(output)
         self.is_published = False
+        output_format = prepared.job.java.get("outputformat", "TextOutputFormat")
+        self.is_encoded = not output_format.endswith("TextOutputFormat") or flag(
+            prepared.conf, COMPRESS
+        )
         self.name = hdfs.shown(self.path)
         if ":" in self.path or not output:
             raise UserError(
@@ -85,7 +90,7 @@ class Publication:
             "job": run.job,
             "inputs": inputs,
         }
-        manifest["encoding"] = encoding
+        manifest |= {"encoding": encoding, "written by Java": self.is_encoded}
         documents = {run.record(hdfs): run._asdict(), f"{self.side}/{MANIFEST}": manifest}
         hdfs.make_folder(posixpath.dirname(run.staging))
         hdfs.make_folder(run.staging, 0o700)
@@ -109,7 +114,7 @@ class Publication:
             hdfs.write(f"{self.side}/{SKIPPED}", iter(lambda: lines.read(PIECE), b""))
         for write in self.writes:
             write.result()
-        for file in [*first.files("_notes-m-"), *last.files("_order-")]:
+        for file in [*first.files("_notes-m-"), *last.files("_order-") * (not self.is_encoded)]:
             kept = posixpath.join(self.side, posixpath.basename(file.path))
             try:
                 hdfs.rename(file.path, kept)

@@ -4,9 +4,12 @@ All else is kept apart, so that `hadoop fs -cat RESULT/*` prints the lines alone
 the result names the folder that has it, and goes along when the result is moved or copied.
 """
 
+import functools
+import heapq
 import json
 import posixpath
 import re
+import subprocess
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -15,6 +18,7 @@ from hdfs_tools import sources
 from hdfs_tools.console import command, say
 from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import OWN_FOLDER, Hdfs
+from hdfs_tools.sources import SourceFile
 from pydoop_jobs.formats.parts import SIDE_FOLDER, Parts
 
 FORMAT = 2
@@ -49,11 +53,7 @@ class Result(Parts):
             raise UserError(f"{result.name}: no such result; `{command()} results` lists them")
         if not result.files("part-"):
             raise UserError(f"{result.name} is not a result: it has no part-* files")
-        if (
-            result.files("_pydoop-jobs-")
-            and not result.manifest
-            and len(result.files("part-r")) > 1
-        ):
+        if result.files("_pydoop-jobs-") and not result.manifest and len(result.files("part-")) > 1:
             say(f"{result.name} was made elsewhere, so its lines are merged as text, not by key")
         return result
 
@@ -61,6 +61,28 @@ class Result(Parts):
     def manifest(self) -> dict[str, Any]:
         """Empty for a result that another program wrote."""
         return next((json.load(file.open()) for file in self.files(MANIFEST)), {})
+
+    def pieces(self) -> Iterator[bytes]:
+        parts = self.files("part-")
+        if self.manifest.get("written by Java"):
+            return self._decoded_by_hadoop(parts)
+        if self.manifest or len(parts) == 1 or self.files("part-m-") or self.ordered_parts():
+            return super().pieces()
+        # Hadoop's own reducers write their keys in byte order.
+        streams = (part.open() for part in parts)
+        return heapq.merge(*streams, key=lambda line: line.rstrip(b"\n").partition(b"\t")[0])
+
+    def _decoded_by_hadoop(self, parts: list[SourceFile]) -> Iterator[bytes]:
+        """Compressed parts and sequence files, as text."""
+        from hdfs_tools.sandbox.shell import hadoop_command
+
+        paths = [re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", part.path) for part in parts]
+        command = [hadoop_command(self.hdfs.conf_dir), "fs", "-text", *paths]
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as shell:
+            assert shell.stdout
+            yield from iter(functools.partial(shell.stdout.read, sources.PIECE), b"")
+        if shell.returncode:
+            raise UserError(f"Hadoop cannot print {self.name} as text")
 
     def input_notes(self) -> Iterator[Any]:
         """What the first step's reader noted."""

@@ -10,7 +10,9 @@ from hdfs_tools.sandbox.settings import MASTER_OPTIONS, cores
 from hdfs_tools.toolchain import pydoop
 from pydoop_jobs.job import Step
 from pydoop_jobs.programs.preparing import Prepared
+from pydoop_jobs.programs.program import END_OF_KEY
 from pydoop_jobs.runner.jvm import HEAP_MB_A_TASK, Jvm
+from pydoop_jobs.runner.plan import PlannedStep
 from pydoop_jobs.worker import native
 from pydoop_jobs.worker.feeding import feed_of
 
@@ -38,6 +40,7 @@ main()
 def for_job(hadoop: Hadoop, prepared: Prepared, jvm: Jvm, python_archive: str | None) -> Conf:
     conf: Conf = {
         "mapreduce.job.name": prepared.name,
+        "pydoop.jobs.old.names": str(prepared.job.takes_any_setting).lower(),
         "pydoop.jobs.python.bootstrap": BOOTSTRAP,
         # With version 2, an attempt that dies as it commits leaves files in the result.
         "mapreduce.fileoutputcommitter.algorithm.version": 1,
@@ -124,6 +127,18 @@ def for_early_start(hadoop: Hadoop, step: Step, maps: int, reducers: int) -> Con
         "pydoop.jobs.early.map.import": feed_of(step.mapper).imports,
         "pydoop.jobs.early.reduce": min(reducers, cores()),
     }
+
+
+def for_java(prepared: Prepared, planned: PlannedStep) -> Conf:
+    """For a job in which Java classes play a part."""
+    conf: Conf = {f"pydoop.jobs.java.{role}": name for role, name in prepared.job.java.items()}
+    if "inputformat" in prepared.job.java:
+        paths = (planned.paths.get(file.name, file.path) for file in planned.files)
+        conf["pydoop.jobs.inputs"] = "\n".join(paths)
+        conf["pydoop.jobs.input.names"] = "\n".join(file.name for file in planned.files)
+    if prepared.program.stage == "grouped" and "mapper" in prepared.job.java:
+        conf["stream.reduce.input.field.separator"] = END_OF_KEY
+    return conf
 
 
 def for_side_input(hadoop: Hadoop, file: Path) -> Conf:

@@ -26,7 +26,7 @@ def job_jar(class_path: str) -> Path:
     return Build(name, "Compiling our Java for this Hadoop", make).ensure() / "job.jar"
 
 
-def _cluster_class_path(command: str) -> str:
+def cluster_class_path(command: str) -> str:
     try:
         answer = subprocess.run(
             [command, "classpath", "--glob"], capture_output=True, text=True, timeout=60, check=True
@@ -38,13 +38,13 @@ def _cluster_class_path(command: str) -> str:
 
 
 class Jvm:
-    def __init__(self, hadoop: Hadoop, scratch: Path) -> None:
+    def __init__(self, hadoop: Hadoop, scratch: Path, *, handles_records: bool) -> None:
         self.scratch = scratch
         self.container_options: list[str] = []
         self.archive: Build | None = None
         if hadoop.engine == "cluster":
             command = engines.cluster_command()
-            self.command = [command, "jar", str(job_jar(_cluster_class_path(command))), DRIVER]
+            self.command = [command, "jar", str(job_jar(cluster_class_path(command))), DRIVER]
             # `hadoop jar` unpacks into Java's temporary folder, and the driver works in `scratch`.
             own_temporary = f"{os.environ.get('HADOOP_OPTS', '')} -Djava.io.tmpdir=."
             self.env = {**os.environ, "HADOOP_OPTS": own_temporary}
@@ -52,8 +52,9 @@ class Jvm:
         class_path = jars.class_path()
         self.class_path = f"{job_jar(class_path)}:{class_path}"
         options = [*settings.java_options(Sandbox().home), f"-Djava.io.tmpdir={scratch}"]
-        # Java only moves bytes here, so the optimising compiler would cost more than it saves.
-        options += ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms128m", "-Xmn48m"]
+        # Where Java only moves bytes, the optimising compiler would cost more than it saves.
+        options += [] if handles_records else ["-XX:TieredStopAtLevel=1"]
+        options += ["-XX:+UseSerialGC", "-Xms128m", "-Xmn48m"]
         options += [f"-Xmx{256 + HEAP_MB_A_TASK * settings.cores()}m", "-Xlog:disable"]
         options += ["-XX:+UseTransparentHugePages"]
         name = f"classes-{hadoop.engine}-"
@@ -82,3 +83,21 @@ class Jvm:
         options = ["-Xshare:dump", "-XX:SharedClassListFile=classes.txt"]
         options += ["-XX:SharedArchiveFile=classes.jsa", "-cp", self.class_path]
         run_tool("Java", [jars.java(), *options], folder)
+
+
+def pydoop_format_jars(engine: str) -> list[str]:
+    """Pydoop's own Java formats, with Avro's."""
+    class_path = (
+        cluster_class_path(engines.cluster_command()) if engine == "cluster" else jars.class_path()
+    )
+    tree = pydoop.java_tree()
+
+    def make(folder: Path) -> None:
+        sources = list((tree / "src").rglob("*.java"))
+        jars.compile_jar(
+            folder / "formats.jar", sources, f"{class_path}:{tree}/lib/*", tree / "resources"
+        )
+
+    name = f"formats-{fingerprint(class_path, repr(pydoop.EDITS))}"
+    built = Build(name, "Compiling Pydoop's Java formats", make).ensure()
+    return [str(built / "formats.jar"), *map(str, (tree / "lib").glob("*.jar"))]

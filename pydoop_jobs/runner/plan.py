@@ -34,6 +34,7 @@ class PlannedStep(NamedTuple):
     splits: list[Split]
     reducers: int
     side: Parts | None
+    paths: Mapping[str, str]  # Of the files that were uploaded.
 
 
 @dataclass
@@ -138,7 +139,7 @@ class Plan:
             survey, reader, count, is_asked=bool(asked), paths=self.paths, encodings=self.encodings
         )
         reducers = self._reducers(step, sum(map(splits.weight, files))) if step.shuffles else 0
-        return PlannedStep(number, files, planned, reducers, self._side(step))
+        return PlannedStep(number, files, planned, reducers, self._side(step), self.paths)
 
     def _reducers(self, step: Step, size: int) -> int:
         if isinstance(step.reducers, int):

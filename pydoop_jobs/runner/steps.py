@@ -1,12 +1,14 @@
 """Runs each step of a plan as a Hadoop job, in a hidden folder of HDFS."""
 
 import itertools
+import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 from hdfs_tools.console import counted, say
 from hdfs_tools.engines import Hadoop
+from hdfs_tools.errors import UserError
 from pydoop_jobs.programs.preparing import Prepared
 from pydoop_jobs.results.result import Result
 from pydoop_jobs.runner import configuration, splits
@@ -15,8 +17,17 @@ from pydoop_jobs.runner.driver import Driver
 from pydoop_jobs.runner.failures import TaskFailure
 from pydoop_jobs.runner.plan import Counters, PlannedStep
 
-SHUFFLED = ("org.apache.hadoop.mapreduce.TaskCounter", "REDUCE_INPUT_RECORDS")
+SHUFFLED = ("Map-Reduce Framework", "Reduce input records")
+HADOOPS_GROUPS = (
+    "Map-Reduce Framework",
+    "File System Counters",
+    "File Input Format",
+    "File Output Format",
+    "Job Counters",
+    "Shuffle Errors",
+)
 LONG_SECONDS = 10
+NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
 @dataclass
@@ -38,7 +49,7 @@ class HadoopSteps:
         for (group, name), amount in self._submit(planned, folder).items():
             if (group, name) == SHUFFLED:
                 counters["Shuffle", "records"] = amount
-            elif not group.startswith(("org.apache.hadoop.", "Shuffle Errors")):
+            elif not group.startswith(HADOOPS_GROUPS):
                 counters[group, name] = amount
         result = Result(self.hadoop.hdfs, folder)
         for log in result.files("_log-"):
@@ -56,10 +67,18 @@ class HadoopSteps:
             with (side := scratch / "side").open("wb") as out:
                 out.writelines(planned.side.pieces())
             conf |= configuration.for_side_input(self.hadoop, side)
-        conf |= self.prepared.conf
+        conf |= configuration.for_java(self.prepared, planned)
+        for name, value in self.prepared.conf.items():
+            if not NOT_IN_XML.search(value):
+                conf[name] = value
+            elif self.prepared.job.java:
+                raise UserError(f"{name}: Hadoop's settings cannot hold a control character")
         conf |= dict.fromkeys(["mapreduce.job.reduces", "mapred.reduce.tasks"], reducers)
         title = f"Step {planned.number + 1} of {len(steps)}" if len(steps) > 1 else "Running"
-        say(f"{title}: {counted(maps, 'map task')}, {counted(reducers, 'reducer')}")
+        mapping_tasks = (
+            "" if "inputformat" in self.prepared.job.java else f"{counted(maps, 'map task')}, "
+        )
+        say(f"{title}: {mapping_tasks}{counted(reducers, 'reducer')}")
         try:
             counters = self.driver.run(title, conf, self.hadoop)
         except TaskFailure as failure:

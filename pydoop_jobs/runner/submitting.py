@@ -4,7 +4,7 @@ import contextlib
 import os
 import pickle
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
@@ -18,8 +18,8 @@ from hdfs_tools.sandbox.settings import cores
 from hdfs_tools.sources import SourceFile
 from pydoop_jobs.job import MAX_REDUCERS
 from pydoop_jobs.programs import hadoop_settings
-from pydoop_jobs.programs.loading import ORDERS, Orders
-from pydoop_jobs.programs.preparing import Prepared
+from pydoop_jobs.programs.preparing import Choice, Prepared, prepare
+from pydoop_jobs.programs.program import ORDERS, Orders
 from pydoop_jobs.results.publishing import Publication
 from pydoop_jobs.results.result import Result
 from pydoop_jobs.runner import configuration
@@ -61,14 +61,36 @@ def scratch_folder() -> Iterator[Path]:
         yield Path(folder)
 
 
-def submit(
+@contextlib.contextmanager
+def submitted(
+    choice: Choice,
+    request: Request,
+    engine: str | None,
+    check: Callable[[Prepared], None] | None = None,
+) -> Iterator[tuple[Prepared, Result, Counters]]:
+    """Runs the job. Within it, the sandbox stays up."""
+    engine = engines.choose(engine)
+    if request.python_archive and engine == "local":
+        raise UserError("--python-archive is for --engine yarn or cluster")
+    with scratch_folder() as scratch, engines.Connection(engine, to_run_jobs=True) as connection:
+        prepared = prepare(choice, scratch, connection.hdfs)
+        if check:
+            check(prepared)
+        yield prepared, *_submit(connection.hadoop, prepared, request, scratch)
+
+
+def _submit(
     hadoop: Hadoop, prepared: Prepared, request: Request, scratch: Path
 ) -> tuple[Result, Counters]:
     orders = Orders(
-        prepared.program, pickle.dumps(prepared.settings), request.skip_bad, request.encoding
+        prepared.program,
+        pickle.dumps(prepared.settings),
+        prepared.conf,
+        request.skip_bad,
+        request.encoding,
     )
     (prepared.bundle / ORDERS).write_bytes(pickle.dumps(orders))
-    jvm = Jvm(hadoop, scratch)
+    jvm = Jvm(hadoop, scratch, handles_records=bool(prepared.job.java))
     # The JVM starts first, and loads while the input is looked at.
     with contextlib.closing(Driver(jvm, scratch, task_log().with_name("hadoop.log"))) as driver:
         specs = request.inputs or [prepared.sample]

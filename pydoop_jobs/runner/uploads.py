@@ -18,7 +18,7 @@ from pydoop_jobs.results.history import UPLOADS
 
 def upload_local(hdfs: Hdfs, files: Sequence[SourceFile]) -> dict[str, str]:
     """The HDFS path of each local file, by its name."""
-    local = [file for file in files if file.hdfs is None and file.size]
+    local = [file for file in files if file.hdfs is None]
     if not local:
         return {}
     root = hdfs.absolute(UPLOADS)

@@ -12,6 +12,7 @@ from typing import Any
 from pydoop.mapreduce.api import JobConf
 
 from hdfs_tools.console import unsaid
+from hdfs_tools.errors import UserError
 from hdfs_tools.sources import SourceFile
 from hdfs_tools.streams import as_file
 from pydoop_jobs.formats.parts import Parts
@@ -92,6 +93,11 @@ class Simulation:
 
     def run(self, files: Sequence[SourceFile]) -> Pairs:
         """The last step's pairs."""
+        if self.job.java:
+            raise UserError(
+                "Hadoop's formats, key fields and classes need a JVM, and none is started here: "
+                "use submit, with --map-only or --grouped to see a stage"
+            )
         conf = {**self.conf, MAPS: str(self.splits)} if self.splits else self.conf
         plan = Plan(
             self.job,

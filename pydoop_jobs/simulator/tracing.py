@@ -1,8 +1,10 @@
 """Shows each stage of a job that is run in this process."""
 
 import contextlib
+import itertools
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from operator import itemgetter
 
 from hdfs_tools.console import say
 from hdfs_tools.errors import UserError
@@ -42,21 +44,32 @@ def trace(
     except (UserError, KeyboardInterrupt):
         raise
     except BaseException as failure:
+        report = reports.describe(failure, run.task.doing() if run.task else "starting")
         raise UserError(
-            reports.describe(failure, run.task.doing() if run.task else "starting")
+            reports.with_own_paths(report, prepared.bundle, prepared.program.origins)
         ) from None
     for record in run.skipped:
         say(f"Skipped {record.rstrip()}")
+    all_text = prepared.program.style != "job"  # So no number needs quotes to show that it is text.
+    shown: Callable[[object], str] = str if all_text else _shown
     for number, (step, ran) in enumerate(zip(job.steps, run.steps.values(), strict=True), 1):
         prefix = f"Step {number}: " if len(job.steps) > 1 else ""
         print(f"== {prefix}The mapper emitted")
-        for key, value in ran.emitted:
-            print(f"{_shown(key)}\t{_shown(value)}")
+        for pair in ran.emitted:
+            for key, value in job.own_pairs(*pair):
+                print(shown(key) + ("" if value is None and all_text else f"\t{shown(value)}"))
         for reducer in sorted(ran.records):
             combined = "the combiner and " * bool(step.combiner)
             print(f"== {prefix}After {combined}the shuffle, reducer {reducer} got")
-            for key, values in grouped(job, ran.records[reducer]):
-                print(f"{_shown(key)}\t{in_full(values)}")
+            groups = grouped(job, ran.records[reducer])
+            own = (
+                pair
+                for key, values in groups
+                for value in values
+                for pair in job.own_pairs(key, value)
+            )
+            for key, same in itertools.groupby(own, itemgetter(0)):
+                print(f"{shown(key)}\t{in_full([value for _, value in same])}")
     print("== Output", flush=True)
     printer = job.printer_for(prepared.conf.get(SEPARATOR, "\t"))
     sys.stdout.buffer.writelines(printer(key, value) for key, value in pairs)

@@ -1,5 +1,6 @@
 """Tasks that run a job."""
 
+import functools
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from invoke import Context, task
 from hdfs_tools.console import command, say
 from hdfs_tools.errors import UserError
 from hdfs_tools.tasks import ENCODING_HELP, ENGINE_HELP
+from pydoop_jobs.job import Scripts
 
 JOB_HELP = {
     "job": "a built-in job (the task `jobs` lists them) or a Python file",
@@ -17,12 +19,24 @@ JOB_HELP = {
     "reducers": "how many reducers each step has, unless it fixes its own number",
     "encoding": ENCODING_HELP,
     "set": "KEY=VALUE, for the job or for Hadoop; repeatable",
-    "file": "a file that the job opens by its name; repeatable",
-    "mapper": "a Hadoop Streaming script or command, instead of --job",
-    "combiner": "a Streaming combiner",
-    "reducer": "a Streaming reducer",
+    "file": "a file, here or in HDFS, that the job opens by its name; repeatable",
+    "mapper": "a Streaming script or command, or a WebMapReduce function, instead of --job",
+    "combiner": "the same for a combiner",
+    "reducer": "the same for a reducer",
+    "style": "cs110 for scripts that take INPUT OUTPUT, or apache for Apache's exact bytes",
+    "sort": "text or numeric: the order of a WebMapReduce job's keys",
     "skip_bad": "go on past records that cannot be read, and keep them beside the result",
 }
+
+
+def _job_of(job: str | None, scripts: Scripts) -> str | Scripts:
+    if bool(job) == bool(scripts.mapper or scripts.combiner or scripts.reducer):
+        raise UserError(
+            f"give either --job, or --mapper and --reducer; `{command()} jobs` lists jobs"
+        )
+    if job and scripts != Scripts():
+        raise UserError("--style and --sort go with --mapper and --reducer")
+    return job or scripts
 
 
 @task(
@@ -56,6 +70,8 @@ def submit(
     mapper: str | None = None,
     combiner: str | None = None,
     reducer: str | None = None,
+    style: str | None = None,
+    sort: str | None = None,
     map_only: bool = False,
     grouped: bool = False,
     reduce_only: bool = False,
@@ -76,12 +92,10 @@ def submit(
     stage = next(name for name, chosen in stages.items() if chosen)
     saved = Destination("--save", save, overwrite) if save else None
     plotted = Destination("--plot", plot, overwrite) if plot else None
-    engine = engines.choose(engine)
-    if python_archive and engine == "local":
-        raise UserError("--python-archive is for --engine yarn or cluster")
-    first_use.build_missing(with_hadoop=engine != "cluster")
+    chosen = _job_of(job, Scripts(mapper, reducer, combiner=combiner, style=style, sort=sort))
+    first_use.build_missing(with_hadoop=engines.choose(engine) != "cluster")
 
-    from pydoop_jobs.programs.preparing import Choice, prepare
+    from pydoop_jobs.programs.preparing import Choice
     from pydoop_jobs.results import plotting, summary
     from pydoop_jobs.runner import submitting
 
@@ -96,19 +110,16 @@ def submit(
         local,
         encodings.checked(encoding),
     )
-    with submitting.scratch_folder() as scratch:
-        prepared = prepare(Choice(job, mapper, combiner, reducer, file, set, stage), scratch)
+    check = functools.partial(plotting.check, file=plotted.path) if plotted else None
+    choice = Choice(chosen, file, set, stage)
+    with submitting.submitted(choice, request, engine, check) as (prepared, result, counters):
+        if save != "-":
+            summary.preview(result, prepared.job.preview)
+        summary.report(result, counters, submitting.task_log())
+        if saved:
+            saved.write(result.pieces())
         if plotted:
-            plotting.check(prepared, plotted.path)
-        with engines.connect(engine, to_run_jobs=True) as hadoop:
-            result, counters = submitting.submit(hadoop, prepared, request, scratch)
-            if save != "-":
-                summary.preview(result, prepared.job.preview)
-            summary.report(result, counters, submitting.task_log())
-            if saved:
-                saved.write(result.pieces())
-            if plotted:
-                plotted.write([plotting.draw(prepared.job, result.pieces(), plotted.path)])
+            plotted.write([plotting.draw(prepared.job, result.pieces(), plotted.path)])
     for path in local:
         if str(path) != "-":
             say(f"Saved: {path}")
@@ -127,6 +138,8 @@ def trace(
     mapper: str | None = None,
     combiner: str | None = None,
     reducer: str | None = None,
+    style: str | None = None,
+    sort: str | None = None,
 ) -> None:
     """Run a job with no JVM, and show each stage. breakpoint() works here.
 
@@ -136,16 +149,17 @@ def trace(
     import os
 
     from hdfs_tools import encodings, sources
-    from hdfs_tools.engines import connect
+    from hdfs_tools.engines import Connection
     from pydoop_jobs.programs import hadoop_settings
     from pydoop_jobs.programs.preparing import Choice, prepare
     from pydoop_jobs.simulator import tracing
 
     if reducers is not None and reducers < 1:
         raise UserError("--reducers takes a number above 0")
-    with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as stack:
-        prepared = prepare(Choice(job, mapper, combiner, reducer, file, set), Path(scratch))
-        hdfs = None if sources.all_local(input) else stack.enter_context(connect(None)).hdfs
+    chosen = _job_of(job, Scripts(mapper, reducer, combiner=combiner, style=style, sort=sort))
+    with tempfile.TemporaryDirectory() as scratch, Connection(None) as connection:
+        prepared = prepare(Choice(chosen, file, set), Path(scratch), connection.hdfs)
+        hdfs = None if sources.all_local(input) else connection.hdfs()
         recursive = hadoop_settings.flag(prepared.conf, hadoop_settings.RECURSIVE)
         files = sources.find_all(input or ["-"], hdfs, Path(scratch), recursive=recursive)
         if not input or "-" in input:

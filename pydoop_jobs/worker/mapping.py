@@ -51,7 +51,7 @@ class MapTask:
         remark, note = task.notes["remarks"].append, task.notes["reader"].append
         decoding = Decoding(task.encoding, piece.encoding, reader.declared_encoding, remark)
         reject = functools.partial(self._reject, start)
-        is_plain = bool(piece.start) or (text.is_plain(stream.peek(512)[:512]))
+        is_plain = bool(piece.start) or not reader.unpacks or text.is_plain(stream.peek(512)[:512])
         members = containers.members(piece.name, stream, remark, reader.passes_over)
         for name, member in [(piece.name, stream)] if is_plain else members:
             feed = self._enter(piece, name)
@@ -72,7 +72,9 @@ class MapTask:
         task.host.reading(name)
         uri = conf.get("fs.defaultFS", "").rstrip("/") + piece.path + name.removeprefix(piece.name)
         split = api.FileSplit(uri, piece.start, piece.end - piece.start)
-        for what, value in zip(("file", "start", "length"), split, strict=True):
+        for what, value in (
+            zip(("file", "start", "length"), split, strict=True) if piece.path else ()
+        ):
             conf[f"mapreduce.map.input.{what}"] = conf[f"map.input.{what}"] = str(value)
         context = self.feed.context if self.feed else Context(task, self.emit)
         context.split = split

@@ -1,5 +1,6 @@
 """Writes a task's part of the result."""
 
+import functools
 from typing import Any
 
 from pydoop_jobs.formats import keys, ordering
@@ -12,7 +13,8 @@ class Part:
     """A map task's lines. Such parts are in order one after the other."""
 
     def __init__(self, task: Task, suffix: str) -> None:
-        self.task, self.name = task, f"part-{suffix}"
+        self.suffix = suffix[2:] if task.job.plain_part_names else suffix
+        self.task, self.name = task, f"part-{self.suffix}"
         self.printer = task.printer
         self.lines: list[bytes] = []
         self.buffered = self.count = 0
@@ -40,7 +42,7 @@ class OrderedPart(Part):
 
     def __init__(self, task: Task, suffix: str) -> None:
         super().__init__(task, suffix)
-        self.order = ordering.Writer(lambda data: task.host.append(f"_order-{suffix}", data))
+        self.order = ordering.Writer(functools.partial(task.host.append, f"_order-{self.suffix}"))
         self.group: bytes | None = b""  # None once the reducer is closing.
         self.groups: list[bytes] = []
 

@@ -7,10 +7,11 @@ import itertools
 import json
 import os
 import pickle
+import re
 import signal
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from io import BufferedReader
 from pathlib import Path
 from typing import Any
@@ -23,10 +24,12 @@ from hdfs_tools.streams import as_file
 from pydoop_jobs.formats.parts import SIDE_FOLDER
 from pydoop_jobs.formats.printing import print_pickled, read_pickled
 from pydoop_jobs.job import Job
-from pydoop_jobs.programs.hadoop_settings import SEPARATOR
-from pydoop_jobs.programs.loading import ORDERS, Orders, load
-from pydoop_jobs.worker import reports
-from pydoop_jobs.worker.mapping import MapTask
+from pydoop_jobs.programs.hadoop_settings import REDUCERS, SEPARATOR
+from pydoop_jobs.programs.loading import load
+from pydoop_jobs.programs.program import ORDERS, Orders
+from pydoop_jobs.readers.base import Piece
+from pydoop_jobs.worker import profiling, reports
+from pydoop_jobs.worker.mapping import MapTask, Split
 from pydoop_jobs.worker.reducing import run_reduce
 from pydoop_jobs.worker.task import Task
 
@@ -39,6 +42,7 @@ class Pipes:
 
     def __init__(self, attempt: Path) -> None:
         context = pipes.TaskContext(None)
+        context._setup_avro_ser = lambda: None  # programs/java_formats.py does that.
         os.environ[SECRET_LOCATION] = str(attempt / "secret")
         port = int(input())  # Not in the environment, since we may start before our task does.
         self.connection = connections.NetworkConnection(context, "127.0.0.1", port)
@@ -53,8 +57,10 @@ class Pipes:
 
     def append(self, file: str, data: bytes) -> None:
         file = f"{SIDE_FOLDER}/{file}" if file.startswith("_") else file
-        for start in range(0, len(data) or 1, MESSAGE_BYTES):
-            self.uplink.output(file.encode(), data[start : start + MESSAGE_BYTES])
+        # Where Java writes the records, each message must hold whole ones.
+        size = (len(data) if "pydoop.jobs.java.outputformat" in self.conf else 0) or MESSAGE_BYTES
+        for start in range(0, len(data) or 1, size):
+            self.uplink.output(file.encode(), data[start : start + size])
 
     def report(self, status: str | None) -> None:
         if time.monotonic() - self.reported > 0.2:
@@ -80,6 +86,18 @@ class Pipes:
             for _ in rest:  # A reader may stop early, as at the padding after a tar.
                 pass
 
+    def javas_split(self) -> Split:
+        uri, start, length = (
+            self.conf.get(f"mapreduce.map.input.{x}", "") for x in ("file", "start", "length")
+        )
+        path = re.sub(r"^\w+://[^/]*", "", uri)
+        paths, names = (
+            self.conf[f"pydoop.jobs.{x}"].split("\n") for x in ("inputs", "input.names")
+        )
+        name = dict(zip(paths, names, strict=False)).get(path, path or "the shuffle")
+        piece = Piece(name, path, int(start or 0), int(start or 0) + int(length or 0))
+        return Split(self.conf.get_int("mapreduce.task.partition"), [piece])
+
     def _next_of_piece(self) -> bytes:
         self.incoming.read_vint()
         self._bytes()
@@ -103,7 +121,7 @@ class Attempt:
         self.folder = folder
         self.task: Task | None = None
         self.work = folder / "work"
-        self.origin = ""
+        self.origins: Mapping[str, str] = {}
 
     def run(self) -> None:
         for module in filter(None, sys.argv[1:]):
@@ -116,8 +134,11 @@ class Attempt:
             (self.work / entry.name).symlink_to(entry)
         os.chdir(self.work)
         self.orders: Orders = pickle.loads((bundle / ORDERS).read_bytes())
-        self.origin = str(self.orders.program.folder) if self.orders.program.file else ""
-        load(self.orders.program, self.work, self._run_task)
+        self.host.conf |= {**self.orders.conf, REDUCERS: self.host.conf[REDUCERS]}
+        os.environ.update(self.orders.program.options.get("env", {}))
+        self.origins = self.orders.program.origins
+        with profiling.for_pydoop(self.host.conf):
+            load(self.orders.program, self.work, self._run_task)
         assert self.task
         self.host.finish(self.task)
 
@@ -128,7 +149,7 @@ class Attempt:
         self.task = Task(
             job,
             number,
-            host.conf.get_int("mapreduce.job.reduces"),
+            0 if "pydoop.jobs.script" in host.conf else host.conf.get_int(REDUCERS),
             job.printer_for(separator) if number == len(job.steps) - 1 else print_pickled,
             pickle.loads(self.orders.settings),
             host.conf,
@@ -141,7 +162,10 @@ class Attempt:
         gc.set_threshold(200_000, 20, 100)
         if host.incoming.read_vint() == protocol.RUN_MAP:
             split, _, _ = host.incoming.read_tuple("bii")
-            MapTask(self.task, pipes.OpaqueSplit.frombuffer(split).payload).run(host.streams())
+            planned = split[4 : 4 + int.from_bytes(split[:4])]
+            MapTask(self.task, pickle.loads(planned) if planned else host.javas_split()).run(
+                host.streams()
+            )
         else:
             reducer, _ = host.incoming.read_tuple("ii")
             run_reduce(self.task, reducer, host.records())
@@ -157,7 +181,7 @@ class Attempt:
         if isinstance(failure, UserError):
             return str(failure)[-24_000:]
         text = reports.describe(failure, self.task.doing() if self.task else "loading it")
-        return text.replace(str(self.work), self.origin) if self.origin else text
+        return reports.with_own_paths(text, self.work, self.origins)
 
 
 def main() -> None:

@@ -1,7 +1,9 @@
 """What the user is told of an exception in their job."""
 
 import contextlib
+import re
 import traceback
+from collections.abc import Mapping
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1]
@@ -15,3 +17,9 @@ def describe(failure: BaseException, doing: str) -> str:
     theirs = [frame for frame in summary.stack if not frame.filename.startswith(HIDDEN)]
     summary.stack = traceback.StackSummary.from_list(theirs)
     return f"the job failed while {doing}\n" + "".join(summary.format()).rstrip()[-24_000:]
+
+
+def with_own_paths(report: str, folder: Path, origins: Mapping[str, str]) -> str:
+    """A job runs from copies of its files."""
+    copy = re.compile(rf'{re.escape(str(folder))}/([^/"]+)')
+    return copy.sub(lambda found: origins.get(found[1], found[0]), report)

@@ -58,12 +58,12 @@ class Task:
         if any(self.notes.values()):
             self.host.append(f"_notes-{suffix}", json.dumps(self.notes).encode())
 
-    def check_returned(self, returned: Any, method: str) -> None:
+    def check_returned(self, returned: Any, method: str, emit: str = "context.emit") -> None:
         """For anything but None. Pairs that are yielded or returned would be lost in silence."""
         is_pair = isinstance(returned, tuple | list) and not self.job.takes_any_setting
         if is_pair or isinstance(returned, GeneratorType):
             verb = "returned" if is_pair else "yields"
-            raise UserError(f"`{method}` {verb} its pairs: call context.emit(key, value) instead")
+            raise UserError(f"`{method}` {verb} its pairs: call {emit}(key, value) instead")
 
     @cached_property
     def side(self) -> Pairs:
@@ -89,6 +89,9 @@ class Context(api.Context):
     @property
     def side(self) -> Pairs:
         return self.task.side
+
+    def emit_text(self, key: Any, value: Any) -> None:
+        self.emit(str(key), str(value))
 
     def get_input_key(self) -> Any:
         return self.key

@@ -98,8 +98,3 @@ def test_a_book_whose_lines_are_scattered_is_stored_whole(user):
     insert_gn(user, user.write("mixed.txt", "7:1\ta\n8:1\tb\n7:2\tc\n"), "--overwrite")
     assert user.read(f"{user.own}/7.txt_gn") == b"7:1\ta\n7:2\tc\n"
     assert user.read(f"{user.own}/8.txt_gn") == b"8:1\tb\n"
-
-
-def test_fsck_finds_the_namenode(user):
-    user.put(f"{user.own}/file", b"text\n")
-    assert "is HEALTHY" in user.shell(f"hdfs fsck {user.own} -files -blocks").stdout

@@ -112,7 +112,7 @@ def test_a_program_with_its_own_reader_and_writer(user):
 def test_streaming_equals_the_pipeline(user, mapper, more):
     user.write("map.py", f"#!/usr/bin/env python\n{MAPPER}".replace("\n", "\r\n"))
     user.write("reduce.py", REDUCER)
-    pipeline = 'cat text | "$0" map.py | LC_ALL=C sort | "$0" reduce.py'
+    pipeline = 'tr -d "\\r" <text | "$0" map.py | LC_ALL=C sort | "$0" reduce.py'
     text = user.write("text", TEXT)
     expected = subprocess.check_output(["sh", "-c", pipeline, sys.executable], cwd=user.folder)
     scripts = ["--mapper", mapper, "--reducer", "reduce.py"]
@@ -134,7 +134,7 @@ def test_streaming_in_other_languages_with_a_combiner(user):
 def test_a_failing_script_shows_its_standard_error(user):
     script = user.write("reduce.sh", "echo it broke >&2; exit 4")
     message = user.refusal("submit", "--mapper", "cat", "--reducer", script)
-    assert "the reducer `reduce.sh` exited with status 4" in message
+    assert f"the reducer `{user.folder}/reduce.sh` exited with status 4" in message
     assert "it broke" in message
 
 

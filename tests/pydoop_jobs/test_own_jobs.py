@@ -157,11 +157,12 @@ def test_two_halves_make_the_whole(user, job):
     assert finished == user.result("--job", job)
 
 
-def test_the_manuals_examples(user):
+@pytest.mark.parametrize("name", ["writing-a-job", "course-code"])
+def test_the_manuals_examples(user, name):
     """Each file that the page names is written, and each console session gives what it shows."""
-    page = (CHECKOUT / "docs/writing-a-job.md").read_text()
-    for name, text in re.findall(r"(?s)`([\w.]+)`:\n\n```\w*\n(.*?)```", page):
-        user.write(name, text)
+    page = (CHECKOUT / f"docs/{name}.md").read_text()
+    for file, text in re.findall(r"(?s)`([\w.]+)`:\n\n```\w*\n(.*?)```", page):
+        user.write(file, text)
     sessions = re.findall(r"(?s)```console\n(.*?)```", page)
     assert len(sessions) >= 5
     for command, shown in re.findall(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(sessions)):

@@ -94,7 +94,7 @@ def test_a_workbook_with_a_hidden_copy_and_a_call_at_midnight():
     workbook.copy_worksheet(workbook.active).sheet_state = "hidden"
     workbook.save(saved := io.BytesIO())
     remarks = []
-    run = Simulation(donotcall.job, resolve_settings(donotcall.job, [])[0], remark=remarks.append)
+    run = Simulation(donotcall.job, resolve_settings(donotcall.job, {})[0], remark=remarks.append)
     pairs = run.run([memory_file("calls.xlsx", saved.getvalue())])
     assert pairs == testing.run("donotcall", calls).pairs
     assert remarks == ["Left out calls.xlsx/Sheet Copy: the sheet is hidden"]

@@ -2,6 +2,8 @@
 
 import gzip
 import subprocess
+import sysconfig
+import venv
 
 import pytest
 
@@ -86,13 +88,13 @@ def test_what_the_first_release_stored_opens_whole(newcomer):
         pytest.skip("this checkout has no history")
     (release := newcomer.folder / "release").mkdir()
     subprocess.run(["tar", "-xC", release], input=archive.stdout, check=True)
-    old = ["env", f"PYTHONPATH={release}", *INVOKE]
+    venv.create(release / "venv", symlinks=True)
+    site = next(release.glob("venv/lib/*/site-packages"))
+    (site / "release.pth").write_text(f"{release}\n{sysconfig.get_path('purelib')}\n")
+    old = [release / "venv/bin/python", *INVOKE[1:]]
     newcomer.invoke("upload", newcomer.write("7.txt", "b a\n"), command=old)
     inputs = ["--input", "7.txt_gn", newcomer.write("8.txt", "a café\n"), "--reducers", 3]
-    python = f'#!/bin/sh\nPYTHONPATH={release}:$PYTHONPATH exec {INVOKE[0]} "$@"\n'
-    (wrapper := newcomer.folder / newcomer.write("python", python)).chmod(0o755)
-    options = ["--output", "index", "--set", f"pydoop.jobs.python={wrapper}"]
-    made = newcomer.invoke("submit", "--job", "index", *inputs, *options, command=old)
+    made = newcomer.invoke("submit", "--job", "index", *inputs, "--output", "index", command=old)
     assert "_result.json" in newcomer.names("index")
     newcomer.invoke("sandbox.stop", command=old)
 

@@ -23,6 +23,7 @@ public final class Hdfs extends Daemon {
   private final long idleMillis;
   private FileChannel busy;
   private NameNode nameNode;
+  private boolean wasFull;
 
   private Hdfs(String home, long idleMillis) {
     super("hdfs", home);
@@ -61,6 +62,7 @@ public final class Hdfs extends Daemon {
     }
     // A block that a power cut lost would otherwise keep all the other files read-only for good.
     allowWritesIfThereIsRoom();
+    wasFull = nameNode.isInSafeMode();
     FileSystem files = FileSystem.get(conf);
     if (!nameNode.isInSafeMode()) {
       files.mkdirs(files.getHomeDirectory());
@@ -105,7 +107,11 @@ public final class Hdfs extends Daemon {
       if (unused != null) {
         unused.release();
       }
-      allowWritesIfThereIsRoom();
+      // `dfsadmin -safemode enter` is left alone.
+      if (wasFull || nameNode.getNamesystem().getSafemode().contains("Resources are low")) {
+        allowWritesIfThereIsRoom();
+        wasFull = nameNode.isInSafeMode();
+      }
       Thread.sleep(250);
     }
   }

@@ -88,14 +88,20 @@ public final class Driver {
       job.setJarByClass(Driver.class);
       conf.unset("fs.file.impl"); // YARN's own daemons do not have our classes.
     }
+    FileOutputFormat.setOutputPath(job, new Path(null, null, conf.getRaw("pydoop.jobs.output")));
+    JavaFormats.prepare(job);
+    if (Streaming.isWanted((JobConf) conf)) {
+      Streaming.configure((JobConf) conf);
+      return job;
+    }
     job.setInputFormatClass(PlannedInput.class);
     job.setMapperClass(PipesTask.Map.class);
     job.setPartitionerClass(Uplink.ChosenPartition.class);
     job.setReducerClass(PipesTask.Reduce.class);
-    job.setOutputKeyClass(BytesWritable.class);
-    job.setOutputValueClass(BytesWritable.class);
+    job.setMapOutputKeyClass(BytesWritable.class);
+    job.setMapOutputValueClass(BytesWritable.class);
     job.setOutputFormatClass(Uplink.AttemptFolder.class);
-    FileOutputFormat.setOutputPath(job, new Path(null, null, conf.getRaw("pydoop.jobs.output")));
+    JavaFormats.configure(job);
     return job;
   }
 
@@ -132,7 +138,7 @@ public final class Driver {
     if (counters != null) {
       for (CounterGroup group : counters) {
         for (Counter counter : group) {
-          Events.send("counter", group.getName(), counter.getName(), counter.getValue());
+          Events.send("counter", group.getDisplayName(), counter.getDisplayName(), counter.getValue());
         }
       }
     }

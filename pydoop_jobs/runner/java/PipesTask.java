@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import it.crs4.pydoop.mapreduce.pipes.BinaryProtocol;
 import java.io.IOException;
+import java.io.OutputStream;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
@@ -18,17 +19,16 @@ import org.apache.hadoop.io.LongWritable;
 import org.apache.hadoop.io.Writable;
 import org.apache.hadoop.mapreduce.Mapper;
 import org.apache.hadoop.mapreduce.Reducer;
-import org.apache.hadoop.mapreduce.TaskInputOutputContext;
-import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
 import org.apache.hadoop.mapreduce.security.SecureShuffleUtils;
 import org.apache.hadoop.mapreduce.security.token.JobTokenSecretManager;
 
 /** Runs one task attempt in Python over the pipes protocol. No wait here outlasts the child. */
-public final class PipesTask {
+public final class PipesTask implements AutoCloseable {
+  private static final int BLOCK = 256 << 10;
   private static final int LOG_KEPT = 1 << 20;
   private static final int LOG_IN_FAILURE = 8 << 10;
 
-  private final TaskInputOutputContext<?, ?, BytesWritable, BytesWritable> context;
+  private final Attempt attempt;
   private final Configuration conf;
   private final PythonProcess python;
   private volatile Socket socket;
@@ -36,37 +36,96 @@ public final class PipesTask {
   private Uplink uplink;
   private BinaryProtocol<Writable, Writable, BytesWritable, BytesWritable> downlink;
 
-  private interface Feed {
-    void send() throws IOException, InterruptedException;
+  private interface Work {
+    void run() throws IOException, InterruptedException, ExecutionException;
   }
 
-  private PipesTask(TaskInputOutputContext<?, ?, BytesWritable, BytesWritable> context, String kind)
-      throws IOException {
-    this.context = context;
-    conf = new Configuration(context.getConfiguration());
+  PipesTask(Attempt attempt, String kind) throws IOException {
+    this.attempt = attempt;
+    conf = attempt.conf;
     python = PythonProcess.forTask(kind, conf);
+    guarded(
+        () -> {
+          try (ServerSocket server = new ServerSocket(0, 1, InetAddress.getByName("127.0.0.1"))) {
+            connect(server);
+          }
+        });
   }
 
-  private void run(Feed feed) throws IOException {
-    try (ServerSocket server = new ServerSocket(0, 1, InetAddress.getByName("127.0.0.1"))) {
-      connect(server);
-      feed.send();
-      downlink.endOfInput();
-      downlink.flush();
-      uplink.finished.get();
-      byte[] log = python.tail("log", LOG_KEPT).getBytes(UTF_8);
-      if (log.length > 0) {
-        uplink.append("_side/_log-" + context.getTaskAttemptID(), log, log.length);
+  /** For input that Java reads, which Python then gets as one piece. */
+  OutputStream openInput() throws IOException {
+    guarded(() -> downlink.runMap(new PlannedSplit(), 0, true));
+    return new OutputStream() {
+      private final byte[] block = new byte[BLOCK];
+      private int size;
+
+      @Override
+      public void write(int one) throws IOException {
+        block[size++] = (byte) one;
+        if (size == BLOCK) {
+          send();
+        }
       }
-      uplink.closeFiles();
-      python.waitBriefly();
+
+      @Override
+      public void write(byte[] bytes, int start, int length) throws IOException {
+        for (int end = start + length, taken; start < end; start += taken) {
+          taken = Math.min(end - start, BLOCK - size);
+          System.arraycopy(bytes, start, block, size, taken);
+          if ((size += taken) == BLOCK) {
+            send();
+          }
+        }
+      }
+
+      private void send() throws IOException {
+        guarded(() -> downlink.mapItem(new LongWritable(), new BytesWritable(block, size)));
+        uplink.progress(0);
+        size = 0;
+      }
+
+      @Override
+      public void close() throws IOException {
+        if (size > 0) {
+          send();
+        }
+        send();
+        finish();
+      }
+    };
+  }
+
+  private void finish() throws IOException {
+    guarded(
+        () -> {
+          downlink.endOfInput();
+          downlink.flush();
+          uplink.finished.get();
+          byte[] log = python.tail("log", LOG_KEPT).getBytes(UTF_8);
+          if (log.length > 0) {
+            uplink.append("_side/_log-" + attempt.id, log, log.length);
+          }
+          uplink.closeFiles();
+          python.waitBriefly();
+        });
+    close();
+  }
+
+  private void guarded(Work work) throws IOException {
+    try {
+      work.run();
     } catch (IOException | InterruptedException | ExecutionException | RuntimeException cause) {
-      throw new IOException(Events.taskFailure(describe(cause)), cause);
-    } finally {
-      python.close();
-      if (socket != null) {
-        socket.close();
-      }
+      String described = Events.taskFailure(describe(cause));
+      close();
+      throw new IOException(described, cause);
+    }
+  }
+
+  @Override
+  public void close() throws IOException {
+    python.close();
+    if (socket != null) {
+      socket.close();
     }
   }
 
@@ -77,7 +136,7 @@ public final class PipesTask {
     python.invite(server.getLocalPort(), secret);
     String challenge = UUID.randomUUID().toString();
     String digest = sign(secret, challenge);
-    uplink = new Uplink(context, sign(secret, digest));
+    uplink = new Uplink(attempt, sign(secret, digest));
     Thread watchdog = new Thread(() -> watch(server), "python-watchdog");
     watchdog.setDaemon(true);
     watchdog.start();
@@ -89,7 +148,10 @@ public final class PipesTask {
     downlink.flush();
     uplink.authenticated.get();
     downlink.start();
-    conf.set("mapreduce.task.output.dir", FileOutputFormat.getWorkOutputPath(context).toString());
+    conf.set("mapreduce.task.output.dir", attempt.workFolder.toString());
+    if (conf.getBoolean("pydoop.jobs.old.names", false)) {
+      conf.setDeprecatedProperties();
+    }
     downlink.setJobConf(conf);
   }
 
@@ -112,7 +174,7 @@ public final class PipesTask {
           hung = "used no CPU and made no progress for " + timeout + " ms (mapreduce.task.timeout)";
           python.end();
         }
-        context.progress(); // This thread is the judge of a hang, not Hadoop.
+        attempt.progress.run(); // This thread is the judge of a hang, not Hadoop.
       }
       if (python.process.isAlive() || python.process.exitValue() != 0 || socket == null) {
         server.close();
@@ -142,7 +204,7 @@ public final class PipesTask {
       cause = uplink.finished.handle((none, first) -> first).join();
     }
     return new String[] {
-      context.getTaskAttemptID().toString(),
+      attempt.id,
       python.tail("report", 32 << 10),
       exited ? Integer.toString(python.process.exitValue()) : "",
       hung == null ? "" : hung,
@@ -155,16 +217,18 @@ public final class PipesTask {
   public static final class Map
       extends Mapper<LongWritable, BytesWritable, BytesWritable, BytesWritable> {
     @Override
-    public void run(Context context) throws IOException {
-      PipesTask task = new PipesTask(context, "map");
-      task.run(
-          () -> {
-            task.downlink.runMap(context.getInputSplit(), context.getNumReduceTasks(), true);
-            while (context.nextKeyValue()) {
-              task.downlink.mapItem(context.getCurrentKey(), context.getCurrentValue());
-              task.uplink.progress(0);
-            }
-          });
+    public void run(Context context) throws IOException, InterruptedException {
+      try (PipesTask task = new PipesTask(new Attempt(context), "map")) {
+        task.guarded(
+            () -> {
+              task.downlink.runMap(context.getInputSplit(), context.getNumReduceTasks(), true);
+              while (context.nextKeyValue()) {
+                task.downlink.mapItem(context.getCurrentKey(), context.getCurrentValue());
+                task.uplink.progress(0);
+              }
+            });
+        task.finish();
+      }
     }
   }
 
@@ -172,15 +236,17 @@ public final class PipesTask {
   public static final class Reduce
       extends Reducer<BytesWritable, BytesWritable, BytesWritable, BytesWritable> {
     @Override
-    public void run(Context context) throws IOException {
-      PipesTask task = new PipesTask(context, "reduce");
-      task.run(
-          () -> {
-            task.downlink.runReduce(context.getTaskAttemptID().getTaskID().getId(), true);
-            while (context.nextKeyValue()) {
-              task.downlink.reduceValue(context.getCurrentValue());
-            }
-          });
+    public void run(Context context) throws IOException, InterruptedException {
+      try (PipesTask task = new PipesTask(new Attempt(context), "reduce")) {
+        task.guarded(
+            () -> {
+              task.downlink.runReduce(context.getTaskAttemptID().getTaskID().getId(), true);
+              while (context.nextKeyValue()) {
+                task.downlink.reduceValue(context.getCurrentValue());
+              }
+            });
+        task.finish();
+      }
     }
   }
 }

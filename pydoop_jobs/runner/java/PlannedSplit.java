@@ -31,7 +31,7 @@ public final class PlannedSplit extends InputSplit implements Writable {
 
   final List<Piece> pieces = new ArrayList<>();
   String[] hosts = {};
-  private byte[] forPython;
+  private byte[] forPython = {};
 
   @Override
   public void readFields(DataInput in) throws IOException {

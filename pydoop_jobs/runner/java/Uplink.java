@@ -8,14 +8,12 @@ import java.io.OutputStream;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
-import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.io.BytesWritable;
 import org.apache.hadoop.mapreduce.Counter;
 import org.apache.hadoop.mapreduce.Partitioner;
 import org.apache.hadoop.mapreduce.RecordWriter;
 import org.apache.hadoop.mapreduce.TaskAttemptContext;
-import org.apache.hadoop.mapreduce.TaskInputOutputContext;
 import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
 import org.apache.hadoop.mapreduce.lib.output.NullOutputFormat;
 
@@ -30,27 +28,32 @@ public final class Uplink implements UpwardProtocol<BytesWritable, BytesWritable
   final CompletableFuture<Void> finished = new CompletableFuture<>();
   volatile long messages;
 
-  private final TaskInputOutputContext<?, ?, BytesWritable, BytesWritable> context;
+  private final Attempt attempt;
   private final String expectedDigest;
   private final Map<String, OutputStream> files = new HashMap<>();
   private final Map<Integer, Counter> counters = new HashMap<>();
 
-  Uplink(TaskInputOutputContext<?, ?, BytesWritable, BytesWritable> context, String digest) {
-    this.context = context;
+  Uplink(Attempt attempt, String digest) {
+    this.attempt = attempt;
     this.expectedDigest = digest;
   }
 
   @Override
   public void output(BytesWritable name, BytesWritable data)
       throws IOException, InterruptedException {
-    append(new String(name.copyBytes(), UTF_8), data.getBytes(), data.getLength());
+    String file = new String(name.copyBytes(), UTF_8);
+    if (attempt.records != null && file.startsWith("part-")) {
+      attempt.records.write(data.getBytes(), data.getLength());
+    } else {
+      append(file, data.getBytes(), data.getLength());
+    }
     progress(0);
   }
 
   void append(String name, byte[] data, int length) throws IOException, InterruptedException {
     if (!files.containsKey(name)) {
-      Path file = new Path(FileOutputFormat.getWorkOutputPath(context), name);
-      files.put(name, FileSystem.get(context.getConfiguration()).create(file, false));
+      Path file = new Path(attempt.workFolder, name);
+      files.put(name, file.getFileSystem(attempt.conf).create(file, false));
     }
     files.get(name).write(data, 0, length);
   }
@@ -65,24 +68,24 @@ public final class Uplink implements UpwardProtocol<BytesWritable, BytesWritable
   public void partitionedOutput(int reducer, BytesWritable key, BytesWritable value)
       throws IOException, InterruptedException {
     PARTITION.get()[0] = reducer;
-    context.write(key, value);
+    attempt.shuffle.write(key, value);
   }
 
   @Override
   public void status(String message) {
-    context.setStatus(message);
+    attempt.status.accept(message);
     progress(0);
   }
 
   @Override
   public void progress(float unused) {
     messages++;
-    context.progress();
+    attempt.progress.run();
   }
 
   @Override
   public void registerCounter(int id, String group, String name) {
-    counters.put(id, context.getCounter(group, name));
+    counters.put(id, attempt.counters.apply(group, name));
   }
 
   @Override

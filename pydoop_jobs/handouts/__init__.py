@@ -1,0 +1,1 @@
+"""The command lines that handouts give, each turned into one run of a job."""

@@ -1,0 +1,156 @@
+"""`pydoop script` and `pydoop submit`."""
+
+import argparse
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from hdfs_tools.console import command, say
+from hdfs_tools.errors import UserError
+from hdfs_tools.toolchain import pydoop
+from pydoop_jobs.handouts import common
+from pydoop_jobs.programs import hadoop_settings
+from pydoop_jobs.programs.java_formats import AVRO, AVRO_REQUIREMENT
+from pydoop_jobs.programs.program import Program
+
+BRIDGE = "it.crs4.pydoop.mapreduce.pipes.PydoopAvro{}{}Bridge"
+AVRO_MODES = {"k": ["key"], "v": ["value"], "kv": ["key", "value"]}
+LISTS = "set-env python-zip upload-file-to-cache upload-archive-to-cache libjars"
+LISTS += " cache-file cache-archive"
+VALUES = (
+    "job-name python-program hadoop-conf input-format output-format pstats-dir pstats-fmt log-level"
+)
+# The worker finds the program's reader and writer, and makes its own environment and folder.
+WITHOUT_EFFECT = (
+    "no-override-home no-override-env no-override-ld-path no-override-pypath no-override-path "
+    "disable-property-name-conversion do-not-use-java-record-reader do-not-use-java-record-writer "
+    "keep-wd"
+)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        f"{command()} pydoop", description=__doc__, fromfile_prefix_chars="@"
+    )
+    parser.add_argument("-V", "--version", action="version", version=pydoop.VERSION)
+    tools = parser.add_subparsers(dest="tool", required=True)
+    script = tools.add_parser("script", help="run a module of functions")
+    submit = tools.add_parser("submit", help="run a module that calls run_task")
+    for tool in (script, submit):
+        for name in ("module", "input", "output"):
+            tool.add_argument(name, metavar=name.upper())
+        tool.add_argument("--num-reducers", type=int)
+        tool.add_argument("-D", "--job-conf", action="append", default=[], metavar="NAME=VALUE")
+        for name in LISTS.split():
+            tool.add_argument(f"--{name}", action="append", default=[])
+        for name in VALUES.split():
+            tool.add_argument(f"--{name}")
+        for name in [*WITHOUT_EFFECT.split(), "pretend"]:
+            tool.add_argument(f"--{name}", action="store_true")
+        for name in ("--avro-input", "--avro-output"):
+            tool.add_argument(name, type=str.lower, choices=AVRO_MODES)
+    script.add_argument("-m", "--map-fn", default="mapper")
+    script.add_argument("-r", "--reduce-fn", default="reducer")
+    script.add_argument("-c", "--combine-fn", "--combiner-fn")
+    script.add_argument("-t", "--kv-separator")
+    submit.add_argument("--entry-point", default="__main__")
+    return parser
+
+
+def _settings(given: argparse.Namespace) -> list[str]:
+    flags = {
+        hadoop_settings.REDUCERS: given.num_reducers,
+        hadoop_settings.SEPARATOR: getattr(given, "kv_separator", None),
+        "mapreduce.job.name": given.job_name,
+        "pydoop.jobs.pstats.dir": given.pstats_dir,
+        "pydoop.jobs.pstats.fmt": given.pstats_fmt,
+    }
+    python = given.python_program and (shutil.which(given.python_program) or given.python_program)
+    if python and Path(python).parent != Path(sys.executable).parent:
+        say(f"Tasks run on the Python that Pydoop was built for, not on {python}")
+    from_file = common.settings_in(given.hadoop_conf) if given.hadoop_conf else []
+    return (
+        from_file
+        + [f"{name}={value}" for name, value in flags.items() if value is not None]
+        + given.job_conf
+    )
+
+
+def _java(given: argparse.Namespace, conf: dict[str, str]) -> dict[str, str]:
+    """The formats by role. Avro's bridges find the format behind them in `conf`."""
+    java = {}
+    for way in ("input", "output"):
+        named, mode = getattr(given, f"{way}_format"), getattr(given, f"avro_{way}")
+        if way == "output" and not named and hadoop_settings.flag(conf, hadoop_settings.COMPRESS):
+            named = None if mode else "org.apache.hadoop.mapreduce.lib.output.TextOutputFormat"
+        if mode:
+            fields = "".join(map(str.title, AVRO_MODES[mode]))
+            java[f"{way}format"] = BRIDGE.format(way.title(), fields)
+            conf |= {f"mapreduce.pipes.{way}format": named} if named else {}
+            conf |= {f"{AVRO}.output": mode.upper()} if way == "output" else {}
+        elif named and not (way == "input" and given.do_not_use_java_record_reader):
+            java[f"{way}format"] = named
+        elif named:
+            raise UserError("--input-format with the program's own record reader is not supported")
+    return java
+
+
+def _schemas(mode: str | None, conf: dict[str, str]) -> dict[str, str]:
+    names = {field: f"{AVRO}.{field}.output.schema" for field in AVRO_MODES.get(mode or "", [])}
+    for name in set(names.values()) - conf.keys():
+        raise UserError(f"--avro-output {mode} needs -D {name}=SCHEMA")
+    return {field: conf[name] for field, name in names.items()}
+
+
+def main(arguments: Sequence[str]) -> None:
+    given, unknown = _parser().parse_known_args(arguments)
+    if any(unknown):
+        raise UserError(f"pydoop {given.tool} does not take {' '.join(unknown)}")
+    engine = common.engine_for(settings := _settings(given))
+
+    from pydoop_jobs.programs.preparing import Choice, assigned
+    from pydoop_jobs.runner.jvm import pydoop_format_jars
+
+    conf = hadoop_settings.with_new_names(assigned(settings))
+    java = _java(given, conf)
+    links = {
+        zipped: Path(zipped).stem for zipped in given.upload_archive_to_cache + given.python_zip
+    }
+    options: dict[str, Any] = {
+        "name": Path(given.module).stem if given.tool == "script" else given.module,
+        "java": java,
+        "output schemas": _schemas(given.avro_output, conf),
+        "env": assigned(given.set_env),
+        "python path": ["", *(links[zipped] for zipped in given.python_zip)],
+    }
+    files = given.upload_file_to_cache + [
+        f"hdfs:{x.removeprefix('hdfs:')}" for x in given.cache_file
+    ]
+    if given.tool == "script":
+        options |= {
+            "mapper": given.map_fn,
+            "reducer": given.reduce_fn,
+            "combiner": given.combine_fn,
+        }
+        program = Program(os.path.abspath(given.module), "pydoop script", options=options)
+        files += [given.module]
+    else:
+        options |= {"module": given.module, "entry point": given.entry_point}
+        program = Program(style="pydoop submit", options=options)
+    needs_pydoops = any(name.startswith("it.crs4.pydoop.") for name in java.values())
+    choice = Choice(
+        program,
+        files,
+        [f"{name}={value}" for name, value in conf.items()],
+        archives=[f"{zipped}#{link}" for zipped, link in links.items()]
+        + [f"hdfs:{x.removeprefix('hdfs:')}" for x in given.cache_archive],
+        jars=common.listed(given.libjars) + (pydoop_format_jars(engine) if needs_pydoops else []),
+        requirements=[AVRO_REQUIREMENT] if given.avro_input or given.avro_output else [],
+    )
+    if given.pretend:
+        print(*choice.assignments, *(f"{role}: {name}" for role, name in java.items()), sep="\n")
+    else:
+        common.run(choice, [given.input], given.output, engine)

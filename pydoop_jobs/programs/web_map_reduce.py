@@ -1,0 +1,127 @@
+"""WebMapReduce's `mapper(key, value)` and `reducer(key, iter)` functions as a `Job`.
+
+Either may be a Streaming script instead. Keys and values are text.
+"""
+
+import ast
+import itertools
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from pydoop.mapreduce.api import Mapper, Reducer
+
+from hdfs_tools.errors import UserError
+from pydoop_jobs.formats import keys
+from pydoop_jobs.job import Component, Job, Step
+from pydoop_jobs.programs import modules
+from pydoop_jobs.programs.program import Program
+from pydoop_jobs.programs.scripts import Script
+from pydoop_jobs.programs.stages import PassOn, stage_of
+from pydoop_jobs.readers.lines import TabPairs
+from pydoop_jobs.worker import reducing
+from pydoop_jobs.worker.feeding import Feed
+
+NAMES = {"mapper": ["mapper"], "combiner": ["combiner", "reducer"], "reducer": ["reducer"]}
+DECLARATIONS = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom, ast.Assign)
+
+
+def holds_function(file: Path, role: str) -> bool:
+    """Whether the file is such a function, and would do nothing as a script."""
+    try:
+        tree = ast.parse(file.read_bytes())
+    except (SyntaxError, ValueError, OSError):
+        return file.suffix == ".py" and file.is_file() and b"Wmr.emit" in file.read_bytes()
+    uses_wmr = any(getattr(node, "id", None) == "Wmr" for node in ast.walk(tree))
+    defines = any(getattr(node, "name", None) in NAMES[role] for node in tree.body)
+    return uses_wmr or (defines and all(isinstance(node, DECLARATIONS) for node in tree.body))
+
+
+class FunctionFeed(Feed):
+    def give(self, batch: Any, name: str) -> None:
+        function, key = self.mapper.function, None
+        self.task.doing = lambda: f"mapping {name}, at the key {key!r:.200}"
+        for key, value in self.reader.records(batch):
+            if (returned := function(key, value)) is not None:
+                self.task.check_returned(returned, "mapper", "Wmr.emit")
+
+
+class Calling:
+    """A task's mapper and combiner may be in one file, and each has a `Wmr` of its own."""
+
+    _feed = FunctionFeed
+
+    def __init__(self, file: str, role: str, context: Any) -> None:
+        self.function = _function(file, role, SimpleNamespace(emit=context.emit_text))
+
+    def reduce(self, context: Any) -> None:
+        if (returned := self.function(context.key, context.values)) is not None:
+            context.task.check_returned(returned, "reducer", "Wmr.emit")
+
+    def close(self) -> None:
+        pass
+
+
+def _function(file: str, role: str, wmr: object) -> Callable[[str, Any], Any]:
+    module = modules.import_job(Path.cwd(), Path(file), Wmr=wmr)
+    for name in NAMES[role]:
+        if callable(function := getattr(module, name, None)):
+            return function
+    second = "value" if role == "mapper" else "iter"
+    raise UserError(f"{file} has no function {NAMES[role][-1]}(key, {second})")
+
+
+class Piping(Mapper, Reducer):
+    def __init__(self, program: Program, role: str, context: Any) -> None:
+        self.program, self.role, self.context = program, role, context
+        self.script: Script | None = None
+
+    def map(self, context: Any) -> None:
+        self._write(f"{context.key}\t{context.value}\n" if context.value else f"{context.key}\n")
+
+    def reduce(self, context: Any) -> None:
+        self._write("".join(f"{context.key}\t{value}\n" for value in context.values))
+
+    def _write(self, lines: str) -> None:
+        self.script = self.script or Script(self.role, self.program, self.context)
+        self.script.write(lines.encode())
+
+    def close(self) -> None:
+        for line in itertools.chain.from_iterable(self.script.lines() if self.script else ()):
+            self.context.emit(*line.decode(errors="backslashreplace").partition("\t")[::2])
+
+
+def as_number(key: str) -> bytes:
+    try:
+        number = int(key) if key.strip("+- ").isdecimal() else float(key)
+        return keys.encode((number, key))
+    except (ValueError, keys.BadKey):
+        raise keys.BadKey(
+            f"--sort numeric needs numbers, and the key {key!r:.100} is not one"
+        ) from None
+
+
+class Functions(Job):
+    plain_part_names = True
+
+
+def make_job(program: Program) -> Job:
+    def component(role: str) -> Component | None:
+        if not (command := getattr(program.commands, role)):
+            return None
+        if role not in program.options["functions"]:
+            return partial(Piping, program, role)
+        _function(command[-1], role, None)  # So that a mistake shows before any task starts.
+        return partial(Calling, command[-1], role)
+
+    step = Step(
+        component("mapper") or PassOn,
+        combiner=component("combiner"),
+        reducer=component("reducer") or reducing.PassOn,
+        reader=TabPairs(),
+        tidy_edited=lambda key, value: (str(key), str(value)),
+    )
+    order = as_number if program.options["sort"] == "numeric" else keys.encode
+    return stage_of(Functions(step, encode_key=order), program.stage)
