@@ -13,7 +13,7 @@ from hdfs_tools.sandbox.daemons import Sandbox
 from hdfs_tools.sandbox.settings import cores
 from hdfs_tools.toolchain import hadoop as jars
 from hdfs_tools.toolchain import pydoop
-from hdfs_tools.toolchain.prerequisites import jdk
+from hdfs_tools.toolchain.tools import jdk
 
 PEERS = Path(__file__).with_name("peers")
 INVOKE = [sys.executable, "-P", "-m", "pydoop_jobs"]

@@ -11,7 +11,7 @@ from benchmarks.timing import Timing
 from hdfs_tools import engines
 from hdfs_tools.console import say
 from hdfs_tools.errors import UserError
-from hdfs_tools.places import cache_dir
+from hdfs_tools.places import own_cache_dir
 from hdfs_tools.sandbox.daemons import Sandbox
 
 HEADER = (
@@ -41,8 +41,8 @@ def _run_on_hadoop(books: Path, names: Iterable[str], runs: int) -> dict[str, di
     if not importlib.util.find_spec("pyspark"):
         say("PySpark is left out: install this project with its [spark] extra to include it")
     results = {}
-    cache_dir().mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="benchmark-", dir=cache_dir()) as folder:
+    own_cache_dir().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="benchmark-", dir=own_cache_dir()) as folder:
         os.environ["PYDOOP_JOBS_HOME"] = f"{folder}/sandbox"
         os.environ.pop("HADOOP_CONF_DIR", None)
         try:

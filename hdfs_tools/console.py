@@ -3,11 +3,14 @@
 import os
 import shutil
 import sys
+import threading
 import time
 
 
 def say(message: str) -> None:
-    print(("\r\033[K" if sys.stderr.isatty() else "") + message, file=sys.stderr, flush=True)
+    # In one write, so that the lines of two threads do not run together.
+    sys.stderr.write("\r\033[K" * sys.stderr.isatty() + message + "\n")
+    sys.stderr.flush()
 
 
 def unsaid(_message: str) -> None:
@@ -43,6 +46,8 @@ class Progress:
 
     def show(self, state: str) -> None:
         now = time.monotonic()
+        if threading.current_thread() is not threading.main_thread():  # It has the line.
+            return
         if now - self.shown < (0.1 if self.terminal else 5):
             return
         self.shown = now

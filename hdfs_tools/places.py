@@ -15,6 +15,21 @@ def cache_dir() -> Path:
     return Path(os.environ.get("PYDOOP_JOBS_CACHE") or platformdirs.user_cache_dir("pydoop-jobs"))
 
 
+def own_cache_dir() -> Path:
+    """Where new things go. The cache may be one that a teacher prepared, and that we only read."""
+    chosen = cache_dir().expanduser().absolute()
+    is_others = chosen.exists() and not os.access(chosen, os.W_OK)
+    return Path(platformdirs.user_cache_dir("pydoop-jobs")) if is_others else chosen
+
+
+def disk_use(folder: Path) -> int:
+    return sum(
+        os.lstat(os.path.join(parent, name)).st_blocks * 512
+        for parent, _, names in os.walk(folder)
+        for name in names
+    )
+
+
 def data_dir() -> Path:
     """The sandbox, with all that the user stored in it."""
     chosen = os.environ.get("PYDOOP_JOBS_HOME") or platformdirs.user_data_dir("pydoop-jobs")

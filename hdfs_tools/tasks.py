@@ -1,4 +1,4 @@
-"""Tasks for books, the sandbox and the toolchain."""
+"""Tasks for books and the sandbox."""
 
 from collections.abc import Sequence
 
@@ -105,29 +105,6 @@ def env(_: Context, engine: str = "local") -> None:
     print(shell.exports(Sandbox(), engines.choose(engine)))
 
 
-@task
-def doctor(_: Context) -> None:
-    """Report on the system packages, the toolchain and the sandbox. It changes nothing."""
-    import platform
-
-    from hdfs_tools import engines
-    from hdfs_tools.sandbox.daemons import Sandbox
-    from hdfs_tools.toolchain import hadoop, prerequisites, pydoop
-
-    rows = {"Python": platform.python_version()}
-    rows |= {each.name: str(each.find() or "MISSING") for each in prerequisites.PREREQUISITES}
-    for name, tool in (("Hadoop", hadoop), ("Pydoop", pydoop)):
-        path = tool.build().path
-        rows[f"{name} {tool.VERSION}"] = str(path) if path.exists() else "built on first use"
-    rows["Sandbox"] = Sandbox().describe()
-    engine = engines.choose(None)
-    rows["Engine"] = f"{engine}, {engines.DESCRIPTIONS[engine]}"
-    for name, state in rows.items():
-        print(f"{name:16}{state}")
-    if absent := prerequisites.missing():
-        raise UserError(prerequisites.advice(absent))
-
-
 @task(help={"yarn": "start YARN too"})
 def start(_: Context, yarn: bool = False) -> None:
     """Start the sandbox. Any command that needs it does this itself."""
@@ -154,4 +131,4 @@ def status(_: Context) -> None:
     print(Sandbox().describe())
 
 
-namespace = Collection(upload, download, env, doctor, Collection("sandbox", start, stop, status))
+namespace = Collection(upload, download, env, Collection("sandbox", start, stop, status))

@@ -33,6 +33,10 @@ def namespace_for_invoke() -> Collection:
 
 
 def main() -> NoReturn:
+    if sys.platform != "linux":
+        sys.exit(
+            "error: pydoop-jobs runs on Linux. Use the dev container or WSL 2: see docs/setup.md."
+        )
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) is signal.SIG_DFL:  # Under nohup, SIGHUP stays ignored.
             signal.signal(ending, signal.default_int_handler)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -36,7 +37,7 @@ class User:
         self.env.pop("PYDOOP_JOBS_ENGINE", None)
         self.env["PYDOOP_JOBS_HOME"] = str(home)
         self.env["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-        self.prefix = []
+        self.prefix, self.seconds = [], TIMEOUT
         self.own = self.folder.name  # A folder in HDFS that no other test uses.
 
     def start(self, *arguments, command=INVOKE):
@@ -50,7 +51,7 @@ class User:
         )
 
     def invoke(self, *arguments, check=True, stdin=b"", command=INVOKE):
-        done = finish(self.start(*arguments, command=command), stdin)
+        done = finish(self.start(*arguments, command=command), stdin, self.seconds)
         assert not check or done.returncode == 0, done.stderr
         return done
 
@@ -91,9 +92,19 @@ class User:
         return [child.path.rpartition("/")[2] for child in children]
 
 
-def finish(process, stdin=b""):
+def copy_checkout(folder):
+    ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build")
+    return shutil.copytree(CHECKOUT, folder, symlinks=True, ignore=ignored)
+
+
+def network_settings():
+    wanted = re.compile(r"^PIP_(?!FIND)|CERT|_PROXY$|^CONDA_", re.IGNORECASE)
+    return {name: value for name, value in os.environ.items() if wanted.search(name)}
+
+
+def finish(process, stdin=b"", seconds=TIMEOUT):
     try:
-        out, err = process.communicate(stdin, timeout=TIMEOUT)
+        out, err = process.communicate(stdin, timeout=seconds)
     finally:
         process.kill()
     decoded = (stream.decode(errors="surrogateescape") for stream in (out, err))

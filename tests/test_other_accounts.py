@@ -2,7 +2,6 @@
 
 import os
 import pwd
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -11,7 +10,7 @@ import pytest
 
 from hdfs_tools.toolchain import hadoop
 from tests import reference
-from tests.support import CHECKOUT, DATA, User, failure_of, listeners
+from tests.support import DATA, User, copy_checkout, failure_of, listeners, network_settings
 
 pytestmark = pytest.mark.skipif(
     os.geteuid() != 0 or not Path("/usr/bin/python3").exists(),
@@ -34,17 +33,14 @@ def student():
     account = pwd.getpwnam("nobody")
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)
-        ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build")
-        shutil.copytree(CHECKOUT, home / "clone", symlinks=True, ignore=ignored)
-        jars = hadoop.build().ensure()  # Maven alone would take a minute.
-        shutil.copytree(jars, home / ".cache/pydoop-jobs" / jars.name)
+        copy_checkout(home / "clone")
         subprocess.run(["chown", "-R", f"{account.pw_uid}:{account.pw_gid}", home], check=True)
         user = User(home / "unused", home / "clone")
         user.prefix = ["setpriv", f"--reuid={account.pw_uid}", f"--regid={account.pw_gid}"]
         user.prefix += ["--clear-groups"]
-        kept = {k: v for k, v in os.environ.items() if k.startswith("PIP_") or "CERT" in k}
-        user.env = kept | {"HOME": folder, "PATH": "/usr/bin:/bin"}
-        user.jars = home / ".cache/pydoop-jobs" / jars.name / "lib"
+        user.env = network_settings() | {"HOME": folder, "PATH": "/usr/bin:/bin"}
+        user.jars = home / ".cache/pydoop-jobs" / hadoop.build().name / "lib"
+        user.env["MAVEN_OPTS"] = f"-Duser.home={folder}"  # This account has no home of its own.
         yield user
         user.invoke("sandbox.stop", command=["./invoke"], check=False)
 
@@ -53,6 +49,26 @@ def test_one_command_from_a_fresh_clone(student):
     spread = ["--reducers", 2, "--set", "mapreduce.job.maps=2"]
     done = student.invoke("submit", "--job", "index", "--save", "-", *spread, command=["./invoke"])
     assert done.stdout == reference.index(reference.keyed((DATA / "books").iterdir()))
+
+
+def test_a_prepared_cache_serves_another_account_with_no_network(student):
+    student.invoke("setup", command=["./invoke"])
+    home, pupil = student.folder.parent, pwd.getpwnam("daemon")
+    home.chmod(0o755)
+    (own := home / "pupil").mkdir()
+    os.chown(own, pupil.pw_uid, pupil.pw_gid)
+    user = User(own / "unused", own)
+    user.env = {"HOME": str(own), "PATH": "/usr/sbin:/usr/bin:/bin"}
+    user.env["PYDOOP_JOBS_CACHE"] = str(home / ".cache/pydoop-jobs")
+    alone = ["unshare", "--net", "--pid", "--fork", "--mount-proc", "sh", "-ec"]
+    become = f"ip link set lo up; exec setpriv --reuid={pupil.pw_uid} --regid={pupil.pw_gid}"
+    user.prefix = [*alone, f'{become} --clear-groups "$0" "$@"']
+    done = user.invoke(
+        "submit", "--job", "index", "--save", "-", command=[student.folder / "invoke"]
+    )
+    assert done.stdout == reference.index(reference.keyed((DATA / "books").iterdir()))
+    assert not list(own.glob(".cache/pydoop-jobs/[hp]*"))
+    assert (own / ".local/share/pydoop-jobs").stat().st_mode & 0o777 == 0o700
 
 
 def test_another_account_gets_nothing_even_under_the_owners_name(student, user):

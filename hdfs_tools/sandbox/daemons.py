@@ -1,5 +1,6 @@
 """Start, find and stop the sandbox's JVMs."""
 
+import functools
 import os
 import re
 import signal
@@ -14,8 +15,8 @@ from hdfs_tools.console import Progress, say
 from hdfs_tools.errors import UserError
 from hdfs_tools.places import data_dir, whole_file
 from hdfs_tools.sandbox import locks, settings
-from hdfs_tools.toolchain import hadoop
-from hdfs_tools.toolchain.builds import Build, fingerprint, run_tool
+from hdfs_tools.toolchain import hadoop, tools
+from hdfs_tools.toolchain.builds import Build, fingerprint
 
 FORMAT = "1"
 IDLE_SECONDS = 30 * 60
@@ -23,16 +24,24 @@ START_SECONDS = 120
 GUARD = "libpydoop_jobs_owner_only.so"
 
 
-def launcher() -> Build:
-    guard = Path(__file__).with_name("owner_only.c")
-    sources = sorted(guard.parent.glob("java/*.java"))
+@functools.cache
+def guard() -> Build:
+    source = Path(__file__).with_name("owner_only.c")
 
     def make(folder: Path) -> None:
-        run_tool("gcc", ["gcc", "-O2", "-shared", "-fPIC", "-o", GUARD, guard, "-ldl"], folder)
+        tools.compiler.make_library(folder / GUARD, [source], "-ldl")
+
+    return Build(f"guard-{fingerprint(source)}", "Compiling the sandbox's guard", make)
+
+
+def launcher() -> Build:
+    sources = sorted(Path(__file__).parent.glob("java/*.java"))
+
+    def make(folder: Path) -> None:
         hadoop.compile_jar(folder / "sandbox.jar", sources, hadoop.class_path())
 
-    name = f"sandbox-{fingerprint(hadoop.build().name, guard, *sources)}"
-    return Build(name, "Building the sandbox's launcher", make)
+    name = f"sandbox-{fingerprint(hadoop.build().name, *sources)}"
+    return Build(name, "Compiling the sandbox's launcher", make)
 
 
 def guarded_environment() -> dict[str, str]:
@@ -40,7 +49,7 @@ def guarded_environment() -> dict[str, str]:
     foreign = ("HADOOP_", "YARN_", "JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS", "JDK_JAVA_OPTIONS")
     env = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
     # By name and search path, because LD_PRELOAD cannot hold a path with a space.
-    libraries = [str(launcher().ensure()), *filter(None, [env.get("LD_LIBRARY_PATH")])]
+    libraries = [str(guard().ensure()), *filter(None, [env.get("LD_LIBRARY_PATH")])]
     return env | {"LD_PRELOAD": GUARD, "LD_LIBRARY_PATH": ":".join(libraries)} | utf8_locale()
 
 
@@ -137,7 +146,7 @@ class Sandbox:
         elif odd := re.search(r"[^\w/.+@=-]", f"{self.home}{jar}"):  # YARN writes shell scripts.
             raise UserError(f"YARN cannot have {odd[0]!r} in PYDOOP_JOBS_HOME or PYDOOP_JOBS_CACHE")
         else:
-            settings.write_for_yarn(self.home, jar.with_name(GUARD))
+            settings.write_for_yarn(self.home, guard().ensure() / GUARD)
         idle = os.environ.get("PYDOOP_JOBS_IDLE_SECONDS", str(IDLE_SECONDS))
         if not idle.isdecimal():
             raise UserError(f"PYDOOP_JOBS_IDLE_SECONDS is {idle!r}, not a whole number")

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 from hdfs_tools.places import whole_file
 from hdfs_tools.toolchain import hadoop
-from hdfs_tools.toolchain.prerequisites import jdk
+from hdfs_tools.toolchain.tools import jdk, jdk_version
 
 ANY_PORT = "127.0.0.1:0"
 MASTER_MB, TASK_MB = 1024, 3072  # YARN rounds a container up to whole GiB.
@@ -34,7 +34,9 @@ def write_xml(path: Path, settings: Mapping[str, object]) -> None:
 
 
 def java_options(home: Path) -> list[str]:
+    quiet = ["--enable-native-access=ALL-UNNAMED", "--sun-misc-unsafe-memory-access=allow"]
     return [
+        *quiet * (jdk_version(jdk()) >= 24),
         "-Djava.net.preferIPv4Stack=true",
         f"-Djdk.net.hosts.file={home / 'conf/hosts'}",  # Hadoop looks up the machine's own name.
         "-XX:-UsePerfData",

@@ -5,14 +5,17 @@ import os
 import shutil
 import subprocess
 import tempfile
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from hdfs_tools.console import Progress, say
-from hdfs_tools.errors import UserError
-from hdfs_tools.places import cache_dir
-from hdfs_tools.toolchain import prerequisites
+from hdfs_tools.errors import FULL_DISK, UserError
+from hdfs_tools.places import cache_dir, own_cache_dir
+
+THREAD_LOCKS: dict[str, threading.Lock] = {}
+NEARLY_FULL = 20 << 20
 
 
 def fingerprint(*ingredients: str | Path) -> str:
@@ -32,35 +35,40 @@ class Build:
 
     @property
     def path(self) -> Path:
-        return cache_dir().absolute() / self.name
+        shared = cache_dir().expanduser().absolute() / self.name
+        return shared if shared.exists() else own_cache_dir() / self.name
 
     def ensure(self) -> Path:
         if not self.path.exists():
-            self._make_once()
+            with THREAD_LOCKS.setdefault(self.name, threading.Lock()):
+                self._make_once()
         return self.path
 
     def _make_once(self) -> None:
         import filelock
 
-        prerequisites.require_all()
         cache = self.path.parent
-        cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if self.path.exists():
+            return
+        cache.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(cache / f"{self.name}.lock")
         try:
             lock.acquire(blocking=False)
         except filelock.Timeout:
             say(f"Waiting for another command: {self.title}")
             lock.acquire()
+        partial = cache / f"{self.name}.partial-{os.getpid()}"
         try:
             if self.path.exists():
                 return
             for interrupted in cache.glob(f"{self.name}.partial-*"):
                 shutil.rmtree(interrupted, ignore_errors=True)
             say(f"{self.title} (once)")
-            partial = Path(tempfile.mkdtemp(prefix=f"{self.name}.partial-", dir=cache))
+            partial.mkdir()
             self.make(partial)
             partial.rename(self.path)
         finally:
+            shutil.rmtree(partial, ignore_errors=True)
             lock.release()
 
 
@@ -90,4 +98,32 @@ def run_tool(
             tool.kill()
         if tool.returncode:
             log.seek(0)
-            raise UserError(f"{title} failed:\n" + "".join(log.readlines()[-25:]).rstrip())
+            told = log.readlines()
+            if FULL_DISK.search("".join(told)) or shutil.disk_usage(folder).free < NEARLY_FULL:
+                raise UserError(f"{title} failed: the disk is full")
+            raise UserError(f"{title} failed:\n" + "".join(told[-25:]).rstrip())
+
+
+def side_by_side(work: Mapping[str, Callable[[], object]]) -> None:
+    """Some of it waits on the network, and some on the compiler."""
+    failures: list[BaseException] = []
+
+    def attempt(make: Callable[[], object]) -> None:
+        try:
+            make()
+        except BaseException as failure:
+            failures.append(failure)
+
+    # Daemons, so that Ctrl-C need not wait for them.
+    threads = {
+        name: threading.Thread(None, attempt, args=[make], daemon=True)
+        for name, make in work.items()
+    }
+    for thread in threads.values():
+        thread.start()
+    with Progress("Setting up") as progress:
+        while waiting := [name for name, thread in threads.items() if thread.is_alive()]:
+            threads[waiting[0]].join(0.2)
+            progress.show(", ".join(waiting))
+    if failures:
+        raise failures[0]

@@ -1,41 +1,113 @@
-"""Hadoop's jars, resolved with Maven, and Java compiled against them."""
+"""Hadoop's jars, pinned by hash and fetched by Maven, and Java compiled against them."""
 
 import functools
+import hashlib
+import os
 import shutil
+import subprocess
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from hdfs_tools.errors import UserError
+from hdfs_tools.toolchain import tools
 from hdfs_tools.toolchain.builds import Build, fingerprint, run_tool
-from hdfs_tools.toolchain.prerequisites import jdk
 
 VERSION = "3.5.0"
-POM = Path(__file__).with_name("pom.xml")
-COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
+LOCK = Path(__file__).with_name("hadoop.lock")
+EMPTY_PROJECT = """<project><modelVersion>4.0.0</modelVersion><packaging>pom</packaging>
+<groupId>pydoopjobs</groupId><artifactId>jars</artifactId><version>1</version></project>"""
+EXTENSION = """<component-set><components><component>
+<role>org.apache.maven.AbstractMavenLifecycleParticipant</role>
+<role-hint>fetch-jars</role-hint><implementation>FetchJars</implementation>
+</component></components></component-set>"""
+QUICK_START = "-XX:TieredStopAtLevel=1"
+
+
+def _maven_options(scratch: Path) -> list[str]:
+    import ssl
+    from urllib.parse import urlsplit
+    from urllib.request import getproxies
+
+    options = [f"-Dsystem.certificates={ssl.get_default_verify_paths().cafile}"]
+    options += [
+        "-Daether.connector.basic.threads=16",
+        f"-Dmaven.ext.class.path={scratch}/fetch.jar",
+    ]
+    if not Path("~/.m2").expanduser().exists():  # Nobody would use a second copy of the jars.
+        options += [f"-Dmaven.repo.local={scratch}/repository"]
+    if (proxy := urlsplit(getproxies().get("https", ""))).hostname:
+        options += [f"-Dhttps.proxyHost={proxy.hostname}", f"-Dhttps.proxyPort={proxy.port or 80}"]
+        options += ["-Daether.connector.http.useSystemProperties=true"]
+    return options
+
+
+def _maven_jars(mvn: Path) -> str:
+    """A version manager's `mvn` may stand anywhere, so Maven is asked if need be."""
+    home = mvn.resolve().parents[1]
+    if not any(home.glob("lib/maven-core*")):
+        told = subprocess.run([mvn, "-B", "-v"], capture_output=True, text=True, check=False).stdout
+        home = Path(told.partition("Maven home: ")[2].partition("\n")[0])
+    return f"{home}/lib/*"
+
+
+def _fetch(folder: Path) -> None:
+    pinned = dict(line.split() for line in LOCK.read_text().splitlines() if line[:1] != "#")
+    (plexus := folder / "scratch/extension/META-INF/plexus").mkdir(parents=True)
+    (plexus / "components.xml").write_text(EXTENSION)
+    (scratch := folder / "scratch").joinpath("pom.xml").write_text(EMPTY_PROJECT)
+    (scratch / "wanted.txt").write_text("\n".join(pinned))
+    (folder / "lib").mkdir()
+    mvn = tools.maven()
+    compile_jar(
+        scratch / "fetch.jar",
+        [LOCK.with_name("FetchJars.java")],
+        _maven_jars(mvn),
+        scratch / "extension",
+    )
+    env = {
+        "JAVA_HOME": str(tools.jdk()),
+        "MAVEN_OPTS": f"{os.environ.get('MAVEN_OPTS', '')} {QUICK_START}",
+    }
+    command = [
+        str(mvn),
+        "--batch-mode",
+        "--quiet",
+        "--update-snapshots",
+        *_maven_options(scratch),
+        "validate",
+    ]
+    run_tool("Maven", command, scratch, env)
+    shutil.rmtree(scratch)
+    for jar in (folder / "lib").iterdir():
+        if hashlib.sha256(jar.read_bytes()).hexdigest() not in pinned.values():
+            raise UserError(f"Maven gave a {jar.name} whose hash is not the pinned one")
+    add_web_folders(folder)
+
+
+def add_web_folders(folder: Path) -> None:
+    """The HDFS daemons want these on the class path, and Maven's jars lack them."""
+    for name in ("hdfs", "datanode", "static"):
+        (folder / "web/webapps" / name).mkdir(parents=True)
 
 
 @functools.cache
-def build(version: str = VERSION) -> Build:
-    def resolve(folder: Path) -> None:
-        shutil.copy(POM, folder)
-        options = [f"-Dhadoop.version={version}", "-DincludeScope=runtime", "-DoutputDirectory=lib"]
-        command = ["mvn", "--batch-mode", "--update-snapshots", "--strict-checksums", COPY_JARS]
-        run_tool("Maven", [*command, *options], folder, {"JAVA_HOME": str(jdk())})
-        # The HDFS daemons want these on the class path, and Maven's jars lack them.
-        for name in ("hdfs", "datanode", "static"):
-            (folder / "web/webapps" / name).mkdir(parents=True)
-
-    name = f"hadoop-{version}-{fingerprint(POM)}"
-    return Build(name, f"Resolving Hadoop {version} with Maven, about a minute", resolve)
+def build() -> Build:
+    return Build(
+        f"hadoop-{VERSION}-{fingerprint(LOCK)}",
+        f"Fetching Hadoop {VERSION} with Maven, 100 MiB",
+        _fetch,
+    )
 
 
-def class_path(version: str = VERSION) -> str:
+def class_path() -> str:
     """Hadoop's own jars come first, since most classes are found there."""
-    jars = (build(version).ensure() / "lib").glob("*.jar")
+    jars = (build().ensure() / "lib").glob("*.jar")
     return ":".join(map(str, sorted(jars, key=lambda jar: (jar.name[:7] != "hadoop-", jar.name))))
 
 
 def java() -> str:
-    return str(jdk() / "bin/java")
+    return str(tools.jdk() / "bin/java")
 
 
 def compile_jar(
@@ -46,7 +118,10 @@ def compile_jar(
         shutil.copytree(resources, classes)
     # Release 11 is the oldest that a cluster's nodes may run.
     options: list[str | Path] = ["--release", "11", "-proc:none", "-encoding", "UTF-8", "-nowarn"]
-    options += ["-classpath", against, "-d", classes]
-    run_tool("javac", [jdk() / "bin/javac", *options, *sources], jar.parent)
-    run_tool("jar", [jdk() / "bin/jar", "cf", jar, "-C", classes, "."], jar.parent)
+    options += [f"-J{QUICK_START}", "-J-XX:+UseSerialGC", "-classpath", against, "-d", classes]
+    run_tool("javac", [tools.jdk() / "bin/javac", *options, *sources], jar.parent)
+    with zipfile.ZipFile(jar, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("META-INF/MANIFEST.MF", "Manifest-Version: 1.0\n")
+        for file in sorted(classes.rglob("*")):
+            archive.write(file, file.relative_to(classes))
     shutil.rmtree(classes)

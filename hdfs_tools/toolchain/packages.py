@@ -1,17 +1,26 @@
-"""Python packages that a job asks for."""
+"""Python packages that a job or a build asks for."""
 
+import sys
 import sysconfig
 from pathlib import Path
 
+from hdfs_tools.console import say
+from hdfs_tools.errors import UserError
 from hdfs_tools.toolchain.builds import Build, fingerprint, run_tool
-from hdfs_tools.toolchain.pydoop import PIP
+
+PIP = [sys.executable, "-m", "pip", "--disable-pip-version-check", "--no-input", "--no-cache-dir"]
 
 
 def install(requirements: list[str]) -> Path:
     def make(folder: Path) -> None:
-        run_tool(
-            "pip", [*PIP, "install", "--no-user", "--target", ".", "--", *requirements], folder
-        )
+        command = [*PIP, "install", "--no-user", "--target", "."]
+        try:
+            run_tool("pip", [*command, "--only-binary=:all:", "--", *requirements], folder)
+        except UserError as failure:
+            if "disk is full" in str(failure):
+                raise
+            say("There is no wheel of one of these, so it is built from source, which may be slow")
+            run_tool("pip", [*command, "--", *requirements], folder)
 
     name = f"packages-{fingerprint(sysconfig.get_config_var('SOABI'), *sorted(requirements))}"
     return Build(name, f"Installing {', '.join(requirements)}", make).ensure()

@@ -1,25 +1,38 @@
 """Pydoop, built from its source distribution, since `pip install pydoop` fails."""
 
+import compileall
 import functools
 import shutil
-import sys
 import sysconfig
 from pathlib import Path
 
+from hdfs_tools.toolchain import tools
 from hdfs_tools.toolchain.builds import Build, fingerprint, run_tool
-from hdfs_tools.toolchain.prerequisites import TIRPC_HEADERS, jdk
+from hdfs_tools.toolchain.packages import PIP
 
 VERSION = "2.0.0"
 SHA256 = "c7eb2ad8c36d2a75dc1c6cee701928334614f2e862a70798b0cb278e3102f77d"
 SETUPTOOLS = "setuptools==79.0.1"  # Pydoop's setup.py needs pkg_resources, which later ones lack.
-PIP = [sys.executable, "-m", "pip", "--disable-pip-version-check", "--no-input"]
+ABI = sysconfig.get_config_var("SOABI")
 
 PIPES = "src/it/crs4/pydoop/mapreduce/pipes"
 PIPES_PROTOCOL = ["BinaryProtocol.java", "DownwardProtocol.java", "UpwardProtocol.java"]
+SERIAL = "src/sercore/HadoopUtils/SerialUtils.cc"
 EDITS = [
     ("pydoop/__init__.py", "SafeConfigParser", "ConfigParser"),  # Gone from Python 3.12.
-    # Of its Java we need the protocol alone, and that is compiled for each Hadoop.
-    ("setup.py", "self.build_java()", "pass"),
+    # It would need libtirpc only to put the bytes of a float in order.
+    (SERIAL, "#include <rpc/types.h>\n#include <rpc/xdr.h>", "#include <algorithm>"),
+    (SERIAL, "XDR xdrs;", ""),
+    (
+        SERIAL,
+        "xdrmem_create(&xdrs, buf, sizeof(float), XDR_ENCODE);\n    xdr_float(&xdrs, &t);",
+        "std::reverse_copy((char*) &t, (char*) (&t + 1), buf);",
+    ),
+    (
+        SERIAL,
+        "xdrmem_create(&xdrs, buf, sizeof(float), XDR_DECODE);\n    xdr_float(&xdrs, &t);",
+        "std::reverse_copy(buf, buf + sizeof t, (char*) &t);",
+    ),
     (f"{PIPES}/BinaryProtocol.java", "Submitter.getKeepCommandFile(config)", "false"),
     (f"{PIPES}/BinaryProtocol.java", "\nclass Binary", "\npublic class Binary"),
     (f"{PIPES}/DownwardProtocol.java", "\ninterface ", "\npublic interface "),
@@ -40,53 +53,82 @@ EDITS = [
 
 def download(scratch: Path) -> Path:
     """The source tree, as released. pip fetches it, so that the user's own index is used."""
-    run_tool("pip", [*PIP, "install", "--no-user", "--target", "tools", SETUPTOOLS], scratch)
+    run_tool(
+        "pip",
+        [*PIP, "install", "--no-user", "--no-compile", "--target", "tools", SETUPTOOLS],
+        scratch,
+    )
     (scratch / "pinned.txt").write_text(f"pydoop=={VERSION} --hash=sha256:{SHA256}\n")
     options = ["--no-deps", "--no-build-isolation", "--require-hashes", "-r", "pinned.txt"]
-    run_tool("Downloading Pydoop", [*PIP, "download", *options], scratch, _environment(scratch))
+    env = {"PYTHONPATH": str(scratch / "tools"), "JAVA_HOME": str(scratch)}
+    run_tool("Downloading Pydoop", [*PIP, "download", *options], scratch, env)
     run_tool("tar", ["tar", "--no-same-owner", "-xzf", f"pydoop-{VERSION}.tar.gz"], scratch)
     return scratch / f"pydoop-{VERSION}"
 
 
-def _environment(scratch: Path) -> dict[str, str]:
-    return {
-        "PYTHONPATH": str(scratch / "tools"),
-        "JAVA_HOME": str(jdk()),
-        "CPPFLAGS": f"-I{TIRPC_HEADERS} -w -fpermissive -g0",
-        "LDFLAGS": "-Wl,--no-as-needed -ltirpc",
-    }
-
-
-def _make(folder: Path) -> None:
+def _unpack(folder: Path) -> None:
     (scratch := folder / "scratch").mkdir()
-    source = download(scratch)
+    tree = download(scratch)
     for name, old, new in EDITS:
-        (source / name).write_text((source / name).read_text().replace(old, new))
-    site = folder / "site"
-    setup = [sys.executable, "setup.py", "build", f"--build-lib={site}", "--parallel=2"]
-    run_tool("Compiling Pydoop", setup, source, _environment(scratch))
-    run_tool("compileall", [sys.executable, "-m", "compileall", "-q", site], folder)
-    shutil.copytree(source / "src/it", folder / "java/src/it")
-    shutil.copytree(source / "lib", folder / "java/lib")
-    (resources := folder / "java/resources" / PIPES.removeprefix("src/")).mkdir(parents=True)
-    shutil.copy(source / "pydoop.properties", resources)
+        (tree / name).write_text((tree / name).read_text().replace(old, new))
+    # What its setup.py would write.
+    properties = (line.split("=") for line in (tree / "pydoop.properties").read_text().split())
+    (tree / "pydoop/config.py").write_text(
+        "".join(f"{name} = {value!r}\n" for name, value in properties)
+    )
+    (tree / "pydoop/version.py").write_text(f"version = {VERSION!r}\n")
+    (resources := folder / "resources" / PIPES.removeprefix("src/")).mkdir(parents=True)
+    for place in (resources, tree / "pydoop"):
+        shutil.copy(tree / "pydoop.properties", place)
+    for name in ("pydoop", "src", "lib"):
+        (tree / name).rename(folder / name)
     shutil.rmtree(scratch)
 
 
 @functools.cache
+def source() -> Build:
+    name = f"pydoop-source-{fingerprint(SHA256, repr(EDITS))}"
+    return Build(name, f"Fetching Pydoop {VERSION} with pip, 1 MiB", _unpack)
+
+
+@functools.cache
 def build() -> Build:
-    name = f"pydoop-{VERSION}-{sysconfig.get_config_var('SOABI')}-{fingerprint(repr(EDITS))}"
-    return Build(name, f"Building Pydoop {VERSION}, about half a minute", _make)
+    def make(folder: Path) -> None:
+        tree = source().ensure()
+        package = shutil.copytree(
+            tree / "pydoop", folder / "pydoop", ignore=shutil.ignore_patterns("app")
+        )
+        sources = sorted((tree / "src/sercore").rglob("*.c*"))
+        options = ["-w", "-fpermissive", "-include", "cstdint", f"-I{tree}/src/sercore/HadoopUtils"]
+        tools.compiler.make_library(package / "sercore.so", sources, *options)
+        compileall.compile_dir(package, quiet=2)
+
+    return Build(f"pydoop-{ABI}-{fingerprint(source().name)}", "Compiling Pydoop", make)
+
+
+@functools.cache
+def hdfs_library() -> Build:
+    """What `pydoop.hdfs` alone needs. It finds the JVM that Pydoop has loaded."""
+
+    def make(folder: Path) -> None:
+        src, jdk = source().ensure() / "src", tools.jdk()
+        sources = [*(src / "libhdfs").rglob("*.c"), *(src / "native_core_hdfs").glob("*.cc")]
+        headers = [
+            jdk / "include",
+            jdk / "include/linux",
+            *(src / "libhdfs" / x for x in ("", "include", "os/posix")),
+        ]
+        options = ["-w", "-fpermissive", "-DHAVE_BETTER_TLS", *(f"-I{each}" for each in headers)]
+        options += [f"-L{jdk}/lib/server", "-ljvm", "-Wl,--allow-shlib-undefined"]
+        tools.compiler.make_library(folder / "native_core_hdfs.so", sources, *options)
+
+    return Build(f"pydoop-hdfs-{ABI}-{fingerprint(source().name)}", "Compiling pydoop.hdfs", make)
 
 
 def site() -> Path:
     """The folder from which `pydoop` is imported."""
-    return build().ensure() / "site"
-
-
-def java_tree() -> Path:
-    return build().ensure() / "java"
+    return build().ensure()
 
 
 def protocol_sources() -> list[Path]:
-    return [java_tree() / PIPES / name for name in PIPES_PROTOCOL]
+    return [source().ensure() / PIPES / name for name in PIPES_PROTOCOL]

@@ -12,7 +12,7 @@ from hdfs_tools import engines, sources
 from hdfs_tools.console import command, say
 from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import Hdfs
-from hdfs_tools.toolchain import first_use
+from pydoop_jobs.runner import first_use
 
 if TYPE_CHECKING:
     from pydoop_jobs.programs.preparing import Choice
@@ -40,7 +40,7 @@ def engine_for(assignments: Sequence[str]) -> str:
         each.removeprefix(FRAMEWORK) for each in assignments if each.startswith(FRAMEWORK)
     ):
         engine = engine if (engine, framework) == ("cluster", "yarn") else engines.choose(framework)
-    first_use.build_missing(with_hadoop=engine != "cluster")
+    first_use.build_missing(engine)
     return engine
 
 

@@ -1,9 +1,11 @@
 """Makes `import pydoop` and `import pydoop_jobs_native` work, building each on first use."""
 
+import importlib
 import os
 import subprocess
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
+from typing import Any
 
 IN_TASK = "PYDOOP_JOBS_CLASS_PATH"  # Java sets this for its Python.
 
@@ -12,13 +14,23 @@ class PydoopFinder:
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if name == "pydoop.hdfs":  # It would run whichever `hadoop` is on PATH, if any is.
             vars(sys.modules["pydoop"])["hadoop_classpath"] = _class_path
+        if name == "pydoop.native_core_hdfs":
+            shipped = PathFinder.find_spec(name, sys.path)
+            return shipped or PathFinder.find_spec(
+                name, [str(_toolchain().hdfs_library().ensure())]
+            )
         if name not in ("pydoop", "pydoop_jobs_native") or IN_TASK in os.environ:
             return None
-        from hdfs_tools.toolchain import pydoop
         from pydoop_jobs.worker import native
 
-        folder = pydoop.site() if name == "pydoop" else native.build().ensure()
-        return PathFinder.find_spec(name, [str(folder)])
+        folders = [_toolchain().build(), native.build()]
+        if not all(build.path.exists() for build in folders):
+            importlib.import_module("pydoop_jobs.runner.first_use").build_missing(None)
+        return PathFinder.find_spec(name, [str(build.path) for build in folders])
+
+
+def _toolchain() -> Any:
+    return importlib.import_module("hdfs_tools.toolchain.pydoop")
 
 
 def _class_path() -> str:
@@ -26,8 +38,10 @@ def _class_path() -> str:
         return os.environ[IN_TASK]
     from hdfs_tools import engines
     from hdfs_tools.sandbox import daemons, shell
+    from hdfs_tools.toolchain import tools
 
     conf = engines.cluster_conf() or daemons.Sandbox().conf
     os.environ["HADOOP_CONF_DIR"] = str(conf)  # Pydoop reads the files there itself.
+    os.environ["JAVA_HOME"] = str(tools.jdk())
     command = shell.hadoop_command(conf)
     return subprocess.check_output([command, "classpath", "--glob"], text=True).strip()

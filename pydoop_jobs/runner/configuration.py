@@ -77,7 +77,7 @@ def _on_yarn(hadoop: Hadoop, prepared: Prepared, jvm: Jvm, python_archive: str |
     from pydoop_jobs.runner.shipping import Shipment, bundle_archive
 
     shipment = Shipment(hadoop.hdfs)
-    archives = [shipment.worker()]
+    archives = [shipment.worker(prepared.bundle)]
     archives += [shipment.packages(prepared.packages)] if prepared.packages else []
     archives += [shipment.libraries()]
     path = [archive.partition("#")[2] for archive in archives]

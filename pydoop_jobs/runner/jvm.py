@@ -1,6 +1,8 @@
 """Our Java, built for the Hadoop in use, and the command that starts its driver."""
 
+import functools
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -18,11 +20,22 @@ DRIVER = "pydoopjobs.Driver"
 HEAP_MB_A_TASK = 640
 
 
+@functools.cache
+def edition() -> str:
+    """It is in the name of all that is built from our Java."""
+    return fingerprint(pydoop.source().name, jars.build().name, *SOURCES)
+
+
+def _of_jars(class_path: str) -> str:
+    """The same wherever the cache is."""
+    return fingerprint(*map(os.path.basename, class_path.split(":")))
+
+
 def job_jar(class_path: str) -> Path:
     def make(folder: Path) -> None:
         jars.compile_jar(folder / "job.jar", [*SOURCES, *pydoop.protocol_sources()], class_path)
 
-    name = f"java-{fingerprint(class_path, repr(pydoop.EDITS), *SOURCES)}"
+    name = f"java-{edition()}-{_of_jars(class_path)}"
     return Build(name, "Compiling our Java for this Hadoop", make).ensure() / "job.jar"
 
 
@@ -57,7 +70,7 @@ class Jvm:
         options += ["-XX:+UseSerialGC", "-Xms128m", "-Xmn48m"]
         options += [f"-Xmx{256 + HEAP_MB_A_TASK * settings.cores()}m", "-Xlog:disable"]
         options += ["-XX:+UseTransparentHugePages"]
-        name = f"classes-{hadoop.engine}-"
+        name = f"classes-{hadoop.engine}-{edition()}-"
         name += fingerprint(self.class_path, str(os.stat(jars.java()).st_mtime))
         self.archive = Build(name, "Saving the classes that Java loaded", self._dump)
         if self.archive.path.exists():
@@ -78,8 +91,12 @@ class Jvm:
 
     def _dump(self, folder: Path) -> None:
         lists = (file.read_text() for file in sorted(self.scratch.glob("classes-*.txt")))
-        whole_lines = dict.fromkeys(line for text in lists for line in text.split("\n")[:-1])
-        (folder / "classes.txt").write_text("".join(f"{line}\n" for line in whole_lines))
+        lines = (
+            line for text in lists for line in text.split("\n")[:-1] if " source: " not in line
+        )
+        # Later JDKs number the classes, and each JVM in its own way.
+        names = dict.fromkeys(re.sub(r" id: \d+.*", "", line) for line in lines)
+        (folder / "classes.txt").write_text("".join(f"{name}\n" for name in names))
         options = ["-Xshare:dump", "-XX:SharedClassListFile=classes.txt"]
         options += ["-XX:SharedArchiveFile=classes.jsa", "-cp", self.class_path]
         run_tool("Java", [jars.java(), *options], folder)
@@ -90,7 +107,7 @@ def pydoop_format_jars(engine: str) -> list[str]:
     class_path = (
         cluster_class_path(engines.cluster_command()) if engine == "cluster" else jars.class_path()
     )
-    tree = pydoop.java_tree()
+    tree = pydoop.source().ensure()
 
     def make(folder: Path) -> None:
         sources = list((tree / "src").rglob("*.java"))
@@ -98,6 +115,6 @@ def pydoop_format_jars(engine: str) -> list[str]:
             folder / "formats.jar", sources, f"{class_path}:{tree}/lib/*", tree / "resources"
         )
 
-    name = f"formats-{fingerprint(class_path, repr(pydoop.EDITS))}"
+    name = f"formats-{edition()}-{_of_jars(class_path)}"
     built = Build(name, "Compiling Pydoop's Java formats", make).ensure()
     return [str(built / "formats.jar"), *map(str, (tree / "lib").glob("*.jar"))]

@@ -4,6 +4,7 @@ import importlib.metadata
 import io
 import os
 import posixpath
+import re
 import sysconfig
 import tarfile
 from collections.abc import Callable, Iterable, Iterator
@@ -25,6 +26,7 @@ from pydoop_jobs.worker import native
 
 TASK_PACKAGES = ["chardet", "numpy", "pyarrow", "python-calamine", "python-dateutil"]
 NOT_NEEDED = {"tests", "include", "..", "__pycache__"}
+USES_HDFS = re.compile(rb"pydoop.*\b(hdfs|hadut|avrolib)\b")
 Entries = Iterable[tuple[str, Path]]
 
 
@@ -87,11 +89,13 @@ class Shipment:
         name = fingerprint(pydoop.build().name, sysconfig.get_platform(), *versions)
         return self._stored("libraries", f"{name}.tar", lambda: _tar(entries()))
 
-    def worker(self) -> str:
+    def worker(self, bundle: Path) -> str:
         folders = [Path(str(package.__file__)).parent for package in (pydoop_jobs, hdfs_tools)]
         files = [entry for folder in folders for entry in _under(folder, f"{folder.name}/")]
         code = [(name, file) for name, file in files if name.endswith(".py")]
         code += _under(native.build().ensure())
+        if any(USES_HDFS.search(file.read_bytes()) for file in bundle.rglob("*.py")):
+            code += _under(pydoop.hdfs_library().ensure())
         name = fingerprint(*(item for entry in code for item in entry))
         return self._stored("worker", f"{name}.tar", lambda: _tar(code))
 

@@ -19,10 +19,15 @@ CHECKOUT = Path(__file__).parents[2]
         "paths": "test files or folders, such as a job's own (default: the project's tests)",
         "match": "run only the tests whose names match, as pytest -k does",
         "cluster": "run the slow tests instead, on a master and two workers in network namespaces",
+        "platforms": "run the slow tests instead, on a bare Debian 13 and on other Pythons and JDKs",
     },
 )
 def test(
-    _: Context, paths: Sequence[str] = (), match: str | None = None, cluster: bool = False
+    _: Context,
+    paths: Sequence[str] = (),
+    match: str | None = None,
+    cluster: bool = False,
+    platforms: bool = False,
 ) -> None:
     """Run the tests."""
     import importlib.util
@@ -33,8 +38,8 @@ def test(
         raise UserError("the project's own tests are in its checkout: name a test file of yours")
     command = [sys.executable, "-m", "pytest", *paths]
     command += ["-k", match] if match else []
-    if cluster:
-        command += ["-m", "cluster"]
+    if cluster or platforms:
+        command += ["-m", "cluster" if cluster else "platforms"]
     elif not paths:  # Most tests wait on one JVM, so two files run at a time.
         command += ["--numprocesses=2", "--dist=loadfile"]
     raise Exit(

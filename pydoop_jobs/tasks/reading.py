@@ -130,13 +130,17 @@ def diff(_: Context, a: str, b: str, engine: str | None = None) -> None:
 
 @task(help={"engine": ENGINE_HELP})
 def clean(_: Context, engine: str | None = None) -> None:
-    """Free cached uploads, and what interrupted commands left. Results and books stay."""
+    """Free cached uploads, other versions' builds, and what interrupted commands left.
+
+    Results and books stay.
+    """
     from hdfs_tools.engines import connect
     from hdfs_tools.places import data_dir
     from pydoop_jobs.results import cleaning
+    from pydoop_jobs.runner import first_use
 
     with connect(engine) as hadoop:
         freed = cleaning.clean(
             hadoop.hdfs, data_dir() / "tmp", is_private=hadoop.engine != "cluster"
         )
-    say(f"Freed {size_in_words(freed)}")
+    say(f"Freed {size_in_words(freed + first_use.remove_other_versions())}")

@@ -83,8 +83,8 @@ def submit(
     With no --input it runs on a small sample.
     """
     from hdfs_tools import encodings, engines
-    from hdfs_tools.toolchain import first_use
     from pydoop_jobs.results.saving import Destination
+    from pydoop_jobs.runner import first_use
 
     if reduce_only and (map_only or grouped or not input):
         raise UserError("--reduce-only takes what --map-only wrote as its --input, in a later run")
@@ -93,7 +93,7 @@ def submit(
     saved = Destination("--save", save, overwrite) if save else None
     plotted = Destination("--plot", plot, overwrite) if plot else None
     chosen = _job_of(job, Scripts(mapper, reducer, combiner=combiner, style=style, sort=sort))
-    first_use.build_missing(with_hadoop=engines.choose(engine) != "cluster")
+    first_use.build_missing(engines.choose(engine))
 
     from pydoop_jobs.programs.preparing import Choice
     from pydoop_jobs.results import plotting, summary

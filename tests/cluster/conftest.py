@@ -7,7 +7,7 @@ import sys
 import psutil
 import pytest
 
-from hdfs_tools.toolchain import pydoop
+from pydoop_jobs.runner import first_use
 from tests.cluster import nodes
 from tests.support import CHECKOUT, User
 
@@ -25,7 +25,7 @@ def cluster(tmp_path_factory):
         pytest.fail("the test cluster needs root, or a system that allows user namespaces")
     root = tmp_path_factory.mktemp("cluster")
     nodes.install(root)
-    pydoop.site()  # Inside the namespaces nothing can be downloaded.
+    first_use.build_missing("cluster")  # Inside the namespaces nothing can be downloaded.
     command = [*unshare, sys.executable, "-m", "tests.cluster.nodes", root]
     with subprocess.Popen(
         command, cwd=CHECKOUT, stdin=subprocess.PIPE, stdout=subprocess.PIPE

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from hdfs_tools.places import cache_dir
 from hdfs_tools.sandbox.settings import OPEN_JAVA_LANG, write_xml
-from hdfs_tools.toolchain import hadoop
-from hdfs_tools.toolchain.prerequisites import jdk
+from hdfs_tools.toolchain import hadoop, pinning
+from hdfs_tools.toolchain.tools import jdk
 from tests.support import CHECKOUT
 
 HOSTS = {"master": "10.77.0.1", "worker1": "10.77.0.2", "worker2": "10.77.0.3"}
@@ -36,7 +36,8 @@ exec {java} $HADOOP_OPTS -cp "$HADOOP_CONF_DIR:{root}/web:{root}/lib/*" $class "
 def install(root):
     """As an administrator would: jars, a `hadoop` command and one configuration for all."""
     for name in ("lib", "web"):
-        shutil.copytree(hadoop.build(VERSION).ensure() / name, root / name)
+        build = hadoop.build() if VERSION == hadoop.VERSION else pinning.resolved(VERSION)
+        shutil.copytree(build.ensure() / name, root / name)
     for name in ("bin", "conf", "logs"):
         (root / name).mkdir()
     java = f"{hadoop.java()} {OPEN_JAVA_LANG} -Xmx512m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC"

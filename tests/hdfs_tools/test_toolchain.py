@@ -1,12 +1,14 @@
-import shutil
+import http.server
+import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
 from hdfs_tools.errors import UserError
-from hdfs_tools.toolchain import pydoop
+from hdfs_tools.toolchain import hadoop, pydoop, tools
 from hdfs_tools.toolchain.builds import Build
+from pydoop_jobs.runner import first_use
+from tests.support import CHECKOUT, failure_of
 
 
 @pytest.fixture
@@ -36,14 +38,40 @@ def test_an_interrupted_build_is_redone_once_however_many_ask(cache):
 def test_a_download_with_another_hash_is_not_built(cache, monkeypatch):
     monkeypatch.setattr(pydoop, "SHA256", "0" * 64)
     with pytest.raises(UserError, match="DO NOT MATCH THE HASHES"):
-        pydoop.site()
-    assert not pydoop.build().path.exists()
+        pydoop.source().ensure()
+    assert [entry.suffix for entry in cache.iterdir()] in ([], [".lock"])
 
 
-def test_missing_tools_are_named_before_anything_is_built(newcomer, cache):
-    (tools := newcomer.folder / "bin").mkdir()
-    (tools / "javac").symlink_to(Path(shutil.which("javac") or "/nonexistent"))
-    newcomer.env |= {"PATH": str(tools), "PYDOOP_JOBS_CACHE": str(cache)}
-    for command in (["doctor"], ["submit", "--job", "index"]):
-        assert "missing: Maven, C++ compiler. The packages are maven" in newcomer.refusal(*command)
-    assert not cache.exists()
+def test_a_download_from_the_users_mirror_that_is_cut_short(cache, monkeypatch):
+    asked = []
+
+    class CutShort(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b"PK\3\4")
+
+    with http.server.HTTPServer(("127.0.0.1", 0), CutShort) as mirror:
+        threading.Thread(target=mirror.serve_forever, daemon=True).start()
+        monkeypatch.setenv("CONDA_CHANNEL_ALIAS", f"http://127.0.0.1:{mirror.server_port}/conda")
+        with pytest.raises(UserError, match=r"cannot fetch from http://127\.0\.0\.1"):
+            tools.fetched("maven").ensure()
+        mirror.shutdown()
+    assert asked[0].startswith("/conda/conda-forge/linux-64/maven-")
+    assert not [entry for entry in cache.glob("maven-*") if entry.is_dir()]
+
+
+def test_clean_removes_the_builds_of_other_versions(cache):
+    kept = [hadoop.build().name, "books", f"packages-{'a' * 16}"]
+    for name in [*kept, f"hadoop-3.4.0-{'a' * 16}", "jdk-x.partial-99999999"]:
+        (cache / name).mkdir(parents=True)
+    first_use.remove_other_versions()
+    assert sorted(entry.name for entry in cache.iterdir()) == sorted(kept)
+
+
+def test_another_system_is_told_what_to_use(newcomer):
+    newcomer.env["OSTYPE"] = "darwin24"
+    assert "dev container" in failure_of(
+        newcomer.invoke(command=[CHECKOUT / "invoke"], check=False)
+    )

@@ -56,6 +56,7 @@ final class PythonProcess implements AutoCloseable {
     }
     Map<String, String> env = builder.environment();
     env.put("PYDOOP_JOBS_PATH", String.join(":", path));
+    env.put("JAVA_HOME", System.getProperty("java.home")); // For pydoop.hdfs.
     env.put("PYDOOP_JOBS_ATTEMPT", folder.toString());
     env.put("PYDOOP_JOBS_CLASS_PATH", System.getProperty("java.class.path"));
     // A task has one core. Page faults are a fifth of its time unless large pages are used and kept.

@@ -4,15 +4,15 @@ import functools
 import sysconfig
 from pathlib import Path
 
-from hdfs_tools.toolchain.builds import Build, fingerprint, run_tool
+from hdfs_tools.toolchain import tools
+from hdfs_tools.toolchain.builds import Build, fingerprint
 
 MODULE = Path(__file__).with_name("module.cpp")
 
 
 def _make(folder: Path) -> None:
-    options = ["-std=c++17", "-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-DNDEBUG"]
-    options += [f"-I{sysconfig.get_path(name)}" for name in ("include", "platinclude")]
-    run_tool("g++", ["g++", *options, MODULE, "-o", "pydoop_jobs_native.so"], folder)
+    options = ["-std=c++17", "-fvisibility=hidden"]
+    tools.compiler.make_library(folder / "pydoop_jobs_native.so", [MODULE], *options)
 
 
 @functools.cache

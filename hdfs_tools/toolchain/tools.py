@@ -1,0 +1,123 @@
+"""The JDK, Maven and the compiler: the machine's own, or else conda-forge's, in the cache."""
+
+import functools
+import os
+import platform
+import re
+import shutil
+import sys
+import sysconfig
+import tempfile
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from hdfs_tools.console import say, size_in_words
+from hdfs_tools.errors import UserError
+from hdfs_tools.places import own_cache_dir
+from hdfs_tools.toolchain import conda_forge, packages
+from hdfs_tools.toolchain.builds import Build, fingerprint, run_tool
+
+OLDEST_JDK = 17
+HEADERS = "headers-{}.{}".format(*sys.version_info)
+NAMES = {
+    "jdk": "a JDK",
+    "maven": "Maven",
+    "compiler": "a C++ compiler",
+    HEADERS: "Python's headers",
+}
+
+
+def _described(groups: Sequence[str]) -> str:
+    size = sum(int(pin.size) for pin in conda_forge.pins(*groups))
+    names = " and ".join(NAMES.get(each, each) for each in groups)
+    return f"Fetching {names} from conda-forge, {size_in_words(size)}"
+
+
+def fetch(groups: Sequence[str], prefix: Path) -> None:
+    for group in groups:
+        if not conda_forge.pins(group):
+            raise UserError(f"install {NAMES[group]}: it cannot be fetched on {platform.machine()}")
+    rattler = {"PYTHONPATH": str(packages.install([conda_forge.RATTLER]))}
+    command = [sys.executable, "-P", conda_forge.__file__, str(prefix), str(prefix), *groups]
+    run_tool(_described(groups), command, prefix, rattler)
+
+
+@functools.cache
+def fetched(group: str) -> Build:
+    def make(folder: Path) -> None:
+        fetch([group], folder)
+        shutil.rmtree(folder / "lib/jvm/jmods", ignore_errors=True)
+        (folder / "lib/jvm/lib/src.zip").unlink(missing_ok=True)
+
+    name = f"{group}-{fingerprint(repr(conda_forge.pins(group)))}"
+    return Build(name, _described([group]), make)
+
+
+def jdk_version(home: Path) -> int:
+    release = home / "release"
+    found = release.is_file() and re.search(r'(?m)^JAVA_VERSION="(\d+)', release.read_text())
+    return int(found[1]) if found and (home / "bin/javac").is_file() else 0
+
+
+@functools.cache
+def own_jdk() -> Path | None:
+    homes = [Path(home) for home in [os.environ.get("JAVA_HOME")] if home]
+    homes += [Path(javac).resolve().parents[1] for javac in [shutil.which("javac")] if javac]
+    homes += sorted(Path("/usr/lib/jvm").glob("*"))
+    return next((home for home in homes if jdk_version(home) >= OLDEST_JDK), None)
+
+
+def jdk() -> Path:
+    return own_jdk() or fetched("jdk").ensure() / "lib/jvm"
+
+
+def maven() -> Path:
+    return Path(shutil.which("mvn") or fetched("maven").ensure() / "bin/mvn")
+
+
+def own_headers() -> list[Path]:
+    folders = [Path(sysconfig.get_path(name)) for name in ("include", "platinclude")]
+    return folders if (folders[0] / "Python.h").exists() else []
+
+
+class _Compiler:
+    """One that was fetched takes 1 GB, so it lasts only as long as the builds that need it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.borrowed: tempfile.TemporaryDirectory[str] | None = None
+
+    def _prefix(self, missing: list[str]) -> Path:
+        with self.lock:
+            if self.borrowed is None:
+                say(_described(missing))
+                folder = tempfile.TemporaryDirectory(
+                    f".partial-{os.getpid()}", "compiler-", own_cache_dir()
+                )
+                fetch(missing, Path(folder.name))
+                self.borrowed = folder
+            return Path(self.borrowed.name)
+
+    def make_library(self, library: Path, sources: Sequence[Path], *options: str | Path) -> None:
+        """From C and C++ sources, which may include Python.h."""
+        command: list[str | Path] = [shutil.which("g++") or ""]
+        headers = own_headers()
+        if missing := ["compiler"] * (not command[0]) + [HEADERS] * (not headers):
+            prefix = self._prefix(missing)
+            headers = headers or list(prefix.glob("include/python3*"))
+            if not command[0]:
+                command = [*prefix.glob("bin/*-conda-*-g++"), "-static-libstdc++", "-static-libgcc"]
+        command += ["-O2", "-shared", "-fPIC", "-DNDEBUG", *(f"-I{folder}" for folder in headers)]
+        for source in sources:
+            command += ["-x", "c" if source.suffix == ".c" else "c++", source]
+        command += ["-x", "none", "-Wl,--as-needed", *options, "-o", library]
+        run_tool("The compiler", command, library.parent, {"TMPDIR": str(library.parent)})
+
+    def release(self) -> None:
+        if self.borrowed:
+            self.borrowed.cleanup()
+        self.borrowed = None
+
+
+compiler = _Compiler()

@@ -1,0 +1,93 @@
+"""Other machines than this one. These fetch hundreds of megabytes."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from hdfs_tools.places import disk_use
+from hdfs_tools.toolchain import tools
+from tests import reference
+from tests.support import DATA, User, copy_checkout, network_settings
+
+pytestmark = pytest.mark.platforms
+
+INDEX = ["submit", "--job", "index", "--save", "-"]
+EXPECTED = reference.index(reference.keyed((DATA / "books").iterdir()))
+CERTIFICATES = "etc/ssl/certs/ca-certificates.crt"
+
+
+def test_a_wheel_on_the_newest_python_and_jdk(tmp_path):
+    user = User(tmp_path / "home", tmp_path)
+    (newest := tmp_path / "newest").mkdir()
+    tools.fetch(["newest"], newest)
+    clone = copy_checkout(tmp_path / "clone")
+    user.invoke("-m", "venv", "venv", command=[newest / "bin/python3"])
+    pip = ["venv/bin/python", "-m", "pip"]
+    user.invoke("wheel", "--no-deps", clone, command=pip)
+    user.invoke("install", "-c", clone / "constraints.txt", *tmp_path.glob("*.whl"), command=pip)
+    shutil.rmtree(clone)
+    user.env["JAVA_HOME"] = str(newest / "lib/jvm")
+    command = ["venv/bin/pydoop-jobs"]
+    try:
+        assert "3.15" in user.invoke("doctor", command=command).stdout
+        for engine in ("local", "yarn", "yarn"):  # The second shares the classes of the first.
+            assert user.invoke(*INDEX, "--engine", engine, command=command).stdout == EXPECTED
+    finally:
+        user.invoke("sandbox.stop", command=command, check=False)
+
+
+def test_python_3_10_fetches_a_newer_one(tmp_path):
+    found = [shutil.which("python3.10"), *Path.home().glob(".pyenv/versions/3.10*/bin/python")]
+    working = [each for each in found if each and not subprocess.call([each, "-c", ""])]
+    if not working:
+        pytest.skip("there is no Python 3.10")
+    user = User(tmp_path / "home", copy_checkout(tmp_path / "clone"))
+    user.env |= {"PYTHON": str(working[0]), "PYDOOP_JOBS_CACHE": str(tmp_path / "cache")}
+    done = user.invoke("doctor", command=["./invoke"])
+    assert "Fetching Python 3.13" in done.stderr
+    assert done.stdout.startswith("Python          3.13")
+
+
+@pytest.fixture(scope="module")
+def bare(tmp_path_factory):
+    """An account that is not root, in a Debian 13 that has Python and nothing else."""
+    if os.geteuid() != 0 or not shutil.which("debootstrap"):
+        pytest.skip("it needs root and debootstrap")
+    root = tmp_path_factory.mktemp("debian")
+    root.chmod(0o755)
+    packages = "--include=python3-venv,ca-certificates"
+    subprocess.run(["debootstrap", "--variant=minbase", packages, "trixie", root], check=True)
+    for name in (CERTIFICATES, "etc/hosts", "etc/resolv.conf"):
+        shutil.copyfile(f"/{name}", root / name)
+    subprocess.run(["chroot", root, "useradd", "--create-home", "student"], check=True)
+    copy_checkout(root / "home/student/clone")
+    subprocess.run(["chroot", root, "chown", "-R", "student:", "/home/student"], check=True)
+    user = User(root / "unused", root)
+    user.env = network_settings() | {"HOME": "/home/student", "PATH": "/usr/bin:/bin:/usr/sbin"}
+    enter = "mount --rbind /dev dev; mount -t proc proc proc; exec chroot --userspec=student ."
+    user.prefix = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "sh", "-c"]
+    user.prefix += [f'{enter} sh -ec "cd ~/clone; $0"']
+    user.seconds = 2400
+    return user
+
+
+def test_the_readmes_first_command_on_bare_debian(bare):
+    done = bare.invoke(f"./invoke {' '.join(INDEX)}", command=[])
+    assert done.stdout == EXPECTED
+    assert "Fetching a JDK from conda-forge" in done.stderr
+    assert disk_use(bare.folder / "home/student") < 1.2e9
+
+
+def test_a_wheel_on_bare_debian(bare):
+    install = "python3 -m venv ~/own; ~/own/bin/pip wheel -q --no-deps -w ~ . >&2; cd"
+    install += "; own/bin/pip install -q *.whl >&2"
+    done = bare.invoke(f"{install}; own/bin/pydoop-jobs {' '.join(INDEX)}", command=[])
+    assert done.stdout == EXPECTED
+
+
+def test_the_readmes_second_command_on_bare_debian(bare):
+    done = bare.invoke("./invoke test", command=[], check=False)
+    assert done.returncode == 0, done.stdout[-20_000:]
