@@ -23,6 +23,12 @@ from pydoop.mapreduce import pipes
 from benchmarks.peers.student_index import EmitWords, ListLocations
 pipes.run_task(pipes.Factory(EmitWords, reducer_class=ListLocations))
 """
+FIRST_USE = """
+rm -rf "$2"; mkdir -p "$2/clone"; git -C "$0" archive "$1" | tar -xC "$2/clone"; cd "$2/clone"
+export HOME=$2 PYDOOP_JOBS_HOME=$2/sandbox PYDOOP_JOBS_CACHE=$2/cache XDG_CACHE_HOME=$2/cache
+MAVEN_OPTS=-Dmaven.repo.local=$2/maven PYTHON=/usr/bin/python3 ./invoke submit --job index
+./invoke sandbox.stop >&2
+"""
 # The least that lets Pydoop's Java compile on Hadoop 3.5, and run two tasks in one JVM.
 PYDOOP_EDITS = [
     ("TaskLog.java", "IOUtils.cleanup(LOG,", "IOUtils.closeStreams("),
@@ -42,6 +48,31 @@ def ours(job: str, source: str, *options: str) -> Command:
         "--output",
         out,
         *options,
+    ]
+
+
+def scripts(mapper: str, reducer: str, source: str) -> Command:
+    files = [f"{shlex.quote(str(PEERS))}/{each}" for each in (mapper, reducer)]
+    options = ["--mapper", files[0], "--reducer", files[1], "--reducers", str(cores())]
+    return lambda out: [*INVOKE, "submit", *options, "--input", source, "--output", out]
+
+
+def without_hadoop(job: str, package: str, copy: Callable[[], str]) -> Command | None:
+    if not importlib.util.find_spec(package):
+        return None
+    command = [sys.executable, "-P", str(PEERS / "one_machine.py"), job, copy(), "local-output"]
+    return lambda _: command
+
+
+def fresh_clone(folder: Path, commit: str) -> Command:
+    """With nothing cached for pip, Maven or us."""
+    return lambda _: [
+        "bash",
+        "-ec",
+        FIRST_USE,
+        str(PEERS.parents[1]),
+        commit,
+        str(folder / "newcomer"),
     ]
 
 
@@ -70,6 +101,13 @@ class Peers:
             command += ["-D", "mapreduce.framework.name=yarn"]
             command += [f"-Dmapreduce.{kind}.memory.mb=2560" for kind in ("map", "reduce")]
         return lambda out: [*command, job, source, out]
+
+    def streaming(self, source: str, jar: str) -> Command:
+        script = PEERS / "streaming_count.py"
+        command = [self.hadoop, "jar", jar, *self._tuning(source), "-input", source]
+        for role, argument in (("-mapper", "map"), ("-reducer", "reduce")):
+            command += [role, f'"{sys.executable}" "{script}" {argument}']
+        return lambda out: [*command, "-output", out]
 
     def spark(self, job: str, source: str) -> Command | None:
         if not importlib.util.find_spec("pyspark"):

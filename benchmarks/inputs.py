@@ -17,7 +17,7 @@ from pydoop_jobs.analyses import generating
 
 CORPUS = 190 << 20
 RECORDS = 200 * 10**6
-SMALL_BOOKS = 5000
+SMALL_BOOKS, FILMS, PAGES = 5000, 60_000, 10_000
 TWO_LINES = b"500:1\tIt was the best of times,\n500:2\tit was the worst of times.\n"
 LONG_WORD = re.compile(rb"\b[a-z]{7,}")
 
@@ -99,3 +99,43 @@ class Inputs:
             path = self.hdfs.absolute(f"{name}/{seed}.txt")
             self.hdfs.write(path, generating.generate(job, RECORDS // 2, seed))
         return name
+
+    def ratings(self, times: int = 1) -> str:
+        """As MovieLens has them: 60,000 films, of which a few get most of the ratings."""
+
+        def rows(seed: int) -> Iterator[bytes]:
+            uniform, size = random.Random(seed).random, 0
+            yield b"userId,movieId,rating,timestamp\n"
+            while size < RECORDS // 2:
+                fields = (
+                    (
+                        size >> 12,
+                        FILMS * uniform() ** 3,
+                        (1 + int(10 * uniform())) / 2,
+                        9e8 + 8e8 * uniform(),
+                    )
+                    for _ in range(10_000)
+                )
+                yield (block := b"".join(b"%d,%d,%.1f,%d\n" % row for row in fields))
+                size += len(block)
+
+        titles = b"".join(b"%d,Film %d (%d)\n" % (n, n, 1920 + n % 100) for n in range(FILMS))
+        self._stored(f"films-x{times}/movies", [[b"movieId,title\n" + titles]])
+        self._stored(f"films-x{times}/ratings", map(rows, range(2 * times)))
+        return f"films-x{times}"
+
+    def links(self) -> str:
+        """100,000 edges. A ring among them gives every page a link in and a link out."""
+        uniform = random.Random(1).random
+        ring = [(page, (page + 1) % PAGES) for page in range(PAGES)]
+        others = [(PAGES * uniform(), PAGES * uniform() ** 2) for _ in range(100_000 - PAGES)]
+        return self._stored(
+            "links", [[b"page,target\n" + b"".join(b"%d,%d\n" % edge for edge in ring + others)]]
+        )
+
+    def on_disk(self, name: str, folder: Path) -> str:
+        (folder / f"{name}-copy").mkdir(exist_ok=True)
+        for number, file in enumerate(sources.find(f"hdfs:{name}", self.hdfs)):
+            with (folder / f"{name}-copy/{number}.txt").open("wb") as out:
+                out.writelines(file.pieces())
+        return f"{name}-copy"

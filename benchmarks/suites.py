@@ -1,16 +1,30 @@
 """What is compared with what. In each race the first contender is the one being judged."""
 
+import os
 import shlex
+import sys
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 from benchmarks import timing
-from benchmarks.contenders import INVOKE, Peers, ours
+from benchmarks.contenders import (
+    INVOKE,
+    PEERS,
+    Command,
+    Peers,
+    fresh_clone,
+    ours,
+    scripts,
+    without_hadoop,
+)
 from benchmarks.inputs import TWO_LINES, Inputs
 from benchmarks.timing import OUTPUT, Timing
 from hdfs_tools.engines import Hadoop
 from hdfs_tools.hdfs import Hdfs
+from hdfs_tools.places import own_cache_dir
+from hdfs_tools.sandbox.daemons import Sandbox
 
 Races = Iterator[tuple[str, dict[str, Timing]]]
 OURS = "pydoop-jobs"
@@ -36,18 +50,82 @@ class Suites:
         """First use builds and ships things. That is set-up, not the job."""
         timing.measure(ours("index", self.inputs.two_lines(), *options)(OUTPUT), self.folder)
         self.hdfs.delete(self.hdfs.absolute(OUTPUT))
+        time.sleep(1)
+        while any(own_cache_dir().glob("classes-*.partial-*")):
+            time.sleep(0.2)
+        Sandbox().end("engine")  # The next one uses the classes that were just saved.
 
-    def _against_peers(self, job: str, source: str) -> dict[str, Timing]:
+    def _against_peers(self, job: str, source: str, **limit: str) -> dict[str, Timing]:
+        """`limit` has the name of an engine that needs no Hadoop, and its package."""
         java = None if job == "donotcall" else self.peers.java(job, source)
-        return self.race(
-            {OURS: ours(job, source), "Java": java, "PySpark": self.peers.spark(job, source)}
-        )
+        contenders = {
+            OURS: ours(job, source),
+            "Java": java,
+            "PySpark": self.peers.spark(job, source),
+        }
+        for name, package in limit.items():
+            contenders[name] = without_hadoop(
+                job, package, partial(self.inputs.on_disk, source, self.folder)
+            )
+        return self.race(contenders, unchecked=limit)
+
+    def plain(self) -> Races:
+        source = self.inputs.corpus()
+        contenders = {
+            OURS: ours("plain_wordcount.py", source),
+            "Java": self.peers.java("wordcount", source),
+        }
+        yield "A plain word count", self.race(contenders)
+        contenders = {
+            OURS: ours("plain_index.py", source),
+            "Java": self.peers.java("index", source),
+        }
+        contenders["as WebMapReduce functions"] = scripts("wmr_index.py", "wmr_index.py", source)
+        yield "A plain index", self.race(contenders)
 
     def index(self) -> Races:
-        yield "`index`", self._against_peers("index", self.inputs.corpus())
+        yield "`index`", self._against_peers("index", self.inputs.corpus(), Polars="polars")
 
     def wordcount(self) -> Races:
-        yield "`wordcount`", self._against_peers("wordcount", self.inputs.corpus())
+        yield "`wordcount`", self._against_peers("wordcount", self.inputs.corpus(), DuckDB="duckdb")
+
+    def streaming(self) -> Races:
+        source, jar = self.inputs.corpus(), os.environ.get("APACHE_STREAMING_JAR")
+        contenders = {
+            OURS: scripts("streaming_count.py map", "streaming_count.py reduce", source),
+            "our `mapred streaming`": self.peers.streaming(source, "hadoop-streaming.jar"),
+            "Apache's Streaming": self.peers.streaming(source, jar) if jar else None,
+        }
+        yield "A Streaming word count", self.race(contenders)
+
+    def _join(self, times: int) -> Command:
+        source = self.inputs.ratings(times)
+        return ours("join.py", f"movies={source}/movies", f"--input=ratings={source}/ratings")
+
+    def join(self) -> Races:
+        contenders = {
+            OURS: self._join(1),
+            "PySpark": self.peers.spark("join", self.inputs.ratings()),
+        }
+        yield "A join of ratings", self.race(contenders)
+
+    def pagerank(self) -> Races:
+        script = [sys.executable, "-P", str(PEERS / "pagerank.py"), source := self.inputs.links()]
+        contenders = {
+            OURS: lambda out: [*script, out],
+            "PySpark": self.peers.spark("pagerank", source),
+        }
+        yield "20 rounds of PageRank", self.race(contenders)
+
+    def first_use(self) -> Races:
+        contenders = {
+            OURS: fresh_clone(self.folder, "HEAD"),
+            "0.1.0": fresh_clone(self.folder, "d4d52ea"),
+        }
+        yield (
+            "First use, with the tools present",
+            self.race(contenders, answer=lambda _, printed: printed),
+        )
 
     def floor(self) -> Races:
         nothing = {OURS: ours("nothing.py", self.inputs.corpus())}
@@ -59,9 +137,8 @@ class Suites:
             OURS: ours("student_index.py", source),
             "Java": self.peers.java("index", source),
         }
-        contenders["ours, without `set`"] = ours("student_index_in_order.py", source)
         contenders["plain Pydoop"] = self.peers.plain_pydoop(source)
-        yield "A student's index", self.race(contenders)
+        yield "An index that sorts a `set`", self.race(contenders)
 
     def small(self) -> Races:
         source = self.inputs.two_lines()
@@ -126,6 +203,8 @@ class Suites:
             contenders = {OURS: ours(job, make(10)), "a tenth of it": ours(job, make(1))}
             yield f"`{job}` on ten times the input", self.race(contenders, unchecked=contenders)
             self.hdfs.delete(self.hdfs.absolute(make(10)))
+        contenders = {OURS: self._join(10), "a tenth of it": self._join(1)}
+        yield "The join on ten times the ratings", self.race(contenders, unchecked=contenders)
 
     def yarn(self) -> Races:
         source = self.inputs.corpus()

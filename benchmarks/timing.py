@@ -19,7 +19,7 @@ from hdfs_tools.console import say
 from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import Hdfs
 from hdfs_tools.sandbox.daemons import Sandbox
-from pydoop_jobs.results.result import Result
+from pydoop_jobs.formats.result_folder import ResultFolder
 
 TIMEOUT = 1800
 OUTPUT = "output"
@@ -45,9 +45,16 @@ class Memory(threading.Thread):
             resident = 0
             with contextlib.suppress(psutil.Error):
                 below = (child for root in self.roots for child in root.children(recursive=True))
-                for process in [self.roots[0], *below]:
+                for process in [self.roots[0], *below, *self.engine()]:
                     resident += self._look_at(process.pid)
             self.tree = max(self.tree, resident)
+
+    def engine(self) -> list[psutil.Process]:
+        """The warm driver counts for our commands. One that started it has it as a child."""
+        children = self.roots[0].children()
+        is_ours = any("worker.nursery" in str(child.cmdline()) for child in children)
+        pid = Sandbox().pid("engine") if is_ours else None
+        return [psutil.Process(pid)] if pid and pid not in [child.pid for child in children] else []
 
     def _look_at(self, pid: int) -> int:
         try:
@@ -84,7 +91,7 @@ def measure(command: list[str], folder: Path) -> tuple[Timing, bytes]:
 
 def digest_of_parts(hdfs: Hdfs, _printed: bytes) -> object:
     """Of the lines in any order, since each contender partitions in its own way."""
-    parts = Result(hdfs, hdfs.absolute(OUTPUT)).files("part-")
+    parts = ResultFolder(hdfs, hdfs.absolute(OUTPUT)).files("part-")
     lines = (line for part in parts for line in part.open() if not HEADING.fullmatch(line))
     return sum(int.from_bytes(hashlib.sha1(line).digest()) for line in lines)
 

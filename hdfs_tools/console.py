@@ -1,16 +1,26 @@
 """Messages and progress. They go to standard error, which leaves standard output to results."""
 
+import contextvars
 import os
 import shutil
 import sys
 import threading
 import time
 
+is_called = contextvars.ContextVar("is_called", default=False)
+BAR = 20
+
 
 def say(message: str) -> None:
     # In one write, so that the lines of two threads do not run together.
     sys.stderr.write("\r\033[K" * sys.stderr.isatty() + message + "\n")
     sys.stderr.flush()
+
+
+def tell(message: str) -> None:
+    """Of a command's routine, which a call from Python leaves out."""
+    if not is_called.get():
+        say(message)
 
 
 def unsaid(_message: str) -> None:
@@ -37,30 +47,35 @@ def counted(number: int, noun: str) -> str:
 
 
 class Progress:
-    """One line that is rewritten on a terminal, and repeated every few seconds in a log."""
+    """One line that is rewritten on a terminal or in a notebook, and repeated in a log."""
 
     def __init__(self, title: str) -> None:
         self.title = title
         self.started = self.shown = time.monotonic()
-        self.terminal = sys.stderr.isatty()
+        self.is_rewritten = sys.stderr.isatty() or "ipykernel" in sys.modules
+        self.width = 0
 
-    def show(self, state: str) -> None:
+    def show(self, state: str, done: float | None = None) -> None:
         now = time.monotonic()
         if threading.current_thread() is not threading.main_thread():  # It has the line.
             return
-        if now - self.shown < (0.1 if self.terminal else 5):
+        if now - self.shown < (0.1 if self.is_rewritten else 5):
             return
         self.shown = now
-        line = f"{self.title}: {state} ({now - self.started:.0f} s)"
-        if self.terminal:
-            width = shutil.get_terminal_size().columns - 1
-            print(f"\r\033[K{line[:width]}", end="", file=sys.stderr, flush=True)
-        else:
-            say(line)
+        line = f"{state} ({now - self.started:.0f} s)"
+        if not self.is_rewritten:
+            say(f"{self.title}: {line}")
+            return
+        bar = "" if done is None else ("█" * round(BAR * done)).ljust(BAR, "░") + " "
+        self._rewrite(f"{self.title}: {bar}{line}"[: shutil.get_terminal_size().columns - 1])
+
+    def _rewrite(self, line: str, end: str = "") -> None:
+        print(f"\r{line:{self.width}}", end=end, file=sys.stderr, flush=True)
+        self.width = len(line)
 
     def __enter__(self) -> "Progress":
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self.terminal:
-            print("\r\033[K", end="", file=sys.stderr, flush=True)
+        if self.width:
+            self._rewrite("", "\r")

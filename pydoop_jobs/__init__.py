@@ -1,10 +1,24 @@
 """Pydoop jobs that run on Hadoop with one command."""
 
+import importlib
 import sys
+from typing import TYPE_CHECKING, Any
 
+from hdfs_tools.errors import UserError as JobError
 from pydoop_jobs.job import Job, Scripts, Setting, Step
 from pydoop_jobs.programs.finder import PydoopFinder
 
+if TYPE_CHECKING:
+    from pydoop_jobs.results.result import Result
+    from pydoop_jobs.running import run
+
 sys.meta_path.insert(0, PydoopFinder())
 
-__all__ = ["Job", "Scripts", "Setting", "Step"]
+__all__ = ["Job", "JobError", "Result", "Scripts", "Setting", "Step", "run"]
+_LOADED_LATER = {"run": "running", "Result": "results.result"}  # A task needs neither.
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LOADED_LATER:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_LOADED_LATER[name]}"), name)

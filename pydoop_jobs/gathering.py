@@ -21,6 +21,9 @@ class GatheringFeed(BlockFeed):
     def joined(self) -> tuple[None, bytes]:
         return None, self.reader.keyed_lines(self.block)
 
+    def count(self) -> int:
+        return self.context.value.count(b"\n")
+
     def finish(self) -> None:
         super().finish()
         self.mapper.emit_gathered(self.context)
@@ -51,12 +54,19 @@ class GatheringMapper(BlockMapper):
     def emit_gathered(self, context: Any) -> None:
         """The worker calls this before `close`."""
 
+        emitted = 0
+
         def found(word: str, value: Any) -> None:
+            nonlocal emitted
+            emitted += 1
             self.gathered(context, word, PackedLocations(value) if type(value) is bytes else value)
 
         while self._gatherings:
             _, (_, each) = self._gatherings.popitem()
-            each(found)
+            met = each(found)
+            if hasattr(self, "map_block"):
+                context.stand_for(met - emitted)
+            emitted = 0
 
     @cached_property
     def _gatherings(self) -> dict[object, Any]:

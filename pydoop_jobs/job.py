@@ -1,7 +1,7 @@
 """How a job declares its steps."""
 
 import functools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -25,11 +25,13 @@ class Step:
     of the step before it. `side` names an earlier step whose pairs become `context.side`.
     `tidy_edited` gets each pair that `--reduce-only` reads, and returns it or raises ValueError.
 
+    `mapper` and `reader` may be dicts, by the name of an input.
+
     As on Hadoop, a step has one reducer and a mapper sees one file. `reducers="auto"` says that any
     number will do, and `join_files` that one mapper may be given several files.
     """
 
-    mapper: Component
+    mapper: Component | Mapping[str, Component]
     _: KW_ONLY
     combiner: Component | None = None
     reducer: Component | None = None
@@ -37,13 +39,36 @@ class Step:
     sort_values: bool = False
     reducers: int | Literal["auto"] | None = None
     join_files: bool = False
-    reader: "Reader | None" = None
+    reader: "Reader | Mapping[str, Reader] | None" = None
     side: "Step | None" = None
     tidy_edited: Callable[[Any, Any], tuple[Any, Any]] | None = None
 
     def __post_init__(self) -> None:
         if self.reducers not in (None, "auto", *range(1, MAX_REDUCERS + 1)):
             raise ValueError(f'reducers={self.reducers!r}: it takes "auto", or 1 to {MAX_REDUCERS}')
+        for reader in self.reader.values() if isinstance(self.reader, Mapping) else [self.reader]:
+            if isinstance(reader, type):
+                raise TypeError(f"a reader needs its parentheses: reader={reader.__name__}()")
+        if isinstance(self.reader, Mapping) and (extra := self.reader.keys() - self.input_names):
+            raise ValueError(f"the input {min(extra)!r} has a reader and no mapper")
+
+    @property
+    def input_names(self) -> list[str]:
+        """Empty where it takes whatever input there is."""
+        by_name = [each for each in (self.mapper, self.reader) if isinstance(each, Mapping)]
+        return list(by_name[0]) if by_name else []
+
+    @property
+    def mappers(self) -> list[Component]:
+        return list(self.mapper.values()) if isinstance(self.mapper, Mapping) else [self.mapper]
+
+    def mapper_for(self, input_name: str | None) -> Component:
+        return self.mapper[input_name or ""] if isinstance(self.mapper, Mapping) else self.mapper
+
+    def reader_for(self, input_name: str | None) -> "Reader | None":
+        return (
+            self.reader.get(input_name or "") if isinstance(self.reader, Mapping) else self.reader
+        )
 
     @property
     def shuffles(self) -> bool:
@@ -92,13 +117,15 @@ class Job:
         self,
         *steps: Step,
         settings: Mapping[str, Setting] | None = None,
+        columns: Sequence[str] = (),
         chart: Callable[[Iterable[str], Any], None] | None = None,
         preview: int | None = 10,
         printer: Printer = print_pair,
         encode_key: Callable[[Any], bytes] = encode,
     ) -> None:
-        """`chart` draws the result's lines on a Matplotlib figure, for `--plot`.
+        """`columns` names the fields of the result's keys and values, where no dict names them.
 
+        `chart` draws the result's lines on a Matplotlib figure, for `--plot`.
         `preview` is how many lines `submit` shows, or None for all.
         """
         if not steps or not all(isinstance(step, Step) for step in steps):
@@ -108,6 +135,7 @@ class Job:
                 raise ValueError(f"the side input of step {number + 1} is not an earlier step")
         self.steps = steps
         self.settings = dict(settings or {})
+        self.columns = [columns] if isinstance(columns, str) else list(columns)
         self.chart = chart
         self.preview = preview
         self.printer = printer
@@ -124,11 +152,16 @@ class Job:
         """What a pair that the worker holds is in the user's terms."""
         return [(key, value)]
 
+    def own_key(self, key: Any) -> Any:
+        return next(iter(self.own_pairs(key, None)))[0]
+
     def reads_input(self, number: int) -> bool:
-        return number == 0 or self.steps[number].reader is not None
+        step = self.steps[number]
+        return number == 0 or step.reader is not None or bool(step.input_names)
 
-    def reader(self, number: int) -> "Reader":
+    def reader(self, number: int, input_name: str | None = None) -> "Reader":
         from pydoop_jobs.readers.books import Books
-        from pydoop_jobs.readers.pairs import PickledPairs
+        from pydoop_jobs.readers.pairs import StepPairs
 
-        return self.steps[number].reader or (PickledPairs() if number else Books())
+        named = self.steps[number].reader_for(input_name)
+        return named or (Books() if self.reads_input(number) else StepPairs())

@@ -1,24 +1,50 @@
 """Run a job from pytest, with no JVM, in the ways that Hadoop might."""
 
 import contextlib
+import json
+import os
 import random
+import re
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from hdfs_tools import engines
-from pydoop_jobs.job import Job, Scripts
-from pydoop_jobs.programs import loading, modules
-from pydoop_jobs.programs.hadoop_settings import SEPARATOR
-from pydoop_jobs.programs.preparing import Choice, load_here, prepare, resolve_settings
+from hdfs_tools.errors import UserError
+from pydoop_jobs.formats import counters
+from pydoop_jobs.formats.parts import Parts
+from pydoop_jobs.formats.typed import Prefix, print_typed
+from pydoop_jobs.job import Job, Scripts, Step
+from pydoop_jobs.programs import hadoop_settings, loading, modules
+from pydoop_jobs.programs.preparing import (
+    Choice,
+    Files,
+    file_specs,
+    load_here,
+    prepare,
+    resolve_settings,
+)
 from pydoop_jobs.programs.program import Program
+from pydoop_jobs.runner import inputs
 from pydoop_jobs.simulator.sameness import first_difference, rounding_noise
 from pydoop_jobs.simulator.simulation import Simulation, memory_file
 
 __all__ = ["InconsistentJob", "Outcome", "run"]
 
 SHUFFLES = 3
+FILE_NAME = re.compile(r"\S+\.(txt|txt_gn|csv|tsv|jsonl?|parquet|log|xlsx?|gz|zip)", re.IGNORECASE)
+
+
+class OwnCounters(dict[tuple[str, str], int]):
+    """The job's own counters. Hadoop's can be asked for by name too."""
+
+    def __init__(self, every: counters.Counters) -> None:
+        super().__init__(counters.own(every))
+        self.every = every
+
+    def __missing__(self, name: tuple[str, str]) -> int:
+        return self.every[name]
 
 
 class Outcome(NamedTuple):
@@ -31,53 +57,102 @@ class InconsistentJob(AssertionError):
     """The answer depends on a choice that is Hadoop's to make."""
 
 
+def _as_parts(outcome: Outcome) -> Parts:
+    typed = b"".join(print_typed(*pair) for pair in outcome.pairs)
+    files = {"part-00000": outcome.text.encode(), "_pairs-00000": typed}
+    notes = json.dumps({"types": [Prefix("00000", 0, "", "")]}).encode()
+    return Parts(
+        [memory_file(f"{id(outcome)}/{name}", data) for name, data in files.items()], [notes]
+    )
+
+
 def run(
-    job: Job | Scripts | str | Path,
-    lines: Iterable[str] | str,
+    job: Job | Step | Scripts | str | Path,
+    lines: Any,
     settings: Mapping[str, Any] | None = None,
+    *,
+    files: Files = (),
 ) -> Outcome:
-    """`job` is a `Job`, `Scripts`, a file or a built-in name. `settings` are as for `--set`.
+    """`job` is as for `pydoop_jobs.run`, and so is the input, except that text is its lines.
 
-    Lines of a book that have no keys get `input:1`, `input:2` and so on.
+    Give a file as a `Path`. Lines of a book that have no keys get `input:1`, `input:2` and so on.
     """
-    if isinstance(job, Job):
-        return _run(job, lines, settings)
-    if isinstance(job, Scripts):
-        with (
-            tempfile.TemporaryDirectory() as scratch,
-            engines.Connection(None) as connection,
-            modules.kept_apart(Path(scratch, "bundle")),
-        ):
-            prepared = prepare(Choice(job), Path(scratch), connection.hdfs)
-            with contextlib.chdir(prepared.bundle):
-                return _run(prepared.job, lines, settings)
-    file = loading.locate(str(job))
-    program = Program(str(file), depth=modules.package_depth(file))
-    with modules.kept_apart(program.folder):
-        return _run(load_here(program), lines, settings)
+    job = Job(job) if isinstance(job, Step) else job
+    with contextlib.ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        connection = stack.enter_context(engines.Connection(None))
+        folder = Path.cwd()
+        if isinstance(job, Scripts) or files:
+            file = None if isinstance(job, Job | Scripts) else loading.locate(str(job))
+            stack.enter_context(
+                modules.kept_apart(Program.of(file).folder if file else scratch / "bundle")
+            )
+            choice = Choice(
+                job if isinstance(job, Job | Scripts) else str(job),
+                file_specs(files),
+                values=settings or {},
+            )
+            prepared = prepare(choice, scratch, connection.hdfs)
+            job, folder = prepared.job, prepared.bundle
+        elif not isinstance(job, Job):
+            program = Program.of(loading.locate(str(job)))
+            stack.enter_context(modules.kept_apart(program.folder))
+            job = load_here(program)
+        chosen, conf = resolve_settings(job, settings or {}, from_python=True)
+        recursive = hadoop_settings.flag(conf, hadoop_settings.RECURSIVE)
+        given = inputs.resolve(
+            job,
+            _as_input(job, lines),
+            connection.hdfs,
+            scratch,
+            recursive=recursive,
+            is_simulated=True,
+        )
+        with contextlib.chdir(folder):
+            return checked(lambda **changes: Simulation(job, chosen, conf, **changes), given)
 
 
-def _run(job: Job, lines: Iterable[str] | str, settings: Mapping[str, Any] | None) -> Outcome:
-    given = {name: str(value) for name, value in (settings or {}).items()}
-    chosen, conf = resolve_settings(job, given)
-    text = lines if isinstance(lines, str) else "".join(f"{x.rstrip(chr(10))}\n" for x in lines)
-    file = memory_file("input", job.reader(0).splittable(text.encode()))
+def _as_input(job: Job, given: Any, name: str | None = None) -> Any:
+    if isinstance(given, Mapping):
+        return {each: _as_input(job, item, each) for each, item in given.items()}
+    if isinstance(given, Outcome):
+        return _as_parts(given)
+    if isinstance(given, str) and (
+        FILE_NAME.fullmatch(given) or ("\n" not in given and os.path.isfile(given))
+    ):
+        raise UserError(
+            f"{given!r} would be the input's only line: for that file give Path({given!r}), "
+            f"and for that line [{given!r}]"
+        )
+    if not isinstance(given, str):
+        if not isinstance(given, Iterable) or hasattr(given, "columns") or hasattr(given, "_parts"):
+            return given
+        given = list(given)
+        if not all(isinstance(item, str) for item in given):
+            return given
+        given = "".join(f"{line.rstrip(chr(10))}\n" for line in given)
+    return memory_file(name or "input", job.reader(0, name).splittable(given.encode()))
 
-    usual = Simulation(job, chosen, conf, watched=True)
-    pairs = usual.run([file])
+
+def checked(simulation: Callable[..., Simulation], given: list[inputs.Input]) -> Outcome:
+    """Runs it once as usual, and then once for each choice that Hadoop may make otherwise."""
+    usual = simulation(watched=True)
+    job, pairs = usual.job, usual.run(given)
     noise = rounding_noise(value for step in usual.steps.values() for _, value in step.emitted)
 
     def check(what: str, **changes: Any) -> None:
         if job.reader(0).smallest_cut:  # Such a job may count on a small file's being whole.
             changes.pop("splits", None)
         try:
-            other = Simulation(job, chosen, conf, **changes).run([file])
+            other = simulation(**changes).run(given)
         except Exception as failure:
             raise InconsistentJob(f"{what}: the job then fails with {failure!r}") from failure
         if difference := first_difference(pairs, other, noise):
             raise InconsistentJob(f"{what}: {difference}")
 
-    if any(step.combiner for step in job.steps) or job.takes_any_setting:
+    if any(hasattr(mapper, "map_block") for step in job.steps for mapper in step.mappers):
+        check("`map_block` gives another answer than `map`", maps_plainly=False)
+    if usual.counters[counters.COMBINE_INPUT]:
         combiner = "the combiner changes the answer, and Hadoop may run it any number of times"
         check(f"{combiner}. Run never instead of once", combiner_runs=0)
         check(f"{combiner}. Run several times instead of once", combiner_runs=3)
@@ -86,7 +161,7 @@ def _run(job: Job, lines: Iterable[str] | str, settings: Mapping[str, Any] | Non
     for seed in range(SHUFFLES):
         order = "the answer depends on the order of a key's values, which only sort_values fixes"
         check(order, splits=2, auto_reducers=2, combiner_runs=0, shuffler=random.Random(seed))
-    printer = job.printer_for(conf.get(SEPARATOR, "\t"))
+    printer = job.printer_for(usual.conf.get(hadoop_settings.SEPARATOR, "\t"))
     printed = b"".join(printer(key, value) for key, value in pairs)
     own = [pair for held in pairs for pair in job.own_pairs(*held)]
-    return Outcome(own, dict(usual.counters), printed.decode(errors="backslashreplace"))
+    return Outcome(own, OwnCounters(usual.counters), printed.decode(errors="backslashreplace"))

@@ -29,6 +29,16 @@ def user(sandbox_home, tmp_path):
 
 
 @pytest.fixture
+def here(user, monkeypatch):
+    """A user who calls the product from this process."""
+    monkeypatch.setenv("PYDOOP_JOBS_HOME", str(user.home))
+    for name in ("HADOOP_CONF_DIR", "PYDOOP_JOBS_ENGINE"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.chdir(user.folder)
+    return user
+
+
+@pytest.fixture
 def newcomer(tmp_path):
     """A user with a sandbox of their own, which has never started."""
     (tmp_path / "work").mkdir()

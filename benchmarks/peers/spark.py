@@ -1,6 +1,8 @@
-"""The jobs as PySpark DataFrames. Arguments: JOB CORES INPUT OUTPUT."""
+"""The jobs in PySpark: two as RDDs, the rest as DataFrames. Arguments: JOB CORES INPUT OUTPUT."""
 
+import operator
 import sys
+from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession, Window
 from pyspark.sql import functions as f
@@ -85,6 +87,30 @@ def donotcall(spark: SparkSession, path: str) -> DataFrame:
     return spark.range(1, numPartitions=1).select(f.explode(f.lit(lines)))
 
 
+def rows(spark: SparkSession, path: str, header: str) -> Any:
+    return spark.sparkContext.textFile(path, 2).filter(lambda line: not line.startswith(header))
+
+
+def join(spark: SparkSession, path: str) -> Any:
+    """It adds up before it joins, which spares it the shuffle that ours makes."""
+    titles = rows(spark, f"{path}/movies", "movieId").map(lambda line: tuple(line.split(",")))
+    fields = rows(spark, f"{path}/ratings", "userId").map(lambda line: line.split(","))
+    ratings = fields.map(lambda row: (row[1], (float(row[2]), 1)))
+    sums = ratings.reduceByKey(lambda a, b: (a[0] + b[0], a[1] + b[1]), 2)
+    return titles.join(sums, 2).values().map(lambda x: f"{x[0]}\t{x[1][0] / x[1][1]:.6f}")
+
+
+def pagerank(spark: SparkSession, path: str) -> Any:
+    edges = rows(spark, path, "page").map(lambda line: tuple(line.split(",")))
+    links = edges.groupByKey(2).mapValues(list).cache()
+    ranks = links.mapValues(lambda _: 1.0)
+    for _ in range(20):
+        joined = links.join(ranks, 2).values()
+        shares = joined.flatMap(lambda x: ((target, x[1] / len(x[0])) for target in x[0]))
+        ranks = shares.reduceByKey(operator.add, 2).mapValues(lambda given: 0.15 + 0.85 * given)
+    return ranks.map(lambda pair: f"{pair[0]}\t{pair[1]:.6f}")
+
+
 def main(job: str, cores: str, source: str, target: str) -> None:
     settings = {
         "spark.sql.shuffle.partitions": cores,
@@ -95,6 +121,9 @@ def main(job: str, cores: str, source: str, target: str) -> None:
     }
     spark = SparkSession.builder.master(f"local[{cores}]").config(map=dict(settings)).getOrCreate()
     result = globals()[job.replace("-", "_")](spark, source)
+    if not isinstance(result, DataFrame):
+        result.saveAsTextFile(target)
+        return
     result.select(f.concat_ws("\t", *(result[n] for n in range(len(result.columns))))).write.text(
         target
     )

@@ -127,7 +127,7 @@ class Sandbox:
             while not self.serving(daemon):
                 ended = process is None or process.poll() is not None
                 if (ended and self.pid(daemon) is None) or time.monotonic() > deadline:
-                    self._end(daemon)
+                    self.end(daemon)
                     causes = re.findall(r"^Cause: (.*)", log.read_text(errors="replace"), re.M)
                     cause = causes[0] if causes else "it gave no cause"
                     raise UserError(
@@ -140,7 +140,7 @@ class Sandbox:
         say(f"Starting the sandbox's {daemon.upper()}")
         (self.run / f"{daemon}.ready").unlink(missing_ok=True)
         if daemon == "hdfs":
-            self._end("yarn")  # One that outlived its HDFS would hold a dead address.
+            self.end("yarn")  # One that outlived its HDFS would hold a dead address.
             (self.run / "host").write_text(socket.gethostname())
             settings.write_for_hdfs(self.home)
         elif odd := re.search(r"[^\w/.+@=-]", f"{self.home}{jar}"):  # YARN writes shell scripts.
@@ -172,10 +172,12 @@ class Sandbox:
             return
         self._require_this_machine()
         with locks.holding(self.run / "start.lock"):
-            self._end("yarn")
-            self._end(daemon)
+            self.end("yarn")
+            self.end(daemon)
+            if daemon == "hdfs":
+                self.end("engine")
 
-    def _end(self, daemon: str) -> None:
+    def end(self, daemon: str) -> None:
         pid = self.pid(daemon)
         if pid is None:
             return

@@ -12,9 +12,9 @@ from hdfs_tools.console import say
 from hdfs_tools.encodings import Decoding
 from hdfs_tools.errors import BadInput
 from hdfs_tools.text import chunks
-from pydoop_jobs.analyses import dates
 from pydoop_jobs.analyses.line_records import CELL, LineFormat
 from pydoop_jobs.formats.lazy import LazyModule, arrays, pa, pc
+from pydoop_jobs.readers import dates
 from pydoop_jobs.readers.tables import is_blank, may_be_title
 
 arrow_csv = LazyModule("pyarrow.csv")

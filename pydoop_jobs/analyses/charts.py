@@ -5,6 +5,8 @@ from array import array
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from hdfs_tools.errors import UserError
+
 BARS = 15
 BLUE = "#2a6fb0"
 Bars = Sequence[tuple[str, float]]
@@ -76,3 +78,42 @@ def answers(lines: Iterable[str], figure: Any) -> None:
         cut = f" (the largest {BARS})" * (len(panels.get(title, [])) > BARS)
         unit = "Numbers" if "numbers" in title else "Calls" if len(largest) > 1 else "Count"
         _bars(axes, title + cut, unit, bars)
+
+
+def _number(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None
+
+
+def labels_and_numbers(lines: Iterable[str], figure: Any) -> None:
+    """For any result. Labels that are numbers make a curve, and others a bar each."""
+    places, values, largest = array("d"), array("d"), list[tuple[float, int, str]]()
+    for count, line in enumerate(lines):
+        label, _, last = line.rpartition("\t" if "\t" in line else " ")
+        if (value := _number(last)) is None:
+            raise UserError(f"--plot needs lines that end in a number, and one is {line!r:.100}")
+        values.append(value)
+        if len(places) == count and (place := _number(label)) is not None:
+            places.append(place)
+        push = heapq.heappush if len(largest) < BARS else heapq.heappushpop
+        push(largest, (value, -count, label.replace("\t", ", ")))
+    axes = figure.subplots()
+    if len(places) == len(values) > BARS:
+        axes.plot(places, values, ".", color=BLUE)
+        axes.set(xlabel="Key", ylabel="Value")
+        return
+    is_whole = len(values) <= BARS
+    largest.sort(key=lambda bar: bar[1] if is_whole else bar, reverse=True)
+    title = "The result" if is_whole else f"The largest {BARS} of {len(values):,}"
+    bars = [(label, value) for value, _, label in largest]
+    _bars(
+        axes,
+        title,
+        "Value",
+        bars,
+        [f"{value:,.10g}" if value % 1 == 0 else f"{value:,.4g}" for _, value in bars],
+    )
+    axes.locator_params(axis="x", integer=False)
+    axes.xaxis.set_major_formatter("{x:,.10g}")

@@ -9,9 +9,13 @@ from pydoop.mapreduce.api import Context, Reducer
 def added(tallies: Iterable[dict[Any, int]]) -> dict[Any, int]:
     total: dict[Any, int] = {}
     for tally in tallies:
-        sums = {item: total[item] + tally[item] for item in tally.keys() & total.keys()}
-        total |= tally
-        total |= sums
+        if len(tally) < 16:
+            for item, count in tally.items():
+                total[item] = total.get(item, 0) + count
+        else:
+            sums = {item: total[item] + tally[item] for item in tally.keys() & total.keys()}
+            total |= tally
+            total |= sums
     return total
 
 

@@ -6,8 +6,10 @@ No key's bytes run on into another's, so anything below 0xFF may follow them.
 """
 
 import datetime
+import io
 import math
 import numbers
+import pickle
 from typing import Any
 
 END = b"\x00"
@@ -72,3 +74,22 @@ def _number(numerator: int, halvings: int) -> bytes:
     digits = (b"%x" % (abs(numerator) << -width % 4)).rstrip(b"0")
     size = (width - halvings + (1 << 31)).to_bytes(4) + digits + END
     return POSITIVE + size if numerator > 0 else NEGATIVE + size.translate(COMPLEMENT)
+
+
+def encode_any(key: Any) -> bytes:
+    """Pydoop takes any key that pickles. Those that we cannot order come last."""
+    try:
+        return encode(key)
+    except BadKey:
+        pass
+    if isinstance(key, tuple):
+        return TUPLE + b"".join(map(encode_any, key)) + END
+    if isinstance(key, list):
+        return OTHER + b"list" + encode_any(tuple(key))
+    if isinstance(key, set | frozenset | dict):
+        items = key.items() if isinstance(key, dict) else key
+        return OTHER + b"set" + encode(tuple(sorted(map(encode_any, items))))
+    pickler = pickle.Pickler(pickled := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
+    pickler.fast = True  # With no memo, equal objects pickle alike.
+    pickler.dump(key)
+    return OTHER + encode(pickled.getvalue())

@@ -15,4 +15,6 @@ class LazyModule:
 np: Any = LazyModule("numpy")
 pa: Any = LazyModule("pyarrow")
 pc: Any = LazyModule("pyarrow.compute")
+native: Any = LazyModule("pydoop_jobs_native")
+typed: Any = LazyModule("pydoop_jobs.formats.typed")
 arrays: Any = LazyModule("pydoop_jobs.formats.arrays")

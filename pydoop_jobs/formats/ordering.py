@@ -37,11 +37,19 @@ class Writer:
         self.write(NUMBER.pack(0) + starts + NUMBER.pack(self.written + NUMBER.size))
 
 
-def _keyed_lines(order: IO[bytes], part: IO[bytes]) -> Iterator[tuple[bytes, bytes]]:
+def _frames(order: IO[bytes]) -> Iterator[tuple[list[bytes], tuple[int, ...]]]:
     while count := NUMBER.unpack(order.read(NUMBER.size))[0]:
         numbers = struct.unpack(f"<{2 * count}Q", order.read(2 * count * NUMBER.size))
-        keys = list(map(order.read, numbers[:count]))
-        yield from zip(keys, map(part.read, numbers[count:]), strict=True)
+        yield list(map(order.read, numbers[:count])), numbers[count:]
+
+
+def keys_in(order: IO[bytes]) -> Iterator[bytes]:
+    return itertools.chain.from_iterable(keys for keys, _ in _frames(order))
+
+
+def _keyed_lines(order: IO[bytes], part: IO[bytes]) -> Iterator[tuple[bytes, bytes]]:
+    for keys, lengths in _frames(order):
+        yield from zip(keys, map(part.read, lengths), strict=True)
     yield b"\xff", part.read()  # What a job's own record writer wrote has no keys.
 
 

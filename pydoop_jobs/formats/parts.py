@@ -1,19 +1,27 @@
 """What one step wrote: its parts, and the files beside them that tasks leave for the client."""
 
+import heapq
+import itertools
 import json
 import posixpath
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 from hdfs_tools.sources import SourceFile
+from hdfs_tools.streams import as_file
 from pydoop_jobs.formats import ordering
+from pydoop_jobs.formats.lazy import typed
 
 SIDE_FOLDER = "_side"  # Where a task puts the files whose names start with `_`.
 
 
 class Parts:
-    def __init__(self, files: Iterable[SourceFile]) -> None:
+    def __init__(self, files: Iterable[SourceFile], notes: Iterable[bytes] = ()) -> None:
+        """`notes` are those of the tasks that gave theirs to the client with no file."""
+        self.notes = list(notes)
         self.all_files = sorted(files, key=lambda file: posixpath.basename(file.path))
 
     def files(self, prefix: str) -> list[SourceFile]:
@@ -21,7 +29,8 @@ class Parts:
 
     @cached_property
     def _told(self) -> list[dict[str, Any]]:
-        return [json.load(file.open()) for file in self.files("_notes-")]
+        stored = (b"".join(file.pieces()) for file in self.files("_notes-"))
+        return list(map(json.loads, [*self.notes, *stored]))
 
     def told(self, subject: str) -> list[Any]:
         """What all the tasks noted of one subject."""
@@ -34,6 +43,43 @@ class Parts:
         if not set(parts) <= set(orders):
             return []
         return [(orders[name], part) for name, part in parts.items()]
+
+    def typed_files(self) -> list[tuple[SourceFile, Any]]:
+        """The start of each part, with its `Prefix`, and each `_pairs` file."""
+        found: list[tuple[SourceFile, Any]] = []
+        by_name = {posixpath.basename(file.path): file for file in self.all_files}
+        for prefix in sorted(typed.Prefix(*note) for note in self.told("types")):
+            if part := by_name.get(f"part-{prefix.suffix}"):
+                found.append((replace(part, size=prefix.size), prefix))
+            if rest := by_name.get(f"_pairs-{prefix.suffix}"):
+                found.append((rest, None))
+        return found
+
+    def pairs(self, loads: Callable[[bytes], Any]) -> Iterator[tuple[Any, Any]]:
+        """In the order of `pieces`. Where no types were kept, a line is cut at its first tab."""
+        if not (files := self.typed_files()):
+            lines = (line.decode(errors="backslashreplace")[:-1] for line in as_file(self.pieces()))
+            return (
+                (key, value if tab else None)
+                for key, tab, value in (x.partition("\t") for x in lines)
+            )
+
+        def read(file: SourceFile, prefix: Any) -> Iterator[tuple[Any, Any]]:
+            stream = file.open(0, file.size)
+            while lines := stream.readlines(1 << 18):
+                yield from (
+                    prefix.pairs(b"".join(lines)) if prefix else typed.read_typed(lines, loads)
+                )
+
+        by_part = itertools.groupby(files, lambda found: found[0].path[-5:])
+        parts = [itertools.chain(*itertools.starmap(read, group)) for _, group in by_part]
+        if len(parts) == 1 or not (ordered := self.ordered_parts()):
+            return itertools.chain(*parts)
+        keyed = (
+            zip(ordering.keys_in(order.open()), part, strict=True)
+            for (order, _), part in zip(ordered, parts, strict=True)
+        )
+        return map(itemgetter(1), heapq.merge(*keyed, key=itemgetter(0)))
 
     def pieces(self) -> Iterator[bytes]:
         """All of it, merged in the order of the step's keys."""

@@ -61,15 +61,6 @@ def in_full(item: Any, show: Callable[[Any], str] = str) -> str:
         return show(item)
 
 
-def print_pickled(key: Any, value: Any) -> bytes:
-    """For the next step."""
-    return binascii.b2a_base64(pickle.dumps((key, value), pickle.HIGHEST_PROTOCOL))
-
-
-def read_pickled(line: bytes) -> tuple[Any, Any]:
-    return pickle.loads(binascii.a2b_base64(line))
-
-
 def print_editable(key: Any, value: Any) -> bytes:
     """For people, and for `read_editable`, which gives back the same types."""
     return f"{editable(key)}\t{editable(value)}\n".encode()

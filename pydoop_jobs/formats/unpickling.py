@@ -4,6 +4,8 @@ import functools
 import io
 import pickle
 import sys
+from collections.abc import Mapping
+from types import ModuleType
 from typing import Any
 
 PLAIN_DATA = {
@@ -30,16 +32,18 @@ def _empty_array(*_kind_shape_and_type: object) -> Any:
 
 
 class _Unpickler(pickle.Unpickler):
+    own_modules: Mapping[str, ModuleType]
+
     def find_class(self, module: str, name: str) -> Any:
         if (module, name) in (("numpy", "ndarray"), ("numpy._core.multiarray", "_reconstruct")):
             return _empty_array
         if name in PLAIN_DATA.get(module, "").split():
             return super().find_class(module, name)
-        if module.partition(".")[0] in own_packages:
+        if module.partition(".")[0] in own_packages or module in self.own_modules:
             found = functools.reduce(
                 lambda inner, part: getattr(inner, part, None),
                 name.split("."),
-                sys.modules.get(module),
+                self.own_modules.get(module) or sys.modules.get(module),
             )
             if isinstance(found, type) and found.__module__ == module:
                 return found
@@ -48,10 +52,12 @@ class _Unpickler(pickle.Unpickler):
         )
 
 
-def load(pickled: bytes) -> Any:
+def load(pickled: bytes, own_modules: Mapping[str, ModuleType] | None = None) -> Any:
     """Raises ValueError for all that it cannot load."""
+    unpickler = _Unpickler(io.BytesIO(pickled))
+    unpickler.own_modules = own_modules or {}
     try:
-        return _Unpickler(io.BytesIO(pickled)).load()
+        return unpickler.load()
     except ValueError:
         raise
     except Exception as failure:

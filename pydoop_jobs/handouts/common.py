@@ -40,7 +40,7 @@ def engine_for(assignments: Sequence[str]) -> str:
         each.removeprefix(FRAMEWORK) for each in assignments if each.startswith(FRAMEWORK)
     ):
         engine = engine if (engine, framework) == ("cluster", "yarn") else engines.choose(framework)
-    first_use.build_missing(engine)
+    first_use.get_ready(engine)
     return engine
 
 
@@ -75,12 +75,9 @@ def run(choice: "Choice", inputs: Sequence[str], output: str, engine: str) -> No
         rest = [
             each for each in choice.assignments if not each.startswith((*FILE_SYSTEM, FRAMEWORK))
         ]
-        with submitting.submitted(replace(choice, assignments=rest), request, engine) as (
-            _,
-            _,
-            counters,
-        ):
-            lines = [f"Counters: {len(counters)}"]
+        with submitting.submitted(replace(choice, assignments=rest), request, engine) as done:
+            counters = done.counters
+    lines = [f"Counters: {len(counters)}"]
     for group, names in groupby(sorted(counters), lambda name: name[0]):
         lines += [f"\t{group}", *(f"\t\t{name}={counters[group, name]}" for _, name in names)]
     if os.path.getsize(submitting.task_log()):

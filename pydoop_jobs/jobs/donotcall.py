@@ -1,8 +1,8 @@
 """Who broke the Do Not Call rules, from a log of calls: when;company;caller;recipient;seconds.
 
-Step 1   IN  calls                        OUT guilty company, violations
-Step 2   IN  calls, and step 1            OUT question, (whom, count) for one bucket of spam
-Step 3   IN  question, (whom, count)      OUT whom<TAB>count, under the question's heading
+Step 1   IN  a call to a reporter            OUT its company, 1
+Step 2   IN  a call of a guilty company      OUT (question, bucket), {whom: 1}, for each question
+Step 3   IN  question, {whom: count}         OUT whom<TAB>count, under the question's heading
 
 Settings: reporters (numbers, or a file of them), question (1 to 5), top (3).
 """
@@ -19,7 +19,7 @@ from pydoop_jobs.analyses import charts
 from pydoop_jobs.analyses.calls import CallLog, phone_numbers, print_phone
 from pydoop_jobs.analyses.line_records import LineRecords
 from pydoop_jobs.analyses.tallies import AddTallies, added
-from pydoop_jobs.blocks import BlockMapper, columns
+from pydoop_jobs.blocks import columns
 from pydoop_jobs.job import whole_number
 from pydoop_jobs.jobs.wordcount import Sum
 
@@ -44,14 +44,33 @@ def top(counts: Iterable[tuple[int, int]], context: Context) -> list[tuple[int, 
     return heapq.nsmallest(context.settings["top"], counts, key=lambda pair: (-pair[1], pair[0]))
 
 
-class FindGuilty(BlockMapper):
+def is_violation(context: Context) -> bool:
+    return context.value["recipient"] in context.settings["reporters"]
+
+
+class FindGuilty(Mapper):
     def map(self, context: Context) -> None:
+        if is_violation(context):
+            context.emit(context.value["company"], 1)
+
+    def map_block(self, context: Context) -> None:
+        """The same for many calls at once, which is faster."""
         for company, count in violations(context):
             context.emit(company, count)
+            context.stand_for(count - 1)
 
 
-class TallySpam(BlockMapper):
+class TallySpam(Mapper):
     def map(self, context: Context) -> None:
+        hour, company, caller, recipient = context.value.values()
+        if company in dict(context.side):
+            if is_violation(context):
+                context.emit((VIOLATIONS, 0), {company: 1})
+            context.emit((HOURS, 0), {hour: 1})
+            context.emit((RECIPIENTS, recipient % BUCKETS), {recipient: 1})
+            context.emit((CALLERS, caller % BUCKETS), {(company, caller): 1})
+
+    def map_block(self, context: Context) -> None:
         spam = columns.rows_where(context.value, "company", [name for name, _ in context.side])
         tallies: dict[tuple[int, int], dict[Any, int]] = defaultdict(dict)
         tallies[VIOLATIONS, 0] = dict(violations(context))
@@ -62,6 +81,7 @@ class TallySpam(BlockMapper):
             tallies[CALLERS, caller % BUCKETS][company, caller] = calls
         for key, tally in tallies.items():
             context.emit(key, tally)
+            context.stand_for(sum(tally.values()) - 1)
 
 
 class SummariseBucket(Reducer):
@@ -126,6 +146,7 @@ job = Job(
         "question": Setting(None, "print this answer alone", whole_number(1, len(QUESTIONS))),
         "top": Setting(3, "how many a top list has", whole_number(1, 1_000_000)),
     },
+    columns=["whom", "count"],
     chart=charts.answers,
     preview=None,
 )

@@ -24,5 +24,8 @@ class WordFirst(Reducer):
 
 
 job = Job(
-    counting, Step(KeyByCount, reducer=WordFirst, reducers="auto"), chart=charts.word_frequencies
+    counting,
+    Step(KeyByCount, reducer=WordFirst, reducers="auto"),
+    columns=["word", "count"],
+    chart=charts.word_frequencies,
 )

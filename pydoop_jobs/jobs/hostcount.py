@@ -1,23 +1,32 @@
 """How many ADUs each host sent, from the output of adudump.
 
-Mapper   IN  ADU records                  OUT sender as four bytes, its count in a block
-Reducer  IN  sender, counts               OUT address<TAB>sends, in numeric order
+Mapper   IN  an ADU record      OUT its sender's address as four numbers, 1
+Reducer  IN  address, counts    OUT address<TAB>sends, in numeric order
 """
 
-from pydoop.mapreduce.api import Context, Reducer
+from pydoop.mapreduce.api import Context, Mapper, Reducer
 
 from pydoop_jobs import Job, Step
 from pydoop_jobs.analyses import charts
 from pydoop_jobs.analyses.adudump import AduDump
 from pydoop_jobs.analyses.line_records import LineRecords
-from pydoop_jobs.blocks import BlockMapper, columns
+from pydoop_jobs.blocks import columns
 from pydoop_jobs.jobs.wordcount import Sum
 
 
-class CountSends(BlockMapper):
+def as_numbers(address: str) -> tuple[int, ...]:
+    return tuple(map(int, address.split(".")))
+
+
+class CountSends(Mapper):
     def map(self, context: Context) -> None:
+        context.emit(as_numbers(context.value["sender"]), 1)
+
+    def map_block(self, context: Context) -> None:
+        """The same for many records at once, which is faster."""
         for address, sends in columns.count_values(context.value["sender"]):
-            context.emit(bytes(map(int, address.split("."))), sends)
+            context.emit(as_numbers(address), sends)
+            context.stand_for(sends - 1)
 
 
 class PrintHost(Reducer):
@@ -25,14 +34,12 @@ class PrintHost(Reducer):
         context.emit(".".join(map(str, context.key)), sum(context.values))
 
 
-job = Job(
-    Step(
-        CountSends,
-        combiner=Sum,
-        reducer=PrintHost,
-        reader=LineRecords(AduDump),
-        reducers="auto",
-        join_files=True,
-    ),
-    chart=charts.busiest_hosts,
+counting = Step(
+    CountSends,
+    combiner=Sum,
+    reducer=PrintHost,
+    reader=LineRecords(AduDump),
+    reducers="auto",
+    join_files=True,
 )
+job = Job(counting, columns=["address", "sends"], chart=charts.busiest_hosts)

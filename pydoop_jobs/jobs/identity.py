@@ -13,4 +13,4 @@ class Copy(Mapper):
         context.emit(context.key, context.value)
 
 
-job = Job(Step(Copy, join_files=True))
+job = Job(Step(Copy, join_files=True), columns=["location", "text"])

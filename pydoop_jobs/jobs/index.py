@@ -1,7 +1,8 @@
 """Where each word occurs.
 
-Mapper   IN  ID:line, text              OUT word, "ID:line, ID:line" for many lines
-Reducer  IN  word, several of those     OUT word<TAB>ID:line, ID:line
+Mapper   IN  ID:line, text       OUT word, ID:line
+Combiner IN  word, locations     OUT word, "ID:line, ID:line"
+Reducer  IN  word, those lists   OUT word<TAB>ID:line, ID:line
 """
 
 from pydoop.mapreduce.api import Context, Reducer
@@ -9,10 +10,16 @@ from pydoop.mapreduce.api import Context, Reducer
 from pydoop_jobs import Job, Step
 from pydoop_jobs.gathering import GatheringMapper
 from pydoop_jobs.locations import merge_locations, tidy_entry
+from pydoop_jobs.words import words
 
 
 class LocateWords(GatheringMapper):
     def map(self, context: Context) -> None:
+        for word in words(context.value):
+            context.emit(word, context.key)
+
+    def map_block(self, context: Context) -> None:
+        """The same for many lines at once, which is faster."""
         self.locate_words(context)
 
 
@@ -26,13 +33,12 @@ class PrintLocations(Reducer):
         context.emit(context.key, str(merge_locations(context.values)))
 
 
-job = Job(
-    Step(
-        LocateWords,
-        combiner=MergeLocations,
-        reducer=PrintLocations,
-        tidy_edited=tidy_entry,
-        reducers="auto",
-        join_files=True,
-    )
+indexing = Step(
+    LocateWords,
+    combiner=MergeLocations,
+    reducer=PrintLocations,
+    tidy_edited=tidy_entry,
+    reducers="auto",
+    join_files=True,
 )
+job = Job(indexing, columns=["word", "locations"])

@@ -1,6 +1,6 @@
 """How often each token occurs. Tokens lie between whitespace, and keep their case.
 
-Mapper   IN  ID:line, text   OUT token, its count in many lines
+Mapper   IN  ID:line, text   OUT token, 1
 Reducer  IN  token, counts   OUT token<TAB>count
 """
 
@@ -12,6 +12,11 @@ from pydoop_jobs.gathering import GatheringMapper
 
 class CountTokens(GatheringMapper):
     def map(self, context: Context) -> None:
+        for token in context.value.split():
+            context.emit(token, 1)
+
+    def map_block(self, context: Context) -> None:
+        """The same for many lines at once, which is faster."""
         self.count_tokens(context)
 
 
@@ -20,4 +25,5 @@ class Sum(Reducer):
         context.emit(context.key, sum(context.values))
 
 
-job = Job(Step(CountTokens, combiner=Sum, reducer=Sum, reducers="auto", join_files=True))
+counting = Step(CountTokens, combiner=Sum, reducer=Sum, reducers="auto", join_files=True)
+job = Job(counting, columns=["token", "count"])

@@ -1,6 +1,6 @@
 """How often each of the index's words occurs.
 
-Mapper   IN  ID:line, text   OUT word, its count in many lines
+Mapper   IN  ID:line, text   OUT word, 1
 Reducer  IN  word, counts    OUT word<TAB>count
 """
 
@@ -9,12 +9,18 @@ from pydoop.mapreduce.api import Context
 from pydoop_jobs import Job, Step
 from pydoop_jobs.gathering import GatheringMapper
 from pydoop_jobs.jobs.wordcount import Sum
+from pydoop_jobs.words import words
 
 
 class CountWords(GatheringMapper):
     def map(self, context: Context) -> None:
+        for word in words(context.value):
+            context.emit(word, 1)
+
+    def map_block(self, context: Context) -> None:
+        """The same for many lines at once, which is faster."""
         self.count_words(context)
 
 
 counting = Step(CountWords, combiner=Sum, reducer=Sum, reducers="auto", join_files=True)
-job = Job(counting)
+job = Job(counting, columns=["word", "count"])

@@ -48,18 +48,28 @@ class Bundle:
                 copy.chmod(0o755)
         return copy
 
-    def add_named(self, spec: str) -> Path:
+    def add_named(self, spec: str, *, merges_results: bool = False) -> Path:
         """A path here or in HDFS, with `#name` after it if tasks know it by another name."""
         place, _, name = (spec, "", "") if os.path.exists(spec) else spec.partition("#")
         if not place.startswith("hdfs:") and (
             os.path.exists(local := sources.require_local("--file", place)) or local != place
         ):
             return self.add(Path(local), name)
+        from pydoop_jobs.formats.result_folder import ResultFolder
+
         hdfs = self.reach_hdfs()
         if (status := hdfs.status(hdfs.absolute(place))) is None:
             raise UserError(f"{place}: no such file or folder, here or in HDFS")
         copy = self.folder / (name or os.path.basename(status.path))
         if self._is_new(copy.name, hdfs.shown(status.path)):
+            if (
+                merges_results
+                and status.isdir
+                and (result := ResultFolder(hdfs, status.path)).files("part-")
+            ):
+                with copy.open("wb") as out:
+                    out.writelines(result.pieces())
+                return copy
             for file in hdfs.children(status.path, recursive=True) if status.isdir else [status]:
                 if not file.isdir:
                     inner = copy / os.path.relpath(file.path, status.path)

@@ -1,6 +1,5 @@
 """An existing Pydoop program as a `Job` that sees what `pydoop submit` would show it."""
 
-import io
 import pickle
 import struct
 import sys
@@ -52,25 +51,6 @@ def intercepting_run_task(program: Program, use: Callable[[Job], None]) -> Itera
         pipes.run_task = original
     if failures:  # The program caught it.
         raise failures[0]
-
-
-def encode_any(key: Any) -> bytes:
-    """Pydoop takes any key that pickles. Those that we cannot order come last."""
-    try:
-        return keys.encode(key)
-    except keys.BadKey:
-        pass
-    if isinstance(key, tuple):
-        return keys.TUPLE + b"".join(map(encode_any, key)) + keys.END
-    if isinstance(key, list):
-        return keys.OTHER + b"list" + encode_any(tuple(key))
-    if isinstance(key, set | frozenset | dict):
-        items = key.items() if isinstance(key, dict) else key
-        return keys.OTHER + b"set" + keys.encode(tuple(sorted(map(encode_any, items))))
-    pickler = pickle.Pickler(pickled := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
-    pickler.fast = True  # With no memo, equal objects pickle alike.
-    pickler.dump(key)
-    return keys.OTHER + keys.encode(pickled.getvalue())
 
 
 def _interned(key: Any) -> Any:
@@ -164,7 +144,7 @@ class PydoopProgram(Job):
             partitioner=self._partitioner if {"partitioner", "reducer"} <= set(made) else None,
             reader=reader,
         )
-        super().__init__(step, printer=self.printer_for("\t"), encode_key=encode_any)
+        super().__init__(step, printer=self.printer_for("\t"), encode_key=keys.encode_any)
 
     def _has(self, name: str) -> bool:
         method = getattr(type(self.factory), f"create_{name}")

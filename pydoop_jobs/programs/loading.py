@@ -22,6 +22,7 @@ STYLES = {
     "cs110": "streaming",
     "apache": "apache_streaming",
     "wmr": "web_map_reduce",
+    "pickled": "pickled",
     "pydoop script": "pydoop_script",
 }
 

@@ -82,8 +82,11 @@ def _lies_in(name: str, folder: Path) -> bool:
 
 
 @contextmanager
-def kept_apart(folder: Path) -> Iterator[None]:
-    """Within it, the folder's modules hide any namesakes. After it, they are forgotten."""
+def kept_apart(folder: Path) -> Iterator[dict[str, ModuleType]]:
+    """Within it, the folder's modules hide any namesakes. After it, they are forgotten.
+
+    The dict that it gives has them then.
+    """
     names = own_names(folder)
     here = {
         name
@@ -94,14 +97,14 @@ def kept_apart(folder: Path) -> Iterator[None]:
     hidden = {n: sys.modules.pop(n) for n in others if "site-packages" not in _place(n).parts}
     before, path, own = set(sys.modules), list(sys.path), set(unpickling.own_packages)
     importlib.invalidate_caches()
+    forgotten: dict[str, ModuleType] = {}
     try:
-        yield
+        yield forgotten
     finally:
-        for name in [
-            name
-            for name in _loaded(own_names(folder))
-            if name not in before and _lies_in(name, folder)
-        ]:
+        for name in _loaded(own_names(folder) | unpickling.own_packages - own):
+            if _lies_in(name, folder) or name.endswith("_job"):
+                forgotten[name] = sys.modules[name]
+        for name in [name for name in forgotten if name not in before and _lies_in(name, folder)]:
             del sys.modules[name]
         sys.modules.update(hidden)
         sys.path[:] = path

@@ -2,6 +2,8 @@
 
 import contextlib
 import difflib
+import os
+import pickle
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,15 +11,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hdfs_tools.errors import UserError
+from pydoop_jobs.formats.lazy import LazyModule
 from pydoop_jobs.job import Job, Scripts, Setting
-from pydoop_jobs.programs import hadoop_settings, loading, modules
+from pydoop_jobs.programs import hadoop_settings, loading
 from pydoop_jobs.programs.bundle import Bundle, requirements
-from pydoop_jobs.programs.program import Program
+from pydoop_jobs.programs.program import ORDERS, Orders, Program
 from pydoop_jobs.worker import reports
 
 if TYPE_CHECKING:
     from hdfs_tools.hdfs import Hdfs
 
+cloudpickle = LazyModule("cloudpickle")
+
+Files = Any  # As `file_specs` takes them.
 DATA = Path(__file__).parents[1] / "data"
 TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
@@ -26,7 +32,7 @@ TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0"
 class Choice:
     """What the command line says of the job."""
 
-    job: str | Scripts | Program
+    job: str | Job | Scripts | Program
     files: Sequence[str] = ()
     assignments: Sequence[str] = ()
     stage: str = "whole"
@@ -34,6 +40,7 @@ class Choice:
     jars: Sequence[str] = ()
     env: Mapping[str, str] | None = None  # What `mapred streaming` gives its scripts.
     requirements: Sequence[str] = ()
+    values: Mapping[str, Any] | None = None  # Settings that Python gave, as objects.
 
 
 @dataclass(frozen=True)
@@ -46,19 +53,35 @@ class Prepared:
     conf: dict[str, str]
     packages: Path | None  # What the job's own requirements installed.
 
+    def write_orders(self, skip_bad: bool, encoding: str | None, profiles: bool) -> None:
+        settings = cloudpickle.dumps(self.settings) if self.settings else pickle.dumps({})
+        orders = Orders(self.program, settings, self.conf, skip_bad, encoding, profiles)
+        (self.bundle / ORDERS).write_bytes(pickle.dumps(orders))
+
     @property
     def sample(self) -> str:
         own = [file for file in DATA.glob(f"{self.name}.*") if self.name in loading.built_in()]
         return f"file:{(own[0] if own else DATA / 'books').resolve()}"
 
 
+def file_specs(files: Files) -> list[str]:
+    """Paths and results, or a dict of them by the names that tasks open."""
+    if isinstance(files, Mapping):
+        return [f"{file_specs([file])[0]}#{name}" for name, file in files.items()]
+    listed = (
+        [files] if isinstance(files, str | os.PathLike) or hasattr(files, "_described") else files
+    )
+    return [getattr(file, "_described", None) or os.fspath(file) for file in listed]
+
+
 def prepare(choice: Choice, scratch: Path, reach_hdfs: Callable[[], "Hdfs"]) -> Prepared:
     bundle = Bundle(scratch / "bundle", reach_hdfs)
     for spec in choice.files:
-        bundle.add_named(spec)
+        bundle.add_named(spec, merges_results=choice.env is None)
     for spec in choice.archives:
         bundle.add_archive(spec)
-    given = assigned(choice.assignments)
+    given: dict[str, Any] = assigned(choice.assignments)
+    given |= {name: _as_given(name, value) for name, value in (choice.values or {}).items()}
     name, program = _bundled(choice, bundle, given)
     stage = _stage_after_settings(choice.stage, given)
     scripts = {word for command in program.commands[:3] for word in command if word.endswith(".py")}
@@ -75,10 +98,10 @@ def prepare(choice: Choice, scratch: Path, reach_hdfs: Callable[[], "Hdfs"]) -> 
         program = program._replace(commands=program.commands._replace(callers_python=False))
     program = program._replace(stage=stage, origins=bundle.origins)
     with contextlib.chdir(bundle.folder), as_the_jobs_failure("loading it", bundle):
-        job = load_here(program)
+        job = choice.job if isinstance(choice.job, Job) else load_here(program)
     if stage == "no-reducer" and program.style == "job" and not job.takes_any_setting:
         raise UserError("a job's steps say whether they have reducers; --map-only runs with none")
-    settings, conf = resolve_settings(job, given)
+    settings, conf = resolve_settings(job, given, from_python=choice.values is not None)
     if choice.jars:
         jars = Bundle(scratch / "jars", reach_hdfs)
         conf["tmpjars"] = ",".join(jars.add_named(jar).as_uri() for jar in choice.jars)
@@ -88,6 +111,19 @@ def prepare(choice: Choice, scratch: Path, reach_hdfs: Callable[[], "Hdfs"]) -> 
 def _bundled(choice: Choice, bundle: Bundle, given: dict[str, str]) -> tuple[str, Program]:
     if isinstance(choice.job, Program):
         return choice.job.options["name"], choice.job
+    if isinstance(choice.job, Job):
+        from pydoop_jobs.programs import pickled
+
+        (bundle.folder / pickled.FILE).write_bytes(
+            (packer := pickled.Packer()).pack(choice.job, given)
+        )
+        for module, file in packer.own_modules().items():
+            bundle.add_program(file, module.count(".") + (file.stem == "__init__"))
+        options = {
+            "own modules": list(packer.own_modules()),
+            "packages": packer.installed_packages(),
+        }
+        return "job", Program(style="pickled", options=options)
     if isinstance(choice.job, Scripts):
         from pydoop_jobs.programs.styles import program_of
 
@@ -95,7 +131,7 @@ def _bundled(choice: Choice, bundle: Bundle, given: dict[str, str]) -> tuple[str
         program = program_of(choice.job, bundle, given, choice.env)
         return program.style.replace("apache", "streaming"), program
     file = loading.locate(choice.job)
-    program = Program(str(file), depth=modules.package_depth(file))
+    program = Program.of(file)
     bundle.add_program(file, program.depth)
     return choice.job if choice.job in loading.built_in() else file.stem, program
 
@@ -137,20 +173,31 @@ def assigned(assignments: Iterable[str]) -> dict[str, str]:
     return given
 
 
-def resolve_settings(job: Job, texts: Mapping[str, str]) -> tuple[dict[str, Any], dict[str, str]]:
-    """The job's own settings, and Hadoop's."""
-    given, conf = {}, {}
-    for name, text in texts.items():
+def _as_given(name: str, value: Any) -> Any:
+    """Hadoop's settings are text."""
+    if not hadoop_settings.is_hadoops(name):
+        return value
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def resolve_settings(
+    job: Job, values: Mapping[str, Any], *, from_python: bool = False
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """The job's own settings, and Hadoop's. From Python, a job that declares none takes any."""
+    settings = {name: _value(name, each, values.get(name)) for name, each in job.settings.items()}
+    conf = {}
+    for name, value in values.items():
         if name in job.settings:
-            given[name] = text
-        elif hadoop_settings.is_hadoops(name) or job.takes_any_setting:
-            conf[name] = text
+            continue
+        if hadoop_settings.is_hadoops(name) or job.takes_any_setting:
+            conf[name] = str(value)
+        elif from_python and not job.settings:
+            settings[name] = value
         else:
             close = difflib.get_close_matches(name, job.settings, 1)
             known = f"It has {', '.join(job.settings) or 'none'}."
             hint = f"Did you mean {close[0]}?" if close else known
-            raise UserError(f"--set {name}: the job has no such setting. {hint}")
-    settings = {name: _value(name, each, given.get(name)) for name, each in job.settings.items()}
+            raise UserError(f"the job has no setting {name}. {hint}")
     hadoop_settings.refuse_ours(conf)
     hadoop_settings.refuse_record_level(conf, job.java)
     conf = hadoop_settings.with_new_names(conf)
@@ -158,7 +205,11 @@ def resolve_settings(job: Job, texts: Mapping[str, str]) -> tuple[dict[str, Any]
     return settings, conf
 
 
-def _value(name: str, setting: Setting, text: str | None) -> Any:
+def _value(name: str, setting: Setting, text: Any) -> Any:
+    if isinstance(text, os.PathLike) or (setting.parse and type(text) in (int, float)):
+        text = str(text)
+    if text is not None and not isinstance(text, str):
+        return text
     if text is None:
         needs_parsing = setting.parse and isinstance(setting.default, str)
         if not needs_parsing:
@@ -168,6 +219,6 @@ def _value(name: str, setting: Setting, text: str | None) -> Any:
     try:
         return TRUTHS[text.lower()] if parse is bool else parse(text)
     except KeyError:
-        raise UserError(f"--set {name}={text}: it takes true or false") from None
+        raise UserError(f"the setting {name}={text}: it takes true or false") from None
     except ValueError as mistake:
-        raise UserError(f"--set {name}={text:.80}: {mistake}") from None
+        raise UserError(f"the setting {name}={text:.80}: {mistake}") from None

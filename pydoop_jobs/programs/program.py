@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pydoop_jobs.programs.modules import package_depth
+
 ORDERS = ".orders"  # In a bundle.
 END_OF_KEY = "\ue000"  # For `--grouped`, where a key of several fields holds tabs.
 Command = tuple[str, ...]
@@ -26,6 +28,10 @@ class Program(NamedTuple):
     options: Mapping[str, Any] = {}  # The style's own.
     origins: Mapping[str, str] = {}  # The user's path of each file in the bundle.
 
+    @classmethod
+    def of(cls, file: Path) -> "Program":
+        return cls(str(file), depth=package_depth(file))
+
     @property
     def folder(self) -> Path:
         """From which the job's own modules are imported."""
@@ -38,3 +44,4 @@ class Orders(NamedTuple):
     conf: Mapping[str, str]  # Hadoop's XML loses empty values, and cannot hold control characters.
     skip_bad: bool
     encoding: str | None
+    profiles: bool

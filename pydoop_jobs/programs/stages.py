@@ -45,7 +45,10 @@ def _half(job: Job, stage: str) -> Job:
     shared: dict[str, Any] = {"settings": job.settings, "encode_key": job.encode_key}
     if stage in ("map-only", "no-reducer"):
         mapping = Step(
-            step.mapper, reader=job.reader(cut), side=step.side, join_files=step.join_files
+            step.mapper,
+            reader=step.reader or (None if step.input_names else job.reader(cut)),
+            side=step.side,
+            join_files=step.join_files,
         )
         return Job(*before, mapping, printer=print_editable, **shared)
     if stage == "grouped":
@@ -53,4 +56,11 @@ def _half(job: Job, stage: str) -> Job:
     rest = {step: replace(step, mapper=PassOn, reader=EditablePairs(step.tidy_edited), side=None)}
     for later in after:
         rest[later] = replace(later, side=rest.get(later.side) if later.side else None)
-    return Job(*rest.values(), printer=job.printer, chart=job.chart, preview=job.preview, **shared)
+    return Job(
+        *rest.values(),
+        printer=job.printer,
+        columns=job.columns,
+        chart=job.chart,
+        preview=job.preview,
+        **shared,
+    )

@@ -9,6 +9,13 @@ from typing import Any
 
 from pydoop.mapreduce.api import Mapper, Partitioner, Reducer
 
+from pydoop_jobs.formats.counters import (
+    COMBINE_INPUT,
+    COMBINE_OUTPUT,
+    MAP_OUTPUT,
+    REDUCE_GROUPS,
+    REDUCE_INPUT,
+)
 from pydoop_jobs.formats.printing import editable
 from pydoop_jobs.job import Job, Step
 from pydoop_jobs.programs.program import Program
@@ -41,7 +48,7 @@ class Pipeline(Job):
         first, separator, rest = key.decode(errors="backslashreplace").partition(
             self.separator.decode()
         )
-        return [(first, rest if separator else None)] * (value or 1)
+        return itertools.repeat((first, rest if separator else None), value or 1)
 
     def tidy(self, lines: list[bytes]) -> list[bytes]:
         """A mapper's lines, ready to be sorted."""
@@ -84,13 +91,18 @@ class RunMapper(Mapper):
         task, program = self.context.task, self.job.program
         combines = program.commands.combiner and program.stage in ("whole", "reduce-only")
         for lines in map(self.job.tidy, self.script.lines()):
+            mapped = len(lines)
             for _ in range(task.combiner_runs if combines and lines else 0):
                 lines = self._combined(lines)
+            if combines:
+                task.counters.update({COMBINE_INPUT: mapped, COMBINE_OUTPUT: len(lines)})
             in_order = task.watch or not task.reducers
             for pair in (
                 zip(lines, itertools.repeat(1)) if in_order else collections.Counter(lines).items()
             ):
                 self.context.emit(*pair)
+                mapped -= 1
+            task.counters[MAP_OUTPUT] += mapped  # Equal lines went as one pair.
 
     def _combined(self, lines: list[bytes]) -> list[bytes]:
         job, before = self.job, None
@@ -115,10 +127,15 @@ class RunReducer(Reducer):
         self.job, self.context = job, context
         self.script: Script | None = None  # The textbook reducer crashes on no input.
         self.before: bytes | None = None
+        self.key: bytes | None = None
 
     def reduce(self, context: Any) -> None:
         job, line = self.job, context.key
-        for count in context.values:
+        key, counts = line.partition(job.separator)[0], list(context.values)
+        context.task.counters[REDUCE_INPUT] += sum(counts) - len(counts)
+        context.task.counters[REDUCE_GROUPS] -= key == self.key
+        self.key = key
+        for count in counts:
             if job.program.commands.reducer:
                 self.script = self.script or job.script("reducer", job.program, context)
                 self.script.write(job.for_reducer(line, count, self.before))

@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
+from types import ModuleType
 from typing import Any
 
 from pydoop.mapreduce.api import Mapper, Reducer
@@ -20,6 +20,7 @@ from pydoop_jobs.programs import modules
 from pydoop_jobs.programs.program import Program
 from pydoop_jobs.programs.scripts import Script
 from pydoop_jobs.programs.stages import PassOn, stage_of
+from pydoop_jobs.readers.base import Source
 from pydoop_jobs.readers.lines import TabPairs
 from pydoop_jobs.worker import reducing
 from pydoop_jobs.worker.feeding import Feed
@@ -40,12 +41,16 @@ def holds_function(file: Path, role: str) -> bool:
 
 
 class FunctionFeed(Feed):
-    def give(self, batch: Any, name: str) -> None:
+    def give(self, batch: Any, source: Source) -> None:
+        if self.context.held is not None:
+            return super().give(batch, source)
         function, key = self.mapper.function, None
-        self.task.doing = lambda: f"mapping {name}, at the key {key!r:.200}"
+        self.task.doing = lambda: f"mapping {source.name}, at the key {key!r:.200}"
         for key, value in self.reader.records(batch):
             if (returned := function(key, value)) is not None:
                 self.task.check_returned(returned, "mapper", "Wmr.emit")
+        self.count_records(batch.count(b"\n"), batch)
+        return None
 
 
 class Calling:
@@ -54,7 +59,12 @@ class Calling:
     _feed = FunctionFeed
 
     def __init__(self, file: str, role: str, context: Any) -> None:
-        self.function = _function(file, role, SimpleNamespace(emit=context.emit_text))
+        wmr = ModuleType("Wmr")  # Python finds a module's functions quickest.
+        vars(wmr)["emit"] = context.emit_text
+        self.function = _function(file, role, wmr)
+
+    def map(self, context: Any) -> Any:
+        return self.function(context.key, context.value)
 
     def reduce(self, context: Any) -> None:
         if (returned := self.function(context.key, context.values)) is not None:

@@ -21,6 +21,13 @@ class Piece(NamedTuple):
     head: bytes = b""  # The file's first lines, if the piece starts later.
     hint: Any = None  # From the reader's survey.
     encoding: str | None = None  # Where the task cannot settle it alone.
+    input: str | None = None  # The name of the job's input that it belongs to.
+    reader: "Reader | None" = None  # Where the input, and not the job, says how it is read.
+    ranges: tuple[tuple[int, int], ...] = ()  # For a file without lines: the exact bytes to send.
+
+    @property
+    def size(self) -> int:
+        return sum(end - start for start, end in self.ranges or [(self.start, self.end)])
 
 
 @dataclass
@@ -36,6 +43,7 @@ class Source:
     context: Any
     reject: Callable[[BadInput], None]  # Raises it, unless bad records are being skipped.
     note: Callable[[Any], None]  # Keeps some JSON for the survey, and with the result.
+    line_of: Callable[[int], int] = lambda index: 0  # Of a record in the latest batch, if known.
 
     def chunks(self) -> Iterator[text.Chunk]:
         return text.chunks(self.name, self.stream, self.decoding)
@@ -56,6 +64,18 @@ class Survey:
     def hint(self, file: SourceFile) -> Any:
         return None
 
+    def own_cuts(self, whole: Piece, file: SourceFile) -> list[Piece] | None:
+        """The pieces of a file that is not cut at lines."""
+        return None
+
+    def record_start(self, file: SourceFile, head: bytes, near: int) -> int:
+        """Where to cut. The piece starts with the first line that starts there or later."""
+        return near
+
+    def recovers_from(self, bad: BadInput) -> bool:
+        """Whether that was a fault of the cuts, which are now mended."""
+        return False
+
     def accepts(self, notes: Iterable[Any]) -> bool:
         """False if what the tasks noted has changed the hints, so that the step must run again."""
         return True
@@ -70,6 +90,7 @@ class Reader:
     passes_over: re.Pattern[str] = containers.NO_MEMBER  # Of an archive's files.
     smallest_cut = 0  # A smaller file is cut only if the user asks for more map tasks.
     task_per_file = False
+    imports = ""  # A slow module that is worth loading before the task starts.
     unpacks = True  # Whether it is given files, which may be compressed.
 
     def survey(self, files: Sequence[SourceFile], decoding: Decoding) -> Survey:
@@ -91,6 +112,14 @@ class Reader:
 
     def records(self, batch: Any) -> Iterable[tuple[Any, Any]]:
         return batch
+
+    def glimpse(self, batch: Any) -> Iterable[tuple[Any, ...]]:
+        """Its first records, for a report. The batch must still be whole afterwards."""
+        return ()
+
+    def count(self, batch: Any, records: int) -> int:
+        """How many of the user's records there were in that many of ours."""
+        return records
 
     def size(self, batch: Any) -> int:
         return len(batch)

@@ -3,8 +3,10 @@
 import codecs
 import itertools
 from collections.abc import Iterator
+from typing import Any
 
 from hdfs_tools import text
+from pydoop_jobs.formats.lazy import native
 from pydoop_jobs.readers.base import Reader, Source
 
 HADOOP_BLOCK = 128 << 20  # Programs written for Hadoop may count on a smaller file's being whole.
@@ -21,6 +23,7 @@ class Lines(Reader):
             raw = stored.data.splitlines(keepends=True)
             lines = tidy.data.decode().split("\n")[:-1] if self.decode else tidy.data.splitlines()
             offsets = itertools.accumulate(map(len, raw[:-1]), initial=source.start + stored.start)
+            source.line_of = stored.line.__add__
             yield list(zip(offsets, lines, strict=True))
 
     def _chunks(self, source: Source) -> Iterator[tuple[text.Chunk, text.Chunk]]:
@@ -28,6 +31,9 @@ class Lines(Reader):
             return text.stored_and_tidy(source.name, source.stream, source.decoding)
         narrow = text.narrowed(source.name, source.stream, source.decoding)
         return ((chunk, chunk) for chunk in text.raw_chunks(source.name, narrow))
+
+    def glimpse(self, batch: Any) -> Any:
+        return batch
 
     def size(self, batch: list[tuple[int, str | bytes]]) -> int:
         return batch[-1][0] - batch[0][0] + len(batch[-1][1])
@@ -44,6 +50,12 @@ class Bytes(Reader):
 
     def records(self, batch: bytes) -> list[tuple[None, bytes]]:
         return [(None, batch)]
+
+    def glimpse(self, batch: bytes) -> Any:
+        return zip(batch[:1000].decode(errors="replace").splitlines(), strict=True)
+
+    def count(self, batch: bytes, records: int) -> int:
+        return batch.count(b"\n")
 
 
 class ScriptInput(Bytes):
@@ -63,9 +75,12 @@ class TabPairs(Reader):
     """A line is cut at its first tab. One without a tab is all key."""
 
     def batches(self, source: Source) -> Iterator[bytes]:
-        return (chunk.data for chunk in source.chunks())
+        for chunk in source.chunks():
+            source.line_of = chunk.line.__add__
+            yield chunk.data
+
+    def glimpse(self, batch: bytes) -> Any:
+        return self.records(batch[:1000].decode(errors="ignore").encode())
 
     def records(self, batch: bytes) -> Iterator[tuple[str, str]]:
-        for line in batch[:-1].decode().split("\n"):
-            key, _, value = line.partition("\t")
-            yield key, value
+        return zip(*native.cut_at_tabs(batch), strict=True)

@@ -1,26 +1,60 @@
 """Pairs that a job wrote earlier."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from hdfs_tools import text
 from hdfs_tools.errors import BadInput
-from pydoop_jobs.formats.printing import read_editable, read_pickled
+from pydoop_jobs.formats import unpickling
+from pydoop_jobs.formats.lazy import typed
+from pydoop_jobs.formats.printing import read_editable
 from pydoop_jobs.readers.base import Reader, Source
 
 
-class PickledPairs(Reader):
+class StepPairs(Reader):
     """What the step before emitted."""
+
+    unpacks = False
 
     def batches(self, source: Source) -> Iterator[list[bytes]]:
         while lines := source.stream.readlines(text.CHUNK):
             yield lines
 
     def records(self, batch: list[bytes]) -> Iterator[tuple[Any, Any]]:
-        return map(read_pickled, batch)
+        return typed.read_typed(batch)
+
+    def glimpse(self, batch: list[bytes]) -> Any:
+        return self.records(batch)
 
     def size(self, batch: list[bytes]) -> int:
         return sum(map(len, batch))
+
+
+class ResultPairs(Reader):
+    """An earlier result's pairs: the starts of its parts, and then its `_pairs` files."""
+
+    unpacks = False
+
+    def __init__(self, prefixes: Mapping[str, Any]) -> None:
+        self.prefixes = prefixes  # By the name of the part.
+
+    def batches(self, source: Source) -> Iterator[list[tuple[Any, Any]]]:
+        prefix = self.prefixes.get(source.name)
+        while lines := source.stream.readlines(text.CHUNK):
+            try:
+                yield list(
+                    prefix.pairs(b"".join(lines))
+                    if prefix
+                    else typed.read_typed(lines, unpickling.load)
+                )
+            except ValueError as mistake:
+                raise BadInput(source.name, 0, str(mistake)) from None
+
+    def glimpse(self, batch: Any) -> Any:
+        return batch
+
+    def size(self, batch: Any) -> int:
+        return text.CHUNK
 
 
 class EditablePairs(Reader):

@@ -9,19 +9,31 @@ from pydoop_jobs.formats.lazy import pa
 from pydoop_jobs.readers.base import Reader
 
 MAX_TITLE_LINES = 20
+ROWS_AT_ONCE = 4096
 
 
 class TableReader(Reader):
     """A plain mapper gets each row as a dict."""
 
+    imports = "pydoop_jobs.columns"
+
     def records(self, batch: Any) -> Iterator[tuple[None, dict[str, Any]]]:
-        return zip(itertools.repeat(None), batch.to_pylist())
+        return itertools.chain.from_iterable(self._runs_of_rows(batch))
+
+    def _runs_of_rows(self, batch: Any) -> Iterator[Any]:
+        names = itertools.repeat(batch.column_names)
+        for start in range(0, len(batch), ROWS_AT_ONCE):
+            cells = (column.to_pylist() for column in batch.slice(start, ROWS_AT_ONCE).columns)
+            yield zip(itertools.repeat(None), map(dict, map(zip, names, zip(*cells, strict=True))))
+
+    def glimpse(self, batch: Any) -> Any:
+        return zip(batch.slice(0, 3).to_pylist(), strict=True)
 
     def size(self, batch: Any) -> int:
         return batch.nbytes
 
     def join(self, batches: list[Any]) -> tuple[None, Any]:
-        return None, pa.concat_tables(batches)
+        return None, pa.concat_tables(batches, promote_options="permissive")
 
 
 def is_blank(line: str) -> bool:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from hdfs_tools.console import say
 from hdfs_tools.hdfs import Hdfs
+from pydoop_jobs.formats.result_folder import MARKER, SIDE_DATA
 from pydoop_jobs.results import history
-from pydoop_jobs.results.result import MARKER, SIDE_DATA
 
 DRAFT = re.compile(r"/\.[0-9a-f]{12}\.partial$")
 DRAFT_SECONDS = 3600  # A younger one may belong to an upload that is under way.

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import Hdfs
-from pydoop_jobs.results.result import Result
+from pydoop_jobs.formats.result_folder import ResultFolder
 
 
 def compare(hdfs: Hdfs, one: str, other: str) -> int:
@@ -25,6 +25,6 @@ def _as_file(hdfs: Hdfs, spec: str) -> Iterator[str]:
         yield spec.removeprefix("file:")
         return
     with tempfile.NamedTemporaryFile() as merged:
-        merged.writelines(Result.named(hdfs, spec).pieces())
+        merged.writelines(ResultFolder.named(hdfs, spec).pieces())
         merged.flush()
         yield merged.name

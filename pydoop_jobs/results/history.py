@@ -5,10 +5,12 @@ import posixpath
 import socket
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from hdfs_tools.hdfs import OWN_FOLDER, Hdfs
-from pydoop_jobs.results.result import Result
+from hdfs_tools.places import data_dir
+from pydoop_jobs.formats.result_folder import ResultFolder
 
 RUNS = f"{OWN_FOLDER}/runs"
 UPLOADS = f"{OWN_FOLDER}/uploads"
@@ -33,9 +35,9 @@ class Run(NamedTuple):
     def record(self, hdfs: Hdfs) -> str:
         return posixpath.join(hdfs.absolute(RUNS), f"{self.id}.json")
 
-    def result(self, hdfs: Hdfs) -> Result | None:
+    def result(self, hdfs: Hdfs) -> ResultFolder | None:
         """None if the run failed, or its result was removed or replaced."""
-        result = Result(hdfs, self.output)
+        result = ResultFolder(hdfs, self.output)
         return result if result.manifest.get("run") == self.id else None
 
     def may_be_running(self) -> bool:
@@ -60,3 +62,20 @@ def runs(hdfs: Hdfs) -> Iterator[Run]:
     for status in reversed(hdfs.children(hdfs.absolute(RUNS))):
         if status.path.endswith(".json"):
             yield Run(**json.loads(hdfs.read(status.path)))
+
+
+def last_run_file() -> Path:
+    """What the latest job did, whether or not it succeeded."""
+    return data_dir() / "logs/last-run.json"
+
+
+def remove(hdfs: Hdfs, path: str, run: str) -> None:
+    """A result, with all that is kept of it, unless it has been moved or replaced."""
+    result = ResultFolder(hdfs, path)
+    if result.manifest.get("run") == run:
+        for doomed in (
+            path,
+            result.side_folder,
+            posixpath.join(hdfs.absolute(RUNS), f"{run}.json"),
+        ):
+            hdfs.delete(doomed)

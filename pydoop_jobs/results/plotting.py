@@ -6,6 +6,7 @@ from pathlib import Path
 
 from hdfs_tools.errors import UserError
 from hdfs_tools.streams import as_file
+from pydoop_jobs.analyses import charts
 from pydoop_jobs.job import Job
 from pydoop_jobs.programs.hadoop_settings import SEPARATOR
 from pydoop_jobs.programs.preparing import Prepared
@@ -14,8 +15,6 @@ from pydoop_jobs.programs.preparing import Prepared
 def check(prepared: Prepared, file: Path) -> None:
     if prepared.conf.get(SEPARATOR, "\t") != "\t":
         raise UserError(f"--plot reads lines with tabs: leave out {SEPARATOR}")
-    if prepared.job.chart is None:
-        raise UserError("--plot: this job declares no chart")
     if file.suffix.lower() not in (".png", ".svg"):
         raise UserError(f"--plot {file}: the name must end in .png or .svg")
 
@@ -24,11 +23,10 @@ def draw(job: Job, pieces: Iterable[bytes], file: Path) -> bytes:
     import matplotlib
     from matplotlib.figure import Figure
 
-    assert job.chart
-    lines = (line.decode().removesuffix("\n") for line in as_file(pieces))
+    lines = (line.decode(errors="replace").removesuffix("\n") for line in as_file(pieces))
     picture = io.BytesIO()
     with matplotlib.rc_context({"text.parse_math": False}):  # A name may hold dollar signs.
         figure = Figure(figsize=(9, 5.5), layout="constrained")
-        job.chart(lines, figure)
+        (job.chart or charts.labels_and_numbers)(lines, figure)
         figure.savefig(picture, format=file.suffix[1:].lower(), dpi=120)
     return picture.getvalue()

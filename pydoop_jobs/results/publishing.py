@@ -8,21 +8,35 @@ import re
 import secrets
 import socket
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Protocol
 
+from hdfs_tools.console import say
 from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import Hdfs, HdfsError
-from hdfs_tools.sources import PIECE, SourceFile
-from hdfs_tools.streams import as_file
+from hdfs_tools.sources import SourceFile
 from pydoop_jobs.formats.parts import SIDE_FOLDER
+from pydoop_jobs.formats.result_folder import (
+    FORMAT,
+    MANIFEST,
+    MARKER,
+    SIDE_DATA,
+    SKIPPED,
+    ResultFolder,
+)
 from pydoop_jobs.programs.hadoop_settings import COMPRESS, flag
 from pydoop_jobs.programs.preparing import Prepared
 from pydoop_jobs.results.history import Run
-from pydoop_jobs.results.result import FORMAT, MANIFEST, MARKER, SIDE_DATA, SKIPPED, Result
 
 OUR_FILES = re.compile(rf"(part|_order|_books|_pydoop-jobs)-.*|_SUCCESS|{MANIFEST}|{SKIPPED}")
+
+
+class Writer(Protocol):
+    def write(self, path: str, content: bytes | Path) -> None: ...
+
+    def finish_writes(self) -> None: ...
 
 
 class Publication:
@@ -75,57 +89,52 @@ class Publication:
         return True
 
     @contextlib.contextmanager
-    def staging(self, described_input: str, encoding: str | None) -> Iterator[str]:
+    def staging(self, described_input: str, writer: Writer) -> Iterator[str]:
         hdfs, host = self.hdfs, socket.gethostname()
         self.run = run = Run(
             self.id, self.job, described_input, time.time(), self.path, host, os.getpid()
         )
-        inputs = [
-            {"name": file.name, "path": file.path, "local": not file.hdfs, "stamp": file.stamp}
-            for file in self.inputs
-        ]
-        manifest: dict[str, object] = {
-            "format": FORMAT,
-            "run": run.id,
-            "job": run.job,
-            "inputs": inputs,
-        }
-        manifest |= {"encoding": encoding, "written by Java": self.is_encoded}
-        documents = {run.record(hdfs): run._asdict(), f"{self.side}/{MANIFEST}": manifest}
+        self.writer = writer
+        writer.write(run.record(hdfs), json.dumps(run._asdict()).encode())
         hdfs.make_folder(posixpath.dirname(run.staging))
         hdfs.make_folder(run.staging, 0o700)
         try:
-            with ThreadPoolExecutor() as pool:  # Each write waits 0.4 s, while the job runs.
-                self.writes = [
-                    pool.submit(hdfs.write, path, [json.dumps(document).encode()])
-                    for path, document in documents.items()
-                ]
-                yield run.staging
+            yield run.staging
         finally:
             with contextlib.suppress(HdfsError):
                 hdfs.delete(run.staging)
                 if not self.is_published:
                     hdfs.delete(self.side)
 
-    def _keep_side_data(self, steps: Sequence[Result], skipped: Iterable[str]) -> None:
-        hdfs, first, last = self.hdfs, steps[0], steps[-1]
-        lines = as_file(line.encode(errors="backslashreplace") for line in skipped)
-        if lines.peek(1):
-            hdfs.write(f"{self.side}/{SKIPPED}", iter(lambda: lines.read(PIECE), b""))
-        for write in self.writes:
-            write.result()
-        for file in [*first.files("_notes-m-"), *last.files("_order-") * (not self.is_encoded)]:
+    def _keep_side_data(self, last: ResultFolder, skipped: Path, about: dict[str, Any]) -> None:
+        hdfs = self.hdfs
+        inputs = [
+            {"name": file.name, "path": file.path, "local": not file.hdfs, "stamp": file.stamp}
+            for file in self.inputs
+        ]
+        manifest = {"format": FORMAT, "run": self.id, "job": self.job, "inputs": inputs, **about}
+        manifest |= {"written by Java": self.is_encoded}
+        hdfs.make_folder(self.side)
+        self.writer.write(f"{self.side}/{MANIFEST}", json.dumps(manifest).encode())
+        if skipped.stat().st_size:
+            self.writer.write(f"{self.side}/{SKIPPED}", skipped)
+        for file in [*last.files("_pairs-"), *last.files("_order-") * (not self.is_encoded)]:
             kept = posixpath.join(self.side, posixpath.basename(file.path))
             try:
                 hdfs.rename(file.path, kept)
             except HdfsError:  # HDFS cannot rename across encryption zones or mounts.
                 hdfs.write(kept, file.pieces())
-        hdfs.delete(f"{last.path}/{SIDE_FOLDER}")
+        self.writer.finish_writes()
         hdfs.write(f"{last.path}/_pydoop-jobs-{FORMAT}-{self.id}", [])
 
-    def publish(self, steps: Sequence[Result], skipped: Iterable[str]) -> Result:
-        hdfs, finished = self.hdfs, steps[-1]
-        self._keep_side_data(steps, skipped)
+    def publish(self, finished: ResultFolder, skipped: Path, about: dict[str, Any]) -> ResultFolder:
+        """`about` goes into the manifest."""
+        hdfs = self.hdfs
+        try:
+            self._keep_side_data(finished, skipped, about)
+        except UserError as failure:
+            say(f"The result is whole, but its order, types and counters were not kept: {failure}")
+        hdfs.delete(f"{finished.path}/{SIDE_FOLDER}")
         # If we die between the two renames, the old result is still in plain sight.
         old = f"{self.path}.replaced-{self.id}"
         if replacing := self._must_replace():
@@ -142,4 +151,4 @@ class Publication:
                 hdfs.delete(old)
             elif replacing:
                 hdfs.rename(old, self.path)
-        return Result(hdfs, self.path)
+        return ResultFolder(hdfs, self.path)

@@ -1,91 +1,116 @@
-"""A folder of `part-*` files.
-
-All else is kept apart, so that `hadoop fs -cat RESULT/*` prints the lines alone. An empty file in
-the result names the folder that has it, and goes along when the result is moved or copied.
-"""
+"""A finished job's result, as Python sees it."""
 
 import functools
-import heapq
-import json
-import posixpath
-import re
-import subprocess
-from collections.abc import Iterator
-from functools import cached_property
-from typing import Any
+import itertools
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from types import ModuleType
+from typing import Any, NamedTuple
 
-from hdfs_tools import sources
-from hdfs_tools.console import command, say
+from hdfs_tools import engines
 from hdfs_tools.errors import UserError
-from hdfs_tools.hdfs import OWN_FOLDER, Hdfs
-from hdfs_tools.sources import SourceFile
-from pydoop_jobs.formats.parts import SIDE_FOLDER, Parts
+from hdfs_tools.hdfs import Hdfs
+from pydoop_jobs.formats import counters, unpickling
+from pydoop_jobs.formats.counters import Counters
+from pydoop_jobs.formats.result_folder import ResultFolder
+from pydoop_jobs.results.saving import ResultFile
 
-FORMAT = 2
-MARKER = re.compile(r"/_pydoop-jobs-(?P<format>\d+)-(?P<run>[\w-]+)$")
-SIDE_DATA = f"{OWN_FOLDER}/results"
-MANIFEST = "_result.json"
-SKIPPED = "_skipped.txt"
+SHOWN_ROWS = 10
 
 
-class Result(Parts):
-    def __init__(self, hdfs: Hdfs, path: str) -> None:
-        self.hdfs, self.path = hdfs, path
-        self.name = hdfs.shown(path)
-        self.side_folder = path  # As in format 1.
-        listed = hdfs.children(path)
-        for status in listed:
-            if marker := MARKER.search(status.path):
-                if int(marker["format"]) > FORMAT:
-                    raise UserError(
-                        f"{self.name} has format {marker['format']}: upgrade pydoop-jobs"
-                    )
-                self.side_folder = posixpath.join(hdfs.absolute(SIDE_DATA), marker["run"])
-            elif posixpath.basename(status.path) == SIDE_FOLDER:
-                self.side_folder = status.path
-        listed += hdfs.children(self.side_folder) if self.side_folder != path else []
-        super().__init__(sources.hdfs_file(hdfs, status) for status in listed if not status.isdir)
+class StepResult(NamedTuple):
+    counters: Counters
+
+
+class Pairs:
+    """They are read from HDFS as they are needed, each time that they are gone through."""
+
+    def __init__(self, result: "Result") -> None:
+        self._result = result
+
+    def __iter__(self) -> Iterator[tuple[Any, Any]]:
+        loads = functools.partial(unpickling.load, own_modules=self._result._modules)
+        with self._result._opened() as folder:
+            try:
+                yield from folder.pairs(loads)
+            except ValueError as mistake:
+                raise UserError(f"cannot read the pairs of {folder.name}: {mistake}") from None
+
+    def __repr__(self) -> str:
+        first = list(itertools.islice(self, SHOWN_ROWS + 1))
+        return (
+            f"<pairs {', '.join(map(repr, first[:SHOWN_ROWS]))}{', …' * (len(first) > SHOWN_ROWS)}>"
+        )
+
+
+class Result:
+    def __init__(self, folder: ResultFolder, engine: str) -> None:
+        self._path, self._described, self._engine = folder.path, folder.name, engine
+        self._manifest = manifest = folder.manifest
+        self._modules: Mapping[str, ModuleType] = {}  # Those of the job that made it.
+        self._read_paths: list[str] = []
+        self.counters = counters.from_rows(manifest.get("counters", []))
+        self.steps = [
+            StepResult(counters.from_rows(step["counters"])) for step in manifest.get("steps", [])
+        ]
 
     @classmethod
-    def named(cls, hdfs: Hdfs, spec: str) -> "Result":
-        result = cls(hdfs, hdfs.absolute(spec))
-        if not hdfs.status(result.path):
-            raise UserError(f"{result.name}: no such result; `{command()} results` lists them")
-        if not result.files("part-"):
-            raise UserError(f"{result.name} is not a result: it has no part-* files")
-        if result.files("_pydoop-jobs-") and not result.manifest and len(result.files("part-")) > 1:
-            say(f"{result.name} was made elsewhere, so its lines are merged as text, not by key")
-        return result
+    def open(cls, path: str | os.PathLike[str], *, engine: str | None = None) -> "Result":
+        with engines.connect(engine) as hadoop:
+            return cls(ResultFolder.named(hadoop.hdfs, os.fspath(path)), hadoop.engine)
 
-    @cached_property
-    def manifest(self) -> dict[str, Any]:
-        """Empty for a result that another program wrote."""
-        return next((json.load(file.open()) for file in self.files(MANIFEST)), {})
+    @property
+    def path(self) -> str:
+        """Its folder in HDFS. Once this has been read, the result is kept until you remove it."""
+        self._read_paths[:] = [self._path]
+        return self._path
 
-    def pieces(self) -> Iterator[bytes]:
-        parts = self.files("part-")
-        if self.manifest.get("written by Java"):
-            return self._decoded_by_hadoop(parts)
-        if self.manifest or len(parts) == 1 or self.files("part-m-") or self.ordered_parts():
-            return super().pieces()
-        # Hadoop's own reducers write their keys in byte order.
-        streams = (part.open() for part in parts)
-        return heapq.merge(*streams, key=lambda line: line.rstrip(b"\n").partition(b"\t")[0])
+    @property
+    def pairs(self) -> Pairs:
+        return Pairs(self)
 
-    def _decoded_by_hadoop(self, parts: list[SourceFile]) -> Iterator[bytes]:
-        """Compressed parts and sequence files, as text."""
-        from hdfs_tools.sandbox.shell import hadoop_command
+    def save(self, file: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """As `.csv`, `.jsonl` or `.parquet`, or else as text."""
+        self._save(ResultFile("save", os.fspath(file), overwrite))
 
-        paths = [re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", part.path) for part in parts]
-        command = [hadoop_command(self.hdfs.conf_dir), "fs", "-text", *paths]
-        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as shell:
-            assert shell.stdout
-            yield from iter(functools.partial(shell.stdout.read, sources.PIECE), b"")
-        if shell.returncode:
-            raise UserError(f"Hadoop cannot print {self.name} as text")
+    def to_arrow(self) -> Any:
+        return self._table().to_arrow()
 
-    def input_notes(self) -> Iterator[Any]:
-        """What the first step's reader noted."""
-        yield from self.told("reader")
-        for file in self.files("_books-"):  # Format 1.
-            yield from json.load(file.open())
+    def to_pandas(self) -> Any:
+        try:
+            import pandas  # noqa: F401
+        except ImportError:
+            raise UserError("to_pandas needs pandas: install it, or use to_arrow") from None
+        return self.to_arrow().to_pandas()
+
+    def _save(self, destination: ResultFile) -> None:
+        with self._opened() as folder:
+            destination.save(folder, self._table)
+
+    def _table(self) -> Any:
+        from pydoop_jobs.results.tabular import Table
+
+        return Table(lambda: self.pairs, self._manifest.get("columns", ()))
+
+    def _parts(self, hdfs: Hdfs) -> ResultFolder:
+        folder = ResultFolder(hdfs, self._path)
+        if not folder.all_files or folder.manifest.get("run") != self._manifest.get("run"):
+            raise UserError(f"{self._described} has been removed or replaced")
+        return folder
+
+    @contextmanager
+    def _opened(self) -> Iterator[ResultFolder]:
+        """The sandbox may have stopped since, and has other ports when it starts again."""
+        with engines.connect(self._engine) as hadoop:
+            yield self._parts(hadoop.hdfs)
+
+    def __repr__(self) -> str:
+        return f"<Result of {self._manifest.get('job', 'a job')}: {repr(self.pairs)[7:]}"
+
+    def _repr_html_(self) -> str:
+        from pydoop_jobs.report import page
+
+        return page.for_notebook(
+            self._manifest, list(itertools.islice(self._table().rows(), SHOWN_ROWS + 1))
+        )

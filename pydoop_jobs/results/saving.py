@@ -2,12 +2,28 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
 
 from hdfs_tools.errors import UserError
 from hdfs_tools.places import whole_file
 from hdfs_tools.sources import require_local
+
+if TYPE_CHECKING:
+    from pydoop_jobs.formats.result_folder import ResultFolder
+
+WRITERS = {
+    ".csv": "write_csv",
+    ".jsonl": "write_json_lines",
+    ".ndjson": "write_json_lines",
+    ".parquet": "write_parquet",
+}
+NOT_WRITTEN = (
+    ".xlsx .xls .xlsm .ods .json .xml .html .pdf .docx .png .svg .avro .orc .feather .arrow .pkl "
+    ".pickle .npy .npz .h5 .db .sqlite .gz .bz2 .xz .zst .zip .tar .tgz"
+)
 
 
 class Destination:
@@ -32,13 +48,36 @@ class Destination:
         return self.path.exists() and not self.path.is_file()
 
     def write(self, pieces: Iterable[bytes]) -> None:
+        with self.opened() as file:
+            file.writelines(pieces)
+
+    @contextmanager
+    def opened(self) -> Iterator[IO[bytes]]:
         if self.name == "-":
-            sys.stdout.buffer.writelines(pieces)
+            yield sys.stdout.buffer
             sys.stdout.buffer.flush()
         elif self._is_device:
             with self.path.open("wb") as device:
-                device.writelines(pieces)
+                yield device
         else:
             with whole_file(self.path.resolve()) as file:
-                file.writelines(pieces)
+                yield file
                 self._check()  # The job may have taken hours.
+
+
+class ResultFile(Destination):
+    """Its suffix says in which format a result is written."""
+
+    def __init__(self, flag: str, name: str, overwrite: bool) -> None:
+        if (suffix := Path(name).suffix.lower()) in NOT_WRITTEN.split():
+            raise UserError(
+                f"{flag} {name}: {suffix} is not written; use .csv, .jsonl, .parquet or .txt"
+            )
+        super().__init__(flag, name, overwrite)
+
+    def save(self, folder: "ResultFolder", table: Callable[[], Any]) -> None:
+        if method := WRITERS.get(self.path.suffix.lower()):
+            with self.opened() as file:
+                getattr(table(), method)(file)
+        else:
+            self.write(folder.pieces())

@@ -19,10 +19,10 @@ from hdfs_tools.hdfs import Hdfs
 from hdfs_tools.sources import SourceFile
 from hdfs_tools.streams import as_file
 from pydoop_jobs.formats import keys, ordering
+from pydoop_jobs.formats.result_folder import ResultFolder
 from pydoop_jobs.locations import SEPARATOR, merge_locations
 from pydoop_jobs.readers.copies import Sighting
 from pydoop_jobs.results import history
-from pydoop_jobs.results.result import Result
 from pydoop_jobs.words import words
 
 TITLE = re.compile(r"\t(?:Title: *|The Project Gutenberg E(?:Book|text) of )(.+)", re.IGNORECASE)
@@ -35,7 +35,7 @@ HEAD = 8 << 10
 FEW = 32
 
 
-def latest_index(hdfs: Hdfs) -> Result:
+def latest_index(hdfs: Hdfs) -> ResultFolder:
     for run in history.runs(hdfs):
         if run.job == "index" and (result := run.result(hdfs)):
             return result
@@ -43,7 +43,7 @@ def latest_index(hdfs: Hdfs) -> Result:
 
 
 class Library:
-    def __init__(self, index: Result) -> None:
+    def __init__(self, index: ResultFolder) -> None:
         self.index = index
         self.sightings = defaultdict(list)
         for seen in map(lambda note: Sighting(*note), index.input_notes()):

@@ -2,17 +2,18 @@
 
 import itertools
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from hdfs_tools.console import command, counted, say
 from hdfs_tools.streams import as_file
-from pydoop_jobs.results.result import Result
+from pydoop_jobs.formats.counters import STANDARD, Counters, own
+from pydoop_jobs.formats.result_folder import ResultFolder
 
 WIDTH = 96
 
 
-def preview(result: Result, limit: int | None) -> None:
+def preview(result: ResultFolder, limit: int | None) -> None:
     lines = as_file(result.pieces())
     for line in itertools.islice(lines, limit):
         text = line.decode(errors="replace").removesuffix("\n")
@@ -22,9 +23,14 @@ def preview(result: Result, limit: int | None) -> None:
         say("…")
 
 
-def report(result: Result, counters: Counter[tuple[str, str]], task_log: Path) -> None:
-    say("Counters:")
-    for (group, name), amount in sorted(counters.items()):
+def report(result: ResultFolder, counters: Counters, task_log: Path) -> None:
+    steps = result.manifest.get("steps", [])
+    for number, step in enumerate(steps, 1):
+        say(f"Counters of step {number}:" if len(steps) > 1 else "Counters:")
+        for group, name, amount in step["counters"]:
+            if (group, name) in STANDARD:
+                say(f"  {name} = {amount:,}")
+    for (group, name), amount in sorted(own(counters).items()):
         say(f"  {group}: {name} = {amount:,}")
     if task_log.stat().st_size:
         say(f"The tasks printed something: `{command()} logs` shows it.")
@@ -32,3 +38,29 @@ def report(result: Result, counters: Counter[tuple[str, str]], task_log: Path) -
         showing = f"{command()} show --skipped {result.name}"
         say(f"Skipped {counted(skipped, 'bad record')}, which `{showing}` prints")
     say(f"Result: {result.name}")
+
+
+def profile(result: ResultFolder) -> None:
+    """The seconds of all tasks together."""
+    functions: dict[str, Counter[str]] = defaultdict(Counter)
+    stages: Counter[str] = Counter()
+    for step in result.manifest.get("steps", []):
+        for file, number, function, line, seconds in (
+            x for task in step["tasks"] for x in task["profile"]
+        ):
+            if file:
+                functions[function][f"{file}:{number}  {line}"] += seconds
+            else:
+                stages[function] += seconds
+    total = stages.total() + sum(map(Counter.total, functions.values())) or 1
+
+    def show(seconds: float, what: str) -> None:
+        say(f"{seconds:8.2f} s {seconds / total:4.0%}  {what:.{WIDTH}}")
+
+    say("Where the tasks' time went:")
+    for function, lines in sorted(functions.items(), key=lambda pair: -pair[1].total())[:8]:
+        show(lines.total(), function)
+        for line, seconds in lines.most_common(3):
+            show(seconds, f"    {line}")
+    for stage in dict.fromkeys(["reading", "shuffle", "writing", *stages]):
+        show(stages[stage], stage)

@@ -1,19 +1,17 @@
 """Hadoop's settings for a job. They are all that differs between the engines."""
 
-import os
 import platform
 import sys
 from pathlib import Path
 
 from hdfs_tools.engines import Hadoop
-from hdfs_tools.sandbox.settings import MASTER_OPTIONS, cores
-from hdfs_tools.toolchain import pydoop
+from hdfs_tools.sandbox.settings import MASTER_OPTIONS
 from pydoop_jobs.job import Step
 from pydoop_jobs.programs.preparing import Prepared
 from pydoop_jobs.programs.program import END_OF_KEY
+from pydoop_jobs.runner.forking import TASK_ENVIRONMENT, python_path
 from pydoop_jobs.runner.jvm import HEAP_MB_A_TASK, Jvm
 from pydoop_jobs.runner.plan import PlannedStep
-from pydoop_jobs.worker import native
 from pydoop_jobs.worker.feeding import feed_of
 
 Conf = dict[str, object]
@@ -37,8 +35,11 @@ main()
 """
 
 
-def for_job(hadoop: Hadoop, prepared: Prepared, jvm: Jvm, python_archive: str | None) -> Conf:
+def for_job(
+    hadoop: Hadoop, prepared: Prepared, jvm: Jvm, scratch: Path, python_archive: str | None
+) -> Conf:
     conf: Conf = {
+        **{f"pydoop.jobs.env.{name}": value for name, value in TASK_ENVIRONMENT.items()},
         "mapreduce.job.name": prepared.name,
         "pydoop.jobs.old.names": str(prepared.job.takes_any_setting).lower(),
         "pydoop.jobs.python.bootstrap": BOOTSTRAP,
@@ -54,32 +55,36 @@ def for_job(hadoop: Hadoop, prepared: Prepared, jvm: Jvm, python_archive: str | 
         "mapreduce.reduce.input.buffer.percent": 0.9,
     }
     if hadoop.engine == "local":
-        return conf | _in_this_machine(prepared, jvm.scratch)
-    return conf | _on_yarn(hadoop, prepared, jvm, python_archive)
+        return conf | _in_this_machine(prepared, scratch)
+    return conf | _on_yarn(hadoop, prepared, jvm.container_options(scratch), python_archive)
 
 
 def _in_this_machine(prepared: Prepared, scratch: Path) -> Conf:
-    path = [pydoop.site(), native.build().ensure(), *filter(None, [prepared.packages])]
-    path += map(Path.absolute, map(Path, filter(None, os.environ.get("PYTHONPATH", "").split(":"))))
     return {
         "pydoop.jobs.python": sys.executable,
-        "pydoop.jobs.python.path": "\n".join(map(str, path)),
+        "pydoop.jobs.python.path": "\n".join(python_path(prepared.packages)),
         "pydoop.jobs.bundle": prepared.bundle,
         "pydoop.jobs.scratch": scratch,
-        "pydoop.jobs.poll.ms": 10,
+        "pydoop.jobs.poll.ms": 3,
         # The JVM works in `scratch`, and its shuffle cannot spell a path that has a space.
         "mapreduce.cluster.local.dir": "/proc/self/cwd/local",
         "mapreduce.jobtracker.staging.root.dir": "/proc/self/cwd/staging",
     }
 
 
-def _on_yarn(hadoop: Hadoop, prepared: Prepared, jvm: Jvm, python_archive: str | None) -> Conf:
+def _on_yarn(
+    hadoop: Hadoop, prepared: Prepared, sharing: list[str], python_archive: str | None
+) -> Conf:
     from pydoop_jobs.runner.shipping import Shipment, bundle_archive
 
     shipment = Shipment(hadoop.hdfs)
     archives = [shipment.worker(prepared.bundle)]
     archives += [shipment.packages(prepared.packages)] if prepared.packages else []
-    archives += [shipment.libraries()]
+    archives += [
+        shipment.libraries(
+            prepared.program.options.get("packages", ()) if hadoop.engine == "cluster" else ()
+        )
+    ]
     path = [archive.partition("#")[2] for archive in archives]
     pythons = [f"python{VERSION}", "python3"] if hadoop.engine == "cluster" else [sys.executable]
     if python_archive:
@@ -96,11 +101,9 @@ def _on_yarn(hadoop: Hadoop, prepared: Prepared, jvm: Jvm, python_archive: str |
         "pydoop.jobs.poll.ms": 500 if hadoop.engine == "cluster" else 100,
         "mapreduce.job.ubertask.enable": "false",  # The master's container has no room for Python.
     }
-    options = " ".join([f"-Xmx{HEAP_MB_A_TASK}m -XX:TieredStopAtLevel=1", *jvm.container_options])
+    options = " ".join([f"-Xmx{HEAP_MB_A_TASK}m -XX:TieredStopAtLevel=1", *sharing])
     if hadoop.engine == "yarn":
-        conf["yarn.app.mapreduce.am.command-opts"] = " ".join(
-            [MASTER_OPTIONS, *jvm.container_options]
-        )
+        conf["yarn.app.mapreduce.am.command-opts"] = " ".join([MASTER_OPTIONS, *sharing])
     for kind in ("map", "reduce"):
         conf[f"mapreduce.{kind}.memory.mb"] = HEAP_MB_A_TASK + JVM_OVERHEAD_MB + PYTHON_MB
         conf[f"mapreduce.{kind}.java.opts"] = options
@@ -114,18 +117,7 @@ def for_step(number: int, step: Step, split_bytes: int, plan: Path, output: str)
         "pydoop.jobs.splits": plan,
         "pydoop.jobs.output": output,
         # Room for one spill of a split's output. Java clears it all, which a small job would feel.
-        "mapreduce.task.io.sort.mb": min(256, 8 + (shuffled >> 20)),
-    }
-
-
-def for_early_start(hadoop: Hadoop, step: Step, maps: int, reducers: int) -> Conf:
-    """The first tasks' Pythons start at once, and import while Hadoop sets the job up."""
-    if hadoop.engine != "local":
-        return {}
-    return {
-        "pydoop.jobs.early.map": min(maps, cores()),
-        "pydoop.jobs.early.map.import": feed_of(step.mapper).imports,
-        "pydoop.jobs.early.reduce": min(reducers, cores()),
+        "mapreduce.task.io.sort.mb": min(256, 2 + (shuffled >> 20)),
     }
 
 

@@ -1,25 +1,23 @@
 """The JVM that runs Driver.java, and the events that it prints."""
 
 import contextlib
-import os
-import signal
-import subprocess
-import threading
+import itertools
 import time
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote_plus
 
-from hdfs_tools.console import Progress, say
+from hdfs_tools.console import Progress, say, tell
 from hdfs_tools.engines import Hadoop
 from hdfs_tools.errors import UserError
+from pydoop_jobs.formats.counters import Counters
+from pydoop_jobs.runner.channels import OwnJvm, WarmEngine
 from pydoop_jobs.runner.failures import TaskFailure, hadoop_failure
 from pydoop_jobs.runner.jvm import Jvm
-from pydoop_jobs.runner.plan import Counters
 
 MARKER = "pydoop-jobs|"
-KILL_SECONDS = 30  # For YARN to confirm that it killed the application.
 
 
 def parse_event(text: str) -> list[str]:
@@ -35,100 +33,113 @@ def write_properties(settings: Mapping[str, object], file: Path) -> None:
     file.write_text("".join(lines), encoding="utf-8", errors="replace")
 
 
+class Finished(NamedTuple):
+    counters: Counters
+    notes: list[bytes]
+    mapping_seconds: float
+    reducing_seconds: float
+    failed_attempts: list[tuple[str, float]]  # With when we heard of each.
+
+
 class Driver:
-    def __init__(self, jvm: Jvm, scratch: Path, kept_log: Path) -> None:
-        self.scratch, self.log, self.kept_log = scratch, scratch / "hadoop.log", kept_log
-        self.jvm = jvm
-        self.seconds = (0.0, 0.0)  # That the last job spent mapping, and then reducing.
-        self._start()
+    def __init__(self, hadoop: Hadoop, jvm: Jvm, scratch: Path, kept_log: Path) -> None:
+        self.hadoop, self.jvm, self.scratch, self.kept_log = hadoop, jvm, scratch, kept_log
+        self.names = (scratch / f"request-{number}" for number in itertools.count())
+        self.unwritten = 0
+        self.folder = scratch  # Where the last JVM worked.
+        self.channel: OwnJvm | WarmEngine | None = None
+        self._open()
 
-    def _start(self) -> None:
-        with self.log.open("wb") as errors:
-            self.process = subprocess.Popen(
-                self.jvm.command,
-                env=self.jvm.env,
-                cwd=self.scratch,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=errors,
-                encoding="utf-8",
-                errors="replace",
-                start_new_session=True,
-            )
+    def _open(self) -> OwnJvm | WarmEngine:
+        if self.channel is None and self.jvm.may_stay_warm:
+            with contextlib.suppress(OSError):
+                self.channel = WarmEngine(self.jvm, self.hadoop)
+        self.channel = self.channel or OwnJvm(self.jvm, self.scratch)
+        return self.channel
 
-    def run(self, title: str, conf: Mapping[str, object], hadoop: Hadoop) -> Counters:
-        """Run one Hadoop job. A failure ends its other tasks too."""
-        if self.process.returncode is not None:
-            self._start()
-        try:
-            return self._follow(title, conf, hadoop)
-        except UserError:
-            self.close()
-            raise
+    def _request(self, settings: Mapping[str, object]) -> None:
+        write_properties(settings, file := next(self.names))
+        with contextlib.suppress(ConnectionError):  # Its events will end, and say so.
+            print(file, file=self._open().requests, flush=True)
 
-    def _follow(self, title: str, conf: Mapping[str, object], hadoop: Hadoop) -> Counters:
-        retries = hadoop.engine != "local"  # YARN tries a task that was killed again.
-        assert self.process.stdin
-        write_properties(conf, file := self.scratch / "step.properties")
-        with contextlib.suppress(BrokenPipeError):
-            print(file, file=self.process.stdin, flush=True)
+    def write(self, path: str, content: bytes | Path) -> None:
+        """Starts to store a file in HDFS. `finish_writes` waits for it."""
+        source = content if isinstance(content, Path) else next(self.names)
+        if isinstance(content, bytes):
+            source.write_bytes(content)
+        self._request({"pydoop.jobs.write.from": source, "pydoop.jobs.write.to": path})
+        self.unwritten += 1
+
+    def finish_writes(self) -> None:
+        events = self._events()
+        while self.unwritten:
+            kind, *fields = next(events, ["failed", ""])
+            if kind == "failed":
+                raise self._failure(fields[0])
+
+    def run(self, title: str, conf: Mapping[str, object], check: Callable[[], None]) -> Finished:
+        """Run one Hadoop job. `check` raises if something that it needs has died."""
+        retries = self.hadoop.engine != "local"  # YARN tries a task that was killed again.
+        self._request(conf)
         counters: Counters = Counter()
+        notes: dict[str, list[str]] = defaultdict(list)
+        failed: list[tuple[str, float]] = []
         latest: TaskFailure | None = None
-        self.seconds = (0.0, 0.0)
+        mapping = spent = 0.0
         with Progress(title) as progress:
             for kind, *fields in self._events():
                 if kind == "started" and retries:
-                    say(f"{title}: {fields[0].replace('job_', 'application_')}")
+                    tell(f"{title}: {fields[0].replace('job_', 'application_')}")
                 elif kind == "progress":
-                    hadoop.require_alive()
+                    check()
                     maps, reduces = map(float, fields[1:])
                     spent = time.monotonic() - progress.started
-                    mapping = spent if maps < 1 else self.seconds[0]
-                    self.seconds = (mapping, spent - mapping)
+                    mapping = spent if maps < 1 else mapping
                     waiting = "waiting for Hadoop, " * (fields[0] == "PREP")
-                    progress.show(f"{waiting}map {maps:.0%}, reduce {reduces:.0%}")
+                    done = (maps + reduces) / 2 if conf["mapreduce.job.reduces"] else maps
+                    progress.show(f"{waiting}map {maps:.0%}, reduce {reduces:.0%}", done)
                 elif kind == "task-failed":
                     latest = TaskFailure(*fields)
                     if latest.is_certain or not retries:
                         raise latest
                     say(f"{latest.attempt} failed, and Hadoop may try it again")
+                    failed.append((latest.attempt, time.time()))
+                elif kind == "notes":
+                    notes[fields[0]].append(fields[1])
                 elif kind == "counter":
-                    counters[fields[0], fields[1]] += int(fields[2])
+                    counters[fields[0].strip(), fields[1]] += int(fields[2])
                 elif kind == "succeeded":
-                    return counters
+                    whole = ["".join(pieces).encode() for _, pieces in sorted(notes.items())]
+                    return Finished(counters, whole, mapping, spent - mapping, failed)
                 elif kind == "failed":
                     if (told := parse_event(fields[0]))[0] == "task-failed":
                         latest = TaskFailure(*told[1:])
                     raise latest or self._failure(fields[0])
+        check()
         raise self._failure("")
 
+    def _logged(self) -> bytes:
+        channel = self._open()
+        with channel.log.open("rb") as log:
+            log.seek(channel.log_start)
+            return log.read()
+
     def _failure(self, told: str) -> UserError:
-        return hadoop_failure(told, self.log.read_text(errors="replace"), self.kept_log)
+        return hadoop_failure(told, self._logged().decode(errors="replace"), self.kept_log)
 
     def _events(self) -> Iterator[list[str]]:
-        assert self.process.stdout
-        for line in self.process.stdout:
-            event = parse_event(line)
-            yield parse_event(event[1]) if event[0] == "diagnostics" else event
+        with contextlib.suppress(ConnectionError):
+            for line in self._open().events:
+                event = parse_event(line)
+                self.unwritten -= event[0] == "written"
+                yield parse_event(event[1]) if event[0] == "diagnostics" else event
 
     def close(self) -> None:
-        """The driver ends its job when its input ends. What is left of its group is killed."""
-        assert self.process.stdin
-        assert self.process.stdout
-        if self.process.returncode is not None:
-            return
-        impatience = threading.Timer(KILL_SECONDS, self._kill)
-        impatience.start()
-        try:
-            with contextlib.suppress(BrokenPipeError):
-                self.process.stdin.close()
-            self.process.stdout.read()
-        finally:
-            impatience.cancel()
-            self._kill()
-            self.process.wait()
-            self.log.replace(self.kept_log)
-
-    def _kill(self) -> None:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self.process.pid, signal.SIGKILL)
+        if self.channel:
+            try:
+                with contextlib.suppress(OSError):  # The disk may be full.
+                    self.kept_log.write_bytes(self._logged())
+                self.folder = self.channel.folder
+            finally:
+                self.channel.close()
+        self.channel, self.unwritten = None, 0

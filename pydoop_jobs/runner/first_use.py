@@ -8,7 +8,7 @@ from hdfs_tools.places import disk_use, own_cache_dir
 from hdfs_tools.sandbox import daemons
 from hdfs_tools.toolchain import hadoop, pydoop, tools
 from hdfs_tools.toolchain.builds import Build, side_by_side
-from pydoop_jobs.runner import jvm
+from pydoop_jobs.runner import forking, jvm
 from pydoop_jobs.worker import native
 
 BUILD = re.compile(r"(?!packages-|resolved-)[\w.-]+-[0-9a-f]{16}|.*\.partial-\w+")
@@ -62,3 +62,11 @@ def remove_other_versions() -> int:
             freed += disk_use(folder)
             shutil.rmtree(folder, ignore_errors=True)
     return freed
+
+
+def get_ready(engine: str) -> None:
+    """Builds what is missing, and starts the tasks' Python, which then loads beside ours."""
+    build_missing(engine)
+    if engine == "local":
+        daemons.Sandbox().create()
+        forking.nursery()

@@ -2,7 +2,6 @@
 
 import functools
 import os
-import re
 import subprocess
 from pathlib import Path
 
@@ -13,10 +12,10 @@ from hdfs_tools.sandbox import settings
 from hdfs_tools.sandbox.daemons import Sandbox, guarded_environment
 from hdfs_tools.toolchain import hadoop as jars
 from hdfs_tools.toolchain import pydoop
-from hdfs_tools.toolchain.builds import Build, fingerprint, run_tool
+from hdfs_tools.toolchain.builds import Build, fingerprint
+from pydoop_jobs.runner import class_sharing
 
 SOURCES = sorted(Path(__file__).with_name("java").glob("*.java"))
-DRIVER = "pydoopjobs.Driver"
 HEAP_MB_A_TASK = 640
 
 
@@ -51,55 +50,64 @@ def cluster_class_path(command: str) -> str:
 
 
 class Jvm:
-    def __init__(self, hadoop: Hadoop, scratch: Path, *, handles_records: bool) -> None:
-        self.scratch = scratch
-        self.container_options: list[str] = []
+    def __init__(self, hadoop: Hadoop, *, handles_records: bool, forks: bool) -> None:
+        self.hadoop, self.handles_records = hadoop, handles_records
+        # A job's own jars must not stay loaded, and only forked tasks get our environment.
+        self.may_stay_warm = forks and not handles_records
         self.archive: Build | None = None
         if hadoop.engine == "cluster":
-            command = engines.cluster_command()
-            self.command = [command, "jar", str(job_jar(cluster_class_path(command))), DRIVER]
-            # `hadoop jar` unpacks into Java's temporary folder, and the driver works in `scratch`.
+            # `hadoop jar` unpacks into Java's temporary folder, and the driver works in its own.
             own_temporary = f"{os.environ.get('HADOOP_OPTS', '')} -Djava.io.tmpdir=."
             self.env = {**os.environ, "HADOOP_OPTS": own_temporary}
             return
         class_path = jars.class_path()
         self.class_path = f"{job_jar(class_path)}:{class_path}"
-        options = [*settings.java_options(Sandbox().home), f"-Djava.io.tmpdir={scratch}"]
-        # Where Java only moves bytes, the optimising compiler would cost more than it saves.
-        options += [] if handles_records else ["-XX:TieredStopAtLevel=1"]
-        options += ["-XX:+UseSerialGC", "-Xms128m", "-Xmn48m"]
-        options += [f"-Xmx{256 + HEAP_MB_A_TASK * settings.cores()}m", "-Xlog:disable"]
-        options += ["-XX:+UseTransparentHugePages"]
-        name = f"classes-{hadoop.engine}-{edition()}-"
-        name += fingerprint(self.class_path, str(os.stat(jars.java()).st_mtime))
-        self.archive = Build(name, "Saving the classes that Java loaded", self._dump)
-        if self.archive.path.exists():
-            sharing = f"-XX:SharedArchiveFile={self.archive.path / 'classes.jsa'}"
-        else:
-            sharing = f"-XX:DumpLoadedClassList={scratch / 'classes-%p.txt'}"
-        options += [sharing]
-        # Java uses the archive only if the class path starts as it did when that was made.
-        self.container_options = [sharing, "-cp", f"{self.class_path}:$CLASSPATH"]
-        self.command = [jars.java(), *options, "-cp", f"{self.class_path}:{hadoop.conf}", DRIVER]
-        self.env = guarded_environment()
-        self.env["HADOOP_CONF_DIR"] = str(hadoop.conf)
-
-    def remember_classes(self) -> None:
-        """After a first job. Later JVMs map these classes instead of parsing and checking them."""
-        if self.archive and any(self.scratch.glob("classes-*.txt")):
-            self.archive.ensure()
-
-    def _dump(self, folder: Path) -> None:
-        lists = (file.read_text() for file in sorted(self.scratch.glob("classes-*.txt")))
-        lines = (
-            line for text in lists for line in text.split("\n")[:-1] if " source: " not in line
+        self.edition = fingerprint(
+            self.class_path, str(os.stat(jars.java()).st_mtime), str(settings.cores())
         )
-        # Later JDKs number the classes, and each JVM in its own way.
-        names = dict.fromkeys(re.sub(r" id: \d+.*", "", line) for line in lines)
-        (folder / "classes.txt").write_text("".join(f"{name}\n" for name in names))
-        options = ["-Xshare:dump", "-XX:SharedClassListFile=classes.txt"]
-        options += ["-XX:SharedArchiveFile=classes.jsa", "-cp", self.class_path]
-        run_tool("Java", [jars.java(), *options], folder)
+        self.archive = class_sharing.archive(f"classes-{hadoop.engine}-{edition()}-{self.edition}")
+        self.env = guarded_environment() | {"HADOOP_CONF_DIR": str(hadoop.conf)}
+
+    def command(self, folder: Path, main_class: str = "Driver") -> list[str]:
+        """To be run in `folder`."""
+        if self.archive is None:
+            command = engines.cluster_command()
+            return [
+                command,
+                "jar",
+                str(job_jar(cluster_class_path(command))),
+                f"pydoopjobs.{main_class}",
+            ]
+        options = [*settings.java_options(Sandbox().home), f"-Djava.io.tmpdir={folder}"]
+        # Where Java only moves bytes, the optimising compiler would cost more than it saves.
+        options += [] if self.handles_records else ["-XX:TieredStopAtLevel=1"]
+        options += [
+            "-XX:+UseSerialGC",
+            "-Xms128m",
+            "-Xmn48m",
+            "-XX:-ShrinkHeapInSteps",
+            "-Xlog:disable",
+        ]
+        options += [
+            f"-Xmx{256 + HEAP_MB_A_TASK * settings.cores()}m",
+            "-XX:+UseTransparentHugePages",
+        ]
+        options += [
+            class_sharing.option(self.archive, folder),
+            "-cp",
+            f"{self.class_path}:{self.hadoop.conf}",
+        ]
+        return [jars.java(), *options, f"pydoopjobs.{main_class}"]
+
+    def container_options(self, folder: Path) -> list[str]:
+        if self.archive is None:
+            return []
+        # Java uses the archive only if the class path starts as it did when that was made.
+        return [class_sharing.option(self.archive, folder), "-cp", f"{self.class_path}:$CLASSPATH"]
+
+    def remember_classes(self, folder: Path) -> None:
+        if self.archive:
+            class_sharing.make_in_background(self.archive, self.class_path, folder)
 
 
 def pydoop_format_jars(engine: str) -> list[str]:

@@ -2,22 +2,26 @@
 
 import json
 import math
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hdfs_tools import text
 from hdfs_tools.console import say, size_in_words
 from hdfs_tools.encodings import MIXED, UTF8, Decoding
 from hdfs_tools.errors import BadInput, UserError
 from hdfs_tools.sources import SourceFile
+from pydoop_jobs.formats.counters import Counters, as_rows, from_rows
 from pydoop_jobs.formats.parts import Parts
 from pydoop_jobs.job import MAX_REDUCERS, Job, Step
 from pydoop_jobs.programs import hadoop_settings as named
 from pydoop_jobs.readers.base import Reader, Survey
 from pydoop_jobs.runner import splits
 from pydoop_jobs.runner.failures import LineNumbers
+from pydoop_jobs.runner.inputs import Input
+from pydoop_jobs.runner.splits import Reading
 from pydoop_jobs.worker.feeding import feed_of
 from pydoop_jobs.worker.mapping import Split
 
@@ -25,7 +29,6 @@ ONE_REDUCER_BYTES = 32 << 20
 BYTES_A_REDUCER = 1 << 30
 MAX_SIDE_INPUT = 256 << 20
 MAX_REMARKS = 20
-Counters = Counter[tuple[str, str]]
 
 
 class PlannedStep(NamedTuple):
@@ -35,12 +38,13 @@ class PlannedStep(NamedTuple):
     reducers: int
     side: Parts | None
     paths: Mapping[str, str]  # Of the files that were uploaded.
+    readers: Sequence[Reader]
 
 
 @dataclass
 class Plan:
     job: Job
-    files: Sequence[SourceFile]
+    inputs: Sequence[Input]
     conf: Mapping[str, str]
     run_step: Callable[[PlannedStep], tuple[Parts, Counters]]
     tasks_at_once: int = 1
@@ -54,7 +58,9 @@ class Plan:
         self.outputs: list[Parts] = []
         self.counters: Counters = Counter()
         self.encodings: dict[str, str] = {}
-        self.surveys: dict[type[Reader], Survey] = {}
+        self.surveys: dict[object, Survey] = {}
+        self.steps: list[dict[str, Any]] = []  # What each did, as JSON.
+        self.files = [file for given in self.inputs for file in given.files]
         self.remarks: list[str] = []
         self.reducers = self.reducers or named.number(self.conf, named.REDUCERS)
         if self.reducers and self.reducers > MAX_REDUCERS:
@@ -63,12 +69,26 @@ class Plan:
     def run(self) -> Parts:
         """The last step's output."""
         for number in range(len(self.job.steps)):
+            started = time.time()
             output, counters = self._run_until_settled(number)
             self.outputs.append(output)
             self.remarks += output.told("remarks")
+            tasks = sorted(output.told("tasks"), key=lambda task: task["name"])
+            for task in tasks:
+                counters.update(from_rows(task["counters"]))
+            combines = bool(self.job.steps[number].combiner)
+            self.steps.append(
+                {
+                    "counters": as_rows(counters),
+                    "tasks": tasks,
+                    "started": started,
+                    "ended": time.time(),
+                    "combines": combines,
+                }
+            )
             for (group, name), amount in counters.items():
-                # These describe the ends of the whole job.
-                earlier = 0 if group in ("Input", "Output") else self.counters[group, name]
+                # These describe the input, however often it is read.
+                earlier = 0 if group == "Input" else self.counters[group, name]
                 self.counters[group, name] = earlier + amount
         self.remarks += [each for survey in self.surveys.values() for each in survey.remarks()]
         remarks = list(dict.fromkeys(self.remarks))
@@ -80,38 +100,57 @@ class Plan:
 
     def skipped(self) -> Iterator[str]:
         """The records that `--skip-bad` passed over. Steps that share a reader met the same."""
-        by_reader = {self.job.reader(n): output for n, output in enumerate(self.outputs)}
-        numbers = LineNumbers(self.files)
-        for file in (file for output in by_reader.values() for file in output.files("_bad-")):
-            for record in file.open():
+        numbers, seen = LineNumbers(self.files), set[object]()
+        for output in self.outputs:
+            places = set[object]()
+            for record in (record for file in output.files("_bad-") for record in file.open()):
                 bad = numbers.from_file_start(BadInput(*json.loads(record)))
-                self.counters["Input", "bad records skipped"] += 1
-                yield f"{bad.place}: {bad.cause}\t{bad.text}\n"
+                places.add(place := (bad.file, bad.line or bad.text))
+                if place not in seen:
+                    self.counters["Input", "bad records skipped"] += 1
+                    yield f"{bad.place}: {bad.cause}\t{bad.text}\n"
+            seen |= places
 
     def _run_until_settled(self, number: int) -> tuple[Parts, Counters]:
-        reader, survey = self.job.reader(number), self._survey(number)
+        readings = self._readings(number)
         while True:
-            planned = self._planned(number, reader, survey)
+            planned = self._planned(number, readings)
             try:
                 output, counters = self.run_step(planned)
             except BadInput as bad:
-                if bad.cause == MIXED and self._settle_encodings(planned, reader, bad.file):
+                if bad.cause == MIXED and self._settle_encodings(
+                    planned, readings[0].reader, bad.file
+                ):
                     self.remark(f"{bad.file} is not UTF-8: running again")
-                    continue
-                raise LineNumbers(survey.files).from_file_start(bad) from None
-            if survey.accepts(output.told("reader")):
+                elif any(reading.survey.recovers_from(bad) for reading in readings):
+                    self.remark(f"{bad.file} was cut inside a record: running again with it whole")
+                else:
+                    raise LineNumbers(planned.files).from_file_start(bad) from None
+                continue
+            noted = (output.told(f"reader {given.name or ''}".strip()) for given, _, _ in readings)
+            if all(
+                [
+                    reading.survey.accepts(notes)
+                    for reading, notes in zip(readings, noted, strict=True)
+                ]
+            ):
                 return output, counters
             self.remark(
                 "The input holds copies or namesakes: running again, now that they are known"
             )
 
-    def _survey(self, number: int) -> Survey:
+    def _readings(self, number: int) -> list[Reading]:
         if not self.job.reads_input(number):
-            return Survey(self.outputs[-1].files("part-"))
-        reader = self.job.reader(number)
-        if type(reader) not in self.surveys:
-            self.surveys[type(reader)] = reader.survey(self.files, Decoding(self.encoding))
-        return self.surveys[type(reader)]
+            parts = self.outputs[-1].files("part-")
+            return [Reading(Input(None, parts), self.job.reader(number), Survey(parts))]
+        readings, names = [], self.job.steps[number].input_names
+        for place, given in enumerate(self.inputs):
+            if not names or given.name in names:
+                reader = given.reader or self.job.reader(number, given.name)
+                if (alike := (place, type(reader), repr(vars(reader)))) not in self.surveys:
+                    self.surveys[alike] = reader.survey(given.files, Decoding(self.encoding))
+                readings.append(Reading(given, reader, self.surveys[alike]))
+        return readings
 
     def _settle_encodings(self, planned: PlannedStep, reader: Reader, failed: str) -> bool:
         """Whether a file was wrongly taken for UTF-8, by tasks that saw only a part of it."""
@@ -127,8 +166,9 @@ class Plan:
                 self.encodings[file.name] = text.settle(file.name, file.open(), decoding)
         return self.encodings.get(failed, UTF8) != was
 
-    def _planned(self, number: int, reader: Reader, survey: Survey) -> PlannedStep:
-        step, files = self.job.steps[number], survey.files
+    def _planned(self, number: int, readings: Sequence[Reading]) -> PlannedStep:
+        step = self.job.steps[number]
+        files = [file for reading in readings for file in reading.survey.files]
         asked, size = named.number(self.conf, named.MAPS), sum(file.size for file in files)
         count = asked or splits.default_count(files, self.tasks_at_once)
         if largest := named.number(self.conf, named.LARGEST_SPLIT):
@@ -136,10 +176,18 @@ class Plan:
         if smallest := named.number(self.conf, named.SMALLEST_SPLIT, 0):
             count = max(1, min(count, size // smallest))
         planned = splits.plan(
-            survey, reader, count, is_asked=bool(asked), paths=self.paths, encodings=self.encodings
+            readings, count, is_asked=bool(asked), paths=self.paths, encodings=self.encodings
         )
         reducers = self._reducers(step, sum(map(splits.weight, files))) if step.shuffles else 0
-        return PlannedStep(number, files, planned, reducers, self._side(step), self.paths)
+        return PlannedStep(
+            number,
+            files,
+            planned,
+            reducers,
+            self._side(step),
+            self.paths,
+            [reading.reader for reading in readings],
+        )
 
     def _reducers(self, step: Step, size: int) -> int:
         if isinstance(step.reducers, int):

@@ -24,7 +24,7 @@ from hdfs_tools.toolchain.builds import fingerprint
 from pydoop_jobs.results.history import ARCHIVES
 from pydoop_jobs.worker import native
 
-TASK_PACKAGES = ["chardet", "numpy", "pyarrow", "python-calamine", "python-dateutil"]
+TASK_PACKAGES = ["chardet", "cloudpickle", "numpy", "pyarrow", "python-calamine", "python-dateutil"]
 NOT_NEEDED = {"tests", "include", "..", "__pycache__"}
 USES_HDFS = re.compile(rb"pydoop.*\b(hdfs|hadut|avrolib)\b")
 Entries = Iterable[tuple[str, Path]]
@@ -75,8 +75,12 @@ class Shipment:
             self.hdfs.write_once(path, pieces())
         return f"{path}#{link}"
 
-    def libraries(self) -> str:
-        found = _distributions(TASK_PACKAGES)
+    def libraries(self, imported: Iterable[str]) -> str:
+        """With the installed packages that a script's or a notebook's job refers to."""
+        owners = importlib.metadata.packages_distributions() if imported else {}
+        found = _distributions(
+            [*TASK_PACKAGES, *(each for name in imported for each in owners.get(name, ()))]
+        )
 
         def entries() -> Iterator[tuple[str, Path]]:
             yield from _under(pydoop.site())

@@ -5,20 +5,22 @@ import math
 import pickle
 import re
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from hdfs_tools import text
 from hdfs_tools.encodings import UTF8
 from hdfs_tools.sources import SourceFile
 from pydoop_jobs.readers.base import Piece, Reader, Survey
+from pydoop_jobs.runner.inputs import Input
 from pydoop_jobs.worker.mapping import Split
 
 HEAD = 64 << 10
 SMALL_INPUT = 8 << 20
 SPLIT_BYTES, SPLIT_FILES = 128 << 20, 5000
 FILE_COST = 16 << 10  # Opening a file takes as long as reading this much.
-COMPRESSED = re.compile(r"\.(gz|tgz|zip|bz2|xz|zst|lz4)$", re.IGNORECASE)
+COMPRESSED = re.compile(r"\.(gz|tgz|zip|bz2|xz|zst|lz4|parquet)$", re.IGNORECASE)
 
 
 def weight(file: SourceFile) -> int:
@@ -32,9 +34,16 @@ def default_count(files: Sequence[SourceFile], at_once: int) -> int:
     return 1 if total < SMALL_INPUT else math.ceil(tasks / at_once) * at_once
 
 
+class Reading(NamedTuple):
+    """How one step reads one input."""
+
+    input: Input
+    reader: Reader
+    survey: Survey
+
+
 def plan(
-    survey: Survey,
-    reader: Reader,
+    readings: Sequence[Reading],
     count: int,
     *,
     is_asked: bool,
@@ -42,33 +51,49 @@ def plan(
     encodings: Mapping[str, str],
 ) -> list[Split]:
     """About `count` splits, in the input's order. `paths` locates uploaded files."""
-    files = [file for file in survey.files if file.size]
-    total = sum(map(weight, files))
+    files = [(reading, file) for reading in readings for file in reading.survey.files if file.size]
+    total = sum(weight(file) for _, file in files)
     shares: dict[object, list[Piece]] = {}
     before = 0
-    for file in files:
+    for (given, reader, survey), file in files:
         path, known = paths.get(file.name, file.path), encodings.get(file.name)
-        whole = Piece(file.name, path, 0, file.size, b"", survey.hint(file), known)
-        after = before + weight(file)
-        first, last = before * count // total, (after - 1) * count // total
-        may_cut = first < last and (is_asked or file.size > reader.smallest_cut)
-        head = b"".join(file.pieces(0, HEAD)) if may_cut else b""
-        placed = {(before + after) // 2 * count // total: whole}
-        if head and text.is_plain(head) and reader.can_split(head):
-            head = head[: head.rfind(b"\n") + 1]
-            cuts = [share * total // count - before for share in range(first + 1, last + 1)]
-            cuts = [0, *(cut * file.size // weight(file) for cut in cuts), file.size]
-            # Reading all of it to make sure would cost more than a rare second run does.
-            cut = whole._replace(encoding=known or UTF8)
-            placed = {
-                share: cut._replace(start=start, end=end, head=head if start else b"")
-                for share, (start, end) in enumerate(itertools.pairwise(cuts), first)
-                if start < end
-            }
-        for share, piece in placed.items():
-            shares.setdefault((share, reader.task_per_file and file.name), []).append(piece)
-        before = after
+        whole = Piece(
+            file.name, path, 0, file.size, b"", survey.hint(file), known, given.name, given.reader
+        )
+        pieces = survey.own_cuts(whole, file)
+        if pieces is None:
+            ends = (
+                share * total // count - before
+                for share in range(before * count // total + 1, count)
+            )
+            cuts = [
+                cut * file.size // weight(file)
+                for cut in itertools.takewhile(weight(file).__gt__, ends)
+            ]
+            may_cut = is_asked or file.size > reader.smallest_cut
+            pieces = _cut_at_lines(whole, file, reader, survey, cuts if may_cut else [])
+        for piece in pieces:
+            middle = before + (piece.start + piece.end) * weight(file) // (2 * file.size)
+            share = (middle * count // total, reader.task_per_file and file.name)
+            shares.setdefault(share, []).append(piece)
+        before += weight(file)
     return [Split(*numbered) for numbered in enumerate(shares.values())] or [Split(0, [])]
+
+
+def _cut_at_lines(
+    whole: Piece, file: SourceFile, reader: Reader, survey: Survey, cuts: list[int]
+) -> list[Piece]:
+    head = b"".join(file.pieces(0, HEAD)) if cuts else b""
+    if not head or not text.is_plain(head) or not reader.can_split(head):
+        return [whole]
+    head = head[: head.rfind(b"\n") + 1]
+    starts = sorted({0, file.size, *(survey.record_start(file, head, cut) for cut in cuts if cut)})
+    # Reading all of it to make sure would cost more than a rare second run does.
+    cut = whole._replace(encoding=whole.encoding or UTF8) if len(starts) > 2 else whole
+    return [
+        cut._replace(start=start, end=end, head=head * bool(start))
+        for start, end in itertools.pairwise(starts)
+    ]
 
 
 def write_plan(splits: Sequence[Split], file: Path) -> None:
@@ -77,7 +102,12 @@ def write_plan(splits: Sequence[Split], file: Path) -> None:
         for split in splits:
             for_python = pickle.dumps(split)
             out.write(struct.pack(">i", len(for_python)) + for_python)
-            out.write(struct.pack(">i", len(split.pieces)))
-            for piece in split.pieces:
-                path = piece.path.encode()
-                out.write(struct.pack(f">i{len(path)}sqq", len(path), path, piece.start, piece.end))
+            stretches = [stretch for piece in split.pieces for stretch in _stretches(piece)]
+            out.write(struct.pack(">i", len(stretches)) + b"".join(stretches))
+
+
+def _stretches(piece: Piece) -> Iterator[bytes]:
+    path, ranges = piece.path.encode(), piece.ranges or [(piece.start, piece.end)]
+    for number, (start, end) in enumerate(ranges, 1):
+        is_exact, is_last = bool(piece.ranges), number == len(ranges)
+        yield struct.pack(f">i{len(path)}sqq??", len(path), path, start, end, is_exact, is_last)

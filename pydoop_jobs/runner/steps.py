@@ -3,29 +3,24 @@
 import itertools
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from hdfs_tools.console import counted, say
+from hdfs_tools.console import counted, say, tell
 from hdfs_tools.engines import Hadoop
 from hdfs_tools.errors import UserError
+from pydoop_jobs.formats.counters import HADOOPS_GROUPS, STANDARD, Counters
+from pydoop_jobs.formats.result_folder import ResultFolder
 from pydoop_jobs.programs.preparing import Prepared
-from pydoop_jobs.results.result import Result
 from pydoop_jobs.runner import configuration, splits
 from pydoop_jobs.runner.configuration import Conf
-from pydoop_jobs.runner.driver import Driver
+from pydoop_jobs.runner.driver import Driver, Finished
 from pydoop_jobs.runner.failures import TaskFailure
-from pydoop_jobs.runner.plan import Counters, PlannedStep
+from pydoop_jobs.runner.forking import Nursery
+from pydoop_jobs.runner.plan import PlannedStep
+from pydoop_jobs.worker.feeding import feed_of
 
-SHUFFLED = ("Map-Reduce Framework", "Reduce input records")
-HADOOPS_GROUPS = (
-    "Map-Reduce Framework",
-    "File System Counters",
-    "File Input Format",
-    "File Output Format",
-    "Job Counters",
-    "Shuffle Errors",
-)
 LONG_SECONDS = 10
 NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
@@ -39,30 +34,45 @@ class HadoopSteps:
     described_input: str
     staging: str
     task_log: Path
+    nursery: Callable[[], Nursery] | None
 
     def __post_init__(self) -> None:
         self.folders = (f"{self.staging}/step-{number}" for number in itertools.count(1))
+        self.failed_attempts: dict[int, list[tuple[str, float]]] = {}
 
-    def run(self, planned: PlannedStep) -> tuple[Result, Counters]:
+    def run(self, planned: PlannedStep) -> tuple[ResultFolder, Counters]:
         folder = next(self.folders)
-        counters: Counters = Counter()
-        for (group, name), amount in self._submit(planned, folder).items():
-            if (group, name) == SHUFFLED:
-                counters["Shuffle", "records"] = amount
-            elif not group.startswith(HADOOPS_GROUPS):
-                counters[group, name] = amount
-        result = Result(self.hadoop.hdfs, folder)
+        finished = self._submit(planned, folder)
+        self.failed_attempts[planned.number] = finished.failed_attempts
+        is_javas = "mapper" in self.prepared.job.java
+        counters = Counter(
+            {
+                name: amount
+                for name, amount in finished.counters.items()
+                if name[0] not in HADOOPS_GROUPS or (is_javas and name in STANDARD)
+            }
+        )
+        result = ResultFolder(self.hadoop.hdfs, folder, finished.notes)
         for log in result.files("_log-"):
             self._log(log.name.rpartition("_log-")[2], b"".join(log.pieces()).decode())
         return result, counters
 
-    def _submit(self, planned: PlannedStep, output: str) -> Counters:
+    def _submit(self, planned: PlannedStep, output: str) -> Finished:
         steps, scratch = self.prepared.job.steps, self.driver.scratch
         step, maps, reducers = steps[planned.number], len(planned.splits), planned.reducers
         splits.write_plan(planned.splits, plan := scratch / "splits")
         size = sum(map(splits.weight, planned.files)) // maps
         conf = self.conf | configuration.for_step(planned.number, step, size, plan, output)
-        conf |= configuration.for_early_start(self.hadoop, step, maps, reducers)
+        if nursery := self.nursery and self.nursery():
+            conf["pydoop.jobs.nursery"] = nursery.fifo
+            nursery.preload([reader.imports for reader in planned.readers])
+            nursery.preload([feed_of(mapper).imports for mapper in step.mappers])
+
+        def check() -> None:
+            self.hadoop.require_alive()
+            if nursery:
+                nursery.require_alive()
+
         if planned.side:
             with (side := scratch / "side").open("wb") as out:
                 out.writelines(planned.side.pieces())
@@ -78,19 +88,24 @@ class HadoopSteps:
         mapping_tasks = (
             "" if "inputformat" in self.prepared.job.java else f"{counted(maps, 'map task')}, "
         )
-        say(f"{title}: {mapping_tasks}{counted(reducers, 'reducer')}")
+        tell(f"{title}: {mapping_tasks}{counted(reducers, 'reducer')}")
         try:
-            counters = self.driver.run(title, conf, self.hadoop)
-        except TaskFailure as failure:
+            finished = self.driver.run(title, conf, check)
+        except BaseException as failure:
+            self.driver.close()
+            if nursery:
+                nursery.close()
+            if not isinstance(failure, TaskFailure):
+                raise
             self._log(failure.attempt, failure.log)
             raise failure.explained(self.described_input) from None
-        mapping, reducing = self.driver.seconds
+        mapping, reducing = finished.mapping_seconds, finished.reducing_seconds
         if reducers == 1 and step.reducers is None and reducing > max(mapping, LONG_SECONDS):
             say(
                 f"One reducer took {reducing:.0f} of {mapping + reducing:.0f} s. Unless it must "
                 'see every key, ask for more with --reducers N, or Step(..., reducers="auto").'
             )
-        return counters
+        return finished
 
     def _log(self, attempt: str, printed: str) -> None:
         if printed:

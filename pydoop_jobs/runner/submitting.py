@@ -1,38 +1,41 @@
 """One run of a job, from its input's names to a result that appears whole."""
 
 import contextlib
+import functools
+import json
 import os
-import pickle
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
+from typing import Any, NamedTuple, cast
 
-from hdfs_tools import engines, sources
-from hdfs_tools.console import counted, say, size_in_words
+from hdfs_tools import engines
+from hdfs_tools.console import counted, size_in_words, tell
 from hdfs_tools.engines import Hadoop
 from hdfs_tools.errors import UserError
+from hdfs_tools.places import whole_file
 from hdfs_tools.sandbox.daemons import Sandbox
 from hdfs_tools.sandbox.settings import cores
 from hdfs_tools.sources import SourceFile
+from pydoop_jobs.formats import counters
+from pydoop_jobs.formats.result_folder import ResultFolder
 from pydoop_jobs.job import MAX_REDUCERS
 from pydoop_jobs.programs import hadoop_settings
 from pydoop_jobs.programs.preparing import Choice, Prepared, prepare
-from pydoop_jobs.programs.program import ORDERS, Orders
+from pydoop_jobs.results.history import last_run_file
 from pydoop_jobs.results.publishing import Publication
-from pydoop_jobs.results.result import Result
-from pydoop_jobs.runner import configuration
+from pydoop_jobs.runner import configuration, forking, inputs
 from pydoop_jobs.runner.driver import Driver
 from pydoop_jobs.runner.jvm import Jvm
-from pydoop_jobs.runner.plan import Counters, Plan
+from pydoop_jobs.runner.plan import Plan
 from pydoop_jobs.runner.steps import HadoopSteps
 from pydoop_jobs.runner.uploads import upload_local
 
 
 @dataclass(frozen=True)
 class Request:
-    inputs: Sequence[str]
+    input: Any  # As `inputs.resolve` takes it. None is the job's sample.
     output: str | None = None
     reducers: int | None = None
     overwrite: bool = False
@@ -40,10 +43,19 @@ class Request:
     python_archive: str | None = None
     local_outputs: Sequence[Path] = ()
     encoding: str | None = None
+    is_typed_in: bool = False  # Whether the input is words of a command line.
+    profiles: bool = False
 
     def __post_init__(self) -> None:
         if self.reducers is not None and not 1 <= self.reducers <= MAX_REDUCERS:
             raise UserError(f"--reducers takes 1 to {MAX_REDUCERS}; --map-only runs with none")
+
+
+class Submitted(NamedTuple):
+    prepared: Prepared
+    folder: ResultFolder
+    counters: counters.Counters
+    engine: str
 
 
 def task_log() -> Path:
@@ -67,7 +79,7 @@ def submitted(
     request: Request,
     engine: str | None,
     check: Callable[[Prepared], None] | None = None,
-) -> Iterator[tuple[Prepared, Result, Counters]]:
+) -> Iterator[Submitted]:
     """Runs the job. Within it, the sandbox stays up."""
     engine = engines.choose(engine)
     if request.python_archive and engine == "local":
@@ -76,58 +88,93 @@ def submitted(
         prepared = prepare(choice, scratch, connection.hdfs)
         if check:
             check(prepared)
-        yield prepared, *_submit(connection.hadoop, prepared, request, scratch)
+        prepared.write_orders(request.skip_bad, request.encoding, request.profiles)
+        yield _submit(connection.hadoop, prepared, request, scratch)
 
 
-def _submit(
-    hadoop: Hadoop, prepared: Prepared, request: Request, scratch: Path
-) -> tuple[Result, Counters]:
-    orders = Orders(
-        prepared.program,
-        pickle.dumps(prepared.settings),
-        prepared.conf,
-        request.skip_bad,
-        request.encoding,
-    )
-    (prepared.bundle / ORDERS).write_bytes(pickle.dumps(orders))
-    jvm = Jvm(hadoop, scratch, handles_records=bool(prepared.job.java))
+def _submit(hadoop: Hadoop, prepared: Prepared, request: Request, scratch: Path) -> Submitted:
+    forks = hadoop.engine == "local" and "pydoop.jobs.python" not in prepared.conf
+    nursery = functools.partial(forking.nursery, prepared.packages) if forks else None
+    jvm = Jvm(hadoop, handles_records=bool(prepared.job.java), forks=forks)
     # The JVM starts first, and loads while the input is looked at.
-    with contextlib.closing(Driver(jvm, scratch, task_log().with_name("hadoop.log"))) as driver:
-        specs = request.inputs or [prepared.sample]
+    with contextlib.closing(
+        Driver(hadoop, jvm, scratch, task_log().with_name("hadoop.log"))
+    ) as driver:
+        given = prepared.sample if request.input is None else request.input
+        if request.is_typed_in and request.input:
+            given = inputs.from_command_line(prepared.job, given)
         recursive = hadoop_settings.flag(prepared.conf, hadoop_settings.RECURSIVE)
-        files = sources.find_all(specs, hadoop.hdfs, scratch, recursive=recursive)
+        found = inputs.resolve(
+            prepared.job, given, lambda: hadoop.hdfs, scratch, recursive=recursive
+        )
+        files = [file for each in found for file in each.files]
         _refuse_to_overwrite(files, request.local_outputs)
-        described = _describe(request.inputs)
+        described = "the sample" if request.input is None else inputs.describe(given)
         publication = Publication(hadoop.hdfs, prepared, request.output, request.overwrite, files)
         size = size_in_words(sum(file.size for file in files))
-        say(f"{prepared.name} on {described}: {counted(len(files), 'file')}, {size}")
-        say(f"Engine: {hadoop.engine}, {engines.DESCRIPTIONS[hadoop.engine]}")
+        tell(f"{prepared.name} on {described}: {counted(len(files), 'file')}, {size}")
+        tell(f"Engine: {hadoop.engine}, {engines.DESCRIPTIONS[hadoop.engine]}")
         task_log().write_bytes(b"")
-        conf = configuration.for_job(hadoop, prepared, jvm, request.python_archive)
-        with publication.staging(described, request.encoding) as staging:
-            steps = HadoopSteps(hadoop, prepared, driver, conf, described, staging, task_log())
+        conf = configuration.for_job(hadoop, prepared, jvm, scratch, request.python_archive)
+        about = {"job": publication.job, "input": described, "engine": hadoop.engine}
+        with publication.staging(described, driver) as staging:
+            steps = HadoopSteps(
+                hadoop, prepared, driver, conf, described, staging, task_log(), nursery
+            )
+            paths = _upload(hadoop, driver, files, scratch, staging)
             plan = Plan(
                 prepared.job,
-                files,
+                found,
                 prepared.conf,
                 steps.run,
                 cores(),
                 request.reducers,
                 encoding=request.encoding,
-                paths=upload_local(hadoop.hdfs, files),
+                paths=paths,
             )
-            try:
-                plan.run()
-            finally:
-                driver.close()  # No task may be writing while the folder is moved or removed.
-            result = publication.publish(cast(list[Result], plan.outputs), plan.skipped())
-    jvm.remember_classes()
-    return result, plan.counters
+            with _remembered(about, plan, steps):
+                last = cast(ResultFolder, plan.run())
+                with (skipped := scratch / "skipped").open("w", errors="backslashreplace") as out:
+                    out.writelines(plan.skipped())
+            notes = {"reader": plan.outputs[0].told("reader"), "types": last.told("types")}
+            kept = {"notes": notes, "encoding": request.encoding, "columns": prepared.job.columns}
+            folder = publication.publish(last, skipped, about | kept)
+    jvm.remember_classes(driver.folder)
+    return Submitted(prepared, folder, plan.counters, hadoop.engine)
 
 
-def _describe(specs: Sequence[str]) -> str:
-    more = f" and {len(specs) - 3:,} more" if len(specs) > 3 else ""
-    return ", ".join(specs[:3]) + more if specs else "the sample"
+def _upload(
+    hadoop: Hadoop, driver: Driver, files: Sequence[SourceFile], scratch: Path, staging: str
+) -> dict[str, str]:
+    """A table or a pipe's text is of no use to a later job, so it goes with the staging folder."""
+    passing = {
+        file
+        for file in files
+        if not file.hdfs and Path(file.path).is_relative_to(scratch.resolve())
+    }
+    paths = {file.name: f"{staging}/input-{number}/input" for number, file in enumerate(passing)}
+    for file in passing:
+        driver.write(paths[file.name], Path(file.path))
+    paths |= upload_local(hadoop.hdfs, [file for file in files if file not in passing])
+    if passing:
+        driver.finish_writes()
+    return paths
+
+
+@contextlib.contextmanager
+def _remembered(about: dict[str, Any], plan: Plan, steps: HadoopSteps) -> Iterator[None]:
+    """Fills in what the job did, and keeps that for `report`, also if it fails."""
+    try:
+        yield
+    except UserError as failure:
+        about["failure"] = str(failure)
+        raise
+    finally:
+        for number, step in enumerate(plan.steps):
+            step["failed attempts"] = steps.failed_attempts[number]
+        about |= {"steps": plan.steps, "counters": counters.as_rows(plan.counters)}
+        with contextlib.suppress(OSError), whole_file(last_run_file()) as file:
+            file.write(json.dumps(about).encode())
 
 
 def _refuse_to_overwrite(files: Sequence[SourceFile], outputs: Sequence[Path]) -> None:

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from hdfs_tools import sources
-from hdfs_tools.console import Progress, counted, say, size_in_words
+from hdfs_tools.console import Progress, counted, size_in_words, tell
 from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import SMALL, SMALL_WRITERS, WRITERS, Hdfs
 from hdfs_tools.sources import SourceFile
@@ -33,7 +33,7 @@ def upload_local(hdfs: Hdfs, files: Sequence[SourceFile]) -> dict[str, str]:
     missing = [file for file in local if not hdfs.status(paths[file.name])]
     if missing:
         size = size_in_words(sum(file.size for file in missing))
-        say(f"Uploading {counted(len(missing), 'file')}, {size}")
+        tell(f"Uploading {counted(len(missing), 'file')}, {size}")
         few_large = sum(file.size > SMALL for file in missing) <= WRITERS
         writers = SMALL_WRITERS if few_large else WRITERS
         with ThreadPoolExecutor(writers) as pool, Progress("Uploading") as progress:

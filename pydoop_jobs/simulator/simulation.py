@@ -1,12 +1,11 @@
 """Runs a job in this process, with Hadoop's shuffle in memory. The worker is the real one."""
 
-import pickle
+import copy
 import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from io import BufferedReader
-from operator import itemgetter
 from typing import Any
 
 from pydoop.mapreduce.api import JobConf
@@ -15,12 +14,15 @@ from hdfs_tools.console import unsaid
 from hdfs_tools.errors import UserError
 from hdfs_tools.sources import SourceFile
 from hdfs_tools.streams import as_file
+from pydoop_jobs.formats.counters import Counters
 from pydoop_jobs.formats.parts import Parts
-from pydoop_jobs.formats.printing import print_pickled, read_pickled
+from pydoop_jobs.formats.typed import print_typed, read_typed
 from pydoop_jobs.job import Job
 from pydoop_jobs.programs.hadoop_settings import MAPS
 from pydoop_jobs.readers.base import Piece
-from pydoop_jobs.runner.plan import Counters, Plan, PlannedStep
+from pydoop_jobs.runner.inputs import Input
+from pydoop_jobs.runner.plan import Plan, PlannedStep
+from pydoop_jobs.worker.groups import Collector, Frame, Groups, frames
 from pydoop_jobs.worker.mapping import MapTask
 from pydoop_jobs.worker.reducing import run_reduce
 from pydoop_jobs.worker.task import Emit, Pairs, Task
@@ -43,11 +45,12 @@ class StepRun:
     """The host of a step's tasks, and what they did."""
 
     emitted: Pairs = field(default_factory=list)
-    records: dict[int, list[tuple[bytes, bytes]]] = field(default_factory=lambda: defaultdict(list))
+    records: dict[int, list[Frame]] = field(default_factory=lambda: defaultdict(list))
     files: dict[str, bytearray] = field(default_factory=lambda: defaultdict(bytearray))
 
-    def shuffle(self, key: bytes, record: bytes, reducer: int) -> None:
-        self.records[reducer].append((key, record))
+    def shuffle(self, block: bytes) -> None:
+        for frame in frames(block):
+            self.records[frame.reducer].append(frame)
 
     def append(self, file: str, data: bytes) -> None:
         self.files[file] += data
@@ -61,7 +64,7 @@ class StepRun:
     def watching(self, inner: Emit) -> Emit:
         def emit(key: Any, value: Any) -> None:
             inner(key, value)
-            self.emitted.append(pickle.loads(pickle.dumps((key, value))))
+            self.emitted.append(copy.deepcopy((key, value)))
 
         emit.__qualname__ = "context.emit"
         return emit
@@ -71,7 +74,7 @@ class StepRun:
 
 
 def pairs_of(parts: Parts) -> Pairs:
-    return list(map(read_pickled, as_file(parts.pieces())))
+    return list(read_typed(as_file(parts.pieces())))
 
 
 @dataclass
@@ -87,11 +90,12 @@ class Simulation:
     skip_bad: bool = False
     encoding: str | None = None
     watched: bool = False
+    maps_plainly: bool = True
     remark: Callable[[str], None] = unsaid
     steps: dict[int, StepRun] = field(default_factory=dict)
     task: Task | None = None  # The one that is running.
 
-    def run(self, files: Sequence[SourceFile]) -> Pairs:
+    def run(self, inputs: Sequence[Input]) -> Pairs:
         """The last step's pairs."""
         if self.job.java:
             raise UserError(
@@ -101,7 +105,7 @@ class Simulation:
         conf = {**self.conf, MAPS: str(self.splits)} if self.splits else self.conf
         plan = Plan(
             self.job,
-            files,
+            inputs,
             conf,
             self._run_step,
             reducers=self.reducers,
@@ -111,7 +115,7 @@ class Simulation:
         )
         pairs = pairs_of(plan.run())
         self.skipped = list(plan.skipped())
-        self.counters = {name: n for name, n in plan.counters.items() if name[0] != "Output"}
+        self.counters = plan.counters
         return pairs
 
     def _run_step(self, planned: PlannedStep) -> tuple[Parts, Counters]:
@@ -139,7 +143,7 @@ class Simulation:
             self.job,
             planned.number,
             planned.reducers,
-            print_pickled,
+            print_typed,
             self.settings,
             JobConf({**self.conf, **ours}),
             host,
@@ -148,30 +152,34 @@ class Simulation:
             self.encoding,
             self.combiner_runs,
             host.watching if self.watched else None,
+            maps_plainly=self.maps_plainly,
         )
         return self.task
 
     def _sorted(self, number: int, reducer: int) -> Iterator[bytes]:
         records = self.steps[number].records[reducer]
-        records.sort(key=itemgetter(0))
+        records.sort(key=lambda frame: frame.sorted_by)
+        blocks = (frame.whole for frame in records)
         if self.shuffler is None or self.job.steps[number].sort_values:
-            return map(itemgetter(1), records)
-        groups = list(grouped(self.job, records))
-        for _, values in groups:
-            self.shuffler.shuffle(values)
-        return map(pickle.dumps, groups)
+            return blocks
+        shuffled: list[bytes] = []
+        for key, values in Groups(blocks):
+            self.shuffler.shuffle(some := list(values))
+            collector = Collector(self.job.encode_key)
+            for value in some:
+                collector.emit(key, value)
+            shuffled += collector.drain()
+        return iter(shuffled)
 
 
-def grouped(job: Job, records: list[tuple[bytes, bytes]]) -> Iterator[tuple[Any, list[Any]]]:
-    groups: dict[bytes, tuple[Any, list[Any]]] = {}
-    for _, record in records:
-        key, values = pickle.loads(record)
-        groups.setdefault(job.encode_key(key), (key, []))[1].extend(values)
-    return iter(groups.values())
+def grouped(records: list[Frame]) -> Iterator[tuple[Any, list[Any]]]:
+    return ((key, list(values)) for key, values in Groups(frame.whole for frame in records))
 
 
 def _open(file: SourceFile, piece: Piece) -> tuple[int, BufferedReader]:
     """The lines that start in the piece's range, as PlannedInput.java finds them."""
+    if piece.ranges:
+        return piece.start, as_file(part for span in piece.ranges for part in file.pieces(*span))
     start, end = (
         at and at - 1 + len(file.open(at - 1).readline()) for at in (piece.start, piece.end)
     )

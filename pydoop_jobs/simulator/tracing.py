@@ -8,10 +8,11 @@ from operator import itemgetter
 
 from hdfs_tools.console import say
 from hdfs_tools.errors import UserError
-from hdfs_tools.sources import SourceFile
+from pydoop_jobs.formats import counters
 from pydoop_jobs.formats.printing import StandsForText, editable, in_full
 from pydoop_jobs.programs.hadoop_settings import SEPARATOR
 from pydoop_jobs.programs.preparing import Prepared
+from pydoop_jobs.runner.inputs import Input
 from pydoop_jobs.simulator.simulation import Simulation, grouped
 from pydoop_jobs.worker import reports
 
@@ -20,12 +21,12 @@ MAX_INPUT = 32 << 20
 
 def trace(
     prepared: Prepared,
-    files: Sequence[SourceFile],
+    inputs: Sequence[Input],
     reducers: int | None,
     skip_bad: bool,
     encoding: str | None,
 ) -> None:
-    if sum(file.size for file in files) > MAX_INPUT:
+    if sum(file.size for given in inputs for file in given.files) > MAX_INPUT:
         raise UserError("trace holds everything in memory, and takes at most 32 MiB: use submit")
     job = prepared.job
     run = Simulation(
@@ -40,7 +41,7 @@ def trace(
     )
     try:
         with contextlib.chdir(prepared.bundle):
-            pairs = run.run(files)
+            pairs = run.run(inputs)
     except (UserError, KeyboardInterrupt):
         raise
     except BaseException as failure:
@@ -50,7 +51,10 @@ def trace(
         ) from None
     for record in run.skipped:
         say(f"Skipped {record.rstrip()}")
-    all_text = prepared.program.style != "job"  # So no number needs quotes to show that it is text.
+    all_text = prepared.program.style not in (
+        "job",
+        "pickled",
+    )  # So no number needs quotes to show that it is text.
     shown: Callable[[object], str] = str if all_text else _shown
     for number, (step, ran) in enumerate(zip(job.steps, run.steps.values(), strict=True), 1):
         prefix = f"Step {number}: " if len(job.steps) > 1 else ""
@@ -61,7 +65,7 @@ def trace(
         for reducer in sorted(ran.records):
             combined = "the combiner and " * bool(step.combiner)
             print(f"== {prefix}After {combined}the shuffle, reducer {reducer} got")
-            groups = grouped(job, ran.records[reducer])
+            groups = grouped(ran.records[reducer])
             own = (
                 pair
                 for key, values in groups
@@ -74,9 +78,9 @@ def trace(
     printer = job.printer_for(prepared.conf.get(SEPARATOR, "\t"))
     sys.stdout.buffer.writelines(printer(key, value) for key, value in pairs)
     sys.stdout.buffer.flush()
-    if run.counters:
+    if own_counters := counters.own(run.counters):
         print("== Counters")
-        for (group, name), amount in sorted(run.counters.items()):
+        for (group, name), amount in sorted(own_counters.items()):
             print(f"{group}: {name}\t{amount}")
 
 

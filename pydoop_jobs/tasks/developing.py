@@ -19,7 +19,7 @@ CHECKOUT = Path(__file__).parents[2]
         "paths": "test files or folders, such as a job's own (default: the project's tests)",
         "match": "run only the tests whose names match, as pytest -k does",
         "cluster": "run the slow tests instead, on a master and two workers in network namespaces",
-        "platforms": "run the slow tests instead, on a bare Debian 13 and on other Pythons and JDKs",
+        "platforms": "run the slow tests instead, on a bare Debian 13 and other Pythons and JDKs",
     },
 )
 def test(

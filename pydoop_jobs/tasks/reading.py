@@ -51,8 +51,8 @@ def lookup(
     import itertools
 
     from hdfs_tools.engines import connect
+    from pydoop_jobs.formats.result_folder import ResultFolder
     from pydoop_jobs.results import search
-    from pydoop_jobs.results.result import Result
     from pydoop_jobs.words import words
 
     if not (wanted := words(" ".join(query))):
@@ -60,7 +60,9 @@ def lookup(
     if limit is not None and limit < 1:
         raise UserError("--limit takes a number above 0")
     with connect(engine) as hadoop:
-        result = Result.named(hadoop.hdfs, index) if index else search.latest_index(hadoop.hdfs)
+        result = (
+            ResultFolder.named(hadoop.hdfs, index) if index else search.latest_index(hadoop.hdfs)
+        )
         library = search.Library(result)
         locations = library.locations(wanted)
         lines = library.lines(locations if phrase else locations[:limit])
@@ -105,10 +107,10 @@ def results(_: Context, engine: str | None = None) -> None:
 def show(_: Context, result: str, skipped: bool = False, engine: str | None = None) -> None:
     """Print a result, with its parts merged."""
     from hdfs_tools.engines import connect
-    from pydoop_jobs.results.result import SKIPPED, Result
+    from pydoop_jobs.formats.result_folder import SKIPPED, ResultFolder
 
     with connect(engine) as hadoop:
-        found = Result.named(hadoop.hdfs, result)
+        found = ResultFolder.named(hadoop.hdfs, result)
         for each in found.files(SKIPPED) if skipped else [found]:
             sys.stdout.buffer.writelines(each.pieces())
 

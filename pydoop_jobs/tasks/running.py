@@ -15,7 +15,7 @@ from pydoop_jobs.job import Scripts
 
 JOB_HELP = {
     "job": "a built-in job (the task `jobs` lists them) or a Python file",
-    "input": "a file, folder or glob, or - for standard input; hdfs:PATH and file:PATH say where",
+    "input": "a file, folder or glob, or - for standard input; NAME=PATH for a job with several",
     "reducers": "how many reducers each step has, unless it fixes its own number",
     "encoding": ENCODING_HELP,
     "set": "KEY=VALUE, for the job or for Hadoop; repeatable",
@@ -44,14 +44,15 @@ def _job_of(job: str | None, scripts: Scripts) -> str | Scripts:
     help=JOB_HELP
     | {
         "output": "the HDFS folder for the result (default: a new one under out/)",
-        "save": "also merge the result into this local file; - is standard output",
-        "plot": "draw the job's chart in this .png or .svg file",
+        "save": "also write the result to this .csv, .jsonl, .parquet or text file; - prints it",
+        "plot": "draw the result in this .png or .svg file",
         "overwrite": "replace an earlier result, saved file or chart",
         "map_only": "stop after the mapper, and keep its pairs as text",
         "grouped": "stop after the shuffle, and show the values by key and reducer",
         "reduce_only": "finish the job from the text that --map-only wrote",
         "engine": ENGINE_HELP,
         "python_archive": "a .tar.gz of a Python, for nodes that lack your version",
+        "profile": "say where the tasks' time went",
     },
 )
 def submit(
@@ -77,31 +78,33 @@ def submit(
     reduce_only: bool = False,
     engine: str | None = None,
     python_archive: str | None = None,
+    profile: bool = False,
 ) -> None:
     """Run a job on Hadoop.
 
     With no --input it runs on a small sample.
     """
     from hdfs_tools import encodings, engines
-    from pydoop_jobs.results.saving import Destination
+    from pydoop_jobs.results.saving import Destination, ResultFile
     from pydoop_jobs.runner import first_use
 
     if reduce_only and (map_only or grouped or not input):
         raise UserError("--reduce-only takes what --map-only wrote as its --input, in a later run")
     stages = {"grouped": grouped, "map-only": map_only, "reduce-only": reduce_only, "whole": True}
     stage = next(name for name, chosen in stages.items() if chosen)
-    saved = Destination("--save", save, overwrite) if save else None
+    saved = ResultFile("--save", save, overwrite) if save else None
     plotted = Destination("--plot", plot, overwrite) if plot else None
     chosen = _job_of(job, Scripts(mapper, reducer, combiner=combiner, style=style, sort=sort))
-    first_use.build_missing(engines.choose(engine))
+    first_use.get_ready(engines.choose(engine))
 
     from pydoop_jobs.programs.preparing import Choice
     from pydoop_jobs.results import plotting, summary
+    from pydoop_jobs.results.result import Result
     from pydoop_jobs.runner import submitting
 
     local = [each.path for each in (saved, plotted) if each]
     request = submitting.Request(
-        input,
+        input or None,
         output,
         reducers,
         overwrite,
@@ -109,17 +112,21 @@ def submit(
         python_archive,
         local,
         encodings.checked(encoding),
+        is_typed_in=True,
+        profiles=profile,
     )
     check = functools.partial(plotting.check, file=plotted.path) if plotted else None
-    choice = Choice(chosen, file, set, stage)
-    with submitting.submitted(choice, request, engine, check) as (prepared, result, counters):
+    with submitting.submitted(Choice(chosen, file, set, stage), request, engine, check) as done:
         if save != "-":
-            summary.preview(result, prepared.job.preview)
-        summary.report(result, counters, submitting.task_log())
+            summary.preview(done.folder, done.prepared.job.preview)
+        summary.report(done.folder, done.counters, submitting.task_log())
+        if profile:
+            summary.profile(done.folder)
         if saved:
-            saved.write(result.pieces())
+            result = Result(done.folder, done.engine)
+            saved.save(done.folder, result._table)
         if plotted:
-            plotted.write([plotting.draw(prepared.job, result.pieces(), plotted.path)])
+            plotted.write([plotting.draw(done.prepared.job, done.folder.pieces(), plotted.path)])
     for path in local:
         if str(path) != "-":
             say(f"Saved: {path}")
@@ -148,10 +155,11 @@ def trace(
     import contextlib
     import os
 
-    from hdfs_tools import encodings, sources
+    from hdfs_tools import encodings
     from hdfs_tools.engines import Connection
     from pydoop_jobs.programs import hadoop_settings
     from pydoop_jobs.programs.preparing import Choice, prepare
+    from pydoop_jobs.runner import inputs
     from pydoop_jobs.simulator import tracing
 
     if reducers is not None and reducers < 1:
@@ -159,9 +167,16 @@ def trace(
     chosen = _job_of(job, Scripts(mapper, reducer, combiner=combiner, style=style, sort=sort))
     with tempfile.TemporaryDirectory() as scratch, Connection(None) as connection:
         prepared = prepare(Choice(chosen, file, set), Path(scratch), connection.hdfs)
-        hdfs = None if sources.all_local(input) else connection.hdfs()
         recursive = hadoop_settings.flag(prepared.conf, hadoop_settings.RECURSIVE)
-        files = sources.find_all(input or ["-"], hdfs, Path(scratch), recursive=recursive)
+        given = inputs.from_command_line(prepared.job, input) if input else "-"
+        files = inputs.resolve(
+            prepared.job,
+            given,
+            connection.hdfs,
+            Path(scratch),
+            recursive=recursive,
+            is_simulated=True,
+        )
         if not input or "-" in input:
             with contextlib.suppress(OSError):  # The debugger needs the keyboard back.
                 os.dup2(os.open("/dev/tty", os.O_RDONLY), 0)

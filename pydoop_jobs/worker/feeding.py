@@ -1,28 +1,72 @@
 """How a mapper is given its input. A mapper's class names its kind of feed in `_feed`."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from hdfs_tools.errors import BadInput, UserError
+from pydoop_jobs.formats.counters import MAP_INPUT
+
 if TYPE_CHECKING:
-    from pydoop_jobs.readers.base import Reader
+    from pydoop_jobs.readers.base import Reader, Source
     from pydoop_jobs.worker.task import Context
+
+HOPELESS = 100  # A mapper that raises on this many records, and takes none, is what is bad.
 
 
 class Feed:
     """One record a call."""
 
-    shuffled_share = 2.0  # The size of the mapper's output beside that of its input, roughly.
-    reducer_waves = 4  # Time goes to common keys, which a few reducers would share unevenly.
+    shuffled_share = 1.0  # The size of the mapper's output beside that of its input, roughly.
+    reducer_waves = 2  # Time goes to common keys, which a few reducers would share unevenly.
     imports = ""  # A slow module that is worth loading before the task starts.
 
     def __init__(self, mapper: Any, reader: "Reader", context: "Context") -> None:
         self.mapper, self.reader, self.context, self.task = mapper, reader, context, context.task
+        self.taken = self.skipped = 0
 
-    def give(self, batch: Any, name: str) -> None:
-        context, map_record = self.context, self.mapper.map
-        self.task.doing = lambda: f"mapping {name}, at the key {context.key!r:.200}"
-        for context.key, context.value in self.reader.records(batch):
-            if (returned := map_record(context)) is not None:
-                self.task.check_returned(returned, "map")
+    def give(self, batch: Any, source: "Source") -> None:
+        context, map_record, task = self.context, self.mapper.map, self.task
+        task.doing = lambda: f"mapping {source.name}, at {self._place(source, index)}"
+        index = -1
+        for index, (context.key, context.value) in enumerate(self.reader.records(batch)):
+            if context.held is not None:
+                self._map_or_skip(map_record, source, index)
+            elif (returned := map_record(context)) is not None:
+                task.check_returned(returned, "map")
+        self.count_records(index + 1, batch)
+
+    def count_records(self, count: int, batch: Any) -> None:
+        self.task.counters[MAP_INPUT] += self.reader.count(batch, count)
+
+    def _place(self, source: "Source", index: int) -> str:
+        if self.context.key is None and isinstance(self.context.value, dict):
+            line = source.line_of(index) * (not source.start)
+            return f"line {line}, " * bool(line) + f"the row {self.context.value!r:.300}"
+        return f"the key {self.context.key!r:.200}"
+
+    def _map_or_skip(self, map_record: Callable[[Any], Any], source: "Source", index: int) -> None:
+        """What a mapper emitted before it raised is left out with the record."""
+        context, record = self.context, self.context.value
+        assert context.held is not None
+        try:
+            returned = map_record(context)
+        except Exception as failure:
+            self.skipped += 1
+            if isinstance(failure, UserError | MemoryError) or (
+                self.skipped >= HOPELESS and not self.taken
+            ):
+                raise
+            context.held.clear()
+            shown = f"{context.key}\t{record}" if context.key is not None else str(record)
+            source.reject(
+                BadInput(
+                    source.name, source.line_of(index), f"the mapper raised {failure!r}", shown
+                )
+            )
+        else:
+            self.taken += 1
+            self.task.check_returned(returned, "map")
+            context.release()
 
     def finish(self) -> None:
         """Called before the mapper's `close`."""
@@ -37,15 +81,17 @@ class BlockFeed(Feed):
 
     def __init__(self, mapper: Any, reader: "Reader", context: "Context") -> None:
         super().__init__(mapper, reader, context)
+        self.map = getattr(mapper, "map_block", None) or mapper.map
         self.block: list[Any] = []
         self.size = 0
         self.names: dict[str, None] = {}
+        context.stop_holding()
 
-    def give(self, batch: Any, name: str) -> None:
+    def give(self, batch: Any, source: "Source") -> None:
         self.block.append(batch)
-        self.names[name] = None
+        self.names[source.name] = None
         self.size += self.reader.size(batch)
-        if self.size >= self.mapper.block_size:
+        if self.size >= getattr(self.mapper, "block_size", 16 << 20):
             self._map_block()
 
     def finish(self) -> None:
@@ -55,15 +101,21 @@ class BlockFeed(Feed):
     def joined(self) -> tuple[Any, Any]:
         return self.reader.join(self.block)
 
+    def count(self) -> int:
+        return len(self.context.value)
+
     def _map_block(self) -> None:
         first, *others = self.names
         self.task.doing = lambda: f"mapping a block of {' to '.join([first, *others[-1:]])}"
         self.context.key, self.context.value = self.joined()
         self.block, self.size, self.names = [], 0, {}
-        self.task.check_returned(self.mapper.map(self.context), "map")
+        self.task.counters[MAP_INPUT] += self.count()
+        self.task.check_returned(self.map(self.context), "map")
         self.context.key = self.context.value = None
 
 
-def feed_of(mapper: Any) -> type[Feed]:
-    """`mapper` is a class or one of its objects."""
+def feed_of(mapper: Any, *, plainly: bool = False) -> type[Feed]:
+    """`mapper` is a class or one of its objects. With `map_block`, its `map` takes one record."""
+    if hasattr(mapper, "map_block"):
+        return Feed if plainly else getattr(mapper, "_feed", BlockFeed)
     return getattr(mapper, "_feed", Feed)

@@ -1,62 +1,89 @@
-"""Pairs grouped by key, each value pickled as it is emitted.
+"""Pairs grouped by key. Each value is copied as bytes when it is emitted.
 
-A key's values are pickles without their first and last opcodes, one after another. So they take
-little memory, the job cannot change them afterwards, and they go to Hadoop as they are.
+Groups travel as frames. A frame is a reducer's number, the bytes that Hadoop sorts by, and a
+record. The number and the lengths of the other two have four bytes each. A record holds a key and
+some of its values, as `native/collecting.h` writes them.
 """
 
+import functools
 import pickle
-from collections.abc import Callable
-from typing import Any
+import struct
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 import pydoop_jobs_native as native
 
-from pydoop_jobs.worker.task import Emit
+from pydoop_jobs.formats import keys
 
-Groups = dict[Any, bytearray]
-START = pickle.PROTO + b"\x04"
-END_OF_LIST = pickle.LIST + pickle.STOP
-END_OF_RECORD = pickle.LIST + pickle.TUPLE2 + pickle.STOP
+SIZES = struct.Struct(">II")
+dumps = functools.partial(pickle.dumps, protocol=pickle.HIGHEST_PROTOCOL)
 
 
-class Unhashable:
-    """Stands for a key such as a list, which only an existing Pydoop program may emit."""
-
-    def __init__(self, key: Any) -> None:
-        self.key = pickle.loads(pickle.dumps(key))
+class SecondPass(RuntimeError):
+    pass
 
 
-def opcodes(item: Any) -> bytes:
-    """Later protocols number their references from the start of a pickle, so cannot be joined."""
-    return pickle.dumps(item, 3)[2:-1]
+def _pair(key: Any, value: Any) -> tuple[Any, Any]:
+    return key, value
 
 
-def load_values(values: bytes | bytearray) -> list[Any]:
-    return pickle.loads(b"".join((START, pickle.MARK, values, END_OF_LIST)))
+_pair.__qualname__ = "context.emit"  # As the message for a missing argument names it.
 
 
-def record(key: Any, values: bytes | bytearray) -> bytes:
-    """A pickle of the key and the list of its values."""
-    return b"".join((START, opcodes(key), pickle.MARK, values, END_OF_RECORD))
+class Collector:
+    def __init__(
+        self, encode_key: Callable[[Any], bytes], limit: int = sys.maxsize, flush: Any = None
+    ) -> None:
+        """`flush` is called to drain it whenever it holds `limit` bytes."""
+        is_usual = encode_key in (keys.encode, keys.encode_any)
+        self.emit, self.emit_text, self._drain, self.emitted = native.collector(
+            limit, flush, encode_key, is_usual, dumps, _pair
+        )
+
+    def drain(
+        self, reducers: int = 1, partition: Callable[[Any], int] | None = None, origin: bytes = b""
+    ) -> Iterator[bytes]:
+        """Blocks of frames. Hadoop sorts by a key's code and then by `origin`."""
+        return iter(functools.partial(self._drain, reducers, partition, origin), b"")
 
 
-def collector(
-    groups: Groups, check_key: Callable[[Any], bytes], limit: int, flush: Callable[[], None]
-) -> Emit:
-    """The `emit` of a mapper or a combiner. It calls `flush` to empty the groups."""
+def _on_second_pass() -> None:
+    if "islice" not in sys._getframe(1).f_code.co_names:  # Which asks until it gets nothing.
+        raise SecondPass(
+            "a key's values can be read only once, so this second pass would be empty: "
+            "start with `values = list(context.values)`"
+        )
 
-    def emit(key: Any, value: Any) -> int:
-        """For the pairs that `native/collecting.h` passes on. It gives their size."""
-        pickled, key_size = opcodes(value), 0
-        try:
-            values = groups.get(place := key)
-        except TypeError:
-            place, values = Unhashable(key), None
-        if values is None:
-            # Checked now, so that the traceback shows the job's line.
-            key_size = len(check_key(key))
-            values = groups[place] = bytearray()
-        values += pickled
-        return key_size + len(pickled)
 
-    emit.__qualname__ = "context.emit"  # As the message for a missing argument names it.
-    return native.collector(groups, limit, flush, emit)[0]
+class Groups:
+    """Each key's code, the key and its values, from blocks in which a key's frames are adjacent."""
+
+    def __init__(self, blocks: Iterable[bytes]) -> None:
+        next_block = functools.partial(next, iter(blocks), b"")
+        self._next_key, self.totals, self.values = native.groups(
+            next_block, pickle.loads, _on_second_pass
+        )
+
+    def codes_and_keys(self) -> Iterator[tuple[bytes, Any]]:
+        """`values()` gives those of the latest."""
+        return iter(self._next_key, None)
+
+    def __iter__(self) -> Iterator[tuple[Any, Iterator[Any]]]:
+        return ((key, self.values()) for _, key in self.codes_and_keys())
+
+
+class Frame(NamedTuple):
+    reducer: int
+    sorted_by: bytes
+    whole: bytes
+
+
+def frames(block: bytes) -> Iterator[Frame]:
+    start = 0
+    while start < len(block):
+        reducer, size = SIZES.unpack_from(block, start)
+        record = start + SIZES.size + size
+        end = record + 4 + int.from_bytes(block[record : record + 4])
+        yield Frame(reducer, block[record - size : record], block[start:end])
+        start = end

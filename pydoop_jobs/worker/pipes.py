@@ -2,7 +2,6 @@
 
 import faulthandler
 import gc
-import importlib
 import itertools
 import json
 import os
@@ -22,10 +21,11 @@ from pydoop.mapreduce import connections, pipes
 from hdfs_tools.errors import BadInput, UserError
 from hdfs_tools.streams import as_file
 from pydoop_jobs.formats.parts import SIDE_FOLDER
-from pydoop_jobs.formats.printing import print_pickled, read_pickled
+from pydoop_jobs.formats.printing import print_pair
+from pydoop_jobs.formats.typed import print_typed, read_typed
 from pydoop_jobs.job import Job
 from pydoop_jobs.programs.hadoop_settings import REDUCERS, SEPARATOR
-from pydoop_jobs.programs.loading import load
+from pydoop_jobs.programs.loading import BUILT_IN, load
 from pydoop_jobs.programs.program import ORDERS, Orders
 from pydoop_jobs.readers.base import Piece
 from pydoop_jobs.worker import profiling, reports
@@ -40,22 +40,25 @@ MESSAGE_BYTES = 1 << 20  # Java holds a message whole, twice.
 class Pipes:
     """The host of a real task."""
 
-    def __init__(self, attempt: Path) -> None:
+    def __init__(self, attempt: Path, port: int) -> None:
         context = pipes.TaskContext(None)
         context._setup_avro_ser = lambda: None  # programs/java_formats.py does that.
         os.environ[SECRET_LOCATION] = str(attempt / "secret")
-        port = int(input())  # Not in the environment, since we may start before our task does.
         self.connection = connections.NetworkConnection(context, "127.0.0.1", port)
         for _ in ("authenticate", "start", "set the job's configuration"):
             next(self.connection.downlink)
         self.conf = context.job_conf
         self.incoming = self.connection.downlink.stream
         self.uplink = self.connection.uplink
-        self.shuffle = self.uplink.stream.write_output
         self.input_name = os.open(attempt / "input", os.O_WRONLY | os.O_CREAT)
         self.reported = 0.0
 
+    def shuffle(self, frames: bytes) -> None:
+        self.uplink.partitioned_output(0, b"", frames)
+
     def append(self, file: str, data: bytes) -> None:
+        if file.startswith("_notes-") and "pydoop.jobs.script" in self.conf:
+            return  # Java's own counters are true of such a job.
         file = f"{SIDE_FOLDER}/{file}" if file.startswith("_") else file
         # Where Java writes the records, each message must hold whole ones.
         size = (len(data) if "pydoop.jobs.java.outputformat" in self.conf else 0) or MESSAGE_BYTES
@@ -117,16 +120,14 @@ class Pipes:
 
 
 class Attempt:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, port: int) -> None:
+        self.folder, self.port = folder, port
         self.task: Task | None = None
         self.work = folder / "work"
         self.origins: Mapping[str, str] = {}
 
     def run(self) -> None:
-        for module in filter(None, sys.argv[1:]):
-            importlib.import_module(module)
-        self.host = Pipes(self.folder)
+        self.host = Pipes(self.folder, self.port)
         self.side = os.path.abspath(self.host.conf.get("pydoop.jobs.side", ""))
         bundle = Path(self.host.conf["pydoop.jobs.bundle"]).absolute()
         self.work.mkdir()
@@ -145,19 +146,24 @@ class Attempt:
     def _run_task(self, job: Job) -> None:
         host = self.host
         number = host.conf.get_int("pydoop.jobs.step")
+        is_last = number == len(job.steps) - 1
         separator = host.conf.get(SEPARATOR, "\t")
         self.task = Task(
             job,
             number,
             0 if "pydoop.jobs.script" in host.conf else host.conf.get_int(REDUCERS),
-            job.printer_for(separator) if number == len(job.steps) - 1 else print_pickled,
+            job.printer_for(separator) if is_last else print_typed,
             pickle.loads(self.orders.settings),
             host.conf,
             host,
             self._load_side,
             self.orders.skip_bad,
             self.orders.encoding,
+            keeps_types=is_last and job.printer is print_pair and not job.java,
+            maps_plainly=self.orders.program.stage in ("map-only", "grouped"),
         )
+        if self.orders.profiles:
+            self.task.stop_profile = profiling.Sampler((str(self.work), str(BUILT_IN))).stop
         # The collector would walk a key's values again and again, and find nothing.
         gc.set_threshold(200_000, 20, 100)
         if host.incoming.read_vint() == protocol.RUN_MAP:
@@ -172,7 +178,7 @@ class Attempt:
 
     def _load_side(self) -> list[tuple[Any, Any]]:
         with open(self.side, "rb") as lines:
-            return list(map(read_pickled, lines))
+            return list(read_typed(lines))
 
     def report(self, failure: BaseException) -> str:
         if isinstance(failure, BadInput):
@@ -184,10 +190,11 @@ class Attempt:
         return reports.with_own_paths(text, self.work, self.origins)
 
 
-def main() -> None:
+def main(port: int | None = None) -> None:
+    """The port comes on standard input, since a shell would drop Hadoop's variable."""
     faulthandler.enable()
     faulthandler.register(signal.SIGTERM, chain=True)
-    attempt = Attempt(Path(os.environ["PYDOOP_JOBS_ATTEMPT"]))
+    attempt = Attempt(Path(os.environ["PYDOOP_JOBS_ATTEMPT"]), port or int(input()))
     status = 0
     try:
         attempt.run()

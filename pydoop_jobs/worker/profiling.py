@@ -1,10 +1,25 @@
 """Where a task's time goes."""
 
+import linecache
 import marshal
 import posixpath
+import signal
+import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from types import FrameType
 from typing import Any
+
+INTERVAL = 0.001
+OURS = str(Path(__file__).parents[1])
+STAGES = {
+    **dict.fromkeys(("mapping.py", "feeding.py"), "reading"),
+    **dict.fromkeys(("shuffling.py", "reducing.py"), "shuffle"),
+    "parts.py": "writing",
+    "scripts.py": "waiting for the script",
+}
 
 
 @contextmanager
@@ -24,3 +39,41 @@ def for_pydoop(conf: Any) -> Iterator[None]:
     fields = kind, conf.get_int("mapreduce.task.partition"), conf["mapreduce.task.attempt.id"]
     name = conf.get("pydoop.jobs.pstats.fmt", "%s_%05d_%s") % fields
     hdfs.dump(marshal.dumps(profile.stats), posixpath.join(folder, name), mode="wb")
+
+
+class Sampler:
+    """Notes a thousand times a second what the task is at, which slows it very little."""
+
+    def __init__(self, own_folders: tuple[str, ...]) -> None:
+        self.own_folders = own_folders
+        self.seconds: dict[tuple[str, int, str], float] = defaultdict(float)
+        self.latest = time.perf_counter()
+        signal.signal(signal.SIGALRM, self._sample)
+        signal.siginterrupt(signal.SIGALRM, False)
+        signal.setitimer(signal.ITIMER_REAL, INTERVAL, INTERVAL)
+
+    def _sample(self, _signal: int, frame: FrameType | None) -> None:
+        now = time.perf_counter()
+        self.seconds[self._place(frame)] += now - self.latest
+        self.latest = now
+
+    def _place(self, frame: FrameType | None) -> tuple[str, int, str]:
+        """The innermost frame that is the job's own, or one of our stages."""
+        while frame:
+            code = frame.f_code
+            if code.co_filename.startswith(self.own_folders):
+                return code.co_filename, frame.f_lineno or 0, code.co_qualname
+            if stage := STAGES.get(Path(code.co_filename).name * code.co_filename.startswith(OURS)):
+                return "", 0, stage
+            frame = frame.f_back
+        return "", 0, "starting"
+
+    def stop(self) -> list[tuple[str, int, str, str, float]]:
+        """The file, the line's number, the function, the line and the seconds of each place."""
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        return [
+            (Path(file).name, line, function, linecache.getline(file, line).strip(), seconds)
+            for (file, line, function), seconds in sorted(
+                self.seconds.items(), key=lambda x: -x[1]
+            )[:40]
+        ]

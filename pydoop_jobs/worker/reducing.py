@@ -1,15 +1,14 @@
 """A reduce task."""
 
-import itertools
-import pickle
 from collections.abc import Iterable
-from operator import itemgetter
 from typing import Any
 
 from pydoop.mapreduce.api import Reducer
 
+from pydoop_jobs.formats import counters
+from pydoop_jobs.worker.groups import Groups
 from pydoop_jobs.worker.parts import OrderedPart
-from pydoop_jobs.worker.task import Context, Task
+from pydoop_jobs.worker.task import Context, Task, brief
 
 
 class PassOn(Reducer):
@@ -18,21 +17,24 @@ class PassOn(Reducer):
             context.emit(context.key, value)
 
 
-def run_reduce(task: Task, number: int, records: Iterable[bytes]) -> None:
-    """`records` are sorted. Each holds a key and some of its values."""
-    part = OrderedPart(task, f"r-{number:05d}")
+def run_reduce(task: Task, number: int, blocks: Iterable[bytes]) -> None:
+    """`blocks` hold sorted frames."""
+    part = OrderedPart(task, suffix := f"r-{number:05d}")
     context = Context(task, part.emit)
-    task.doing = lambda: "creating the reducer"
-    reducer = (task.step.reducer or PassOn)(context)
+    reducer = task.create("reducer", task.step.reducer or PassOn, context)
     task.doing = lambda: f"reducing the key {context.key!r:.200}"
-    encode, flatten, values_of = task.job.encode_key, itertools.chain.from_iterable, itemgetter(1)
-    groups = itertools.groupby(map(pickle.loads, records), lambda record: encode(record[0]))
-    for part.group, group in groups:
-        context.key, values = next(group)
-        context.values = itertools.chain(values, flatten(map(values_of, group)))
-        if (returned := reducer.reduce(context)) is not None:
+    groups = Groups(task.sampled("grouped", blocks))
+    values_of_key, reduce = groups.values, reducer.reduce
+    for part.group, context.key in groups.codes_and_keys():
+        context.values = values_of_key()
+        if (returned := reduce(context)) is not None:
             task.check_returned(returned, "reduce")
     task.doing = lambda: "closing the reducer"
-    part.group = None
+    part.group = context.values = None
     task.check_returned(reducer.close(), "close")
     part.close()
+    keys, values, hottest = groups.totals()
+    task.counters[counters.REDUCE_GROUPS] += keys
+    task.counters[counters.REDUCE_INPUT] += values
+    task.seen["hottest"] = [[brief(task.job.own_key(key)), count] for count, key in hottest]
+    task.leave_notes(suffix)

@@ -3,95 +3,100 @@
 Pipes and Hadoop's sort cost per record, so this is where a plain job gains most of its speed.
 """
 
+import itertools
 import struct
 import weakref
-import zlib
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from pydoop_jobs.formats import counters
 from pydoop_jobs.formats.keys import BadKey, encode
-from pydoop_jobs.worker.groups import Groups, Unhashable, collector, load_values, opcodes, record
+from pydoop_jobs.worker.groups import Collector, Groups
 from pydoop_jobs.worker.task import Context, Task
 
 MAPPER_BUFFER, COMBINER_BUFFER = 128 << 20, 1 << 20
+VALUES_A_BLOCK = 4096
 
 
 class Shuffle:
     def __init__(self, task: Task, split_number: int) -> None:
         self.task, self.split_number = task, split_number
         self.spills = 0
-        self.groups: Groups = {}
-        self.combined: Groups = {}
-        check = task.job.encode_key
+        encode_key, step = task.job.encode_key, task.step
         weak = weakref.proxy(self)  # The garbage collector cannot see a cycle through C++.
-        self.emit = collector(self.groups, check, MAPPER_BUFFER, lambda: weak.spill())
-        emit = collector(self.combined, check, COMBINER_BUFFER, lambda: weak._send(weak.combined))
-        self.context = Context(task, emit)
-        step = task.step
-        self.combiner = (
-            step.combiner(self.context) if step.combiner and task.combiner_runs else None
-        )
+        self.mapped = Collector(encode_key, MAPPER_BUFFER, lambda: weak.spill())
+        self.combined = Collector(encode_key, COMBINER_BUFFER, lambda: weak._send(weak.combined))
+        self.emit, self.emit_text = self.mapped.emit, self.mapped.emit_text
+        self.context = Context(task, self.combined.emit, self.combined.emit_text)
+        self.combiner = None
+        if step.combiner and task.combiner_runs:
+            self.combiner = task.create("combiner", step.combiner, self.context)
         self.partitioner = step.partitioner(self.context) if step.partitioner else None
 
     def spill(self) -> None:
         if self.combiner is None:
-            self._send(self.groups)
+            self._send(self.mapped, "mapped")
             return
         for _ in range(self.task.combiner_runs - 1):
             self._combine_unevenly()
-        self._combine(self.groups)
+        self._combine(self.task.sampled("mapped", self.mapped.drain()))
         self._send(self.combined)
 
     def close(self) -> None:
         self.spill()
+        self.task.counters[counters.MAP_OUTPUT] += self.mapped.emitted()
         if self.combiner:
             self.task.doing = lambda: "closing the combiner"
             self.combiner.close()
             self._send(self.combined)
+            self.task.counters[counters.COMBINE_INPUT] += self.mapped.emitted()
+            self.task.counters[counters.COMBINE_OUTPUT] += self.combined.emitted()
 
-    def _combine(self, groups: Groups) -> None:
+    def _combine(self, blocks: Iterable[bytes]) -> None:
         assert self.combiner
         context, reduce, before = self.context, self.combiner.reduce, self.task.doing
         self.task.doing = lambda: f"combining the key {context.key!r:.200}"
-        for key, values in groups.items():
-            context.key = key.key if type(key) is Unhashable else key
-            context.values = iter(load_values(values))
+        groups = Groups(blocks)
+        for _, context.key in groups.codes_and_keys():
+            context.values = groups.values()
             if (returned := reduce(context)) is not None:
                 self.task.check_returned(returned, "reduce")
-            values.clear()
-        groups.clear()
+        context.values = None
         self.task.doing = before
 
     def _combine_unevenly(self) -> None:
         """As Hadoop may: some of a key's values now, and their result with the rest later."""
-        rest: Groups = {}
-        for key, values in self.groups.items():
-            first, *others = map(opcodes, load_values(values))
-            values[:] = first
-            if others:
-                rest[key] = bytearray().join(others)
-        self._combine(rest)
-        for key, values in self.combined.items():
-            self.groups.setdefault(key, bytearray()).extend(values)
-        self.combined.clear()
+        rest = Collector(self.task.job.encode_key)
+        for key, values in Groups(list(self.mapped.drain())):
+            self.mapped.emit(key, next(values))
+            for value in values:
+                rest.emit(key, value)
+        self._combine(rest.drain())
+        for key, values in Groups(self.combined.drain()):
+            for value in values:
+                self.mapped.emit(key, value)
 
-    def _send(self, groups: Groups) -> None:
-        task = self.task
-        send, encode_key, reducers = task.host.shuffle, task.job.encode_key, task.reducers
-        sort_values, partitioner = task.step.sort_values, self.partitioner
+    def _send(self, collector: Collector, stage: str = "combined") -> None:
+        task, partition = self.task, self._partition if self.partitioner else None
         # Sorting on this too brings a key's values to the reducer in the input's order.
         origin = struct.pack(">II", self.split_number, self.spills)
         self.spills += 1
-        for key, values in groups.items():
-            if type(key) is Unhashable:
-                key = key.key
-            code = encode_key(key)
-            reducer = self._partition(key) if partitioner else zlib.crc32(code) % reducers
-            if sort_values:
-                for value in load_values(values):
-                    send(code + _order(value), record(key, opcodes(value)), reducer)
-            else:
-                send(code + origin, record(key, values), reducer)
-        groups.clear()
+        blocks = task.sampled(stage, collector.drain(task.reducers, partition, origin))
+        for block in self._by_value(blocks) if task.step.sort_values else blocks:
+            task.host.shuffle(block)
+            task.counters[counters.BYTES_SHUFFLED] += len(block)
+
+    def _by_value(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
+        """A frame for each value, which Hadoop then sorts by."""
+        alone, reducers = Collector(self.task.job.encode_key), self.task.reducers
+        partition = self._partition if self.partitioner else None
+        pairs = ((key, value) for key, values in Groups(blocks) for value in values)
+        while some := list(itertools.islice(pairs, VALUES_A_BLOCK)):
+            frames: list[bytes] = []
+            for key, value in some:
+                alone.emit(key, value)
+                frames += alone.drain(reducers, partition, _order(value))
+            yield b"".join(frames)
 
     def _partition(self, key: Any) -> int:
         assert self.partitioner

@@ -1,8 +1,12 @@
 """What a task is told, and the context that it shows to a job's classes."""
 
+import copy
+import itertools
 import json
+import reprlib
+import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from types import GeneratorType
@@ -11,17 +15,27 @@ from typing import Any, Protocol
 from pydoop.mapreduce import api
 
 from hdfs_tools.errors import UserError
+from pydoop_jobs.formats.counters import COMBINE_INPUT, MAP_OUTPUT, STANDARD, Counters, as_rows
 from pydoop_jobs.formats.printing import Printer
-from pydoop_jobs.job import Job, Step
+from pydoop_jobs.job import Component, Job, Step
+from pydoop_jobs.worker.groups import Groups
 
 Pairs = list[tuple[Any, Any]]
 Emit = Callable[[Any, Any], None]
+SAMPLES, WIDTH = 3, 120
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring = _BRIEF.maxother = 60
+
+
+def brief(item: Any) -> str:
+    """For a report. It must cost little, however large the item is."""
+    return item[:WIDTH] if isinstance(item, str) else _BRIEF.repr(item)[:WIDTH]
 
 
 class Host(Protocol):
     """Hadoop, or its simulation."""
 
-    def shuffle(self, key: bytes, record: bytes, reducer: int) -> None: ...
+    def shuffle(self, frames: bytes) -> None: ...
 
     def append(self, file: str, data: bytes) -> None: ...
 
@@ -44,19 +58,63 @@ class Task:
     encoding: str | None = None  # What `--encoding` named.
     combiner_runs: int = 1  # The simulation changes this, to see whether the answer changes.
     watch: Callable[[Emit], Emit] | None = None
+    keeps_types: bool = False  # Whether its lines are a result's, whose pairs may be wanted again.
+    maps_plainly: bool = False  # Whether a mapper's `map` is used, and not its `map_block`.
 
     def __post_init__(self) -> None:
-        self.counters: Counter[tuple[str, str]] = Counter()
+        self.counters: Counters = Counter()
         self.notes: dict[str, list[Any]] = defaultdict(list)  # For the client, by subject.
+        self.seen: dict[str, list[Any]] = defaultdict(list)  # For the report.
+        self.started = time.time()
+        self.stop_profile: Callable[[], list[Any]] = list
         self.doing: Callable[[], str] = lambda: "starting the task"
 
     @property
     def step(self) -> Step:
         return self.job.steps[self.number]
 
+    def create(self, role: str, component: Component, context: "Context") -> Any:
+        self.doing = lambda: f"creating the {role}"
+        return component(context)
+
+    def sample(self, stage: str, *fields: Any) -> None:
+        if len(self.seen[stage]) < SAMPLES:
+            self.seen[stage].append(list(map(brief, fields)))
+
+    def sampled(self, stage: str, blocks: Iterable[bytes]) -> Iterator[bytes]:
+        """Keeps a few of the first pairs in some blocks of frames."""
+        for block in blocks:
+            for key, values in (
+                itertools.islice(Groups([block]), SAMPLES) if not self.seen[stage] else ()
+            ):
+                some = [
+                    pair
+                    for value in itertools.islice(values, 6)
+                    for pair in itertools.islice(self.job.own_pairs(key, value), 6)
+                ]
+                self.sample(
+                    stage,
+                    some[0][0],
+                    [value for _, value in some[:6]] if stage == "grouped" else some[0][1],
+                )
+            yield block
+
     def leave_notes(self, suffix: str) -> None:
-        if any(self.notes.values()):
-            self.host.append(f"_notes-{suffix}", json.dumps(self.notes).encode())
+        """Hadoop's own counters would count our packed records, so these travel apart."""
+        standard = Counter(
+            {name: self.counters.pop(name) for name in STANDARD if name in self.counters}
+        )
+        attempt = self.conf.get("mapreduce.task.attempt.id", "_0").rpartition("_")[2]
+        about = {
+            "name": suffix,
+            "attempt": int(attempt),
+            "started": self.started,
+            "ended": time.time(),
+        }
+        self.notes["tasks"].append(
+            {**about, **self.seen, "counters": as_rows(standard), "profile": self.stop_profile()}
+        )
+        self.host.append(f"_notes-{suffix}", json.dumps(self.notes).encode())
 
     def check_returned(self, returned: Any, method: str, emit: str = "context.emit") -> None:
         """For anything but None. Pairs that are yielded or returned would be lost in silence."""
@@ -79,19 +137,47 @@ class Context(api.Context):
     value: Any = None
     values: Any = None
     emit: Any = None
+    held: Pairs | None = None
 
-    def __init__(self, task: Task, emit: Emit) -> None:
+    def __init__(self, task: Task, emit: Emit, emit_text: Emit | None = None) -> None:
         self.task = task
         self.emit = emit
+        self.emit_text = emit_text or (lambda key, value: emit(str(key), str(value)))
+        self.input_name: str | None = None
         self.settings = task.settings
         self.split: api.FileSplit | None = None
+
+    def hold(self) -> None:
+        """From now on, pairs wait for `release`."""
+        self.held, self._emit = [], self.emit
+
+        def emit(key: Any, value: Any) -> None:
+            if self.held is None:
+                self._emit(key, value)
+            else:
+                self.held.append(
+                    (key, value if type(value) in (str, int, float) else copy.deepcopy(value))
+                )
+
+        self.emit, self.emit_text = emit, lambda key, value: emit(str(key), str(value))
+
+    def release(self) -> None:
+        for pair in self.held or ():
+            self._emit(*pair)
+        self.held = None if self.held is None else []
+
+    def stop_holding(self) -> None:
+        self.release()
+        self.held = None
 
     @property
     def side(self) -> Pairs:
         return self.task.side
 
-    def emit_text(self, key: Any, value: Any) -> None:
-        self.emit(str(key), str(value))
+    def stand_for(self, pairs: int) -> None:
+        """For a `map_block` that adds pairs up before it emits them: how many more `map` emits."""
+        self.task.counters[MAP_OUTPUT] += pairs
+        self.task.counters[COMBINE_INPUT] += pairs
 
     def get_input_key(self) -> Any:
         return self.key
@@ -115,8 +201,8 @@ class Context(api.Context):
         self.task.host.report(status)
 
     def get_counter(self, group: str, name: str) -> tuple[str, str]:
-        self.task.counters[group, name] += 0
-        return group, name
+        self.task.counters[str(group), str(name)] += 0
+        return str(group), str(name)
 
     def increment_counter(self, counter: tuple[str, str], amount: int = 1) -> None:
         if counter not in self.task.counters:

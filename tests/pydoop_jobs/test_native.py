@@ -1,12 +1,14 @@
 """The C++ loops, against plain Python."""
 
+import base64
+import contextlib
 import gc
 import math
-import pickle
 import random
 import sys
 import tracemalloc
 import weakref
+import zlib
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -17,7 +19,7 @@ from hypothesis import strategies as st
 
 from hdfs_tools.errors import UserError
 from pydoop_jobs import Job, Step, gathering, testing
-from pydoop_jobs.formats import keys
+from pydoop_jobs.formats import keys, typed, unpickling
 from pydoop_jobs.formats.printing import editable
 from pydoop_jobs.jobs.wordcount import CountTokens, Sum
 from pydoop_jobs.locations import PackedLocations, merge_locations
@@ -30,8 +32,26 @@ any_text = st.text(st.characters(exclude_categories=()))
 edges = st.sampled_from([255, 256, -1, 2**31 - 1, 2**31, -(2**31), -(2**31) - 1, 2**64, math.nan])
 long_atoms = st.sampled_from([piece * n for piece in ("x", "é", b"x") for n in (127, 255, 256)])
 atoms = edges | long_atoms | any_text | st.binary() | st.floats() | st.booleans() | st.none()
-values = st.recursive(atoms | st.dates(), lambda each: st.lists(each) | st.lists(each).map(tuple))
-few_keys = st.sampled_from(["a", "é\ud800", b"a", 7, 2**70, 1.5, ("a", 1)])
+alike = st.text("ab:", max_size=16) | st.sampled_from([1, 1.0, True, (1,), [1]])
+values = st.recursive(
+    alike | atoms | st.dates(),
+    lambda each: st.lists(each) | st.lists(each).map(tuple) | st.dictionaries(any_text, each),
+)
+few_keys = st.sampled_from(
+    [
+        "",
+        "a",
+        "a\0",
+        "sixteen letters!",
+        "seventeen letters",
+        "é\ud800",
+        b"a",
+        7,
+        2**70,
+        1.5,
+        ("a", 1),
+    ]
+)
 
 
 class Gatherer(gathering.GatheringMapper):
@@ -39,13 +59,13 @@ class Gatherer(gathering.GatheringMapper):
 
 
 def collect(limit=1 << 30):
-    held, sent = {}, []
+    sent = []
 
     def flush():
-        sent.extend(pickle.loads(groups.record(*group)) for group in held.items())
-        held.clear()
+        sent.extend((key, list(values)) for key, values in groups.Groups(collector.drain()))
 
-    return groups.collector(held, keys.encode, limit, flush), flush, sent
+    collector = groups.Collector(keys.encode, limit, flush)
+    return collector.emit, flush, sent
 
 
 def gather(method, blocks, emit):
@@ -64,6 +84,31 @@ def test_emitted_values_arrive_as_they_were(pairs, limit):
     arrived = [(key, value) for key, some in sent for value in some]
     by_key = {"key": lambda pair: keys.encode(pair[0])}
     assert repr(sorted(arrived, **by_key)) == repr(sorted(pairs, **by_key))
+
+
+@given(st.lists(any_text | st.integers()), st.integers(1, 9))
+def test_frames_sort_and_go_to_reducers_by_their_keys_code(some, reducers):
+    collector = groups.Collector(keys.encode)
+    for key in some:
+        collector.emit(key, None)
+    frames = [frame for block in collector.drain(reducers) for frame in groups.frames(block)]
+    expected = {(zlib.crc32(code) % reducers, code) for code in map(keys.encode, some)}
+    assert sorted(frame[:2] for frame in frames) == sorted(expected)
+
+
+@given(values, values, st.binary())
+def test_typed_lines_give_back_their_pair_and_damage_is_refused(key, value, damaged):
+    assert repr(list(typed.read_typed([typed.print_typed(key, value)]))) == repr([(key, value)])
+    with contextlib.suppress(ValueError, TypeError):
+        list(typed.read_typed([base64.b64encode(damaged)], unpickling.load))
+
+
+def test_equal_lists_arrive_as_separate_objects():
+    emit, flush, sent = collect()
+    for _ in range(3):
+        emit("k", [1])
+    flush()
+    assert len(set(map(id, sent[0][1]))) == 3
 
 
 def test_each_value_keeps_its_own_references():
@@ -105,12 +150,14 @@ def test_more_words_than_are_remembered_from_several_threads():
 
 
 def test_the_loops_keep_no_objects():
+    emit, flush, sent = collect()
+
     def work():
-        emit, flush, _ = collect()
         gather("locate_words", ["".join(f"1:{n}\tthe É{n}\n" for n in range(500)).encode()], emit)
         for word in words("The café, " + "long" * 20):
             emit(word, (word, [word]))
         flush()
+        sent.clear()
 
     work()
     tracemalloc.start()
@@ -168,7 +215,10 @@ def test_damaged_lists_are_refused(packed):
 
 
 def test_a_gathering_mapper_is_refused_other_input():
-    job = Job(Step(CountTokens, reader=Lines()))
+    class Counts(gathering.GatheringMapper):
+        map = gathering.GatheringMapper.count_tokens
+
+    job = Job(Step(Counts, reader=Lines()))
     with pytest.raises(UserError, match="reads books"):
         testing.run(job, ["a line"])
 

@@ -111,7 +111,7 @@ def test_trace_shows_each_stage_and_starts_no_hadoop(newcomer):
     shown = newcomer.invoke("trace", "--job", "wordcount", stdin=b"a man a\n").stdout
     assert re.split(r"==.*\n", shown) == [
         "",
-        "a\t2\nman\t1\n",
+        "a\t1\nman\t1\na\t1\n",
         "a\t[2]\nman\t[1]\n",
         "a\t2\nman\t1\n",
     ]
@@ -131,14 +131,14 @@ def test_breakpoint_works_in_trace(user):
 def test_map_only_text_can_be_edited_and_finished(user):
     book = ["--job", "frequency", "--input", user.write("1.txt", "b 10 a b\n")]
     pairs = user.result(*book, "--map-only")
-    assert pairs == "b\t2\n'10'\t1\na\t1\n"
+    assert pairs == "b\t1\n'10'\t1\na\t1\nb\t1\n"
     finishing = ["--job", "frequency", "--reduce-only", "--input"]
     assert user.result(*finishing, user.write("pairs", pairs)) == user.result(*book)
     edited = user.write("edited", pairs + "\r\na\t5\r\n")
     assert user.result(*finishing, edited) == "a\t6\nb\t2\n10\t1\n"
     grouped = user.result(*book, "--grouped", "--reducers", 2)
     assert re.fullmatch(
-        r"reducer \d\t'10'\t\[1]\nreducer \d\ta\t\[1]\nreducer \d\tb\t\[2]\n", grouped
+        r"reducer \d\t'10'\t\[1]\nreducer \d\ta\t\[1]\nreducer \d\tb\t\[1, 1]\n", grouped
     )
 
 

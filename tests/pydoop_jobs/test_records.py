@@ -16,6 +16,7 @@ from pydoop_jobs.analyses import generating
 from pydoop_jobs.analyses.calls import CallLog
 from pydoop_jobs.jobs import donotcall
 from pydoop_jobs.programs.preparing import resolve_settings
+from pydoop_jobs.runner.inputs import Input
 from pydoop_jobs.simulator.simulation import Simulation, memory_file
 from tests import reference
 from tests.support import DATA
@@ -95,7 +96,7 @@ def test_a_workbook_with_a_hidden_copy_and_a_call_at_midnight():
     workbook.save(saved := io.BytesIO())
     remarks = []
     run = Simulation(donotcall.job, resolve_settings(donotcall.job, {})[0], remark=remarks.append)
-    pairs = run.run([memory_file("calls.xlsx", saved.getvalue())])
+    pairs = run.run([Input(None, [memory_file("calls.xlsx", saved.getvalue())])])
     assert pairs == testing.run("donotcall", calls).pairs
     assert remarks == ["Left out calls.xlsx/Sheet Copy: the sheet is hidden"]
 

@@ -5,12 +5,19 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import java.io.BufferedReader;
 import java.io.FileInputStream;
 import java.io.IOException;
+import java.io.InputStream;
 import java.io.InputStreamReader;
+import java.io.OutputStream;
 import java.io.Reader;
+import java.nio.file.Files;
 import java.util.Properties;
-import java.util.concurrent.BlockingQueue;
-import java.util.concurrent.LinkedBlockingQueue;
+import java.util.Random;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
@@ -25,43 +32,48 @@ import org.apache.hadoop.mapreduce.TaskCompletionEvent;
 import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
 
 /**
- * Runs the job in each properties file that standard input names. The end of that input means
- * that the client is gone, however it went, and ends the running job.
+ * Does what each properties file that its input names says: it runs a job, or stores a small file.
+ * The end of that input means that the client is gone, however it went, and ends a running job.
  */
 public final class Driver {
   private static final long LONGEST_POLL_MS = 500;
+  private static final ExecutorService JOBS = Executors.newSingleThreadExecutor();
+  private static final ExecutorService WRITES = Executors.newSingleThreadExecutor();
+  private static final AtomicInteger UNFINISHED = new AtomicInteger(); // A failure stays so.
+  private static final Future<JobConf> DEFAULTS = JOBS.submit(Driver::loadDefaults); // While the client plans.
   private static volatile Job running;
 
   private Driver() {}
 
-  public static void main(String[] args) throws Exception {
-    Events.inDriver = true;
-    BlockingQueue<Properties> steps = new LinkedBlockingQueue<>();
-    new Thread(() -> listen(steps), "client").start();
-    try {
-      // These load while the client plans.
-      JobConf defaults = new JobConf();
-      defaults.setClass("fs.file.impl", LocalFiles.class, FileSystem.class);
-      FileSystem.get(defaults);
-      while (true) {
-        run(configure(defaults, steps.take()));
-      }
-    } catch (Throwable failure) {
-      failure.printStackTrace();
-      Events.send("failed", failure);
-    }
+  public static void main(String[] args) {
+    serve(System.in);
+    halt();
   }
 
-  private static void listen(BlockingQueue<Properties> steps) {
+  static void halt() {
+    ProcessHandle.current().descendants().forEach(ProcessHandle::destroyForcibly);
+    Runtime.getRuntime().halt(0);
+  }
+
+  private static JobConf loadDefaults() throws IOException {
+    JobConf defaults = new JobConf();
+    defaults.setClass("fs.file.impl", LocalFiles.class, FileSystem.class);
+    FileSystem.get(defaults);
+    return defaults;
+  }
+
+  /** Whether all went well, so that this JVM is fit for another client. */
+  static boolean serve(InputStream client) {
+    Events.inDriver = true;
     try {
-      BufferedReader files = new BufferedReader(new InputStreamReader(System.in, UTF_8));
+      BufferedReader files = new BufferedReader(new InputStreamReader(client, UTF_8));
       for (String file = files.readLine(); file != null; file = files.readLine()) {
-        Properties step = new Properties();
+        Properties settings = new Properties();
         try (Reader in = new InputStreamReader(new FileInputStream(file), UTF_8)) {
-          step.load(in);
+          settings.load(in);
         }
-        PythonProcess.startEarly(step);
-        steps.add(step);
+        UNFINISHED.incrementAndGet();
+        (settings.containsKey("pydoop.jobs.write.to") ? WRITES : JOBS).execute(() -> obey(settings));
       }
       synchronized (Driver.class) {
         if (running != null && !isLocal(running)) {
@@ -70,9 +82,35 @@ public final class Driver {
       }
     } catch (IOException failure) {
       failure.printStackTrace();
-    } finally {
-      ProcessHandle.current().descendants().forEach(ProcessHandle::destroyForcibly);
-      Runtime.getRuntime().halt(0);
+    }
+    return UNFINISHED.get() == 0;
+  }
+
+  private static void obey(Properties settings) {
+    try {
+      String target = settings.getProperty("pydoop.jobs.write.to");
+      if (target != null) {
+        write(settings.getProperty("pydoop.jobs.write.from"), new Path(null, null, target));
+      } else if (!run(configure(DEFAULTS.get(), settings))) {
+        return;
+      }
+      UNFINISHED.decrementAndGet();
+      Events.send(target == null ? "succeeded" : "written");
+    } catch (Throwable failure) {
+      failure.printStackTrace();
+      Events.send("failed", failure instanceof ExecutionException ? failure.getCause() : failure);
+    }
+  }
+
+  /** Hadoop's own client closes a file sooner than the client's does, and outlives a dead DataNode. */
+  private static void write(String source, Path target) throws Exception {
+    FileSystem files = FileSystem.get(DEFAULTS.get());
+    Path draft = new Path(target.getParent(), String.format(".%012x.partial", new Random().nextLong() >>> 16));
+    try (OutputStream out = files.create(draft)) {
+      Files.copy(java.nio.file.Path.of(source), out);
+    }
+    if (!files.rename(draft, target)) {
+      throw new IOException("cannot create " + target);
     }
   }
 
@@ -105,7 +143,7 @@ public final class Driver {
     return job;
   }
 
-  private static void run(Job job) throws Exception {
+  private static boolean run(Job job) throws Exception {
     synchronized (Driver.class) {
       job.submit();
       running = job;
@@ -132,7 +170,7 @@ public final class Driver {
     running = null;
     if (status.getState() != JobStatus.State.SUCCEEDED) {
       Events.send("failed", status.getState() + ": " + status.getFailureInfo());
-      return;
+      return false;
     }
     Counters counters = job.getCounters();
     if (counters != null) {
@@ -142,6 +180,6 @@ public final class Driver {
         }
       }
     }
-    Events.send("succeeded");
+    return true;
   }
 }

@@ -2,6 +2,7 @@ package pydoopjobs;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import java.io.PrintStream;
 import java.net.URLEncoder;
 
 /** Lines for runner/driver.py: a marker, a kind, and URL-encoded fields. */
@@ -10,6 +11,8 @@ final class Events {
 
   /** Under the local runner tasks share the driver's JVM, and can report at once. */
   static volatile boolean inDriver;
+
+  static volatile PrintStream client = System.out;
 
   private Events() {}
 
@@ -22,14 +25,14 @@ final class Events {
   }
 
   static void send(String kind, Object... fields) {
-    System.out.println(line(kind, fields));
+    client.println(line(kind, fields));
   }
 
   /** On YARN the line travels as the attempt's diagnostics, so it needs no logs. */
   static String taskFailure(String[] fields) {
     String line = line("task-failed", (Object[]) fields);
     if (inDriver) {
-      System.out.println(line);
+      client.println(line);
     }
     return line;
   }

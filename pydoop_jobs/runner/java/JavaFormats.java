@@ -106,7 +106,7 @@ public final class JavaFormats {
       }
       attempt.conf.set("pydoop.jobs.key.type", typeOf(more ? context.getCurrentKey() : null));
       attempt.conf.set("pydoop.jobs.value.type", typeOf(more ? context.getCurrentValue() : null));
-      try (PipesTask task = new PipesTask(attempt, "map")) {
+      try (PipesTask task = new PipesTask(attempt)) {
         DataOutputStream input = new DataOutputStream(task.openInput());
         for (; more; more = context.nextKeyValue()) {
           write(input, context.getCurrentKey());

@@ -15,6 +15,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.io.BytesWritable;
+import org.apache.hadoop.io.DataOutputBuffer;
 import org.apache.hadoop.io.LongWritable;
 import org.apache.hadoop.io.Writable;
 import org.apache.hadoop.mapreduce.Mapper;
@@ -40,10 +41,10 @@ public final class PipesTask implements AutoCloseable {
     void run() throws IOException, InterruptedException, ExecutionException;
   }
 
-  PipesTask(Attempt attempt, String kind) throws IOException {
+  PipesTask(Attempt attempt) throws IOException {
     this.attempt = attempt;
     conf = attempt.conf;
-    python = PythonProcess.forTask(kind, conf);
+    python = new PythonProcess(conf);
     guarded(
         () -> {
           try (ServerSocket server = new ServerSocket(0, 1, InetAddress.getByName("127.0.0.1"))) {
@@ -133,7 +134,7 @@ public final class PipesTask implements AutoCloseable {
       throws IOException, InterruptedException, ExecutionException {
     byte[] secret = new byte[32];
     new SecureRandom().nextBytes(secret);
-    python.invite(server.getLocalPort(), secret);
+    python.start(server.getLocalPort(), secret);
     String challenge = UUID.randomUUID().toString();
     String digest = sign(secret, challenge);
     uplink = new Uplink(attempt, sign(secret, digest));
@@ -218,7 +219,7 @@ public final class PipesTask implements AutoCloseable {
       extends Mapper<LongWritable, BytesWritable, BytesWritable, BytesWritable> {
     @Override
     public void run(Context context) throws IOException, InterruptedException {
-      try (PipesTask task = new PipesTask(new Attempt(context), "map")) {
+      try (PipesTask task = new PipesTask(new Attempt(context))) {
         task.guarded(
             () -> {
               task.downlink.runMap(context.getInputSplit(), context.getNumReduceTasks(), true);
@@ -232,17 +233,25 @@ public final class PipesTask implements AutoCloseable {
     }
   }
 
-  /** Sends values alone: each holds its key as Python wrote it, and Python groups them. */
+  /** Sends blocks of the frames that worker/groups.py describes, and Python groups them. */
   public static final class Reduce
       extends Reducer<BytesWritable, BytesWritable, BytesWritable, BytesWritable> {
     @Override
     public void run(Context context) throws IOException, InterruptedException {
-      try (PipesTask task = new PipesTask(new Attempt(context), "reduce")) {
+      try (PipesTask task = new PipesTask(new Attempt(context))) {
         task.guarded(
             () -> {
               task.downlink.runReduce(context.getTaskAttemptID().getTaskID().getId(), true);
-              while (context.nextKeyValue()) {
-                task.downlink.reduceValue(context.getCurrentValue());
+              DataOutputBuffer frames = new DataOutputBuffer();
+              for (boolean more = context.nextKeyValue(); more; ) {
+                frames.writeInt(0);
+                context.getCurrentKey().write(frames);
+                context.getCurrentValue().write(frames);
+                more = context.nextKeyValue();
+                if (!more || frames.getLength() >= BLOCK) {
+                  task.downlink.reduceValue(new BytesWritable(frames.getData(), frames.getLength()));
+                  frames.reset();
+                }
               }
             });
         task.finish();

@@ -89,7 +89,7 @@ public final class PlannedInput extends InputFormat<LongWritable, BytesWritable>
       offset.set(position);
       int size = pieceEnded ? 0 : fill();
       // The line that holds the range's last byte is the piece's last.
-      for (long at = Math.max(0, piece.end - 1 - position); at < size; at++) {
+      for (long at = Math.max(0, piece.end - 1 - position); !piece.isExact && at < size; at++) {
         if (buffer[(int) at] == '\n') {
           size = (int) at + 1;
           pieceEnded = true;
@@ -101,14 +101,16 @@ public final class PlannedInput extends InputFormat<LongWritable, BytesWritable>
       if (size == 0) {
         close();
       }
-      return true;
+      return size > 0 || piece.isLast || nextKeyValue();
     }
 
     private void open(PlannedSplit.Piece next) throws IOException {
       piece = next;
       in = files.open(piece.file());
       position = piece.start;
-      if (position > 0) {
+      if (piece.isExact) {
+        in.seek(position);
+      } else if (position > 0) {
         in.seek(position - 1);
         for (int read = in.read(); read >= 0 && read != '\n' && position < piece.end; position++) {
           read = in.read();
@@ -119,8 +121,9 @@ public final class PlannedInput extends InputFormat<LongWritable, BytesWritable>
 
     private int fill() throws IOException {
       int size = 0;
-      for (int read = 0; read >= 0 && size < buffer.length; size += Math.max(0, read)) {
-        read = in.read(buffer, size, buffer.length - size);
+      int wanted = (int) Math.min(buffer.length, piece.isExact ? piece.end - position : Long.MAX_VALUE);
+      for (int read = 0; read >= 0 && size < wanted; size += Math.max(0, read)) {
+        read = in.read(buffer, size, wanted - size);
       }
       return size;
     }

@@ -17,11 +17,15 @@ public final class PlannedSplit extends InputSplit implements Writable {
     final String path;
     final long start;
     final long end;
+    final boolean isExact; // Otherwise it is the lines that start in the range.
+    final boolean isLast; // Of the ranges that Python takes for one piece.
 
     Piece(DataInput in) throws IOException {
       path = new String(readBytes(in), UTF_8);
       start = in.readLong();
       end = in.readLong();
+      isExact = in.readBoolean();
+      isLast = in.readBoolean();
     }
 
     Path file() {
@@ -49,6 +53,8 @@ public final class PlannedSplit extends InputSplit implements Writable {
       writeBytes(out, piece.path.getBytes(UTF_8));
       out.writeLong(piece.start);
       out.writeLong(piece.end);
+      out.writeBoolean(piece.isExact);
+      out.writeBoolean(piece.isLast);
     }
   }
 

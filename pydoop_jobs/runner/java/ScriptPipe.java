@@ -9,6 +9,7 @@ import org.apache.hadoop.io.Text;
 import org.apache.hadoop.mapred.JobConf;
 import org.apache.hadoop.mapred.OutputCollector;
 import org.apache.hadoop.mapred.Reporter;
+import org.apache.hadoop.mapreduce.TaskCounter;
 import org.apache.hadoop.util.UTF8ByteArrayUtils;
 
 /**
@@ -26,6 +27,8 @@ final class ScriptPipe implements AutoCloseable {
   private final int keyFields;
   private final boolean takesCounts;
   private final boolean givesCounts;
+  private final Reporter reporter;
+  private long copies; // The records that Hadoop did not count.
   private final Text key = new Text();
   private final Text value = new Text();
 
@@ -38,10 +41,11 @@ final class ScriptPipe implements AutoCloseable {
     givesCounts = counted && role.equals("mapper");
     takesCounts = counted && !givesCounts;
     this.output = output;
+    this.reporter = reporter;
     Attempt attempt = new Attempt(job, reporter, role);
     attempt.conf.set("pydoop.jobs.script", role);
     attempt.records = this::collect;
-    task = new PipesTask(attempt, side);
+    task = new PipesTask(attempt);
     input = task.openInput();
   }
 
@@ -53,6 +57,9 @@ final class ScriptPipe implements AutoCloseable {
       for (byte[] bytes = ((Text) value).getBytes(); bytes[start++] != ' '; ) {
         times = 10 * times + bytes[start - 1] - '0';
       }
+    }
+    if (takesCounts) {
+      copies += times - 1;
     }
     for (; times > 0; times--) {
       if (key != null) {
@@ -77,6 +84,9 @@ final class ScriptPipe implements AutoCloseable {
       for (int field = 1; field < keyFields && cut >= 0; field++) {
         cut = UTF8ByteArrayUtils.findBytes(lines, cut + outputSeparator.length, end, outputSeparator);
       }
+      if (givesCounts) {
+        copies += Long.parseLong(new String(lines, start, line - 1 - start, UTF_8)) - 1;
+      }
       key.set(lines, line, (cut < 0 ? end : cut) - line);
       value.set(lines, start, line - start);
       if (cut >= 0) {
@@ -88,6 +98,7 @@ final class ScriptPipe implements AutoCloseable {
 
   void finish() throws IOException {
     input.close();
+    reporter.incrCounter(givesCounts ? TaskCounter.MAP_OUTPUT_RECORDS : TaskCounter.REDUCE_INPUT_RECORDS, copies);
   }
 
   @Override

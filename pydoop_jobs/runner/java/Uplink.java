@@ -10,6 +10,7 @@ import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.io.BytesWritable;
+import org.apache.hadoop.io.DataInputBuffer;
 import org.apache.hadoop.mapreduce.Counter;
 import org.apache.hadoop.mapreduce.Partitioner;
 import org.apache.hadoop.mapreduce.RecordWriter;
@@ -30,6 +31,9 @@ public final class Uplink implements UpwardProtocol<BytesWritable, BytesWritable
 
   private final Attempt attempt;
   private final String expectedDigest;
+  private final DataInputBuffer block = new DataInputBuffer();
+  private final BytesWritable key = new BytesWritable();
+  private final BytesWritable value = new BytesWritable();
   private final Map<String, OutputStream> files = new HashMap<>();
   private final Map<Integer, Counter> counters = new HashMap<>();
 
@@ -44,6 +48,8 @@ public final class Uplink implements UpwardProtocol<BytesWritable, BytesWritable
     String file = new String(name.copyBytes(), UTF_8);
     if (attempt.records != null && file.startsWith("part-")) {
       attempt.records.write(data.getBytes(), data.getLength());
+    } else if (Events.inDriver && file.startsWith("_side/_notes-")) {
+      Events.send("notes", file, new String(data.getBytes(), 0, data.getLength(), UTF_8));
     } else {
       append(file, data.getBytes(), data.getLength());
     }
@@ -65,10 +71,17 @@ public final class Uplink implements UpwardProtocol<BytesWritable, BytesWritable
   }
 
   @Override
-  public void partitionedOutput(int reducer, BytesWritable key, BytesWritable value)
+  public void partitionedOutput(int unused, BytesWritable nothing, BytesWritable frames)
       throws IOException, InterruptedException {
-    PARTITION.get()[0] = reducer;
-    attempt.shuffle.write(key, value);
+    int[] partition = PARTITION.get();
+    block.reset(frames.getBytes(), frames.getLength());
+    while (block.getPosition() < block.getLength()) {
+      partition[0] = block.readInt();
+      key.readFields(block);
+      value.readFields(block);
+      attempt.shuffle.write(key, value);
+    }
+    progress(0);
   }
 
   @Override

@@ -21,17 +21,18 @@ class Counts {
         if (number >= counts.size()) counts.resize(number + 1);
         counts[number]++;
       }
+      met += found.size();
     });
     return own(PyLong_FromSize_t(words.memory() + counts.size() * sizeof(size_t)));
   }
 
-  // Calls its argument with each word and its count.
+  // Calls its argument with each word and its count. Gives how many words were met.
   Object each(Arguments arguments) {
     arguments.expect(1);
     for (size_t word = 0; word < counts.size(); word++) {
       call(arguments[0], to_text(words[word]), own(PyLong_FromSize_t(counts[word])));
     }
-    return share(Py_None);
+    return own(PyLong_FromSize_t(met));
   }
 
  private:
@@ -39,4 +40,5 @@ class Counts {
   Tokeniser::Finds finds;
   Vocabulary words;
   std::vector<size_t> counts;
+  size_t met = 0;
 };

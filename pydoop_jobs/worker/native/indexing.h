@@ -29,6 +29,7 @@ class Index {
   }
 
   // Calls its argument with each word and its locations: text if they are few, or else packed.
+  // Gives how many words were met.
   Object each(Arguments arguments) {
     arguments.expect(1);
     std::vector<uint32_t> ranks = rank_books();
@@ -39,7 +40,7 @@ class Index {
       Object locations = packed.size() < WORTH_PACKING ? print_locations(packed) : to_bytes(packed);
       call(arguments[0], to_text(words[word]), locations);
     }
-    return share(Py_None);
+    return own(PyLong_FromSize_t(occurrences));
   }
 
  private:
@@ -54,7 +55,7 @@ class Index {
   Object id_order;
   Vocabulary words, books;
   std::vector<PackedList> lists;
-  size_t noted = 0;
+  size_t noted = 0, occurrences = 0;
   Location latest{0, 0};
   bool came_in_order = true;
   std::string padded_id;
@@ -79,6 +80,7 @@ class Index {
       lists[word].add(location, books[location.book]);
       noted += lists[word].bytes().capacity();
     }
+    occurrences += met.size();
     met.clear();
   }
 

@@ -3,13 +3,19 @@
 
 #include "collecting.h"
 #include "counting.h"
+#include "grouping.h"
 #include "indexing.h"
 #include "packing.h"
 #include "words.h"
 
 PyMODINIT_FUNC PyInit_pydoop_jobs_native() {
   static PyMethodDef functions[] = {
-      method("collector", entry<make<Collector, &Collector::emit>>),
+      method("collector", entry<make<Collector, &Collector::emit, &Collector::emit_text, &Collector::drain, &Collector::emitted>>),
+      method("groups", entry<make_groups>),
+      method("encode_pair", entry<encode_pair>),
+      method("decode_pair", entry<decode_pair>),
+      method("plain_line", entry<plain_line>),
+      method("cut_at_tabs", entry<cut_at_tabs>),
       method("counts", entry<make<Counts, &Counts::add, &Counts::each>>),
       method("index", entry<make<Index, &Index::add, &Index::each>>),
       method("unpack_locations", entry<unpack_locations>),
@@ -17,5 +23,5 @@ PyMODINIT_FUNC PyInit_pydoop_jobs_native() {
       {},
   };
   static PyModuleDef module = {PyModuleDef_HEAD_INIT, "pydoop_jobs_native", nullptr, -1, functions};
-  return PyModule_Create(&module);
+  return Values::define() ? PyModule_Create(&module) : nullptr;
 }

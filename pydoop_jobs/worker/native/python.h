@@ -5,6 +5,7 @@
 #include <Python.h>
 
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <string_view>
 
@@ -44,6 +45,16 @@ inline size_t to_size(PyObject* number) {
 
 inline Object to_text(std::string_view utf8) {
   return own(PyUnicode_DecodeUTF8(utf8.data(), utf8.size(), "surrogatepass"));
+}
+
+// Other bytes would make a damaged string.
+inline Object ascii_text(std::string_view letters) {
+  uint8_t all = 0;
+  for (char letter : letters) all |= letter;
+  if (all > 127 || letters.size() < 2) return to_text(letters);
+  Object text = own(PyUnicode_New(letters.size(), 127));
+  std::memcpy(PyUnicode_DATA(text.get()), letters.data(), letters.size());
+  return text;
 }
 
 inline Object to_bytes(std::string_view data) { return own(PyBytes_FromStringAndSize(data.data(), data.size())); }

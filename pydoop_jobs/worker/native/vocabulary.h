@@ -46,6 +46,13 @@ class Vocabulary {
     return {letters.data() + ends[number], ends[number + 1] - ends[number]};
   }
 
+  void clear() {
+    if (size() > 1) *this = Vocabulary();
+    std::string padded;
+    if (size()) slots[place(Word::copied((*this)[0], padded))] = {};  // Cheaper than a new table.
+    letters.clear(), ends.resize(1);
+  }
+
   void expect(const Word& word) const { __builtin_prefetch(&slots[home(word.low, word.high)]); }
 
   std::optional<uint32_t> find(const Word& word) const {

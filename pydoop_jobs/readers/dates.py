@@ -71,3 +71,10 @@ def _with_words(text: str) -> tuple[int, int, int]:
         except (ValueError, OverflowError):
             pass
     return 0, 0, 0
+
+
+def date_order(text: str) -> str:
+    """The parser of the `date_order` setting."""
+    if text.lower() not in ORDERS:
+        raise ValueError("it takes dmy or mdy")
+    return text.lower()

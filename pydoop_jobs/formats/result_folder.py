@@ -1,0 +1,96 @@
+"""A folder of `part-*` files.
+
+All else is kept apart, so that `hadoop fs -cat RESULT/*` prints the lines alone. An empty file in
+the result names the folder that has it, and goes along when the result is moved or copied.
+"""
+
+import functools
+import heapq
+import json
+import posixpath
+import re
+import subprocess
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+from hdfs_tools import sources
+from hdfs_tools.console import command, say
+from hdfs_tools.errors import UserError
+from hdfs_tools.hdfs import OWN_FOLDER, Hdfs
+from hdfs_tools.sources import SourceFile
+from pydoop_jobs.formats.parts import SIDE_FOLDER, Parts
+
+FORMAT = 2
+MARKER = re.compile(r"/_pydoop-jobs-(?P<format>\d+)-(?P<run>[\w-]+)$")
+SIDE_DATA = f"{OWN_FOLDER}/results"
+MANIFEST = "_result.json"
+SKIPPED = "_skipped.txt"
+
+
+class ResultFolder(Parts):
+    def __init__(self, hdfs: Hdfs, path: str, notes: Iterable[bytes] = ()) -> None:
+        self.hdfs, self.path = hdfs, path
+        self.name = hdfs.shown(path)
+        self.side_folder = path  # As in format 1.
+        listed = hdfs.children(path)
+        for status in listed:
+            if marker := MARKER.search(status.path):
+                if int(marker["format"]) > FORMAT:
+                    raise UserError(
+                        f"{self.name} has format {marker['format']}: upgrade pydoop-jobs"
+                    )
+                self.side_folder = posixpath.join(hdfs.absolute(SIDE_DATA), marker["run"])
+            elif posixpath.basename(status.path) == SIDE_FOLDER:
+                self.side_folder = status.path
+        listed += hdfs.children(self.side_folder) if self.side_folder != path else []
+        super().__init__(
+            (sources.hdfs_file(hdfs, status) for status in listed if not status.isdir), notes
+        )
+
+    @classmethod
+    def named(cls, hdfs: Hdfs, spec: str) -> "ResultFolder":
+        result = cls(hdfs, hdfs.absolute(spec))
+        if not hdfs.status(result.path):
+            raise UserError(f"{result.name}: no such result; `{command()} results` lists them")
+        if not result.files("part-"):
+            raise UserError(f"{result.name} is not a result: it has no part-* files")
+        if result.files("_pydoop-jobs-") and not result.manifest and len(result.files("part-")) > 1:
+            say(f"{result.name} was made elsewhere, so its lines are merged as text, not by key")
+        return result
+
+    @cached_property
+    def manifest(self) -> dict[str, Any]:
+        """Empty for a result that another program wrote."""
+        return next((json.load(file.open()) for file in self.files(MANIFEST)), {})
+
+    def told(self, subject: str) -> list[Any]:
+        return self.manifest.get("notes", {}).get(subject) or super().told(subject)
+
+    def pieces(self) -> Iterator[bytes]:
+        parts = self.files("part-")
+        if self.manifest.get("written by Java"):
+            return self._decoded_by_hadoop(parts)
+        if self.manifest or len(parts) == 1 or self.files("part-m-") or self.ordered_parts():
+            return super().pieces()
+        # Hadoop's own reducers write their keys in byte order.
+        streams = (part.open() for part in parts)
+        return heapq.merge(*streams, key=lambda line: line.rstrip(b"\n").partition(b"\t")[0])
+
+    def _decoded_by_hadoop(self, parts: list[SourceFile]) -> Iterator[bytes]:
+        """Compressed parts and sequence files, as text."""
+        from hdfs_tools.sandbox.shell import hadoop_command
+
+        paths = [re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", part.path) for part in parts]
+        command = [hadoop_command(self.hdfs.conf_dir), "fs", "-text", *paths]
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as shell:
+            assert shell.stdout
+            yield from iter(functools.partial(shell.stdout.read, sources.PIECE), b"")
+        if shell.returncode:
+            raise UserError(f"Hadoop cannot print {self.name} as text")
+
+    def input_notes(self) -> Iterator[Any]:
+        """What the first step's reader noted."""
+        yield from self.told("reader")
+        for file in self.files("_books-"):  # Format 1.
+            yield from json.load(file.open())

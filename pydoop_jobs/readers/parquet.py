@@ -1,0 +1,106 @@
+"""Parquet, split by row group. A task is sent only the columns that it reads."""
+
+import io
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hdfs_tools.encodings import Decoding
+from hdfs_tools.errors import BadInput
+from hdfs_tools.sources import SourceFile
+from pydoop_jobs.formats.lazy import LazyModule, pa
+from pydoop_jobs.readers.base import Piece, Source, Survey
+from pydoop_jobs.readers.tables import TableReader
+
+pq = LazyModule("pyarrow.parquet")
+MAGIC = b"PAR1"
+BATCH_ROWS = 1 << 15
+
+
+class _Ranges(io.RawIOBase):
+    """A file for Arrow, which asks for whole ranges."""
+
+    def __init__(self, size: int, read: Callable[[int, int], bytes]) -> None:
+        self.size, self._read, self.position = size, read, 0
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self.position = (
+            offset + {io.SEEK_SET: 0, io.SEEK_CUR: self.position, io.SEEK_END: self.size}[whence]
+        )
+        return self.position
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._read(self.position, self.size if size < 0 else self.position + size)
+        self.position += len(data)
+        return data
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Parquet(TableReader):
+    """A row is a dict of its columns, or of `columns` alone."""
+
+    columns: Sequence[str] | None = None
+    unpacks = False
+    imports = "pyarrow.parquet"
+
+    def survey(self, files: Sequence[SourceFile], decoding: Decoding) -> Survey:
+        return _RowGroups(files, self.columns)
+
+    def batches(self, source: Source) -> Iterator[Any]:
+        footer, size, group, first_row = source.piece.hint
+        sent = {start: source.stream.read(end - start) for start, end in source.piece.ranges}
+        ranges = _Ranges(size, lambda start, end: sent[start].ljust(end - start, b"\0"))
+        try:
+            metadata = pq.read_metadata(pa.BufferReader(footer))
+            file = pq.ParquetFile(ranges, metadata=metadata, pre_buffer=False)
+            for batch in file.iter_batches(BATCH_ROWS, [group], self.columns, use_threads=False):
+                source.line_of = first_row.__add__
+                yield pa.Table.from_batches([batch])
+                first_row += len(batch)
+        except (pa.ArrowException, OSError) as failure:
+            raise BadInput(source.name, 0, f"row group {group} is damaged ({failure})") from None
+
+
+class _RowGroups(Survey):
+    def __init__(self, files: Sequence[SourceFile], columns: Sequence[str] | None) -> None:
+        super().__init__(files)
+        self.columns = columns
+
+    def own_cuts(self, whole: Piece, file: SourceFile) -> list[Piece]:
+        footer, metadata = self._footer(file)
+        names = metadata.schema.to_arrow_schema().names
+        for missing in set(self.columns or ()) - set(names):
+            raise BadInput(file.name, 0, f"it has no column {missing}, only {', '.join(names)}")
+        starts = tuple(f"{name}." for name in self.columns or names)
+        pieces, first_row = [], 1
+        for number, group in enumerate(map(metadata.row_group, range(metadata.num_row_groups))):
+            chunks = map(group.column, range(group.num_columns))
+            ranges = tuple(
+                _range(chunk) for chunk in chunks if f"{chunk.path_in_schema}.".startswith(starts)
+            )
+            if group.num_rows:
+                hint = footer, file.size, number, first_row
+                pieces.append(
+                    whole._replace(start=ranges[0][0], end=ranges[-1][1], ranges=ranges, hint=hint)
+                )
+            first_row += group.num_rows
+        return pieces
+
+    def _footer(self, file: SourceFile) -> tuple[bytes, Any]:
+        end = b"".join(file.pieces(max(0, file.size - 8)))
+        try:
+            if not end.endswith(MAGIC):
+                raise ValueError("it does not end as one does")
+            start = max(0, file.size - 8 - int.from_bytes(end[:4], "little"))
+            footer = MAGIC + b"".join(file.pieces(start))
+            return footer, pq.read_metadata(pa.BufferReader(footer))
+        except (ValueError, OSError) as failure:
+            raise BadInput(file.name, 0, f"this is not a whole Parquet file ({failure})") from None
+
+
+def _range(chunk: Any) -> tuple[int, int]:
+    start = min(filter(None, [chunk.dictionary_page_offset, chunk.data_page_offset]))
+    return start, start + chunk.total_compressed_size

@@ -1,0 +1,1 @@
+"""What Hadoop did with a job, in words and as a page."""

@@ -1,0 +1,2 @@
+def for_notebook(a: object, b: object) -> str:
+    return ""

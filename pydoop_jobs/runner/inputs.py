@@ -1,0 +1,128 @@
+"""From what a user gives as a job's input to files, each with its name and perhaps its reader."""
+
+import os
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from hdfs_tools import sources
+from hdfs_tools.errors import UserError
+from hdfs_tools.sources import SourceFile
+from pydoop_jobs.formats.parts import Parts
+from pydoop_jobs.job import Job
+from pydoop_jobs.readers.base import Reader
+
+if TYPE_CHECKING:
+    from hdfs_tools.hdfs import Hdfs
+
+
+class Input(NamedTuple):
+    name: str | None
+    files: Sequence[SourceFile]
+    reader: Reader | None = None  # Where the input itself says how it is read.
+
+
+def from_command_line(job: Job, specs: Sequence[str]) -> Any:
+    """`NAME=PATH` counts only for the job's own names, since a path may hold `=` too."""
+    if not (names := {name for step in job.steps for name in step.input_names}):
+        return list(specs)
+    named: dict[str, list[str]] = {}
+    for spec in specs:
+        name, equals, path = spec.partition("=")
+        if not equals:
+            raise UserError(f"--input {spec}: say which input it is, as in {min(names)}={spec}")
+        named.setdefault(name, []).append(path)
+    return named
+
+
+def describe(given: Any) -> str:
+    if isinstance(given, Mapping):
+        return ", ".join(f"{name}={describe(each)}" for name, each in given.items())
+    if isinstance(given, list | tuple):
+        more = f" and {len(given) - 3:,} more" if len(given) > 3 else ""
+        return ", ".join(map(describe, given[:3])) + more
+    return (
+        os.fspath(given)
+        if isinstance(given, str | os.PathLike)
+        else getattr(given, "_described", "a table")
+    )
+
+
+def resolve(
+    job: Job,
+    given: Any,
+    reach_hdfs: Callable[[], "Hdfs"],
+    scratch: Path,
+    *,
+    recursive: bool,
+    is_simulated: bool = False,
+) -> list[Input]:
+    """Each input is a path, a result, a table or a list of these."""
+    named = dict(given) if isinstance(given, Mapping) else {None: given}
+    reading = [step for number, step in enumerate(job.steps) if job.reads_input(number)]
+    wanted = list(dict.fromkeys(name for step in reading for name in step.input_names))
+    unread = named.keys() - wanted if all(step.input_names for step in reading) else set()
+    if unread or not named.keys() >= set(wanted):
+        had = ", ".join(map(str, named)) if named and None not in named else "no named ones"
+        raise UserError(f"the job reads the inputs {', '.join(wanted)}, and was given {had}")
+    inputs = []
+    for name, items in named.items():
+        items = list(items) if isinstance(items, list | tuple) else [items]
+        if not items:
+            raise UserError("an input is an empty list")
+        paths = [os.fspath(item) for item in items if isinstance(item, str | os.PathLike)]
+        if paths:
+            hdfs = None if is_simulated and sources.all_local(paths) else reach_hdfs()
+            inputs.append(Input(name, sources.find_all(paths, hdfs, scratch, recursive=recursive)))
+        for item in (item for item in items if not isinstance(item, str | os.PathLike)):
+            if isinstance(item, SourceFile):
+                inputs.append(Input(name, [item]))
+            elif isinstance(item, Parts):
+                inputs.append(_of_result(job, name, item))
+            elif hasattr(item, "_parts"):
+                inputs.append(_of_result(job, name, item._parts(reach_hdfs())))
+            else:
+                inputs.append(_of_table(name, item, scratch))
+    return inputs
+
+
+def _of_result(job: Job, name: str | None, parts: Parts) -> Input:
+    """Its pairs, unless the job names a reader for this input in particular."""
+    from pydoop_jobs.readers.lines import TabPairs
+    from pydoop_jobs.readers.pairs import ResultPairs
+
+    step = job.steps[0]
+    if step.reader_for(name) and (name is None or isinstance(step.reader, Mapping)):
+        return Input(name, parts.files("part-"))
+    if not (typed := parts.typed_files()):
+        return Input(name, parts.files("part-"), TabPairs())
+    return Input(
+        name,
+        [file for file, _ in typed],
+        ResultPairs({file.name: prefix for file, prefix in typed}),
+    )
+
+
+def _of_table(name: str | None, table: Any, scratch: Path) -> Input:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    from pydoop_jobs.readers.parquet import Parquet
+
+    if not any(hasattr(table, each) for each in ("__arrow_c_stream__", "__dataframe__")):
+        raise UserError(
+            f"an input is a path, a result, an Arrow table or a DataFrame, not {table!r:.80}"
+        )
+    with tempfile.NamedTemporaryFile(dir=scratch, delete=False) as file:
+        pq.write_table(pa.table(table), file, row_group_size=1 << 17)
+    return Input(
+        name,
+        [
+            replace(
+                sources.local_file(file.name), name=f"the table {name or Path(file.name).name[3:]}"
+            )
+        ],
+        Parquet(),
+    )

@@ -1,0 +1,111 @@
+"""Each example, run as its docstring says, against a plain computation."""
+
+import itertools
+import math
+import re
+import sys
+from collections import Counter
+
+import nbclient
+import nbformat
+import numpy as np
+import pandas as pd
+import pytest
+
+from pydoop_jobs import testing
+from tests import reference
+from tests.support import CHECKOUT
+
+EXAMPLES = CHECKOUT / "examples"
+LINES = reference.keyed((EXAMPLES / "data/notes").iterdir())
+
+
+def table(name):
+    return pd.read_csv(EXAMPLES / f"data/{name}.csv")
+
+
+def printed(user, name):
+    arguments = re.search(r'(?m)^    (\S.*)\n"""', (EXAMPLES / f"{name}.py").read_text())[1].split()
+    arguments = [word.replace("examples/", f"{EXAMPLES}/") for word in arguments]
+    if arguments[0] == "python":
+        text = user.invoke(*arguments[1:], command=[sys.executable]).stdout
+    else:
+        text = user.result("--job", EXAMPLES / f"{name}.py", *arguments)
+        traced = user.invoke("trace", "--job", EXAMPLES / f"{name}.py", *arguments).stdout
+        assert traced.partition("== Output\n")[2] == text
+    return [line.split("\t") for line in text.splitlines()]
+
+
+def averages():
+    return dict(table("ratings").merge(table("movies")).groupby("title").rating.mean())
+
+
+def test_the_joins(user):
+    assert {title: float(mean) for title, mean in printed(user, "reduce_side_join")} == averages()
+    joined = table("ratings").merge(table("movies"))[["title", "userId", "rating"]]
+    assert sorted(printed(user, "map_side_join")) == sorted(joined.astype(str).values.tolist())
+    files = {name: EXAMPLES / f"data/{name}.csv" for name in ("movies", "ratings")}
+    assert dict(testing.run(EXAMPLES / "reduce_side_join.py", files).pairs) == averages()
+
+
+def test_top_n_and_secondary_sort(user):
+    counts = Counter(word for *_, text in LINES for word in text.split())
+    top = sorted(counts.items(), key=lambda pair: pair[::-1], reverse=True)[:3]
+    assert printed(user, "top_n") == [[word, str(count)] for word, count in top]
+    films = table("ratings").sort_values("day").groupby("userId").movieId.apply(list)
+    assert printed(user, "secondary_sort") == [list(map(str, pair)) for pair in films.items()]
+
+
+def test_tf_idf(user):
+    books = {
+        str(n): " ".join(text for book, _, text in LINES if book == n).split() for n in (1, 2, 3)
+    }
+    expected = {
+        (word, book): text.count(word)
+        / len(text)
+        * math.log(3 / sum(word in each for each in books.values()))
+        for book, text in books.items()
+        for word in text
+    }
+    assert {(w, b): float(weight) for w, b, weight in printed(user, "tf_idf")} == pytest.approx(
+        expected
+    )
+
+
+@pytest.mark.parametrize("name", ["pairs", "stripes"])
+def test_co_occurrence(user, name):
+    lines = [set(text.split()) for *_, text in LINES]
+    twos = itertools.product(sorted(set().union(*lines)), repeat=2)
+    counts = [[a, b, str(sum({a, b} <= line for line in lines))] for a, b in twos if a != b]
+    assert printed(user, name) == [row for row in counts if row[2] != "0"]
+
+
+def test_matrix_product(user):
+    left, right = (
+        table(name).pivot(index="row", columns="column", values="value").fillna(0).values
+        for name in ("left", "right")
+    )
+    assert [float(value) for *_, value in printed(user, "matrix_product")] == list(
+        (left @ right).flat
+    )
+
+
+def test_pagerank(user):
+    links = pd.crosstab(table("links").target, table("links").page, normalize="columns")
+    links = links.reindex(index=list("abcde"), columns=list("abcde"), fill_value=0).values
+    exact = np.linalg.solve(np.eye(5) - 0.85 * links, np.full(5, 0.15))
+    assert [float(rank) for _, rank in printed(user, "pagerank")] == pytest.approx(exact, abs=0.01)
+
+
+def test_k_means(user):
+    means = table("points").groupby(table("points").x > 5).mean().values
+    assert np.array(printed(user, "k_means"), float) == pytest.approx(means, abs=0.001)
+
+
+def test_the_notebook(here):
+    notebook = nbformat.read(EXAMPLES / "join.ipynb", 4)
+    options = {"resources": {"metadata": {"path": EXAMPLES}}, "timeout": 300}
+    nbclient.NotebookClient(notebook, extra_arguments=["--ip=127.0.0.1"], **options).execute()
+    for cell in notebook.cells[3::2]:
+        shown = cell.outputs[-1].data["text/html"]
+        assert all(f">{title}<" in shown for title in averages())

@@ -1,0 +1,140 @@
+"""CSV, JSON lines and Parquet."""
+
+import csv
+import io
+from datetime import date, datetime
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pydoop.mapreduce.api import Mapper
+
+from hdfs_tools.errors import BadInput
+from pydoop_jobs import Job, Step, run, testing
+from pydoop_jobs.readers import Csv, JsonLines, Parquet
+from pydoop_jobs.readers import csv as csv_module
+from pydoop_jobs.runner.inputs import Input
+from pydoop_jobs.simulator.simulation import Simulation, memory_file
+
+TYPES = {"id": int, "rating": float}
+ROWS = [{"id": 1, "title": "Up, Up", "rating": 3.5}, {"id": 20, "title": "é", "rating": None}]
+
+
+class Rows(Mapper):
+    def map(self, context):
+        context.emit("row", context.value)
+
+
+def rows(reader, given):
+    return [row for _, row in testing.run(Step(Rows, reader=reader), given).pairs]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        'id,title,rating\n1,"Up, Up",3.5\n20,é,\n',
+        '\ufeffID,title,Rating \r\n1,"Up, Up",3.5\r\n\r\n20,é,NA',
+        "sep=;\nFilms;;\n;;\nid;title;rating\n1;Up, Up;3,5\n;;\n20;é;\n",
+        "Films, 2020\nid\ttitle\trating\t\n1.0\tUp, Up\t3.5\t\n20\té\t\t\n",
+        'id, title, rating\n1, "Up, Up", 3.5\n20, é, \n',
+        'id,title,rating\n1,"Up, Up",3.5\nid,title,rating\n20,é,\n',
+    ],
+)
+def test_a_file_as_people_save_it(saved):
+    assert rows(Csv(types=TYPES), saved) == ROWS
+    assert [row["title"] for row in rows(Csv(), saved)] == ["Up, Up", "é"]
+
+
+def test_names_columns_and_other_types():
+    types = {"day": date, "at": datetime, "seen": bool, "tags": lambda text: text.split("|")}
+    reader = Csv(names=["n", *types], columns=list(types), types=types)
+    [row] = rows(reader, "7,25/03/2020,2020-03-25 14:30+01:00,Yes,a|b\n")
+    assert list(row.values()) == [
+        date(2020, 3, 25),
+        datetime(2020, 3, 25, 13, 30),
+        True,
+        ["a", "b"],
+    ]
+    assert rows(Csv(), 'word\n"one, two"\nthree\n')[0] == {"word": "one, two"}
+
+
+@pytest.mark.parametrize(
+    ("reader", "text", "cause"),
+    [
+        (
+            Csv(types=TYPES),
+            "id,rating\n1,2\n2,good\n",
+            "line 3: in the column rating, 'good' is not",
+        ),
+        (Csv(types=TYPES), 'id,rating\n1,"1,234"\n', "line 2: .* decimal comma or a thousands"),
+        (Csv(types=TYPES), "id,score\n1,2\n", "line 1: no header with the columns id and rating"),
+        (Csv(), "1,2\n3,4\n", "line 1: this looks like a row"),
+        (Csv(), "a,a\n3,4\n", "line 1: two columns are called a"),
+        (Csv(), 'a,b\n1,"x\ny"\n3\n5,6\n', "line 4: the header has 2 fields"),
+        (JsonLines(), '{"a": 1}\n\n{"a": }\n', "line 3: in column 7"),
+        (JsonLines(), "[1]\n", "one JSON object"),
+        (Parquet(), "a,b\n", "not a whole Parquet file"),
+    ],
+)
+def test_what_cannot_be_read_is_named(reader, text, cause):
+    with pytest.raises(BadInput, match=cause):
+        rows(reader, text)
+
+
+cells = st.text('ab,"\n', max_size=12).map("x{}".format)
+
+
+@given(st.lists(st.tuples(cells, cells), min_size=1), st.integers(1, 9), st.sampled_from([8, 1000]))
+def test_quoted_line_ends_wherever_the_split_falls(table, splits, window):
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows([("k", "v"), *table])
+    file = memory_file("input", text.getvalue().encode())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(csv_module, "WINDOW", window)
+        job = Job(Step(Rows, reader=Csv(separator=",")))
+        pairs = Simulation(job, {}, splits=splits).run([Input(None, [file])])
+    assert [(row["k"], row["v"]) for _, row in pairs] == table
+
+
+def test_json_rows_keep_their_own_keys_and_types():
+    text = '{"a": 1, "when": "2020-01-01"}\n{"a": 1.5, "b": [null]}\n'
+    assert (
+        repr(rows(JsonLines(), text)) == "[{'a': 1, 'when': '2020-01-01'}, {'a': 1.5, 'b': [None]}]"
+    )
+    assert rows(JsonLines(columns=["b"]), text) == [{"b": None}, {"b": [None]}]
+
+
+def test_parquet_is_split_by_row_group_and_only_its_columns_are_read(here):
+    table = pa.table(
+        {"n": range(3000), "wide": [f"{n:x}" * 99 for n in range(3000)], "in": [{"x": 1}] * 3000}
+    )
+    pq.write_table(table, "t.parquet", row_group_size=500, compression="none")
+    step = Step(Rows, reader=Parquet(columns=["n", "in"]))
+    result = run(step, "t.parquet", settings={"mapreduce.job.maps": 3})
+    assert [row for _, row in result.pairs] == table.select(["n", "in"]).to_pylist()
+    assert len([name for name in here.names(result.path) if name.startswith("part")]) == 3
+    read = result.counters["File Input Format Counters", "Bytes Read"]
+    assert 0 < read < Path("t.parquet").stat().st_size / 10
+
+
+def test_skip_bad_keeps_a_record_on_which_the_mapper_raised(user):
+    job = user.job("""
+        from pydoop_jobs.readers import Csv
+
+        class Inverts(Mapper):
+            def map(self, context):
+                context.emit("seen", context.value["n"])
+                context.emit("inverse", 1 / context.value["n"])
+
+        job = Job(Step(Inverts, reader=Csv(types={"n": int})))
+    """)
+    command = ["submit", "--job", job, "--input", user.write("n.csv", "n\n2\n0\nx\n4\n")]
+    done = user.invoke(*command, "--skip-bad", "--output", user.own)
+    assert done.stdout == "seen\t2\ninverse\t0.5\nseen\t4\ninverse\t0.25\n"
+    kept = sorted(user.invoke("show", "--skipped", user.own).stdout.splitlines())
+    assert kept[0].startswith("n.csv, line 3: the mapper raised ZeroDivisionError")
+    assert kept[1].startswith("n.csv, line 4: in the column n")
+    user.write("n.csv", "n\n2\n0\n")
+    assert "mapping n.csv, at line 3, the row {'n': 0}" in user.refusal(*command)
