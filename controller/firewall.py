@@ -1,5 +1,6 @@
 """misc.firewall: enforces a policy in front of whichever component forwards."""
 
+import json
 import logging
 import os
 import sys
@@ -14,8 +15,10 @@ from pox.lib.revent import EventHalt
 from pox.lib.util import dpid_to_str
 
 from . import wire
-from .pipeline import Program
+from .origins import Origins
 from .policy.model import ASSIGNMENT, PolicyError
+from .policy.names import NO_NAMES
+from .program import Program
 from .switch import Switch
 from .watcher import PolicyFile
 
@@ -23,23 +26,37 @@ log = logging.getLogger("misc.firewall")
 
 _BEFORE_OTHER_LISTENERS = sys.maxsize
 _HIT_COUNT_SECONDS = 5
+_LAST_ZONE = 0xFFFF
 
 
 class Firewall:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._switches: dict[Any, Switch] = {}  # by POX's connection
+        self._zones: dict[int, int] = {}  # by datapath ID
+        self._origins = Origins()
+        _log_notes(program)
         core.openflow.addListeners(self, priority=_BEFORE_OTHER_LISTENERS)
         Timer(_HIT_COUNT_SECONDS, self._tick, recurring=True)
 
     def enforce(self, program: Program) -> None:
         log.info("reloaded %s: %s", program.policy.source, program.policy.summary())
+        _log_notes(program)
         self._program = program
         for connection, switch in list(self._switches.items()):
             if switch.failed:
                 connection.disconnect()  # It reconnects, and the forwarder starts afresh too.
             else:
                 switch.enforce(program)
+
+    def _zone(self, dpid: int) -> int:
+        """From the datapath ID, so that a switch's connections outlive a restart of POX."""
+        if dpid not in self._zones:
+            zone = dpid % _LAST_ZONE or _LAST_ZONE  # Zone 0 is the machine's own.
+            while zone in self._zones.values():
+                zone = zone % _LAST_ZONE + 1
+            self._zones[dpid] = zone
+        return self._zones[dpid]
 
     def _tick(self) -> None:
         for switch in self._switches.values():
@@ -49,7 +66,8 @@ class Firewall:
         """POX raises this just before ConnectionUp, so no forwarder has sent anything yet."""
         connection = event.connection
         name = f"switch {dpid_to_str(event.dpid)}"
-        switch = Switch(event.dpid, name, connection.send, self._program)
+        zone = self._zone(event.dpid)
+        switch = Switch(event.dpid, name, zone, connection.send, self._program, self._origins)
         self._switches[connection] = switch
         _divert_sending(connection, switch)
 
@@ -61,11 +79,17 @@ class Firewall:
         self._switches.pop(event.connection, None)
 
     def _handle_PacketIn(self, event: Any) -> Any:
-        """A frame that missed table 0 has met no rule, so no forwarder may see it."""
+        """A miss has met no rule, so no component may see it, unless it is a component's probe."""
         switch = self._switches.get(event.connection)
         if switch and switch.enforcing and event.ofp.reason == of.OFPR_ACTION:
+            self._origins.passed_policy(event.data)
             return None
-        return EventHalt
+        return None if self._origins.admits_as_probe(event.data) else EventHalt
+
+
+def _log_notes(program: Program) -> None:
+    for note in program.policy.notes:
+        log.warning("%s: %s", program.policy.source, note)
 
 
 def _divert_sending(connection: Any, switch: Switch) -> None:
@@ -82,7 +106,7 @@ def _divert_replies(connection: Any, switch: Switch) -> None:
 
     def unpack(buffer: bytes, start: int) -> Any:
         end = start + int.from_bytes(buffer[start + 2 : start + 4])
-        if wire.xid_of(buffer[start : start + 8]) >= wire.OWN_XID:
+        if wire.is_for_firewall(buffer[start : min(end, start + 24)]):
             return end, buffer[start:end]
         return unpackers[buffer[start + 1]](buffer, start)
 
@@ -94,7 +118,7 @@ def _divert_replies(connection: Any, switch: Switch) -> None:
 
     # POX shares both tables between connections.
     connection.unpackers, connection.handlers = list(unpackers), list(handlers)
-    for kind in (wire.ERROR, wire.STATS_REPLY, wire.BARRIER_REPLY):
+    for kind in (wire.ERROR, wire.VENDOR, wire.STATS_REPLY, wire.BARRIER_REPLY):
         connection.unpackers[kind], connection.handlers[kind] = unpack, handle
 
 
@@ -104,7 +128,9 @@ def _stop(cause: object) -> NoReturn:
     os._exit(1)
 
 
-def launch(policy: str | bool | None = None, **unknown: object) -> None:
+def launch(
+    policy: str | bool | None = None, lab_names: str | None = None, **unknown: object
+) -> None:
     """Block frames from 00:00:00:00:00:02 to 00:00:00:00:00:03, or enforce --policy=FILE."""
     if unknown:
         _stop(f"unknown option --{next(iter(unknown))}; the only one is --policy=FILE")
@@ -113,7 +139,8 @@ def launch(policy: str | bool | None = None, **unknown: object) -> None:
         return
     if not isinstance(policy, str) or not policy:
         _stop("--policy needs a file, as in --policy=rules.toml")
-    file = PolicyFile(Path(os.path.expanduser(policy)))
+    names = NO_NAMES.extended(**json.loads(lab_names)) if lab_names else NO_NAMES
+    file = PolicyFile(Path(os.path.expanduser(policy)), names)
     try:
         firewall = Firewall(file.load())
     except PolicyError as error:

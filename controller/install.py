@@ -17,7 +17,10 @@ COMPONENTS = ("firewall", "hub")
 _PACKAGE = "pydoop_controller"  # Many students already have an ext/controller.py.
 _MANIFEST = f"{_PACKAGE}/installed.json"
 _MISC_INIT = "misc/__init__.py"
-_MODULES = ("__init__", *COMPONENTS, "pipeline", "steering", "switch", "watcher", "wire")
+_MODULES = (
+    *("__init__", *COMPONENTS, "matches", "nicira", "origins", "outsiders", "pipeline", "program"),
+    *("steering", "switch", "watcher", "wire"),
+)
 
 # pox.py runs whichever python3 it finds, and that may be older than ours.
 _ENTRY = """\

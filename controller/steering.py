@@ -1,29 +1,27 @@
 """Rewrites what other components send, so that they run unmodified behind the policy."""
 
 import struct
+from collections.abc import Callable
 
-from . import pipeline, wire
+from . import nicira, pipeline, wire
 
-_NICIRA_FLOW_MOD = struct.pack("!II", wire.NICIRA, wire.NX_FLOW_MOD)
-_NICIRA_TABLE_IDS = struct.pack("!II", wire.NICIRA, wire.NX_TABLE_IDS)
-_ONE_OUTPUT_ACTION = struct.pack("!HHH", 8, 0, 8)
-_PORT_TABLE = wire.PORT_TABLE.to_bytes(2)
+_TO_TABLE = nicira.output(nicira.PORT_TABLE)[:6]
+_STAYS_INSIDE = (nicira.PORT_TABLE, nicira.PORT_CONTROLLER)
 
 
-def steer(data: bytes) -> bytes:
+def steer(data: bytes, must_judge: Callable[[bytes], bool]) -> bytes:
+    """`must_judge` says whether the frame in a packet-out has yet to meet the policy."""
     steered = []
     flow_mod = None
     for message in wire.split(data):
-        if _is_flow_mod(message):
+        if message[1] == wire.FLOW_MOD or wire.nicira_type(message) == wire.NX_FLOW_MOD:
             steered.append(_steer_flow_mod(message))
             flow_mod = message
-        elif message[1] == wire.PACKET_OUT and flow_mod:
-            steered.append(_with_actions_of(flow_mod, message))
+        elif message[1] == wire.PACKET_OUT:
+            steered.append(_steer_packet_out(message, flow_mod, must_judge))
         elif message[1] == wire.SET_CONFIG:
             steered.append(message[:8] + wire.MATCH_FIRST_FRAGMENTS.to_bytes(2) + message[10:])
-        elif message[1] == wire.VENDOR and message[8:16] == _NICIRA_TABLE_IDS:
-            continue  # They are on, and must stay on.
-        else:
+        elif wire.nicira_type(message) != wire.NX_TABLE_IDS:  # They are on, and must stay on.
             steered.append(message)
     return b"".join(steered)
 
@@ -37,21 +35,41 @@ def without_forwarding(data: bytes) -> bytes:
     )
 
 
-def _is_flow_mod(message: bytes) -> bool:
-    kind = message[1]
-    return kind == wire.FLOW_MOD or (kind == wire.VENDOR and message[8:16] == _NICIRA_FLOW_MOD)
+def judging_rewrites(actions: bytes, rewritten: bool = False) -> bytes:
+    """The same actions, but a frame that they have changed meets the policy before it leaves."""
+    judging = []
+    for action in nicira.split_actions(actions):
+        kind, _, port, subtype = struct.unpack("!HHH2xH", action[:10].ljust(10))
+        if kind in (nicira.OUTPUT, nicira.ENQUEUE):
+            if rewritten and port not in _STAYS_INSIDE:
+                leave = pipeline.output_if_allowed(port)
+                queue = int.from_bytes(action[12:])
+                action = leave if kind == nicira.OUTPUT else nicira.in_queue(queue, leave)
+        elif (kind, subtype) == (nicira.VENDOR_ACTION, nicira.OUTPUT_REGISTER):
+            if rewritten:
+                bits, field = int.from_bytes(action[10:12]), int.from_bytes(action[12:16])
+                action = pipeline.output_to_field_if_allowed(field, bits >> 6, bits % 64 + 1)
+        else:
+            rewritten = True
+        judging.append(action)
+    return b"".join(judging)
 
 
 def _steer_flow_mod(message: bytes) -> bytes:
     is_plain = message[1] == wire.FLOW_MOD
     at = 56 if is_plain else 24
     table, command, priority = struct.unpack_from("!BB4xH", message, at)
-    if pipeline.GATE_TABLE < table < pipeline.FORWARDING_TABLE:
-        return message
-    steered = message[:at] + bytes([pipeline.FORWARDING_TABLE]) + message[at + 1 :]
+    is_further_table = pipeline.GATE_TABLE < table < pipeline.FORWARDING_TABLE
+    table = table if is_further_table else pipeline.FORWARDING_TABLE
+    start = _actions_start(message)
+    # A frame may have been rewritten on its way to a further table.
+    actions = judging_rewrites(message[start:], rewritten=is_further_table)
+    body = message[8:at] + bytes([table]) + message[at + 1 : start] + actions
+    steered = wire.message(message[1], body, wire.xid_of(message))
     matches_all = _is_all_wildcards(message) if is_plain else message[40:42] == b"\0\0"
-    if matches_all and (command == wire.DELETE or (command, priority) == (wire.DELETE_STRICT, 0)):
-        steered += pipeline.send_misses_to_controller()  # The delete takes that flow too.
+    deletes = command == wire.DELETE or (command, priority) == (wire.DELETE_STRICT, 0)
+    if matches_all and deletes and not is_further_table:
+        steered += pipeline.TO_CONTROLLER.message()  # The delete takes that flow too.
     return steered
 
 
@@ -60,17 +78,22 @@ def _is_all_wildcards(flow_mod: bytes) -> bool:
     return int.from_bytes(flow_mod[8:12]) & wire.LINK_WILDCARDS == wire.LINK_WILDCARDS
 
 
-def _with_actions_of(flow_mod: bytes, packet_out: bytes) -> bytes:
-    """POX sends the frame that caused a flow-mod back to table 0, in the same buffer.
-
-    It would count twice there, and loop for ever if the new flow misses it, as l2_learning's do
-    with a frame that POX cannot parse.
-    """
-    if packet_out[14:20] != _ONE_OUTPUT_ACTION or packet_out[20:22] != _PORT_TABLE:
-        return packet_out
+def _actions_start(flow_mod: bytes) -> int:
     if flow_mod[1] == wire.FLOW_MOD:
-        actions = flow_mod[72:]
-    else:
-        actions = flow_mod[48 + (int.from_bytes(flow_mod[40:42]) + 7) // 8 * 8 :]
-    body = packet_out[8:14] + len(actions).to_bytes(2) + actions + packet_out[24:]
-    return wire.message(wire.PACKET_OUT, body, wire.xid_of(packet_out))
+        return 72
+    return 48 + (int.from_bytes(flow_mod[40:42]) + 7) // 8 * 8
+
+
+def _steer_packet_out(
+    message: bytes, flow_mod: bytes | None, must_judge: Callable[[bytes], bool]
+) -> bytes:
+    end = 16 + int.from_bytes(message[14:16])
+    actions, frame = message[16:end], message[end:]
+    # POX sends the frame that caused a flow-mod back to table 0, in the same buffer. It would count
+    # twice there, and loop for ever if the new flow misses it, as l2_learning's do with a frame
+    # that POX cannot parse.
+    if flow_mod and len(actions) == 8 and actions.startswith(_TO_TABLE):
+        actions = flow_mod[_actions_start(flow_mod) :]
+    actions = judging_rewrites(actions, rewritten=must_judge(frame))
+    body = message[8:14] + len(actions).to_bytes(2) + actions + frame
+    return wire.message(wire.PACKET_OUT, body, wire.xid_of(message))

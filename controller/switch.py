@@ -3,16 +3,15 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import islice
 
 from . import pipeline, steering, wire
-from .pipeline import Program
+from .origins import Origins
+from .outsiders import Outsiders, harms_firewall
+from .program import Program
 
 log = logging.getLogger("misc.firewall")
 
-# A batch fits a socket's buffer. Past that POX queues data in a thread, which dies if the switch
-# then disconnects, and takes every later message to every switch with it.
-_FLOWS_PER_BATCH = 400
+_VERBS = {wire.ADDED: "added", wire.DELETED: "deleted", wire.MODIFIED: "modified"}
 
 # A job yields batches of messages, and goes on once the switch has carried out each.
 Job = Iterator[bytes]
@@ -21,18 +20,30 @@ Job = Iterator[bytes]
 class Switch:
     """Sends one job's batch at a time, each followed by a barrier."""
 
-    def __init__(self, dpid: int, name: str, send: Callable[[bytes], None], program: Program):
+    def __init__(
+        self,
+        dpid: int,
+        name: str,
+        zone: int,
+        send: Callable[[bytes], None],
+        program: Program,
+        origins: Origins,
+    ) -> None:
         self.dpid = dpid
         self.name = name
         self.failed = False
+        self._zone = zone
         self._send = send
+        self._origins = origins
+        self._outsiders = Outsiders(name)
         self._wanted = program
         self._loading = program
         self._in_force: Program | None = None
-        self._table, self._spare_table = pipeline.POLICY_TABLES
+        self._side, self._spare_side = pipeline.SIDES
+        self._hits: dict[int, Counter[int]] = {}  # by the cookie of a batch, and by priority
         self._held: list[bytes] | None = []
-        self._counts: Counter[int] = Counter()
-        self._logged_counts: Counter[int] = Counter()
+        self._statistics: list[bytes] = []  # the answers to the last batch
+        self._repair_is_due = False
         self._job: Job | None = None
         self._silent_ticks = 0
         self._start(self._prepare())
@@ -51,6 +62,7 @@ class Switch:
         if self.failed:
             return
         if self._job is None:
+            self._send(wire.match_first_fragments())  # A switch does not report a change to this.
             self._start(self._log_hits())
             return
         self._silent_ticks += 1
@@ -63,24 +75,49 @@ class Switch:
         if self.failed:
             self._send(steering.without_forwarding(data))
         elif self._held is None or data[1] in (wire.ECHO_REQUEST, wire.ECHO_REPLY):
-            self._send(steering.steer(data))
+            self._send(steering.steer(data, self._origins.must_judge))
         else:
-            self._held.append(data)
+            self._held.append(steering.steer(data, self._origins.must_judge))
 
     def receive(self, reply: bytes) -> None:
         """Take the switch's reply to one of our own messages."""
         self._silent_ticks = 0
-        if self.failed:
+        if wire.statistics_type(reply) == wire.CHANGES:
+            for event, flow in wire.read_changes(reply):
+                self._notice(event, flow)
+        elif self.failed:
             return
-        if reply[1] == wire.BARRIER_REPLY:
+        elif reply[1] == wire.BARRIER_REPLY:
             self._advance()
         elif reply[1] == wire.STATS_REPLY:
-            wire.read_counts(reply, self._counts)
-        elif cookie := wire.xid_of(reply) - wire.OWN_XID:
-            rule = self._loading.describe(cookie)
+            self._statistics.append(reply)
+        elif reply[1] == wire.ERROR and wire.xid_of(reply) > wire.OWN_XID:
+            rule = self._loading.describe(wire.xid_of(reply) - wire.OWN_XID - 1)
             self._fail(f"it rejected a flow of [{rule}]: {wire.describe_error(reply)}")
-        else:
+        elif reply[1] == wire.ERROR:
             self._fail(f"it cannot hold the firewall's tables: {wire.describe_error(reply)}")
+
+    def _notice(self, event: int, flow: wire.Entry) -> None:
+        if self.failed:
+            if flow.table == pipeline.GATE_TABLE:
+                self._send(pipeline.shut_gate())
+            return
+        if harms_firewall(flow) and not self._repair_is_due:
+            self._send(pipeline.shut_gate())
+            what = f"a flow in table {flow.table}"
+            if self._in_force and flow.table in self._side and event != wire.ADDED:
+                what = f"a flow of [{self._in_force.describe(flow.priority)}]"
+            log.warning(
+                "%s: someone %s %s. Restoring table 0 and tables %d to %d, which are the "
+                "firewall's own",
+                *(self.name, _VERBS[event], what, pipeline.OWN_TABLES[0], pipeline.OWN_TABLES[-1]),
+            )
+            self._repair_is_due, self._in_force = True, None
+            is_idle, self._job = self._job is None, self._repair()
+            if is_idle:
+                self._advance()
+        if answer := self._outsiders.answer(event, flow, self._repair_is_due):
+            self._send(answer)
 
     def _start(self, job: Job) -> None:
         self._job = job
@@ -88,6 +125,7 @@ class Switch:
 
     def _advance(self) -> None:
         batch = next(self._job, None) if self._job else None
+        self._statistics = []
         if batch is not None:
             self._send(batch + wire.message(wire.BARRIER))
             return
@@ -96,33 +134,52 @@ class Switch:
             self._start(self._load(self._wanted))
 
     def _prepare(self) -> Job:
-        yield pipeline.prepare() + wire.request_counts(pipeline.FORWARDING_TABLE)
-        if not self._counts:  # A switch may ignore what it does not know, with no error.
+        table, cookie = pipeline.FORWARDING_TABLE, pipeline.TO_CONTROLLER.cookie
+        yield pipeline.prepare() + wire.request_counts(wire.FLOW_COUNTS, table, cookie)
+        if not any(map(wire.read_flow_counts, self._statistics)):
+            # A switch may ignore what it does not know, with no error.
             self._fail("it ignores Open vSwitch's Nicira extensions")
+            return
+        yield pipeline.reset_own_tables(self._zone)
+
+    def _repair(self) -> Job:
+        yield b""  # The rest of the change is reported before the barrier's reply.
+        self._repair_is_due, self._hits = False, {}
+        yield pipeline.shut_gate() + pipeline.reset_own_tables(self._zone)
 
     def _load(self, program: Program) -> Job:
         self._loading = program
-        flow_mods = program.flow_mods(self.dpid, self._spare_table)
-        while batch := b"".join(islice(flow_mods, _FLOWS_PER_BATCH)):
+        hits: dict[int, Counter[int]] = {}
+        for cookie, batch in program.batches(self.dpid, self._zone, self._spare_side):
+            hits[cookie] = Counter()
             yield batch
         yield from self._log_hits()  # the old policy's last counts
 
         held, self._held = self._held or [], None
-        self._in_force, self._logged_counts = program, Counter()
-        self._table, self._spare_table = self._spare_table, self._table
-        yield b"".join(map(steering.steer, held)) + pipeline.open_gate(self._table)
+        self._in_force, self._hits, old_cookies = program, hits, self._hits
+        self._side, self._spare_side = self._spare_side, self._side
+        yield b"".join(held) + pipeline.open_gate(self._side)
         policy = program.policy
         log.info("%s enforces %s: %s", self.name, policy.source, policy.summary())
-        yield pipeline.clear(self._spare_table)
+        yield from map(wire.delete_by_cookie, old_cookies)
 
     def _log_hits(self) -> Job:
-        if self._in_force is None:
+        program, table = self._in_force, self._side.frames
+        if program is None:
             return
-        self._counts = Counter()
-        yield wire.request_counts(self._table)
-        for line in self._in_force.changed_counts(self._logged_counts, self._counts):
-            log.info("%s %s", self.name, line)
-        self._logged_counts = self._counts
+        changed: set[int] = set()
+        for cookie, before in self._hits.items():
+            yield wire.request_counts(wire.TOTAL_COUNT, table, cookie)
+            if sum(map(wire.read_total_count, self._statistics)) != before.total():
+                yield wire.request_counts(wire.FLOW_COUNTS, table, cookie)
+                self._hits[cookie] = sum(map(wire.read_flow_counts, self._statistics), Counter())
+                changed.update(self._hits[cookie] - before)
+        totals: Counter[int] = Counter()
+        for hits in self._hits.values() if changed else ():
+            totals.update(hits)
+        for priority in sorted(changed - {pipeline.TOP_PRIORITY}, reverse=True):
+            count = f"{totals[priority]:,}"
+            log.info("%s %s, hits: %s", self.name, program.describe(priority), count)
 
     def _fail(self, cause: str) -> None:
         self.failed = True

@@ -73,15 +73,20 @@ def check(_context: Context, file: str) -> None:
         "file": _FILE_HELP,
         "src_mac": "The source MAC address.",
         "dst_mac": "The destination MAC address.",
-        "ethertype": "ipv4, ipv6, arp or a number. An IP address or a protocol implies ipv4.",
-        "src_ip": "The source IPv4 address.",
-        "dst_ip": "The destination IPv4 address.",
+        "ethertype": "ipv4, ipv6, arp or a number. A protocol implies ipv4.",
+        "src_ip": "The source IP address, or a host's name, which also gives its MAC address.",
+        "dst_ip": "The destination IP address, or a host's name.",
         "protocol": "tcp, udp, icmp, sctp or a number.",
         "src_port": "The source port.",
         "dst_port": "The destination port.",
         "switch": "The switch that the packet is at, as in 1, s1 or 00-00-00-00-00-01.",
         "in_port": "The switch port that it came in on.",
-        "shape": "whole (the default), later-fragment, tiny-fragment, cut-ipv6 or stacked-vlans.",
+        "vlan": "Its VLAN ID. Default: none.",
+        "icmp_type": "A name such as echo-request, or a number.",
+        "state": "new (the default), reply for an answer in a connection that the destination "
+        "opened, or related for an ICMP error in place of that answer.",
+        "shape": "whole (the default), first-fragment, later-fragment, tiny-fragment, cut-ipv6 "
+        "or stacked-vlans.",
     },
 )
 def explain(
@@ -97,6 +102,9 @@ def explain(
     dst_port: str | None = None,
     switch: str | None = None,
     in_port: str | None = None,
+    vlan: str | None = None,
+    icmp_type: str | None = None,
+    state: str = "new",
     shape: str = "whole",
 ) -> None:
     """Say which rule of a firewall policy decides on a packet.
@@ -105,20 +113,22 @@ def explain(
     a second line says so.
     """
     from .policy import reports
+    from .policy.packets import in_state, parse_packet
     from .policy.reader import read_policy
 
     fields = {
         "src_mac": src_mac, "dst_mac": dst_mac, "ethertype": ethertype, "src_ip": src_ip,
         "dst_ip": dst_ip, "protocol": protocol, "src_port": src_port, "dst_port": dst_port,
-        "switch": switch, "in_port": in_port,
+        "switch": switch, "in_port": in_port, "vlan": vlan, "icmp_type": icmp_type,
     }  # fmt: skip
     given = {field: text for field, text in fields.items() if text is not None}
+    with _mistakes_as_messages():
+        policy = read_policy(Path(file))
     try:
-        packet = reports.parse_packet(given, shape)
+        packet, opener = in_state(parse_packet(given, shape, policy.names), state)
     except ValueError as error:
         raise Exit(f"The packet: {error}", code=1) from None
-    with _mistakes_as_messages():
-        print(*reports.explain(read_policy(Path(file)), packet), sep="\n")
+    print(*reports.explain(policy, packet, opener), sep="\n")
 
 
 @task(

@@ -3,29 +3,39 @@
 import fcntl
 import logging
 import signal
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
-from .pipeline import Program
 from .policy.model import PolicyError
+from .policy.names import NO_NAMES, Names
 from .policy.reader import read_policy
+from .program import Program
 
 log = logging.getLogger("misc.firewall")
 
 _POLL_SECONDS = 0.1
 # Half a file can be a valid policy that denies less, so wait until the editor has finished.
 _QUIET_SECONDS = 0.5
+_TURN_SECONDS = 0.00005
 
 
 class PolicyFile:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, names: Names = NO_NAMES) -> None:
         self.path = path
+        self._names = names
         self._read_version = self._version()
 
     def load(self) -> Program:
-        return Program(read_policy(self.path))
+        # Or POX's own thread waits 5 ms after each system call, while a large policy is read.
+        interval = sys.getswitchinterval()
+        sys.setswitchinterval(_TURN_SECONDS)
+        try:
+            return Program(read_policy(self.path, self._names))
+        finally:
+            sys.setswitchinterval(interval)
 
     def watch(self, on_change: Callable[[Program], None]) -> NoReturn:
         while True:

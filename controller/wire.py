@@ -1,4 +1,4 @@
-"""OpenFlow 1.0 and Open vSwitch's Nicira extensions, as bytes.
+"""The messages of OpenFlow 1.0 and of Open vSwitch's Nicira extensions, as bytes.
 
 POX's message classes are too slow for a large policy, and fail on some replies.
 """
@@ -6,15 +6,16 @@ POX's message classes are too slow for a large policy, and fail on some replies.
 import struct
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from .policy.flows import Flow
-from .policy.model import SCTP, TCP, UDP
+from . import nicira
 
 ERROR, ECHO_REQUEST, ECHO_REPLY, VENDOR, SET_CONFIG = 1, 2, 3, 4, 9
 PACKET_OUT, FLOW_MOD, STATS_REQUEST, STATS_REPLY, BARRIER, BARRIER_REPLY = 13, 14, 16, 17, 18, 19
 ADD, DELETE, DELETE_STRICT = 0, 3, 4
-NICIRA, NX_FLOW_MOD, NX_TABLE_IDS = 0x2320, 13, 15
-PORT_TABLE, PORT_CONTROLLER = 0xFFF9, 0xFFFD
+NX_FLOW_MOD, NX_TABLE_IDS, NX_MONITOR_PAUSED, NX_MONITOR_RESUMED = 13, 15, 22, 23
+FLOW_COUNTS, TOTAL_COUNT, CHANGES = 0, 1, 2  # Nicira's kinds of statistics
+ADDED, DELETED, MODIFIED = 0, 1, 2
 MATCH_FIRST_FRAGMENTS = 3  # By default a switch reads the ports of every fragment as 0.
 ALL_TABLES = 0xFF
 
@@ -26,9 +27,9 @@ OWN_XID = 1 << 31
 # Every flow that we add is therefore for Ethernet only.
 _EVERY_PACKET = (1 << 22) - 1
 _EVERY_ETHERNET_FRAME = LINK_WILDCARDS = 0b11111 | 1 << 20
-_ETHERNET = 0
+ETHERNET = nicira.PACKET_TYPE.equals(0)
 
-_PORT_FIELDS = {TCP: (0, 9), UDP: (0, 11), SCTP: (0x8000, 17)}  # class and number of the source
+_NICIRA_STATISTICS = struct.pack("!I", nicira.VENDOR_ID)
 _ERROR_TYPES = {1: "bad request", 2: "bad action", 3: "flow refused"}
 _ERRORS = {
     (1, 1): "message type not supported",
@@ -37,6 +38,26 @@ _ERRORS = {
     (3, 0): "flow table full",
     (3, 2): "flow not permitted",
 }
+
+
+class Entry(NamedTuple):
+    """A flow in a table, with its match and actions in Nicira's format."""
+
+    table: int
+    priority: int
+    match: bytes
+    actions: bytes = b""
+    cookie: int = 0
+    idle_timeout: int = 0
+    hard_timeout: int = 0
+
+    def message(self, command: int = ADD, xid: int = OWN_XID) -> bytes:
+        body = struct.pack(
+            "!IIQBBHHHIHHH6x",
+            nicira.VENDOR_ID, NX_FLOW_MOD, self.cookie, self.table, command, self.idle_timeout,
+            self.hard_timeout, self.priority, 0xFFFFFFFF, 0xFFFF, 0, len(self.match),
+        )  # fmt: skip
+        return message(VENDOR, body + _padded(self.match) + self.actions, xid)
 
 
 def message(kind: int, body: bytes = b"", xid: int = OWN_XID) -> bytes:
@@ -56,21 +77,34 @@ def xid_of(data: bytes) -> int:
     return int.from_bytes(data[4:8])
 
 
+def nicira_type(data: bytes) -> int | None:
+    """Which of Nicira's messages it is, if it is one."""
+    is_nicira = data[1] == VENDOR and int.from_bytes(data[8:12]) == nicira.VENDOR_ID
+    return int.from_bytes(data[12:16]) if is_nicira else None
+
+
+def statistics_type(data: bytes) -> int | None:
+    """Which of Nicira's statistics it holds, if any."""
+    is_nicira = (data[1], data[8:10], data[12:16]) == (STATS_REPLY, b"\xff\xff", _NICIRA_STATISTICS)
+    return int.from_bytes(data[16:20]) if is_nicira else None
+
+
+def is_for_firewall(data: bytes) -> bool:
+    """Whether a message from the switch answers ours. Its first 24 bytes tell."""
+    return (
+        (xid_of(data) >= OWN_XID and data[1] != VENDOR)
+        or statistics_type(data) == CHANGES
+        or nicira_type(data) in (NX_MONITOR_PAUSED, NX_MONITOR_RESUMED)
+    )
+
+
 def enable_table_ids() -> bytes:
     """From here on, the high byte of a flow-mod's command is its table."""
-    return message(VENDOR, struct.pack("!IIB7x", NICIRA, NX_TABLE_IDS, 1))
+    return message(VENDOR, struct.pack("!IIB7x", nicira.VENDOR_ID, NX_TABLE_IDS, 1))
 
 
 def match_first_fragments() -> bytes:
     return message(SET_CONFIG, struct.pack("!HH", MATCH_FIRST_FRAGMENTS, 0xFFFF))
-
-
-def output(port: int) -> bytes:
-    return struct.pack("!HHHH", 0, 8, port, 0xFFFF)
-
-
-def resubmit(table: int) -> bytes:
-    return struct.pack("!HHIHHB3x", 0xFFFF, 16, NICIRA, 14, 0xFFF8, table)
 
 
 def match_all(table: int, command: int, priority: int = 0, actions: bytes = b"") -> bytes:
@@ -82,29 +116,47 @@ def match_all(table: int, command: int, priority: int = 0, actions: bytes = b"")
     return message(FLOW_MOD, body + actions)
 
 
-def add_flow(table: int, flow: Flow, cookie: int, actions: bytes) -> bytes:
-    """The transaction ID repeats the cookie, so that an error tells which flow it is about."""
-    match = _match(flow)
-    body = struct.pack(
-        "!IIQBBHHHIHHH6x",
-        NICIRA, NX_FLOW_MOD, cookie, table, ADD, 0, 0, flow.priority, 0xFFFFFFFF, 0xFFFF, 0,
-        len(match),
-    )  # fmt: skip
-    return message(VENDOR, body + match + bytes(-len(match) % 8) + actions, OWN_XID | cookie)
+def delete_by_cookie(cookie: int) -> bytes:
+    return Entry(ALL_TABLES, 0, nicira.COOKIE.equals(cookie)).message(DELETE)
 
 
-def request_counts(table: int) -> bytes:
-    body = struct.pack("!HHII4xHHB3x", 0xFFFF, 0, NICIRA, 0, 0xFFFF, 0, table)
-    return message(STATS_REQUEST, body)
+def request_counts(kind: int, table: int, cookie: int) -> bytes:
+    match = nicira.COOKIE.equals(cookie)
+    return _request(kind, struct.pack("!HHB3x", 0xFFFF, len(match), table) + _padded(match))
 
 
-def read_counts(reply: bytes, packets_by_cookie: Counter[int]) -> None:
-    """Add up one part of the answer to request_counts."""
+def read_total_count(reply: bytes) -> int:
+    return int.from_bytes(reply[24:32])
+
+
+def read_flow_counts(reply: bytes) -> Counter[int]:
+    """The packets for each priority, in one part of an answer."""
+    packets_by_priority: Counter[int] = Counter()
     start = 24
     while start < len(reply):
-        length, cookie, packets = struct.unpack_from("!H22xQQ", reply, start)
-        packets_by_cookie[cookie] += packets
+        length, priority, packets = struct.unpack_from("!H10xH18xQ", reply, start)
+        packets_by_priority[priority] += packets
         start += max(48, length)
+    return packets_by_priority
+
+
+def request_changes() -> bytes:
+    """From here on, the switch reports each flow that someone else adds, deletes or modifies."""
+    return _request(CHANGES, struct.pack("!IHHHB5x", 1, 0b11110, 0xFFFF, 0, ALL_TABLES))
+
+
+def read_changes(reply: bytes) -> Iterator[tuple[int, Entry]]:
+    start = 24
+    while start < len(reply):
+        length, event = struct.unpack_from("!HH", reply, start)
+        if event in (ADDED, DELETED, MODIFIED):  # The rest stand for our own changes.
+            priority, idle, hard, size, table, cookie = struct.unpack_from(
+                "!6xHHHHBxQ", reply, start
+            )
+            rest = reply[start + 24 : start + length]
+            match, actions = rest[:size], rest[size + -size % 8 :]
+            yield event, Entry(table, priority, match, actions, cookie, idle, hard)
+        start += max(8, length)
 
 
 def describe_error(reply: bytes) -> str:
@@ -113,33 +165,9 @@ def describe_error(reply: bytes) -> str:
     return f"{cause} (OpenFlow error {kind}, code {code})"
 
 
-def _match(flow: Flow) -> bytes:
-    """In Nicira's format, where each field follows those that it depends on."""
-    match = flow.match
-    fields = [
-        _field(0x8000, 44, 4, _ETHERNET),
-        _field(0, 0, 2, match.in_port),
-        _field(0, 1, 6, match.dst_mac),
-        _field(0, 2, 6, match.src_mac),
-        _field(0, 3, 2, match.ethertype),
-        _field(0, 6, 1, match.protocol),
-        _field(0, 7, 4, match.src_ip),
-        _field(0, 8, 4, match.dst_ip),
-    ]
-    if flow.fragments:
-        fields.append(struct.pack("!HBBBB", 1, 26 << 1 | 1, 2, *flow.fragments.value))
-    if match.protocol in _PORT_FIELDS:
-        family, source = _PORT_FIELDS[match.protocol]
-        fields.append(_field(family, source, 2, match.src_port))
-        fields.append(_field(family, source + 1, 2, match.dst_port))
-    return b"".join(fields)
+def _request(kind: int, body: bytes) -> bytes:
+    return message(STATS_REQUEST, struct.pack("!HHII4x", 0xFFFF, 0, nicira.VENDOR_ID, kind) + body)
 
 
-def _field(family: int, number: int, size: int, wanted: int | range | None) -> bytes:
-    if wanted is None:
-        return b""
-    if isinstance(wanted, int):
-        return struct.pack("!HBB", family, number << 1, size) + wanted.to_bytes(size)
-    mask = (1 << 8 * size) - len(wanted)
-    header = struct.pack("!HBB", family, number << 1 | 1, 2 * size)
-    return header + wanted.start.to_bytes(size) + mask.to_bytes(size)
+def _padded(match: bytes) -> bytes:
+    return match + bytes(-len(match) % 8)

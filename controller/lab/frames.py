@@ -8,11 +8,15 @@ import struct
 from typing import NamedTuple
 
 from ..policy.decide import Packet, Shape
-from ..policy.model import ARP, ICMPV6, IPV4, IPV6, SCTP, TCP, UDP
+from ..policy.model import ARP, ECHO_REPLY, IPV4, IPV6, IPV6_BIT, SCTP, TCP, UDP
 
 _IPV6_FRAGMENT, _IPV6_OPTIONS = 44, 60
-_IPV6_PREFIX = 0xFD00 << 112
 _WRONG_CHECKSUM = 0xBAD
+_IPV4_FRAGMENTS = {
+    Shape.FIRST_FRAGMENT: 0x2000,
+    Shape.TINY_FRAGMENT: 0x2000,
+    Shape.LATER_FRAGMENT: 100,
+}
 
 
 class Probe(NamedTuple):
@@ -26,7 +30,9 @@ class Probe(NamedTuple):
 def build_frame(packet: Packet, payload: bytes = b"", tags: tuple[int, ...] = ()) -> bytes:
     """The frame ends in the payload. A field that the packet leaves out is zero."""
     header = _bytes(packet.dst_mac, 6) + _bytes(packet.src_mac, 6)
-    header += b"".join(struct.pack("!HH", tag, 5) for tag in tags) + _bytes(packet.ethertype, 2)
+    header += b"".join(struct.pack("!HH", tag, packet.vlan or 0) for tag in tags) + _bytes(
+        packet.ethertype, 2
+    )
     builders = {IPV4: _ipv4, IPV6: _ipv6, ARP: _arp}
     if packet.ethertype in builders:
         return header + builders[packet.ethertype](packet, payload)
@@ -45,7 +51,7 @@ def _arp(packet: Packet, payload: bytes) -> bytes:
 
 def _ipv4(packet: Packet, payload: bytes) -> bytes:
     body, trailer = _transport(packet, payload)
-    fragment = {Shape.LATER_FRAGMENT: 100, Shape.TINY_FRAGMENT: 0x2000}.get(packet.shape, 0)
+    fragment = _IPV4_FRAGMENTS.get(packet.shape, 0)
     header = struct.pack("!BxHHHBB", 0x45, 20 + len(body), 1, fragment, 64, packet.protocol or 0)
     addresses = _bytes(packet.src_ip, 4) + _bytes(packet.dst_ip, 4)
     checksum = -int.from_bytes(header + addresses) % 0xFFFF
@@ -57,20 +63,23 @@ def _ipv6(packet: Packet, payload: bytes) -> bytes:
     protocol = packet.protocol or 0
     if packet.shape is Shape.CUT_IPV6:  # options that claim 16 bytes and have 8
         body, trailer, protocol = struct.pack("!BB6x", protocol, 1), payload, _IPV6_OPTIONS
-    if packet.shape in (Shape.LATER_FRAGMENT, Shape.TINY_FRAGMENT, Shape.CUT_IPV6):
+    if packet.shape not in (Shape.WHOLE, Shape.STACKED_VLANS):
         position = 100 << 3 if packet.shape is Shape.LATER_FRAGMENT else 1
         body, protocol = struct.pack("!BxHI", protocol, position, 1) + body, _IPV6_FRAGMENT
     header = struct.pack("!IHBB", 6 << 28, len(body), protocol, 64)
-    for mac in (packet.src_mac, packet.dst_mac):
-        header += (_IPV6_PREFIX | (mac or 0)).to_bytes(16)
+    for address in (packet.src_ip, packet.dst_ip):
+        header += _bytes((address or 0) % IPV6_BIT, 16)
     return header + body + trailer
 
 
 def _transport(packet: Packet, payload: bytes) -> tuple[bytes, bytes]:
     """What the IP packet holds, and what follows it as Ethernet padding."""
+    protocol = packet.protocol or 0
     ports = _bytes(packet.src_port, 2) + _bytes(packet.dst_port, 2)
     if packet.shape is Shape.TINY_FRAGMENT:
-        return ports + bytes(0 if packet.protocol == UDP else 4), payload
+        return {TCP: ports + bytes(4), SCTP: ports + bytes(4), UDP: ports}.get(
+            protocol, b""
+        ), payload
     if packet.protocol == TCP:
         header = ports + struct.pack("!8xBBHH2x", 5 << 4, 0x02, 1024, _WRONG_CHECKSUM)
     elif packet.protocol == UDP:
@@ -78,5 +87,6 @@ def _transport(packet: Packet, payload: bytes) -> tuple[bytes, bytes]:
     elif packet.protocol == SCTP:
         header = ports + bytes(8)
     else:
-        header = struct.pack("!BxH4x", 129 if packet.protocol == ICMPV6 else 0, _WRONG_CHECKSUM)
+        kind = ECHO_REPLY.get(protocol, 0) if packet.icmp_type is None else packet.icmp_type
+        header = struct.pack("!BxH4x", kind, _WRONG_CHECKSUM)
     return header + payload, b""

@@ -6,10 +6,22 @@ from collections.abc import Iterator
 from itertools import dropwhile, zip_longest
 from typing import NamedTuple
 
-from .model import Policy, PolicyError, Rule, build_policy, expand, rule_label
-from .values import ACTIONS, fold, parse, parse_action, quote
+from .model import Policy, PolicyError, Rule, build_policy, rule_label, settle_ipv6
+from .names import NO_NAMES, Names
+from .rules import make_rule
+from .values import ACTIONS, PROTOCOLS, fold, parse_action, quote
 
-_PAIR_COLUMNS = {"mac0": "src_mac", "mac1": "dst_mac", "ip0": "src_ip", "ip1": "dst_ip"}
+_PAIR_COLUMNS = {
+    column: f"{side}_{kind}"
+    for side, words in {
+        "src": ("0", "src", "source"),
+        "dst": ("1", "dst", "dest", "destination"),
+    }.items()
+    for kind in ("mac", "ip")
+    for word in words
+    for column in (kind + word, word + kind)
+}
+_REMARK_COLUMN = re.compile(r"(?:comment|remark|note|desc|reason|purpose|why|name|label|info)\w*")
 _PAIRS = ({"src_mac", "dst_mac"}, {"src_ip", "dst_ip"})
 _PAIR_HEADERS = "id,mac_0,mac_1 or id,ip_0,ip_1"
 
@@ -21,16 +33,29 @@ _POL_HEADER = (
 
 _SEPARATOR = re.compile(r"[,;|]|\t(?= ?[^\s,;|])")
 _COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")  # but not a spreadsheet's #REF! for an ID
-_ADDRESS = re.compile(r"(?:[0-9a-f]{1,4}[:.-]){3}[0-9a-f]|[0-9a-f]{4}(?:\.?[0-9a-f]{4}){2}", re.I)
+_ADDRESS = re.compile(
+    r"(?:[0-9a-f]{1,4}[:.-]){3}[0-9a-f]|[0-9a-f]{4}(?:\.?[0-9a-f]{4}){2}|[0-9a-f]{4}::", re.I
+)
+_RULE_ID = re.compile(r"(?:r|rule)?[\W_]*\d+\W*", re.I)
+_IPV6_SETTING = re.compile(r"""[\s"]*#\s*ipv6\s*[=:][\s"']*(allow|deny)\W*""", re.I)
+_ANY = ("-", "–", "*", "any")
 
 
 class Row(NamedTuple):
     line: int
     cells: list[str]
+    text: str
 
 
-def read_table(source: str, lines: list[str]) -> Policy:
-    """Read either format; the first row below any title tells which it is."""
+def read_table(source: str, lines: list[str], names: Names = NO_NAMES) -> Policy:
+    settings = {found[1].lower() for found in map(_IPV6_SETTING.fullmatch, lines) if found}
+    ipv6 = settings == {"allow"} if settings else None
+    policy = _read_either(source, lines, names)._replace(names=names)
+    return settle_ipv6(policy, ipv6, "add the line # ipv6 = allow")
+
+
+def _read_either(source: str, lines: list[str], names: Names) -> Policy:
+    """The first row below any title tells which format it is."""
     rows = _rows(lines)
     first = next(dropwhile(_is_title, rows), None)
     is_pol = source.lower().endswith(".pol")
@@ -41,10 +66,14 @@ def read_table(source: str, lines: list[str]) -> Policy:
             f"found neither a header ({_PAIR_HEADERS}) nor a rule as in configure.pol"
         )
     if _is_pair_header(first):
-        return build_policy(source, _pair_rules(first, rows), default_allow=True)
+        policy = build_policy(source, _pair_rules(first, rows, names), default_allow=True)
+        if any(fold(cell) in _PAIR_COLUMNS and fold(cell).isalpha() for cell in first.cells):
+            note = "Each pair is blocked both ways, whatever its columns are called."
+            policy = policy._replace(notes=(f"{note} For one way, write the policy in TOML",))
+        return policy
     if not (is_pol or _is_pol_header(first) or _has_action(first)):
         raise PolicyError(f"line {first.line}: expected the header {_PAIR_HEADERS} above the rules")
-    policy = build_policy(source, _pol_rules(first, rows), default_allow=True)
+    policy = build_policy(source, _pol_rules(first, rows, names), default_allow=True)
     allow_first = sorted(policy.rules, key=lambda rule: not rule.allow)
     return policy._replace(rules=tuple(allow_first))
 
@@ -62,18 +91,29 @@ def _rows(lines: list[str]) -> Iterator[Row]:
         while cells and not cells[-1]:
             cells.pop()
         if cells and not _COMMENT.match(cells[0]):
-            yield Row(number, cells)
+            yield Row(number, cells, line)
 
 
 def _is_title(row: Row) -> bool:
-    """Whether a row above the table can be skipped without losing a rule."""
-    if row.cells[0].isdigit() or row.cells.count("-") > 1 or any(map(_ADDRESS.search, row.cells)):
+    """Whether a row above the table can be skipped without losing a rule, even a damaged one."""
+    if _is_pair_header(row) or _is_pol_header(row):
         return False
-    return not (_is_pair_header(row) or _is_pol_header(row))
+    if row.cells[0].isdigit() or any(map(_ADDRESS.search, row.cells)):
+        return False
+    parts = [part for part in (cell.strip(' "') for cell in re.split(r"[,;|\t]", row.text)) if part]
+    words = re.findall(r"""[^\s,;|"']+""", row.text.lower())
+    has_id = _RULE_ID.fullmatch(parts[0] if len(parts) > 1 else " ".join(words[:1]))
+    has_action = any(word in ACTIONS for word in words[1:2])
+    return not (
+        len(parts) >= len(_POL_FIELDS)
+        or sum(word in _ANY for word in words) > 1
+        or (len(parts) > 1 and (has_id or any(part.lower() in ACTIONS for part in parts)))
+        or (has_id and has_action)
+    )
 
 
 def _is_pair_header(row: Row) -> bool:
-    return any(fold(cell) in _PAIR_COLUMNS for cell in row.cells)
+    return not _is_pol_header(row) and any(fold(cell) in _PAIR_COLUMNS for cell in row.cells)
 
 
 def _is_pol_header(row: Row) -> bool:
@@ -84,45 +124,63 @@ def _has_action(row: Row) -> bool:
     return any(fold(cell) in ACTIONS for cell in row.cells[:2])
 
 
-def _pair_rules(header: Row, rows: Iterator[Row]) -> Iterator[Rule]:
-    columns = [fold(cell) for cell in header.cells]
-    for written, column in zip(header.cells, columns, strict=True):
-        if written and column != "id" and column not in _PAIR_COLUMNS:
-            problem = f"unknown column {quote(written)}; the header is {_PAIR_HEADERS}"
-            raise PolicyError(f"line {header.line}: {problem}")
-        if written and columns.count(column) > 1:
+def _pair_columns(header: Row) -> list[str]:
+    """For each column its field, "id", "remark", or "" if it has no name."""
+    columns: list[str] = []
+    for written in header.cells:
+        column = _PAIR_COLUMNS.get(fold(written), fold(written))
+        if _REMARK_COLUMN.fullmatch(column):
+            column = "remark"
+        elif written and column not in ("id", *_PAIR_COLUMNS.values()):
+            raise PolicyError(
+                f"line {header.line}: unknown column {quote(written)}; the header is "
+                f"{_PAIR_HEADERS}, and a column of remarks is called comment"
+            )
+        elif written and column in columns:
             raise PolicyError(f"line {header.line}: the column {quote(written)} is there twice")
+        columns.append(column)
+    return columns
 
+
+def _pair_rules(header: Row, rows: Iterator[Row], names: Names) -> Iterator[Rule]:
+    columns = _pair_columns(header)
+    repeated_header = list(map(fold, header.cells))  # where two files were joined
     for position, row in enumerate(rows, 1):
-        if [fold(cell) for cell in row.cells] == columns:  # two files, joined
+        if list(map(fold, row.cells)) == repeated_header:
             continue
-        filled = [pair for pair in zip_longest(columns, row.cells) if pair[1]]
-        cells = dict(filled)
-        label = rule_label(cells.pop("id", position), row.line)
+        filled = [pair for pair in zip_longest(columns, row.cells, fillvalue="") if pair[1]]
+        cells = {column: cell for column, cell in filled if column not in ("", "remark")}
+        remarks = [cell for column, cell in filled if column in ("", "remark")]
+        label = rule_label(cells.pop("id", position), row.line, ", ".join(remarks))
         try:
             for column, cell in filled:
-                if not column:
+                if not column and "remark" not in columns and _is_value(cell, names):
                     raise ValueError(f"{quote(cell)} stands in a column that has no name")
-            if {_PAIR_COLUMNS[column] for column in cells} not in _PAIRS:
+            if set(cells) not in _PAIRS:
                 raise ValueError("a row holds either two MAC addresses or two IP addresses")
-            fields = {
-                _PAIR_COLUMNS[column]: [parse(_PAIR_COLUMNS[column], cell)]
-                for column, cell in cells.items()
-            }
-            yield Rule(label, False, expand(fields, both_ways=True))
+            fields = {field: names.values(field, cell) for field, cell in cells.items()}
+            yield make_rule(label, False, fields, both_ways=True)
         except ValueError as error:
             raise PolicyError(f"{label}: {error}") from None
 
 
-def _pol_rules(first: Row, rows: Iterator[Row]) -> Iterator[Rule]:
+def _is_value(cell: str, names: Names) -> bool:
+    """Whether a cell may be meant as part of a rule, and not as a remark."""
+    word = cell.lower()
+    is_number_or_address = re.fullmatch(r"[\d./:-]*\d[\d./:-]*", word) or _ADDRESS.match(word)
+    return bool(is_number_or_address) or word in (*ACTIONS, *PROTOCOLS) or word in names.hosts
+
+
+def _pol_rules(first: Row, rows: Iterator[Row], names: Names) -> Iterator[Rule]:
     if not _is_pol_header(first):
-        yield _pol_rule(first)
+        yield _pol_rule(first, names)
     elif fold("".join(first.cells[:9])) != fold(_POL_HEADER) or len(first.cells) > 10:
         raise PolicyError(f"line {first.line}: the columns must be {_POL_HEADER},Comment")
-    yield from map(_pol_rule, rows)
+    for row in rows:
+        yield _pol_rule(row, names)
 
 
-def _pol_rule(row: Row) -> Rule:
+def _pol_rule(row: Row, names: Names) -> Rule:
     if len(row.cells) < 9:
         raise PolicyError(
             f"line {row.line}: found {len(row.cells)} columns where a rule has "
@@ -133,14 +191,15 @@ def _pol_rule(row: Row) -> Rule:
     label = rule_label(number, row.line, ", ".join(comment))
     try:
         # One dash too many pushes the port into the comment, which would widen the rule.
-        if comment and (re.fullmatch(r"\d[\d-]*", comment[0]) or "-" in comment[:-1][:1]):
+        is_wildcard = len(comment) > 1 and comment[0].lower() in _ANY
+        if is_wildcard or (comment and re.fullmatch(r"\d[\d-]*", comment[0])):
             raise ValueError(f"{quote(comment[0])} stands in the comment's place: a column extra?")
         fields = {}
         for field, cell in zip(_POL_FIELDS, cells, strict=True):
             if not cell:
                 raise ValueError(f"{field} is empty; write - for any")
-            if cell not in ("-", "–"):
-                fields[field] = [parse(field, cell)]
-        return Rule(label, parse_action(action), expand(fields))
+            if cell.lower() not in _ANY:
+                fields[field] = names.values(field, cell)
+        return make_rule(label, parse_action(action), fields)
     except ValueError as error:
         raise PolicyError(f"{label}: {error}") from None

@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from enum import Enum
 from typing import NamedTuple
 
-from .model import IPV6, Match, Policy, Rule
+from .model import ECHO_REPLY, ECHO_REQUEST, ICMP, ICMPV6, IPV6, NO_VLAN, Match, Policy, Rule
 
 
 class Shape(Enum):
     """How much of its headers a frame shows to the switch."""
 
-    WHOLE = "whole"  # also a first fragment with all its headers, and a frame with one VLAN tag
+    WHOLE = "whole"  # also a frame with one VLAN tag
+    FIRST_FRAGMENT = "first-fragment"  # with all its headers
     LATER_FRAGMENT = "later-fragment"
-    TINY_FRAGMENT = "tiny-fragment"  # a first fragment that ends inside the TCP or UDP header
+    TINY_FRAGMENT = "tiny-fragment"  # a first fragment that ends inside the transport header
     CUT_IPV6 = "cut-ipv6"  # a first fragment that ends inside IPv6's extension headers
     STACKED_VLANS = "stacked-vlans"
 
@@ -24,46 +25,80 @@ class Packet(NamedTuple):
     in_port: int | None = None
     src_mac: int | None = None
     dst_mac: int | None = None
+    vlan: int | None = NO_VLAN  # of the outer tag
     ethertype: int | None = None
     protocol: int | None = None
     src_ip: int | None = None
     dst_ip: int | None = None
     src_port: int | None = None
     dst_port: int | None = None
+    icmp_type: int | None = None
     shape: Shape = Shape.WHOLE
 
     def hidden_fields(self) -> tuple[str, ...]:
-        ports = ("src_port", "dst_port")
-        if self.shape is Shape.WHOLE:
+        transport = ("src_port", "dst_port", "icmp_type")
+        if self.shape in (Shape.WHOLE, Shape.FIRST_FRAGMENT):
             return ()
         if self.shape is Shape.STACKED_VLANS:
-            return ("ethertype", "protocol", "src_ip", "dst_ip", *ports)
+            # A host skips a tag with no VLAN ID, and goes by the one behind it.
+            vlan = ("vlan",) if self.vlan == NO_VLAN else ()
+            return (*vlan, "ethertype", "protocol", "src_ip", "dst_ip", *transport)
         if self.ethertype == IPV6 and self.shape is not Shape.TINY_FRAGMENT:
-            return ("protocol", *ports)
-        return ports
+            return ("protocol", *transport)
+        return transport
+
+    def turned(self) -> "Packet":
+        """The reply to a request, or the request behind a reply. Its in_port is not known."""
+        kind = self.icmp_type
+        if self.protocol in (ICMP, ICMPV6):
+            request, reply = ECHO_REQUEST[self.protocol], ECHO_REPLY[self.protocol]
+            kind = reply if kind == request else request if kind == reply else None
+        return self._replace(
+            in_port=None, src_mac=self.dst_mac, dst_mac=self.src_mac, src_ip=self.dst_ip,
+            dst_ip=self.src_ip, src_port=self.dst_port, dst_port=self.src_port, icmp_type=kind,
+        )  # fmt: skip
 
 
 class Verdict(NamedTuple):
     allow: bool
     rule: Rule | None  # None where the default decides
     unseen: bool = False  # the rule names a field that the frame hides
+    answer: bool = False  # the rule allows it for the connection that it belongs to
 
 
-def decide(policy: Policy, packet: Packet) -> Verdict:
+def decide(policy: Policy, packet: Packet, opener: Packet | None = None) -> Verdict:
+    """The opener is the first packet of the connection that this one answers, if there is one."""
+    opened_by = decide(policy, opener).rule if opener else None
+    unread = (packet.src_port, packet.dst_port) == (0, 0)
+    unread |= (packet.protocol, packet.icmp_type) == (ICMPV6, 0)
+    if unread and packet.shape is Shape.FIRST_FRAGMENT:  # A switch cannot tell the two apart.
+        packet = packet._replace(shape=Shape.TINY_FRAGMENT)
     hidden = set(packet.hidden_fields())
     for rule in policy.rules:
-        for match in rule.matches:
-            if not hidden.issuperset(unmet_fields(match, packet)):
-                continue
-            if all(getattr(match, field) is None for field in hidden):
-                return Verdict(rule.allow, rule)
-            if packet.shape is Shape.LATER_FRAGMENT:
-                # Useless without the first fragment, which was judged by its headers.
-                if rule.allow:
-                    return Verdict(True, rule, unseen=True)
-            elif packet.shape is Shape.TINY_FRAGMENT or not rule.allow:
-                return Verdict(False, rule, unseen=True)
+        if rule is opened_by and rule.stateful:
+            return Verdict(True, rule, answer=True)
+        verdicts = [
+            verdict
+            for match in rule.matches
+            if hidden.issuperset(unmet_fields(match, packet))
+            and (verdict := _apply(rule, match, packet.shape, hidden))
+        ]
+        if verdicts:
+            return min(verdicts, key=lambda verdict: (verdict.allow, verdict.unseen))
     return Verdict(policy.default_allow, None)
+
+
+def _apply(rule: Rule, match: Match, shape: Shape, hidden: set[str]) -> Verdict | None:
+    """For a packet that agrees with the match in every field that it shows."""
+    unseen = {field for field in hidden if getattr(match, field) is not None}
+    if not unseen:
+        return Verdict(rule.allow, rule)
+    if shape is Shape.LATER_FRAGMENT:
+        # Useless without the first fragment, which was judged by its headers.
+        return Verdict(True, rule, unseen=True) if rule.allow else None
+    if shape is Shape.TINY_FRAGMENT or "vlan" in unseen or not rule.allow:
+        return Verdict(False, rule, unseen=True)
+    return None
 
 
 def unmet_fields(match: Match, packet: Packet) -> Iterator[str]:

@@ -1,14 +1,25 @@
-"""From a policy to the prioritised flows of one switch table."""
+"""From a policy to prioritised flows."""
 
 from collections.abc import Iterator, Sequence
 from enum import Enum
 from itertools import product
 from typing import NamedTuple
 
-from .model import IPV6, MAX_FLOWS, VLAN_TAGS, Match, Policy, PolicyError
+from .model import (
+    ICMPV6,
+    IPV4,
+    IPV6,
+    MAX_FLOWS,
+    NO_IPV6,
+    NO_VLAN,
+    VLAN_TAGS,
+    Match,
+    Policy,
+    PolicyError,
+    Rule,
+)
 
-_UNREAD_PORT = range(1)  # Open vSwitch shows a port or protocol that it could not read as 0.
-_UNREAD_PROTOCOL = 0
+_UNREAD = 0  # Open vSwitch shows a protocol, port or ICMP type that it could not read as 0.
 _IPV6_LATER_FRAGMENT = 44
 
 
@@ -20,6 +31,14 @@ class Fragments(Enum):
     NOT_LATER = (0, 2)
 
 
+class Subject(Enum):
+    """What a flow's match is held against."""
+
+    FRAME = "the frame itself"
+    OPENER = "the first packet of the connection that the frame answers"
+    ANSWER = "nothing: the flow takes the frames whose opener its rule decides"
+
+
 class Flow(NamedTuple):
     """Every range in its match is an aligned power of two, so that a mask can express it."""
 
@@ -27,75 +46,102 @@ class Flow(NamedTuple):
     match: Match
     fragments: Fragments | None
     allow: bool
-    rule: int  # counted from 1; 0 is the default
-    guard: bool = False  # drops frames that hide a field from the rule
+    subject: Subject = Subject.FRAME
+
+
+def rule_at(policy: Policy, priority: int) -> tuple[Rule | None, bool]:
+    """A priority's rule, and whether its flows are guards, which drop what hides a field."""
+    if priority == 0:
+        return None, False
+    return policy.rules[-((priority + 1) // 2)], priority % 2 == 0
 
 
 def compile_policy(policy: Policy) -> list[Flow]:
     flows: list[Flow] = []
     taken = set()
-    repeats = 0  # They count towards the limit, or they could take any time.
-    for number, rule in enumerate(policy.rules, 1):
-        priority = 2 * (len(policy.rules) - number) + 1
+    spent = 0  # Repeats count towards the limit, or they could take any time.
+    opens = policy.is_stateful
+    for number, rule in enumerate(policy.rules):
+        priority = 2 * (len(policy.rules) - number) - 1
+        if rule.stateful:
+            flows.append(Flow(priority, Match(), None, True, Subject.ANSWER))
         for match in rule.matches:
-            for flow in _flows(match, rule.allow, number, priority):
+            for flow in _flows(match, rule.allow, priority, opens):
                 # Many rules need the same guard, and only the first could ever be hit.
-                if (flow.match, flow.fragments) not in taken:
-                    taken.add((flow.match, flow.fragments))
+                key = flow.match, flow.fragments, flow.subject is Subject.OPENER
+                is_new = key not in taken
+                if is_new:
+                    taken.add(key)
                     flows.append(flow)
-                elif not flow.guard:
-                    repeats += 1
-            if len(flows) + repeats > MAX_FLOWS:
+                spent += rule is not NO_IPV6 and (is_new or flow.priority == priority)
+            if spent > MAX_FLOWS:
                 raise PolicyError(
                     f"{policy.source}: {rule.label}: the policy needs more than {MAX_FLOWS:,} flows"
                 )
-    return [*flows, Flow(0, Match(), None, policy.default_allow, rule=0)]
+    if opens:
+        flows.append(Flow(0, Match(), None, policy.default_allow, Subject.OPENER))
+    return [*flows, Flow(0, Match(), None, policy.default_allow)]
 
 
 def maskable(match: Match) -> list[Match]:
-    """Split the port ranges of a match into blocks that one mask each can express."""
-    if len(match.src_port or ()) <= 1 and len(match.dst_port or ()) <= 1:
+    """Split the ranges of a match into blocks that one mask each can express."""
+    ranges = match.vlan, match.src_port, match.dst_port
+    if all(values is None or len(values) == 1 for values in ranges):
         return [match]
     return [
-        match._replace(src_port=sources, dst_port=destinations)
-        for sources, destinations in product(_blocks(match.src_port), _blocks(match.dst_port))
+        match._replace(vlan=vlans, src_port=sources, dst_port=destinations)
+        for vlans, sources, destinations in product(*map(_blocks, ranges))
     ]
 
 
-def _flows(match: Match, allow: bool, rule: int, priority: int) -> Iterator[Flow]:
-    def guard(hiding: Match, fragments: Fragments | None = None) -> Flow:
-        return Flow(priority + 1, hiding, fragments, False, rule, guard=True)
-
-    # A later fragment's ports read as 0, which a range may hold.
-    with_headers = Fragments.NOT_LATER if match.has_ports else None
+def _flows(match: Match, allow: bool, priority: int, opens: bool) -> Iterator[Flow]:
+    # A later fragment's ports and ICMP type read as 0, which the rule may name.
+    reads_transport = match.has_ports or match.icmp_type is not None
     for block in maskable(match):
-        yield Flow(priority, block, with_headers, allow, rule)
+        yield Flow(priority, block, Fragments.NOT_LATER if reads_transport else None, allow)
+        if opens and match.ethertype in (None, IPV4, IPV6):
+            yield Flow(priority, block, None, allow, Subject.OPENER)
 
-    link = match[:4]  # switch, in_port and the MACs: no frame can hide these
+    for hiding, fragments in _hiding_from(match, allow):
+        for block in maskable(hiding):
+            yield Flow(priority + 1, block, fragments, False)
+
+    hides_protocol = match.ethertype == IPV6 and match.protocol is not None
+    if allow and (reads_transport or hides_protocol):
+        protocol = _IPV6_LATER_FRAGMENT if hides_protocol else match.protocol
+        for block in maskable(_with_only(match, protocol)):
+            yield Flow(priority, block, Fragments.LATER, True)
+
+
+def _hiding_from(match: Match, allow: bool) -> Iterator[tuple[Match, Fragments | None]]:
+    """The frames that a rule drops because they hide a field that it names."""
     if match.has_ports:
-        yield guard(match._replace(src_port=_UNREAD_PORT, dst_port=_UNREAD_PORT), Fragments.FIRST)
+        unread = range(_UNREAD, _UNREAD + 1)
+        yield match._replace(src_port=unread, dst_port=unread), Fragments.FIRST
+    if match.icmp_type is not None and match.protocol == ICMPV6:
+        yield match._replace(icmp_type=_UNREAD), Fragments.FIRST
+    if match.vlan is not None:
+        for tag in VLAN_TAGS:
+            yield match.link()._replace(vlan=range(NO_VLAN, NO_VLAN + 1), ethertype=tag), None
     if not allow and match.ethertype is not None:
         for tag in VLAN_TAGS:
-            yield guard(Match(*link, ethertype=tag))
-    if match.ethertype == IPV6 and match.protocol is not None:
-        if allow:
-            later = Match(*link, ethertype=IPV6, protocol=_IPV6_LATER_FRAGMENT)
-            yield Flow(priority, later, Fragments.LATER, True, rule)
-        else:
-            yield guard(Match(*link, ethertype=IPV6, protocol=_UNREAD_PROTOCOL))
-    elif allow and match.has_ports:
-        later = match._replace(src_port=None, dst_port=None)
-        yield Flow(priority, later, Fragments.LATER, True, rule)
+            yield match.link()._replace(ethertype=tag), None
+    if not allow and match.ethertype == IPV6 and match.protocol is not None:
+        yield _with_only(match, _UNREAD), None
 
 
-def _blocks(ports: range | None) -> Sequence[range | None]:
-    if ports is None:
+def _with_only(match: Match, protocol: int | None) -> Match:
+    return match._replace(protocol=protocol, src_port=None, dst_port=None, icmp_type=None)
+
+
+def _blocks(values: range | None) -> Sequence[range | None]:
+    if values is None:
         return [None]
     blocks = []
-    start = ports.start
-    while start < ports.stop:
+    start = values.start
+    while start < values.stop:
         size = start & -start or 1 << 16
-        while start + size > ports.stop:
+        while start + size > values.stop:
             size >>= 1
         blocks.append(range(start, start + size))
         start += size

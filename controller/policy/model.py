@@ -1,15 +1,19 @@
 """The one model that every policy format is read into."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import product
-from math import prod
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
 
-IPV4, ARP, IPV6 = 0x0800, 0x0806, 0x86DD
+if TYPE_CHECKING:
+    from .names import Names
+
+IPV4, ARP, IPV6, LLDP = 0x0800, 0x0806, 0x86DD, 0x88CC
 VLAN_TAGS = (0x8100, 0x88A8)
 ICMP, TCP, UDP, ICMPV6, SCTP = 1, 6, 17, 58, 132
 PROTOCOLS_WITH_PORTS = (TCP, UDP, SCTP)
-IPV6_EXTENSION_HEADERS = (0, 43, 44, 51, 60)
+ECHO_REQUEST, ECHO_REPLY = {ICMP: 8, ICMPV6: 128}, {ICMP: 0, ICMPV6: 129}
+NO_VLAN = 0
+
+IPV6_BIT = 1 << 128  # Set in every IPv6 address, so that none lies in an IPv4 prefix.
 
 MAX_RULES = 30_000  # A rule takes two of OpenFlow's 65,536 priorities.
 MAX_FLOWS = 200_000
@@ -26,22 +30,32 @@ class Match(NamedTuple):
     in_port: int | None = None
     src_mac: int | None = None
     dst_mac: int | None = None
+    vlan: range | None = None
     ethertype: int | None = None
     protocol: int | None = None
     src_ip: range | None = None
     dst_ip: range | None = None
     src_port: range | None = None
     dst_port: range | None = None
+    icmp_type: int | None = None
 
     @property
     def has_ports(self) -> bool:
         return self.src_port is not None or self.dst_port is not None
 
-    def reply(self) -> "Match":
+    @property
+    def has_addresses(self) -> bool:
+        return self.src_ip is not None or self.dst_ip is not None
+
+    def link(self) -> "Match":
+        """Only the fields that come before the EtherType."""
+        return Match(self.switch, self.in_port, self.src_mac, self.dst_mac, self.vlan)
+
+    def swapped(self) -> "Match":
         """The same traffic in the other direction."""
         return Match(
-            self.switch, self.in_port, self.dst_mac, self.src_mac, self.ethertype, self.protocol,
-            self.dst_ip, self.src_ip, self.dst_port, self.src_port,
+            self.switch, self.in_port, self.dst_mac, self.src_mac, self.vlan, self.ethertype,
+            self.protocol, self.dst_ip, self.src_ip, self.dst_port, self.src_port, self.icmp_type,
         )  # fmt: skip
 
 
@@ -51,6 +65,18 @@ class Rule(NamedTuple):
     label: str
     allow: bool
     matches: tuple[Match, ...]
+    stateful: bool = False  # also allows the answers in each connection that it lets open
+    names_ipv6: bool = False  # and not only by naming a protocol that both versions carry
+
+    @property
+    def denies_ipv4_addresses(self) -> bool:
+        return not self.allow and any(
+            match.ethertype == IPV4 and match.has_addresses for match in self.matches
+        )
+
+
+# Every host also has an IPv6 address, by which it would get round a rule for its IPv4 address.
+NO_IPV6 = Rule("the rule against IPv6", False, (Match(ethertype=IPV6),))
 
 
 class Policy(NamedTuple):
@@ -59,9 +85,19 @@ class Policy(NamedTuple):
     source: str
     rules: tuple[Rule, ...]
     default_allow: bool
+    notes: tuple[str, ...] = ()  # what we inferred, and must say
+    names: "Names | None" = None
+
+    @property
+    def written_rules(self) -> tuple[Rule, ...]:
+        return self.rules[1:] if self.rules[:1] == (NO_IPV6,) else self.rules
+
+    @property
+    def is_stateful(self) -> bool:
+        return any(rule.stateful for rule in self.rules)
 
     def summary(self) -> str:
-        count = len(self.rules)
+        count = len(self.written_rules)
         return f"{count:,} rule{'' if count == 1 else 's'}, default {verb(self.default_allow)}"
 
 
@@ -74,6 +110,11 @@ ASSIGNMENT = Policy(
 
 def verb(allow: bool) -> str:
     return "allow" if allow else "deny"
+
+
+def size(values: range) -> int:
+    """len() overflows on an IPv6 prefix."""
+    return values.stop - values.start
 
 
 def rule_label(number: object, line: int | None, name: str = "") -> str:
@@ -98,46 +139,20 @@ def build_policy(source: str, rules: Iterable[Rule], default_allow: bool) -> Pol
     return Policy(source, tuple(collected), default_allow)
 
 
-def expand(fields: Mapping[str, Sequence[Any]], both_ways: bool = False) -> tuple[Match, ...]:
-    """One match for each combination of the fields' values, direction and IP version.
-
-    Raises ValueError for fields that a switch could only enforce by ignoring one of them.
-    """
-    if prod(map(len, fields.values())) > MAX_FLOWS:
-        raise ValueError(f"its lists combine into more than {MAX_FLOWS:,} flows")
-    if both_ways and "in_port" in fields:
-        raise ValueError("in_port holds for one direction only; write a rule for each way")
-    matches = [
-        versioned
-        for values in product(*fields.values())
-        for versioned in _for_each_ip_version(Match(**dict(zip(fields, values, strict=True))))
-    ]
-    if both_ways:
-        matches += [match.reply() for match in matches]
-    return tuple(dict.fromkeys(matches))
-
-
-def _for_each_ip_version(match: Match) -> list[Match]:
-    if match.has_ports and match.protocol not in PROTOCOLS_WITH_PORTS:
-        raise ValueError("a port needs the protocol tcp (6), udp (17) or sctp (132)")
-    if match.src_ip is not None or match.dst_ip is not None:
-        if match.ethertype not in (None, IPV4):
-            raise ValueError("an IP address matches IPv4 only, but the ethertype is another")
-        return [match._replace(ethertype=IPV4)]
-    if match.protocol is None:
-        return [match]
-    if match.ethertype not in (None, IPV4, IPV6):
-        raise ValueError("a protocol matches IPv4 and IPv6 only, but the ethertype is another")
-
-    versions = []
-    if match.ethertype != IPV6:
-        versions.append(match._replace(ethertype=IPV4))
-    if match.ethertype != IPV4:
-        if match.protocol in IPV6_EXTENSION_HEADERS:
-            raise ValueError(
-                f"protocol {match.protocol} is an extension header in IPv6, which the switch "
-                "skips; keep the rule to IPv4 with the source address 0.0.0.0/0"
+def settle_ipv6(policy: Policy, allowed: bool | None, how_to_allow: str) -> Policy:
+    """Deny IPv6 if the file says so, or if it says nothing and IPv6 would get round a rule."""
+    notes = policy.notes
+    if allowed is None:
+        by_address = next((rule for rule in policy.rules if rule.denies_ipv4_addresses), None)
+        allowed = by_address is None or any(rule.names_ipv6 for rule in policy.rules)
+        if by_address and not allowed:
+            notes += (
+                f"IPv6 is denied, or hosts could use it to get round {by_address.label}, which "
+                f"denies by IPv4 address. To leave IPv6 to the rules, {how_to_allow}",
             )
-        protocol = ICMPV6 if match.protocol == ICMP else match.protocol
-        versions.append(match._replace(ethertype=IPV6, protocol=protocol))
-    return versions
+        elif by_address and policy.default_allow and not by_address.names_ipv6:
+            notes += (
+                f"{by_address.label} denies by IPv4 address only. As other rules name IPv6, it is "
+                "left to them, and to the default: mind the hosts' link-local addresses, fe80::/10",
+            )
+    return policy._replace(rules=policy.rules if allowed else (NO_IPV6, *policy.rules), notes=notes)

@@ -7,19 +7,20 @@ from pathlib import Path
 
 from .course_formats import read_table
 from .model import Policy, PolicyError
+from .names import NO_NAMES, Names
 from .toml_format import read_toml
 
 MAX_BYTES = 8 * 2**20
 _TOML_LINE = re.compile(r"\s*(\[\[|default\s*=)", re.IGNORECASE)
 
 
-def read_policy(path: Path) -> Policy:
+def read_policy(path: Path, names: Names = NO_NAMES) -> Policy:
     """Raises PolicyError, which names the file, the line or rule, and the cause."""
     try:
         lines = _read_lines(path)
         if path.suffix.lower() == ".toml" or any(map(_TOML_LINE.match, lines)):
-            return read_toml(str(path), lines)
-        return read_table(str(path), lines)
+            return read_toml(str(path), lines, names)
+        return read_table(str(path), lines, names)
     except OSError as error:
         raise PolicyError(f"{path}: {error.strerror}") from None
     except PolicyError as error:

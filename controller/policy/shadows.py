@@ -5,12 +5,12 @@ Cubes are indexed by mask, as in a switch's classifier, so rules are not compare
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from .flows import maskable
-from .model import Match, Policy, Rule
+from .model import IPV4, Match, Policy, Rule, size
 
-_FIELD_BITS = (64, 16, 48, 48, 16, 8, 32, 32, 16, 16)  # in the order of Match's fields
+_FIELD_BITS = (64, 16, 48, 48, 12, 16, 8, 128, 128, 16, 16, 8)  # in the order of Match's fields
 _ALL_BITS = (1 << sum(_FIELD_BITS)) - 1
 _MAX_PIECES = 5_000  # Covering is NP-hard. A cube that splits further counts as reachable.
 
@@ -22,24 +22,55 @@ def shadowed_rules(policy: Policy) -> Iterator[tuple[Rule, list[Rule]]]:
     """Each rule that no whole packet reaches, with earlier rules that together cover it."""
     earlier: Index = defaultdict(dict)
     for position, rule in enumerate(policy.rules):
-        cubes = [_cube(block) for match in rule.matches for block in maskable(match)]
-        covering: set[int] = set()
-        if all(_is_covered(cube, earlier, covering) for cube in cubes):
-            yield rule, [policy.rules[other] for other in sorted(covering)]
+        cubes = _cubes(rule.matches)
+        if covering := _covering(policy, cubes, earlier):
+            yield rule, covering
         else:
-            for mask, value in cubes:
-                earlier[mask].setdefault(value, position)
+            _add(earlier, cubes, position)
+
+
+def denied_answers(policy: Policy) -> Iterator[tuple[Rule, list[Rule]]]:
+    """Each stateful rule whose replies all meet earlier deny rules, with those rules."""
+    if not policy.is_stateful:
+        return
+    earlier: Index = defaultdict(dict)
+    for position, rule in enumerate(policy.rules):
+        if rule.stateful:
+            replies = [m.swapped()._replace(in_port=None, icmp_type=None) for m in rule.matches]
+            covering = _covering(policy, _cubes(replies), earlier)
+            if covering and not any(other.allow for other in covering):
+                yield rule, covering
+        _add(earlier, _cubes(rule.matches), position)
+
+
+def _cubes(matches: Iterable[Match]) -> list[Cube]:
+    return [_cube(block) for match in matches for block in maskable(match)]
+
+
+def _add(index: Index, cubes: list[Cube], position: int) -> None:
+    for mask, value in cubes:
+        index[mask].setdefault(value, position)
+
+
+def _covering(policy: Policy, cubes: list[Cube], earlier: Index) -> list[Rule]:
+    """Empty unless all the cubes are covered."""
+    positions: set[int] = set()
+    if all(_is_covered(cube, earlier, positions) for cube in cubes):
+        return [policy.rules[position] for position in sorted(positions)]
+    return []
 
 
 def _cube(match: Match) -> Cube:
     mask = value = 0
     for bits, wanted in zip(_FIELD_BITS, match, strict=True):
+        # The EtherType tells an address's version, so IPv4 takes the low bits of IPv6's place.
+        used = 32 if bits == 128 and match.ethertype == IPV4 else bits
         mask <<= bits
         value <<= bits
         if wanted is not None:
             block = wanted if isinstance(wanted, range) else range(wanted, wanted + 1)
-            mask |= (1 << bits) - len(block)
-            value |= block.start
+            mask |= (1 << used) - size(block)
+            value |= block.start % (1 << used)
     return mask, value
 
 

@@ -2,14 +2,24 @@
 
 import re
 from collections.abc import Callable, Mapping
-from ipaddress import IPv4Interface, IPv4Network
+from ipaddress import IPv4Address, IPv6Address, ip_interface, ip_network
 from typing import Any
 
-from .model import ARP, ICMP, ICMPV6, IPV4, IPV6, SCTP, TCP, UDP, VLAN_TAGS
+from .model import ARP, ICMP, ICMPV6, IPV4, IPV6, IPV6_BIT, LLDP, NO_VLAN, SCTP, TCP, UDP, VLAN_TAGS
 
-ETHERTYPES = {"ipv4": IPV4, "ip": IPV4, "arp": ARP, "ipv6": IPV6, "lldp": 0x88CC}
+ETHERTYPES = {"ipv4": IPV4, "ip": IPV4, "arp": ARP, "ipv6": IPV6, "lldp": LLDP}
 PROTOCOLS = {"icmp": ICMP, "tcp": TCP, "udp": UDP, "icmpv6": ICMPV6, "sctp": SCTP}
 ACTIONS = {"allow": True, "deny": False, "block": False}
+ICMP_TYPES: dict[str, tuple[int | None, int]] = {  # the number in IPv4, and in IPv6
+    "echo-request": (8, 128),
+    "echo-reply": (0, 129),
+    "unreachable": (3, 1),
+    "time-exceeded": (11, 3),
+    "redirect": (5, 137),
+    "packet-too-big": (None, 2),
+    "neighbor-solicitation": (None, 135),
+    "neighbor-advertisement": (None, 136),
+}
 
 _NUMBER = re.compile(r"[0-9]{1,20}|0x[0-9a-f]{1,16}")
 _MAC_IN_PAIRS = re.compile(r"[0-9a-f]{1,2}(?:[:.-][0-9a-f]{1,2}){5}")
@@ -24,7 +34,8 @@ def fold(name: str) -> str:
 
 def parse(field: str, text: str) -> Any:
     try:
-        return PARSERS[field]("".join(_one_value(text).lower().split()))
+        words = text if field == "icmp_type" and fold(text).isalpha() else _one_value(text)
+        return PARSERS[field]("".join(words.lower().split()))
     except ValueError as error:
         raise ValueError(f"{field} {quote(text)} {error}") from None
 
@@ -35,6 +46,14 @@ def parse_action(text: str) -> bool:
         return ACTIONS[text.strip().lower()]
     except KeyError:
         raise ValueError(f"{quote(text)} is not allow, deny or block") from None
+
+
+def show_ip(address: int) -> str:
+    return str(IPv6Address(address - IPV6_BIT) if address >= IPV6_BIT else IPv4Address(address))
+
+
+def show_mac(address: int) -> str:
+    return address.to_bytes(6).hex(":")
 
 
 def quote(text: str) -> str:
@@ -89,40 +108,64 @@ def _ethertype(text: str) -> int:
 
 def _prefix(text: str) -> range:
     try:
-        network = IPv4Network(text)
+        network = ip_network(text)
     except ValueError:
         raise ValueError(_prefix_problem(text)) from None
-    first = int(network.network_address)
-    return range(first, first + (1 << 32 - network.prefixlen))
+    first = int(network.network_address) | (IPV6_BIT if network.version == 6 else 0)
+    return range(first, first + (1 << network.max_prefixlen - network.prefixlen))
 
 
 def _prefix_problem(text: str) -> str:
     try:
-        host = IPv4Interface(text)
+        host = ip_interface(text)
     except ValueError:
-        return "is not an IPv4 address or prefix such as 10.0.0.2 or 10.0.1.0/24"
+        return "is not an IP address or prefix such as 10.0.0.2, 10.0.1.0/24 or fd00::/64"
     return f"has host bits set; write {host.network} for the network or {host.ip} for the host"
 
 
-def _ports(text: str) -> range:
+def _range(text: str, highest: int, expected: str) -> range:
     try:
-        bounds = [_number(bound, 0, 65535) for bound in re.split(r"[-–:]|\.\.", text, maxsplit=1)]
+        ends = [_number(end, 0, highest) for end in re.split(r"[-–:]|\.\.", text, maxsplit=1)]
     except ValueError:
-        raise ValueError("is not a port from 0 to 65535 or a range such as 8000-8080") from None
-    if bounds[0] > bounds[-1]:
+        raise ValueError(f"is not {expected}") from None
+    if ends[0] > ends[-1]:
         raise ValueError("ends before it starts")
-    return range(bounds[0], bounds[-1] + 1)
+    return range(ends[0], ends[-1] + 1)
 
 
-PARSERS: dict[str, Callable[[str], int | range]] = {
+def _ports(text: str) -> range:
+    return _range(text, 65535, "a port from 0 to 65535 or a range such as 8000-8080")
+
+
+def _vlans(text: str) -> range:
+    if text in ("none", "untagged"):
+        return range(NO_VLAN, NO_VLAN + 1)
+    return _range(text, 4095, "none, a VLAN ID up to 4095 or a range such as 10-19")
+
+
+def _icmp_type(text: str) -> int | str:
+    """A name stays one until the IP version is known."""
+    written = fold(text).replace("neighbour", "neighbor").removeprefix("destination")
+    for name in ICMP_TYPES:
+        if fold(name) == written:
+            return name
+    try:
+        return _number(text, 0, 255)
+    except ValueError:
+        raise ValueError(f"is not {', '.join(ICMP_TYPES)} or a number from 0 to 255") from None
+
+
+PARSERS: dict[str, Callable[[str], int | range | str]] = {
     "switch": _switch,
     "in_port": lambda text: _number(text, 1, 0xFEFF),
     "src_mac": _mac,
     "dst_mac": _mac,
+    "vlan": _vlans,
     "ethertype": _ethertype,
     "protocol": lambda text: _number(text, 0, 255, PROTOCOLS),
     "src_ip": _prefix,
     "dst_ip": _prefix,
     "src_port": _ports,
     "dst_port": _ports,
+    "icmp_type": _icmp_type,
 }

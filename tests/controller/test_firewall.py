@@ -5,38 +5,11 @@ import time
 
 import pytest
 
-from controller import pipeline, wire
-from controller.lab.frames import Probe
-from controller.policy.decide import Packet, Shape
-from controller.policy.model import ARP, ICMP, IPV4, IPV6, TCP, UDP
+from controller import nicira, pipeline, wire
+from controller.policy.decide import Shape
+from controller.policy.model import ARP, ICMP, IPV6, LLDP, MAX_FLOWS, MAX_RULES, TCP
 
-ALLOW, DENY = 'default = "allow"\n', 'default = "deny"\n'
-FILLER = "".join(
-    f'[[rule]]\naction = "deny"\ndst_ip = "10.1.{n // 250}.{n % 250}"\n' for n in range(1000)
-)
-
-
-def rule(action, **fields):
-    return f'[[rule]]\naction = "{action}"\n' + "".join(f"{k} = {v!r}\n" for k, v in fields.items())
-
-
-def deny_macs(source, destination):
-    return rule("deny", src_mac=f"{source:012x}", dst_mac=f"{destination:012x}")
-
-
-def probe(source, destination, ethertype=IPV4, protocol=UDP, port=9, tags=(), shape=Shape.WHOLE):
-    addresses = [(10 << 24) + host for host in (source, destination)]
-    packet = Packet(
-        None, None, source, destination, ethertype, protocol, *addresses, 40000, port, shape
-    )
-    return Probe(f"h{source}", f"h{destination}", "", packet, tags)
-
-
-def passing(bed, **probes):
-    """The names of the probes that arrive."""
-    counts = bed.send(list(probes.values()))
-    assert set(counts) <= {0, 3}
-    return {name for name, count in zip(probes, counts, strict=True) if count}
+from .policies import ALLOW, DENY, FILLER, deny_macs, passing, probe, rule
 
 
 @pytest.mark.parametrize(
@@ -235,7 +208,7 @@ def test_a_switch_without_the_extensions_is_told_to_forward_nothing(bed, refuses
     assert re.search(f"00-00-00-00-00-07 forwards nothing, because .*{cause}", bed.log())
     assert b"".join(received).endswith(pipeline.shut_gate())
     assert wire.PACKET_OUT not in [message[1] for message in received]
-    assert wire.output(0xFFFB)[:6] not in b"".join(received)  # a flood
+    assert nicira.output(0xFFFB)[:6] not in b"".join(received)  # a flood
 
 
 def test_the_policy_outlives_pox_and_gives_way_to_the_next_controller(bed, write):
@@ -256,3 +229,83 @@ def test_the_hub_floods_to_every_port_but_the_one_a_frame_came_in_on(bed, option
     seen_at = [probe(1, 2)._replace(destination=host) for host in ("h1", "h2", "h3")]
     assert bed.send(seen_at) == [0, 3, 3]
     assert bed.run("ovs-ofctl", "dump-flows", "s1").count("actions=FLOOD") == flows
+
+
+def test_an_ipv4_address_rule_is_not_got_round_by_ipv6(bed, write):
+    def h2_reaches_h3():
+        return " 0% packet loss" in bed.run_on(
+            "h2", "ping", "-c1", "-w3", "fe80::200:ff:fe00:3%h2-eth0"
+        )
+
+    pairs = "id,ip_0,ip_1\n1,10.0.0.2,10.0.0.3\n"
+    bed.enforce(write("policy.csv", pairs))
+    time.sleep(2)  # until the hosts have checked their addresses for duplicates
+    assert not h2_reaches_h3()
+    assert "IPv6 is denied" in bed.log()
+    write("policy.csv", "# ipv6 = allow\n" + pairs)
+    bed.wait_for(" enforces ", 2)
+    assert h2_reaches_h3()
+
+
+# Gives each IP packet the MAC address of its destination, in the controller.
+ROUTER = """
+import pox.openflow.libopenflow_01 as of
+from pox.core import core
+
+def route(event):
+    host = event.data[33]
+    frame = host.to_bytes(6) + event.data[6:]
+    out = of.ofp_packet_out(data=frame, in_port=event.port, action=of.ofp_action_output(port=host))
+    if event.data[12:14] == b"\\x08\\0":
+        event.connection.send(out)
+
+def launch():
+    core.openflow.addListenerByName("PacketIn", route)
+"""
+
+
+@pytest.mark.parametrize("stateful", [False, True])
+@pytest.mark.parametrize("router", ["forwarding.l3_learning --fakeways=10.0.0.254", "py_router"])
+def test_a_rewritten_frame_is_judged_as_it_leaves(bed, write, router, stateful):
+    policy = write("policy.toml", ALLOW + deny_macs(2, 3) + rule("allow", stateful=stateful))
+    bed.add_module("py_router", ROUTER)
+    bed.enforce(policy, router)
+    by_gateway = [probe(*pair) for pair in ((3, 1), (1, 3), (2, 3), (2, 1))]
+    by_gateway = [sent._replace(packet=sent.packet._replace(dst_mac=0xFE)) for sent in by_gateway]
+    bed.send(by_gateway)  # l3_learning loses frames until it has a flow.
+    assert bed.send(by_gateway) == [3, 3, 0, 3]
+
+
+def test_host_tracker_hears_the_answers_to_its_probes(bed, write):
+    tracker = "openflow.discovery misc.hub --reactive host_tracker"
+    tracker += " --arpAware=1 --arpSilent=1 --arpReply=1 --timerInterval=1"
+    bed.enforce(write("policy.toml", DENY + rule("allow", protocol="udp")), tracker)
+    bed.send([probe(1, 2)])
+    bed.wait_for("Learned .*00:00:00:00:00:01")
+    time.sleep(9)
+    assert "expired" not in bed.log()
+
+
+def test_a_hosts_lldp_gets_no_further_than_the_policy_lets_it(bed, write):
+    bed.enforce(write("policy.toml", DENY), "misc.hub --reactive")
+    assert bed.send([probe(1, 2, ethertype=LLDP), probe(1, 2, ethertype=ARP)]) == [0, 0]
+
+
+@pytest.mark.parametrize("ports", ["1", '"1-62"'], ids=["most rules", "most flows"])
+def test_reloading_the_largest_policy_loses_no_allowed_frame(bed, write, ports):
+    count = MAX_RULES if ports == "1" else MAX_FLOWS // 11
+    fields = f'action = "deny"\nprotocol = 6\ndst_port = {ports}'
+    rules = "".join(
+        f'[[rule]]\n{fields}\ndst_ip = "11.0.{n >> 8}.{n % 256}"\n' for n in range(count)
+    )
+    bed.enforce(write("policy.toml", ALLOW + rules), "forwarding.l2_learning")
+    kept = probe(3, 1)
+    bed.send([probe(1, 3), kept])
+    bed.start_stream([kept])
+    write("policy.toml", ALLOW + "\n" + rules)
+    bed.wait_for(" enforces ", 2)
+    write("policy.toml", ALLOW)
+    bed.wait_for(" enforces ", 3)
+    time.sleep(2)  # while the old flows are deleted
+    sent, arrived = bed.stop_stream()
+    assert arrived[kept] == sent[kept] > 1000

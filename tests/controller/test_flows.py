@@ -4,23 +4,33 @@ import json
 import os
 import re
 import socket
+import struct
 import subprocess
 import tempfile
+from collections import Counter
 from contextlib import ExitStack
-from ipaddress import IPv4Address
+from ipaddress import IPv4Address, IPv6Address
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from controller import pipeline, wire
+from controller import nicira, pipeline, wire
 from controller.lab import seal
 from controller.lab.frames import build_frame
 from controller.policy import reports
 from controller.policy.decide import Shape, decide, unmet_fields
+from controller.policy.model import ICMP, IPV4, IPV6, TCP, UDP
+from controller.policy.packets import in_state, parse_packet
 from controller.policy.toml_format import read_toml
+from controller.program import Program
 
-TABLE = pipeline.POLICY_TABLES[0]
+SIDE, ZONE = pipeline.SIDES[0], 1
+# Stands for a forwarder: from one port to the other.
+FORWARDING = b"".join(
+    wire.Entry(200, 1, nicira.IN_PORT.equals(port), nicira.output(3 - port)).message()
+    for port in (1, 2)
+)
 
 
 class DummySwitch:
@@ -33,30 +43,49 @@ class DummySwitch:
             link.settimeout(20)
             link.connect(f"{folder}/{name}")
         self.replies = self.openflow.makefile("rb")
-        self.openflow.sendall(wire.message(0))
+        self.exchange(wire.message(0) + pipeline.prepare())
 
-    def load(self, program, dpid):
-        flows = b"".join(program.flow_mods(dpid, TABLE))
-        barrier = wire.message(wire.BARRIER)
-        self.openflow.sendall(pipeline.prepare() + flows + pipeline.open_gate(TABLE) + barrier)
+    def exchange(self, messages):
+        self.openflow.sendall(messages + wire.message(wire.BARRIER))
+        replies = []
         while True:
             header = self.replies.read(8)
             reply = header + self.replies.read(int.from_bytes(header[2:4]) - 8)
             assert reply[1] != wire.ERROR, wire.describe_error(reply)
             if reply[1] == wire.BARRIER_REPLY:
-                return
+                return replies
+            replies.append(reply)
 
-    def trace(self, frame, in_port):
-        """Whether the frame reaches the forwarder, and the cookie of the flow that decides."""
-        arguments = ["s1", f"in_port={in_port}", frame.hex()]
-        request = {"id": 0, "method": "ofproto/trace", "params": arguments}
-        self.control.sendall(json.dumps(request).encode())
+    def load(self, program, dpid):
+        flows = b"".join(batch for _, batch in program.batches(dpid, ZONE, SIDE))
+        self.exchange(pipeline.reset_own_tables(ZONE) + flows + pipeline.open_gate(SIDE))
+        self.exchange(FORWARDING)
+        self.command("revalidator/purge")
+
+    def command(self, method, *arguments):
+        self.control.sendall(json.dumps({"id": 0, "method": method, "params": arguments}).encode())
         reply = b""
         while not reply.endswith(b"}"):
             reply += self.control.recv(65536) or pytest.fail("Open vSwitch has gone")
-        trace = json.loads(reply)["result"]
-        cookie = re.search(rf"{TABLE}\. .*cookie (0x\w+)", trace)[1]
-        return "Datapath actions: drop" not in trace, int(cookie, 16)
+        assert not json.loads(reply)["error"]
+        return json.loads(reply)["result"]
+
+    def trace(self, frame, in_port):
+        """Whether the frame reaches the forwarder, and the priority of the flow that decides."""
+        trace = self.command("ofproto/trace", "s1", f"in_port={in_port}", frame.hex())
+        priority = re.findall(rf"{SIDE.frames}\. .*priority (\d+)", trace)[-1]
+        return bool(re.search(r"\b200\. ", trace)), int(priority)
+
+    def passes(self, frame, in_port):
+        """Whether the frame comes out, from the datapath and its real connection tracker."""
+        before = self._sent(3 - in_port)
+        self.command("netdev-dummy/receive", f"p{in_port}", frame.hex())
+        self.command("version")  # The switch's loop has now been round.
+        return self._sent(3 - in_port) > before
+
+    def _sent(self, port):
+        request = wire.message(wire.STATS_REQUEST, struct.pack("!HHH6x", 4, 0, port))
+        return int.from_bytes(self.exchange(request)[-1][28:36])
 
 
 @pytest.fixture(scope="module")
@@ -92,18 +121,28 @@ def switch():
 
 # Few values, so that rules overlap and packets hit them.
 SMALL = st.sampled_from([1, 2])
-MACS = st.sampled_from(["00:00:00:00:00:01", "00:00:00:00:00:02"])
+MACS = st.sampled_from(["00:00:00:00:00:01", "00:00:00:00:00:02", "one"])
 PORTS = st.sampled_from([0, 1, 79, 80, 81, 1023, 1024, 65535])
-ADDRESSES = st.sampled_from(["10.0.0.1", "10.0.0.2", "10.0.1.1", "192.0.2.1"])
-PREFIXES = ADDRESSES | st.sampled_from(["10.0.0.0/24", "10.0.0.0/8", "10.0.0.2/31", "0.0.0.0/0"])
+PREFIXES = {
+    "ipv4": ["10.0.0.1", "10.0.0.2", "10.0.1.1", "10.0.0.0/24", "10.0.0.2/31", "0.0.0.0/0", "all"],
+    "ipv6": ["fd00::1", "fd00::2", "fd00::/64", "fd00::2/127", "::/0", "one"],
+}
+NAMES = """
+[hosts]
+one = ["10.0.0.1", "fd00::1", "00:00:00:00:00:01"]
+[groups]
+all = ["one", "10.0.0.2"]
+"""
 PORT_RANGES = PORTS | st.tuples(PORTS, PORTS).map(lambda ends: f"{min(ends)}-{max(ends)}")
 WITH_PORTS = st.sampled_from(["tcp", "udp", "sctp"])
 PROTOCOLS = WITH_PORTS | st.sampled_from(["icmp", "47"])
 ETHERTYPES = st.sampled_from(["ipv4", "ipv6", "arp", "0x88b5"])
+VLANS = st.sampled_from(["none", 5, "4-6", "0-5", "0-4095"])
+ICMP_TYPES = st.sampled_from(["echo-request", "echo-reply", "unreachable", 8])
 
 
 @st.composite
-def rules(draw):
+def rules(draw, stateful):
     rule = {"action": draw(st.sampled_from(["allow", "deny"]))}
 
     def maybe(**fields):
@@ -111,33 +150,38 @@ def rules(draw):
             if draw(st.integers(0, 3)) == 3:
                 rule[name] = draw(values | st.lists(values, min_size=1, max_size=2))
 
-    maybe(switch=SMALL, in_port=SMALL, src_mac=MACS, dst_mac=MACS)
-    layer = draw(st.sampled_from(["ports", "ports", "protocol", "addresses", "link"]))
+    maybe(switch=SMALL, in_port=SMALL, src_mac=MACS, dst_mac=MACS, vlan=VLANS)
+    layer = draw(st.sampled_from(["ports", "ports", "protocol", "icmp", "addresses", "link"]))
+    version = draw(st.sampled_from(list(PREFIXES)))
     if layer == "link":
         maybe(ethertype=ETHERTYPES)
     else:
-        maybe(src_ip=PREFIXES, dst_ip=PREFIXES)
+        prefixes = st.sampled_from(PREFIXES[version])
+        maybe(src_ip=prefixes, dst_ip=prefixes, ethertype=st.just(version))
     if layer in ("ports", "protocol"):
         rule["protocol"] = draw(WITH_PORTS if layer == "ports" else PROTOCOLS)
-        if not rule.keys() & {"src_ip", "dst_ip"}:
-            maybe(ethertype=st.sampled_from(["ipv4", "ipv6"]))
     if layer == "ports":
         rule["dst_port"] = draw(PORT_RANGES)
         maybe(src_port=PORT_RANGES)
+    if layer == "icmp":
+        rule["icmp_type"] = draw(ICMP_TYPES)
     if "in_port" not in rule:
-        rule["both_ways"] = draw(st.booleans())
+        rule["both_ways"] = draw(st.integers(0, 3)) == 3
+    can_track = rule.get("protocol") != "sctp" and not (layer == "link" and "ethertype" in rule)
+    if stateful and can_track and rule["action"] == "allow":
+        rule["stateful"] = draw(st.integers(0, 3)) < 3
     return rule
 
 
 @st.composite
-def policies(draw):
-    lines = [f'default = "{draw(st.sampled_from(["allow", "deny"]))}"']
-    for rule in draw(st.lists(rules(), min_size=1, max_size=6)):
+def policies(draw, stateful=True):
+    lines = [f'default = "{draw(st.sampled_from(["deny", "allow"]))}"', NAMES]
+    for rule in draw(st.lists(rules(stateful), min_size=1, max_size=6)):
         lines += ["[[rule]]", *(f"{key} = {json.dumps(value)}" for key, value in rule.items())]
     return read_toml("generated", lines)
 
 
-def random_packet(random, policy, dpid):
+def random_packet(random, policy, dpid, whole=False):
     """Mostly at or next to an edge of one of the policy's matches."""
     match = random.choice(random.choice(policy.rules).matches)
 
@@ -146,51 +190,107 @@ def random_packet(random, policy, dpid):
             return random.choice(others)
         if isinstance(wanted, int):
             return wanted
-        return random.choice([wanted[0], wanted[-1], random.choice(wanted)] * 3 + [wanted.stop])
+        inside = [wanted[0], wanted[-1], random.randrange(wanted.start, wanted.stop)]
+        return random.choice([*inside * 3, wanted.stop])
 
     fields = {"switch": dpid, "in_port": near(match.in_port, [1, 2])}
+    fields["vlan"] = near(match.vlan, [0, 0, 5]) % 4096
     for side in ("src_mac", "dst_mac"):
         fields[side] = f"{near(getattr(match, side), [1, 2]):012x}"
-    fields["ethertype"] = near(match.ethertype, [0x0800, 0x86DD, 0x0806, 0x88B5])
+    fields["ethertype"] = near(match.ethertype, [IPV4, IPV4, IPV6, 0x0806, 0x88B5])
     shapes = [Shape.WHOLE, Shape.WHOLE, Shape.STACKED_VLANS]
-    if fields["ethertype"] in (0x0800, 0x86DD):
+    if fields["ethertype"] in (IPV4, IPV6):
         fields["protocol"] = near(match.protocol, [1, 6, 17, 47, 132])
-        shapes.append(Shape.LATER_FRAGMENT)
-    if fields["ethertype"] == 0x86DD:
-        shapes.append(Shape.CUT_IPV6)
-    if fields["ethertype"] == 0x0800:
+        shapes += Shape.FIRST_FRAGMENT, Shape.LATER_FRAGMENT
+        kind, bits, base = IPv4Address, 32, 10 << 24
+        if fields["ethertype"] == IPV6:
+            kind, bits, base = IPv6Address, 128, 0xFD << 120
+            shapes.append(Shape.CUT_IPV6)
         for side in ("src_ip", "dst_ip"):
-            fields[side] = IPv4Address(near(getattr(match, side), [0xA000001, 0xA000002]) % 2**32)
+            fields[side] = kind(near(getattr(match, side), [base + 1, base + 2]) % 2**bits)
+    if fields.get("protocol") in (1, 58):
+        is_ipv6 = fields["ethertype"] == IPV6
+        fields["protocol"] = 58 if is_ipv6 else 1
+        fields["icmp_type"] = near(match.icmp_type, [128, 129] if is_ipv6 else [8, 0])
+        shapes += [Shape.TINY_FRAGMENT] * is_ipv6
     if fields.get("protocol") in (6, 17, 132):
         for side in ("src_port", "dst_port"):
             fields[side] = near(getattr(match, side), [0, 80, 1024]) % 2**16
         shapes.append(Shape.TINY_FRAGMENT)
     written = {name: str(value) for name, value in fields.items()}
-    return reports.parse_packet(written, random.choice(shapes).value)
+    return parse_packet(written, "whole" if whole else random.choice(shapes).value)
 
 
-@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@settings(max_examples=150)
 @given(policy=policies(), dpid=SMALL, random=st.randoms(use_true_random=True))
 def test_explain_says_what_open_vswitch_does(switch, policy, dpid, random):
-    program = pipeline.Program(policy)
+    program = Program(policy)
     switch.load(program, dpid)
     for _ in range(40):
         packet = random_packet(random, policy, dpid)
         stacked = packet.shape is Shape.STACKED_VLANS
-        tags = tuple(random.choices([0x8100, 0x88A8], k=2 if stacked else random.randint(0, 1)))
-        allowed, cookie = switch.trace(build_frame(packet, tags=tags), packet.in_port)
-        decided_by = program.describe(cookie).partition(":")[0]
+        tag_count = 2 if stacked else random.randint(bool(packet.vlan), 1)
+        tags = tuple(random.choices([0x8100, 0x88A8], k=tag_count))
+        allowed, priority = switch.trace(build_frame(packet, tags=tags), packet.in_port)
+        decided_by = program.describe(priority).partition(":")[0]
         explanation = next(reports.explain(policy, packet))
         assert explanation.startswith("allow" if allowed else "deny"), (packet, explanation)
         assert decided_by in explanation, (packet, explanation)
 
 
-@settings(max_examples=100, derandomize=True, deadline=None, database=None)
+def real_frame(packet, answers=False, quoting=b""):
+    """With the right checksum, which the connection tracker insists on."""
+    tags = (0x8100,) * bool(packet.vlan)
+    frame = bytearray(build_frame(packet, quoting[14 + 4 * len(tags) :], tags))
+    is_ipv6 = packet.ethertype == IPV6
+    start = 14 + 4 * len(tags) + (40 if is_ipv6 else 20)
+    if packet.protocol == TCP and answers:
+        frame[start + 8 : start + 14] = b"\0\0\0\1\x50\x12"  # SYN and ACK
+    at = start + {TCP: 16, UDP: 6}.get(packet.protocol, 2)
+    frame[at : at + 2] = bytes(2)
+    total = int.from_bytes(frame[start:])
+    if packet.protocol != ICMP:
+        addresses = frame[start - (32 if is_ipv6 else 8) : start]
+        total += int.from_bytes(addresses) + packet.protocol + len(frame) - start
+    frame[at : at + 2] = (-total % 0xFFFF or 0xFFFF).to_bytes(2)
+    return bytes(frame)
+
+
+def test_explain_says_what_the_connection_tracker_does(switch):
+    answers = Counter()
+
+    @settings(max_examples=120)
+    @given(policy=policies(), random=st.randoms(use_true_random=True))
+    def compare(policy, random):
+        switch.load(Program(policy), 1)
+        for _ in range(12):
+            opener = random_packet(random, policy, 1, whole=True)
+            opens = opener.icmp_type in (8, 128) and opener.turned().icmp_type is not None
+            opens |= opener.protocol in (TCP, UDP) and 0 not in (opener.src_port, opener.dst_port)
+            if not opens or opener.src_ip == opener.dst_ip:
+                continue
+            switch.command("dpctl/flush-conntrack")
+            first = real_frame(opener)
+            assert switch.passes(first, opener.in_port) == decide(policy, opener).allow
+            state = random.choice(["reply", "related"])
+            packet, _ = in_state(opener.turned()._replace(in_port=3 - opener.in_port), state)
+            frame = real_frame(packet, answers=True, quoting=first * (state == "related"))
+            explanation = next(reports.explain(policy, packet, opener))
+            passed = switch.passes(frame, packet.in_port)
+            assert passed == explanation.startswith("allow"), (opener, packet, explanation)
+            answers[state, passed, decide(policy, packet).allow] += 1
+
+    compare()
+    for state in ("reply", "related"):  # Some passed only by their connection, and some did not.
+        assert answers[state, True, False] and answers[state, False, False]
+
+
+@settings(max_examples=100)
 @given(policy=policies(), random=st.randoms(use_true_random=True))
 def test_no_whole_packet_reaches_a_rule_that_check_reports(policy, random):
     shadowed = dict(reports.shadowed_rules(policy))
     for _ in range(60):
-        packet = random_packet(random, policy, random.choice([1, 2]))._replace(shape=Shape.WHOLE)
+        packet = random_packet(random, policy, random.choice([1, 2]), whole=True)
         for rule, covering in shadowed.items():
             if any(not list(unmet_fields(match, packet)) for match in rule.matches):
                 earlier = policy._replace(rules=tuple(covering))

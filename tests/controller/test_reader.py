@@ -10,9 +10,10 @@ from controller.policy import reports
 from controller.policy.course_formats import read_table
 from controller.policy.flows import compile_policy
 from controller.policy.model import ASSIGNMENT, MAX_RULES, Match, PolicyError
+from controller.policy.packets import parse_packet
 from controller.policy.reader import MAX_BYTES, read_policy
 from controller.policy.toml_format import read_toml
-from controller.policy.values import PARSERS, parse
+from controller.policy.values import PARSERS, parse, show_ip
 
 from .conftest import SAMPLES
 
@@ -29,7 +30,7 @@ def meaning(policy):
 
 
 def verdict(policy, **fields):
-    return next(reports.explain(policy, reports.parse_packet(fields, "whole")))
+    return next(reports.explain(policy, parse_packet(fields, "whole", policy.names)))
 
 
 def test_the_sample_of_the_built_in_policy_is_the_built_in_policy():
@@ -100,6 +101,54 @@ def test_a_spreadsheets_additions_do_not_matter(write, text):
     assert meaning(read_policy(write("a.csv", text))) == meaning(read_policy(write("b.csv", PAIRS)))
 
 
+def test_a_first_rule_with_words_for_dashes_is_no_title(write):
+    policy = read_policy(write("p.pol", "R1,Block,any,any,any,any,6,any,22,no ssh\n" + POL))
+    assert verdict(policy, protocol="tcp", dst_port="22") == 'deny: rule R1 "no ssh" (line 1)'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,ip_src,ip_dst\n1,10.0.0.2,10.0.0.3",
+        "id,ip_0,ip_1,Remarks\n1,10.0.0.2,10.0.0.3,no games, please",
+        "id,ip_0,ip_1\n1,10.0.0.2,10.0.0.3,no games",
+        "Comment;Source IP;Destination IP\nno games;10.0.0.2;10.0.0.3",
+    ],
+)
+def test_other_headers_and_remarks_are_ordinary(write, text):
+    clean = read_policy(write("b.csv", "id,ip_0,ip_1\n1,10.0.0.2,10.0.0.3"))
+    assert meaning(read_policy(write("a.csv", text))) == meaning(clean)
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [
+        (RULE + 'src_ip = "10.0.0.2"', "deny: the rule against IPv6"),
+        ('ipv6 = "allow"\n' + RULE + 'src_ip = "10.0.0.2"', "allow"),
+        ('ipv6 = "deny"\n' + TOML, "deny: the rule against IPv6"),
+        (RULE + 'src_ip = ["10.0.0.2", "fd00::2"]', "allow"),
+        (TOML, "allow"),
+    ],
+)
+def test_ipv6_is_denied_where_it_would_get_round_a_rule_unasked(write, text, answer):
+    policy = read_policy(write("p.toml", text))
+    assert verdict(policy, src_ip="fe80::2", dst_ip="fe80::3").startswith(answer)
+
+
+def test_names_stand_for_their_addresses(write):
+    names = '[hosts]\nWeb = ["10.0.0.1", "0:0:0:0:0:1"]\n[groups]\nall = ["web", "10.1.0.0/16"]\n'
+    named = RULE + 'src_mac = "web"\ndst_ip = "ALL"\nswitch = "core"\n[switches]\ncore = 21\n'
+    plain = RULE + 'src_mac = "0:0:0:0:0:1"\ndst_ip = ["10.0.0.1", "10.1.0.0/16"]\nswitch = 21'
+    expected = meaning(read_policy(write("b.toml", plain)))
+    assert meaning(read_policy(write("a.toml", named + names))) == expected
+
+
+@quick
+@given(st.ip_addresses())
+def test_every_ip_address_is_read_back(address):
+    assert show_ip(parse("src_ip", address.exploded.upper()).start) == str(address)
+
+
 def test_rule_headers_in_different_cases_keep_their_order(write):
     text = RULE + '[[Rules]]\naction = "allow"\n[[rule]]\naction = "deny"\n'
     assert [rule.allow for rule in read_policy(write("p.toml", text)).rules] == [False, True, False]
@@ -127,8 +176,19 @@ def test_rule_headers_in_different_cases_keep_their_order(write):
         ("p.toml", RULE + "protocol = 51", "extension header"),
         ("p.toml", RULE + "src_ip = []", "empty list"),
         ("p.toml", RULE + 'src_ip = "10.0.0.1/24"', "host bits set; write 10.0.0.0/24"),
-        ("p.toml", RULE + 'src_ip = "fd00::1"', "not an IPv4 address"),
-        ("p.toml", RULE + 'src_ip = "10.0.0.1"\nethertype = "arp"', "IPv4 only"),
+        ("p.toml", RULE + 'src_ip = "fd00::1"\ndst_ip = "10.0.0.1"', "IPv4 only, and some IPv6"),
+        ("p.toml", RULE + 'src_ip = "10.0.0.1"\nethertype = "arp"', "the ethertype is another"),
+        ("p.toml", RULE + "stateful = true", "stateful is for allow rules"),
+        ("p.toml", RULE + "vlan = 4096", "a VLAN ID up to 4095"),
+        ("p.toml", RULE + 'protocol = "tcp"\nicmp_type = 8', "icmp_type needs the protocol icmp"),
+        ("p.toml", RULE + 'src_ip = "h1"', r"nor a known name: define it under \[hosts\]"),
+        ("p.toml", RULE + 'src_ip = "serv"\n[hosts]\nserv1 = "1.1.1.1"', "did you mean serv1"),
+        ("p.toml", RULE + 'src_mac = "a"\n[hosts]\na = "1.1.1.1"', "a has no MAC address"),
+        ("p.toml", RULE + '[groups]\na = ["b"]\nb = ["a"]', "the group 'a' holds itself"),
+        ("p.pol", "R1,Blok,any,any,any,any,6,any,22,no ssh\n" + POL, "'Blok' is not allow"),
+        ("p.pol", "R1,Block,tcp,22\n" + POL, "line 1: found 4 columns"),
+        ("p.pol", "R1 Block ssh\n" + POL, "line 1: found 3 columns"),
+        ("p.csv", "R1,h1,h2\n" + PAIRS, "line 1: expected the header"),
         ("p.toml", RULE + "ethertype = 0x8100", "is a VLAN tag"),
         ("p.toml", RULE + 'ethertype = "0806"', "write 0x0806"),
         ("p.toml", RULE + "in_port = 1\nboth_ways = true", "one direction only"),
@@ -199,5 +259,5 @@ def test_a_damaged_file_is_refused_or_keeps_its_rule(clean, data):
     text = clean[:start] + data.draw(st.text('",;-01x[]=. é', max_size=3)) + clean[start + 1 :]
     with suppress(PolicyError):
         policy = (read_toml if clean is TOML else read_table)("file", text.split("\n"))
-        assert len(policy.rules) == 1
+        assert len(policy.written_rules) == 1
         assert len(compile_policy(policy)) > 1

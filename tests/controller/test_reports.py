@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from .conftest import SAMPLES, invoke
@@ -27,8 +29,11 @@ def test_check_reports_rules_that_earlier_ones_cover_alone_or_together(write):
 
 
 @pytest.mark.parametrize("sample", sorted(SAMPLES.iterdir()), ids=lambda path: path.name)
-def test_check_finds_nothing_in_the_samples(sample):
-    (line,) = invoke("firewall.check", sample).stdout.splitlines()
+def test_check_finds_nothing_amiss_in_the_samples(sample):
+    line, *notes = invoke("firewall.check", sample).stdout.splitlines()
+    denies_ipv4_addresses = sample.name in ("configure.pol", "web-server.toml")
+    assert len(notes) == denies_ipv4_addresses
+    assert all(re.fullmatch("IPv6 is denied, .*ipv6 = .?allow.*", note) for note in notes)
     assert line.startswith(f"{sample}: valid; ")
 
 
@@ -36,7 +41,7 @@ def test_check_fails_on_a_bad_policy(write):
     path = write("p.csv", "id,ip_0,ip_1\n1,10.0.0.1,10.0.0.256\n")
     done = invoke("firewall.check", path)
     assert (done.returncode, done.stdout) == (1, "")
-    assert done.stderr.startswith(f"{path}: rule 1 (line 2): dst_ip '10.0.0.256' is not an IPv4")
+    assert done.stderr.startswith(f"{path}: rule 1 (line 2): dst_ip '10.0.0.256' is not an IP ")
 
 
 @pytest.mark.parametrize(
@@ -44,9 +49,14 @@ def test_check_fails_on_a_bad_policy(write):
     [
         (
             "--src-ip 10.0.0.1 --dst-ip 10.0.0.2 --protocol tcp --src-port 8080",
-            'allow: rule 4 "web" (line 20)\n',
+            "deny: no rule matches, so the default decides\n"
+            'As a reply it would pass, by rule 4 "web" (line 20): give --state reply.\n',
         ),
-        ("--ethertype ipv6 --protocol icmp", 'allow: rule 2 "ping" (line 9)\n'),
+        (
+            "--src-ip 10.0.0.1 --dst-ip 10.0.0.2 --protocol tcp --src-port 8080 --state reply",
+            'allow: rule 4 "web" (line 20); it answers a connection that this rule allows\n',
+        ),
+        ("--ethertype ipv6 --protocol icmp", "deny: the rule against IPv6\n"),
         ("--ethertype lldp", "deny: no rule matches, so the default decides\n"),
         (
             "--dst-ip 10.0.0.1 --protocol tcp --dst-port 80",

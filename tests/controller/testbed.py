@@ -3,6 +3,7 @@
 import os
 import pickle
 import socket
+import subprocess
 import sys
 import time
 from contextlib import ExitStack, suppress
@@ -22,6 +23,11 @@ class Testbed:
         self.connect = self.network.connect
         self.run = run
         self.pox = None
+
+    def add_module(self, name, source):
+        """To an ext folder that only these namespaces see."""
+        run("mount", "-t", "tmpfs", "ext", str(self.checkout / "ext"))
+        (self.checkout / "ext" / f"{name}.py").write_text(source)
 
     def start_pox(self, *components):
         self.stop_pox()
@@ -65,11 +71,16 @@ class Testbed:
         return self.traffic.sent, self.traffic.arrived
 
     def start_on(self, host, *command):
-        self.background = self.network.mininet[host].popen(list(command))
+        self.background = self.network.mininet[host].popen(list(command), stdin=subprocess.PIPE)
         self.background.stdout.readline()
 
     def run_on(self, host, *command):
         return self.network.mininet[host].pexec(list(command))[0]
+
+    def ask_background(self, line):
+        self.background.stdin.write(f"{line}\n".encode())
+        self.background.stdin.flush()
+        return self.background.stdout.readline().decode().strip()
 
     def output_of_background(self):
         return self.background.communicate(timeout=20)[0].decode()

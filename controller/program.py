@@ -1,0 +1,63 @@
+"""A compiled policy, and the batches of flows that put it on a switch."""
+
+from collections.abc import Iterator
+from itertools import chain, count, islice
+
+from . import matches, nicira, pipeline, wire
+from .pipeline import Side
+from .policy.flows import Flow, Subject, compile_policy, rule_at
+from .policy.model import Policy, verb
+from .wire import Entry
+
+# A batch fits a socket's buffer. Past that POX queues data in a thread, which dies if the switch
+# then disconnects, and takes every later message to every switch with it. And the userspace switch
+# forwards nothing while it adds, counts or deletes flows, so it gets one batch at a time.
+_FLOWS_PER_BATCH = 400
+_ALLOW = nicira.resubmit(pipeline.ALLOWED_TABLE)
+
+
+class Program:
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        # Lowest first, which is then the order of deleting. Each time that Open vSwitch loses its
+        # highest priority it searches all flows for the next: seconds, in a large table.
+        self._flows = sorted(compile_policy(policy), key=lambda flow: flow.priority)
+
+    def batches(self, switch: int, zone: int, side: Side) -> Iterator[tuple[int, bytes]]:
+        """The cookie that a batch's flows share, and its messages."""
+        entries = chain(
+            (_entry(flow, side) for flow in self._flows if flow.match.switch in (None, switch)),
+            pipeline.tracking_flows(side, zone) if self.policy.is_stateful else (),
+        )
+        for cookie in count(side.frames << 32):
+            batch = b"".join(
+                # The transaction ID tells which rule an error is about.
+                Entry(table, priority, wire.ETHERNET + match, actions, cookie).message(
+                    xid=wire.OWN_XID + 1 + priority
+                )
+                for table, priority, match, actions, *_ in islice(entries, _FLOWS_PER_BATCH)
+            )
+            if not batch:
+                return
+            yield cookie, batch
+
+    def describe(self, priority: int) -> str:
+        """The rule behind a priority, and what its flows do."""
+        if priority > 2 * len(self.policy.rules):
+            return "connection tracking"
+        rule, is_guard = rule_at(self.policy, priority)
+        if rule is None:
+            return f"the default: {verb(self.policy.default_allow)}"
+        return f"{rule.label}: {'deny hidden headers' if is_guard else verb(rule.allow)}"
+
+
+def _entry(flow: Flow, side: Side) -> Entry:
+    allowed_by_this_rule = flow.priority + 1  # 0 stands for a connection that is denied
+    if flow.subject is Subject.OPENER:
+        note = nicira.load(pipeline.OPENED_BY, allowed_by_this_rule) if flow.allow else b""
+        return Entry(side.openers, flow.priority, matches.of_opener(flow.match), note)
+    if flow.subject is Subject.ANSWER:
+        match = pipeline.OPENED_BY.equals(allowed_by_this_rule)
+    else:
+        match = matches.of_frame(flow.match, flow.fragments)
+    return Entry(side.frames, flow.priority, match, _ALLOW if flow.allow else b"")

@@ -1,0 +1,119 @@
+"""Stateful rules, with the hosts' own TCP, UDP and ICMP."""
+
+import time
+
+import pytest
+
+from controller.policy.model import TCP
+
+from .policies import DENY, probe, rule
+
+ARP = rule("allow", ethertype="arp")
+
+SERVER = """
+import socket, socketserver, threading
+class Stream(socketserver.BaseRequestHandler):
+    def handle(self):
+        while data := self.request.recv(99):
+            self.request.send(data)
+for port in (80, 81):
+    server = socketserver.ThreadingTCPServer(("::", port), Stream, False)
+    server.socket = socket.create_server(("::", port), family=socket.AF_INET6, dualstack_ipv6=True)
+    threading.Thread(target=server.serve_forever).start()
+echo = socket.socket(socket.AF_INET6, socket.SOCK_DGRAM)
+echo.bind(("::", 123))
+print(flush=True)
+while True:
+    echo.sendto(*echo.recvfrom(9000))
+"""
+# Takes lines such as "tcp 10.0.0.3 80". The same line again uses the same socket.
+CLIENT = """
+import socket, sys
+print(flush=True)
+links = {}
+for line in sys.stdin:
+    kind, address, port, size = (line.split() + ["1"])[:4]
+    try:
+        if line not in links:
+            family = socket.AF_INET6 if ":" in address else socket.AF_INET
+            links[line] = socket.socket(family, 1 if kind == "tcp" else 2)
+            links[line].settimeout(1)
+            links[line].connect((address, int(port)))
+        links[line].send(bytes(int(size)))
+        print(len(links[line].recv(9000)), flush=True)
+    except OSError as error:
+        print(type(error).__name__, flush=True)
+"""
+CALL_FROM_PORT_123 = """
+import socket, sys
+link = socket.socket(type=socket.SOCK_DGRAM)
+link.bind(("", 123))
+link.settimeout(3)
+if sys.argv[1] == "waits":
+    print(flush=True)
+    link.sendto(*link.recvfrom(9))
+else:
+    link.sendto(b"answered", (sys.argv[1], 123))
+    print(link.recv(9).decode())
+"""
+
+
+def calls(source, destination, **fields):
+    addresses = {"src_ip": f"10.0.0.{source}", "dst_ip": f"10.0.0.{destination}"}
+    return rule("allow", stateful=True, **addresses, **fields)
+
+
+def pings(bed, source, address, size=56):
+    return " 0% packet loss" in bed.run_on(source, "ping", "-c1", "-W1", f"-s{size}", address)
+
+
+@pytest.mark.parametrize("topo", ["single,3", "linear,3"])
+def test_h1_may_call_h3_but_not_the_reverse(make_bed, write, topo):
+    bed = make_bed(topo)
+    bed.enforce(write("policy.toml", DENY + ARP + calls(1, 3)), "forwarding.l2_learning")
+    bed.start_on("h3", "python3", "-c", SERVER)
+    bed.start_on("h1", "python3", "-c", CLIENT)
+    assert bed.ask_background("tcp 10.0.0.3 80") == "1"
+    assert bed.ask_background("udp 10.0.0.3 123") == "1"
+    assert bed.ask_background("udp 10.0.0.3 123 4000") == "4000"
+    assert pings(bed, "h1", "10.0.0.3") and pings(bed, "h1", "10.0.0.3", size=4000)
+    assert not pings(bed, "h3", "10.0.0.1") and not pings(bed, "h2", "10.0.0.3")
+    assert bed.send([probe(3, 1, protocol=TCP), probe(3, 1)]) == [0, 0]
+
+
+def test_related_icmp_and_ipv6_replies_pass(bed, write):
+    discovery = rule("allow", icmp_type=["neighbor-solicitation", "neighbor-advertisement"])
+    web = rule("allow", stateful=True, dst_ip="fd00::3", protocol="tcp", dst_port=80)
+    bed.enforce(write("policy.toml", DENY + ARP + discovery + web + calls(1, 3, protocol="udp")))
+    for host in (1, 3):
+        bed.run_on(f"h{host}", *f"ip address add fd00::{host}/64 dev h{host}-eth0 nodad".split())
+    bed.start_on("h3", "python3", "-c", SERVER)
+    bed.start_on("h1", "python3", "-c", CLIENT)
+    assert bed.ask_background("udp 10.0.0.3 9") == "ConnectionRefusedError"
+    assert bed.ask_background("tcp fd00::3 80") == "1"
+    assert bed.ask_background("tcp fd00::3 81") == "TimeoutError"
+
+
+def test_a_reload_ends_the_connections_that_it_denies_and_no_other(bed, write):
+    kept, ended = (calls(1, 3, protocol="tcp", dst_port=port) for port in (80, 81))
+    bed.enforce(write("policy.toml", DENY + ARP + kept + ended), "forwarding.l2_learning")
+    bed.start_on("h3", "python3", "-c", SERVER)
+    bed.start_on("h1", "python3", "-c", CLIENT)
+    assert [bed.ask_background(f"tcp 10.0.0.3 {port}") for port in (80, 81)] == ["1", "1"]
+    write("policy.toml", DENY + calls(2, 1) + calls(3, 1) + kept + ARP)
+    bed.wait_for(" enforces ", 2)
+    assert [bed.ask_background(f"tcp 10.0.0.3 {port}") for port in (80, 81)] == [
+        "1",
+        "TimeoutError",
+    ]
+
+
+def test_a_reload_can_change_who_calls_whom_on_the_same_ports(bed, write):
+    bed.enforce(write("policy.toml", DENY + ARP + calls(1, 3)))
+    bed.start_on("h3", "python3", "-c", CALL_FROM_PORT_123, "waits")
+    assert bed.run_on("h1", "python3", "-c", CALL_FROM_PORT_123, "10.0.0.3") == "answered\n"
+    write("policy.toml", DENY + ARP + calls(3, 1))
+    bed.wait_for(" enforces ", 2)
+    time.sleep(0.1)
+    bed.start_on("h1", "python3", "-c", CALL_FROM_PORT_123, "waits")
+    assert bed.run_on("h3", "python3", "-c", CALL_FROM_PORT_123, "10.0.0.1") == "answered\n"
