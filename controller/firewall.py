@@ -128,9 +128,7 @@ def _stop(cause: object) -> NoReturn:
     os._exit(1)
 
 
-def launch(
-    policy: str | bool | None = None, lab_names: str | None = None, **unknown: object
-) -> None:
+def launch(policy: str | bool | None = None, lab_names: str = "{}", **unknown: object) -> None:
     """Block frames from 00:00:00:00:00:02 to 00:00:00:00:00:03, or enforce --policy=FILE."""
     if unknown:
         _stop(f"unknown option --{next(iter(unknown))}; the only one is --policy=FILE")
@@ -139,7 +137,7 @@ def launch(
         return
     if not isinstance(policy, str) or not policy:
         _stop("--policy needs a file, as in --policy=rules.toml")
-    names = NO_NAMES.extended(**json.loads(lab_names)) if lab_names else NO_NAMES
+    names = NO_NAMES.with_network(json.loads(lab_names))
     file = PolicyFile(Path(os.path.expanduser(policy)), names)
     try:
         firewall = Firewall(file.load())

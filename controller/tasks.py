@@ -1,5 +1,6 @@
 """The tasks lab, pox.* and firewall.*."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,10 +9,14 @@ from pathlib import Path
 from invoke import Collection, Context, Exit, task
 
 from .checkout import SetupError, find_pox
-from .policy.model import PolicyError
+from .policy.model import Policy, PolicyError
 
 _POX_HELP = "Your checkout of noxrepo/pox. Default: $POX_HOME."
-_FILE_HELP = "A policy: TOML, Princeton's firewall-policies.csv or Georgia Tech's configure.pol."
+_POLICY_HELP = {
+    "file": "A policy: TOML, Princeton's firewall-policies.csv or Georgia Tech's configure.pol.",
+    "topo": "The lab's topology, if the policy uses its names for hosts and switches.",
+    "custom": "The Mininet topology file that has those names. It is run.",
+}
 
 
 @contextmanager
@@ -57,20 +62,31 @@ def uninstall(_context: Context, pox: str | None = None) -> None:
         print(f"Kept {path}, which you edited.")
 
 
-@task(help={"file": _FILE_HELP})
-def check(_context: Context, file: str) -> None:
-    """Validate a firewall policy, and report the rules that can never match."""
-    from .policy import reports
+def _read_policy(file: str, topo: str | None, custom: str | None) -> Policy:
+    from .lab.seal import ask_mininet
+    from .policy.names import NO_NAMES
     from .policy.reader import read_policy
 
+    network = {}
+    if topo or custom:
+        topology = json.dumps([custom and os.path.abspath(custom), topo])
+        network = json.loads(ask_mininet("controller.lab.custom", topology))
+    return read_policy(Path(file), NO_NAMES.with_network(network))
+
+
+@task(auto_shortflags=False, help=_POLICY_HELP)
+def check(_context: Context, file: str, topo: str | None = None, custom: str | None = None) -> None:
+    """Validate a firewall policy, and report the rules that can never match."""
+    from .policy import reports
+
     with _mistakes_as_messages():
-        print(*reports.check(read_policy(Path(file))), sep="\n")
+        print(*reports.check(_read_policy(file, topo, custom)), sep="\n")
 
 
 @task(
     auto_shortflags=False,
     help={
-        "file": _FILE_HELP,
+        **_POLICY_HELP,
         "src_mac": "The source MAC address.",
         "dst_mac": "The destination MAC address.",
         "ethertype": "ipv4, ipv6, arp or a number. A protocol implies ipv4.",
@@ -106,6 +122,8 @@ def explain(
     icmp_type: str | None = None,
     state: str = "new",
     shape: str = "whole",
+    topo: str | None = None,
+    custom: str | None = None,
 ) -> None:
     """Say which rule of a firewall policy decides on a packet.
 
@@ -114,7 +132,6 @@ def explain(
     """
     from .policy import reports
     from .policy.packets import in_state, parse_packet
-    from .policy.reader import read_policy
 
     fields = {
         "src_mac": src_mac, "dst_mac": dst_mac, "ethertype": ethertype, "src_ip": src_ip,
@@ -123,7 +140,7 @@ def explain(
     }  # fmt: skip
     given = {field: text for field, text in fields.items() if text is not None}
     with _mistakes_as_messages():
-        policy = read_policy(Path(file))
+        policy = _read_policy(file, topo, custom)
     try:
         packet, opener = in_state(parse_packet(given, shape, policy.names), state)
     except ValueError as error:
@@ -133,14 +150,22 @@ def explain(
 
 @task(
     auto_shortflags=False,
+    iterable=["firewall"],
     help={
         "pox": f"{_POX_HELP} The lab changes nothing in it.",
         "policy": "The policy to enforce and to judge by. Default: block h2 to h3.",
         "forwarder": "The POX component that forwards behind the firewall, with its options, "
         "or none. Default: forwarding.l2_learning.",
-        "topo": "single,N, reversed,N, linear,N[,HOSTS] or tree,DEPTH[,FANOUT], "
-        "with 3 to 16 hosts. Default: single,3.",
-        "firewall": "Your own POX component, a .py file, to run and judge in place of ours.",
+        "topo": "single,N, reversed,N, linear,N[,HOSTS] or tree,DEPTH[,FANOUT], with 3 to 64 "
+        "hosts, or a topology of the --custom file. Default: single,3.",
+        "custom": "A Mininet topology file, as for mn --custom.",
+        "static_arp": "Fill in every host's ARP table, as mn --arp does.",
+        "firewall": "POX components to judge in place of ours: .py files, or folders of them.",
+        "hub": "A POX component, a .py file, to judge in place of our hub.",
+        "strict": "A --firewall must also be hardened to pass.",
+        "time_limit": "The seconds that judging one --firewall or --hub may take. Default: 180.",
+        "save": "A CSV file to write, with a row for each firewall.",
+        "plot": "A .png, .svg or .pdf to draw: the network, and who can reach whom.",
         "pcap": "A folder to keep the hub's captures in.",
         "cli": "Give Mininet's prompt behind the firewall, in place of the experiments.",
     },
@@ -150,30 +175,43 @@ def lab(
     pox: str | None = None,
     policy: str | None = None,
     forwarder: str = "forwarding.l2_learning",
-    topo: str = "single,3",
-    firewall: str | None = None,
+    topo: str | None = None,
+    custom: str | None = None,
+    static_arp: bool = False,
+    firewall: list[str] | None = None,
+    hub: str | None = None,
+    strict: bool = False,
+    time_limit: int = 180,
+    save: str | None = None,
+    plot: str | None = None,
     pcap: str | None = None,
     cli: bool = False,
 ) -> None:
     """Run the hub and firewall experiments on Mininet and Open vSwitch. Needs root.
 
     Everything runs in namespaces of its own and ends with the command. The exit status is 1 if
-    the firewall leaks a frame, or blocks one that the policy allows.
+    a firewall does not meet the policy, or a hub is not a hub.
     """
     from .lab import seal
     from .lab.account import stay_root_unless_caller_reads
-    from .lab.plan import make_plan
+    from .lab.options import Options
+    from .lab.session import LabStoppedError, run_lab
 
+    options = Options(
+        policy, forwarder, topo, custom, static_arp, firewall or (), hub, strict, time_limit, save,
+        plot, pcap, cli,
+    )  # fmt: skip
     with _mistakes_as_messages():
         seal.require_tools()
         if os.geteuid() != 0:
             raise SetupError(seal.sudo_advice(pox))
         checkout = find_pox(pox)
         stay_root_unless_caller_reads(checkout / "pox.py")
-        plan = make_plan(checkout, policy, forwarder, topo, firewall, pcap, cli)
-        status = seal.run(["-m", "controller.lab", plan.to_json()])
-    if status:
-        raise Exit(code=status)
+        try:
+            if not run_lab(checkout, options):
+                raise Exit(code=1)
+        except LabStoppedError as stopped:
+            raise Exit(code=stopped.args[0]) from None
 
 
 namespace = Collection(lab, pox=Collection(install, uninstall), firewall=Collection(check, explain))

@@ -1,43 +1,71 @@
-"""The lab's first process inside its namespaces. Its one argument is the plan."""
+"""The lab's first process inside its namespaces. Its argument is the open file with the plan."""
 
 import json
 import os
 import signal
 import sys
+from pathlib import Path
 
 from mininet.cli import CLI
 from mininet.log import setLogLevel
 
 from ..checkout import SetupError
-from ..policy.model import PolicyError
+from ..policy.flows import compile_policy
+from ..policy.model import ASSIGNMENT, PolicyError
+from ..policy.names import NO_NAMES
+from ..policy.reader import read_policy
 from . import seal
-from .firewall_experiments import run_firewall_experiments, start_firewall, wait_until_ready
+from .controllers import Controller
+from .custom import load_topo, names_in
+from .firewall_experiments import run_firewall_experiments
 from .hub_experiments import run_hub_experiments
 from .network import Network
-from .plan import Plan
+from .plan import HUB, PROMPT, Outcome, Plan
+from .pox import PoxError
+from .text import printable
 
 
-def run_lab(plan: Plan) -> bool:
+def run_part(plan: Plan) -> Outcome:
     seal.enter()
-    if not plan.cli:
-        start_firewall(plan).stop()  # A component that cannot start should fail the lab at once.
-    network = Network(plan.topo)
-    if plan.cli:
-        pox = start_firewall(plan)
-        network.connect()
-        wait_until_ready(network, plan, pox)
-        print(f"The firewall is running. For POX's log: sh cat {pox.log_path}")
-        setLogLevel("output")
-        CLI(network.mininet)
-        return True
-    hub_worked = run_hub_experiments(network, plan)
-    print()
-    return run_firewall_experiments(network, plan, start_firewall(plan)) and hub_worked
+    topo = load_topo(plan.custom, plan.topo)
+    names = names_in(topo)
+    policy = ASSIGNMENT
+    if plan.policy:
+        policy = read_policy(Path(plan.policy), NO_NAMES.with_network(names))
+        compile_policy(policy)
+    network = Network(topo, plan.static_arp)
+    try:
+        controller = Controller(plan, network, names)
+        if plan.part == HUB:
+            return run_hub_experiments(network, plan, controller)
+        if plan.part == PROMPT:
+            return _give_prompt(network, controller)
+        return run_firewall_experiments(network, policy, controller)
+    except PoxError as error:
+        if not plan.student:
+            raise
+        print(printable(f"{plan.student.name}: {error}"), file=sys.stderr)
+        return Outcome(meets=False, cause=error.summary)
+
+
+def _give_prompt(network: Network, controller: Controller) -> Outcome:
+    controller.start()
+    controller.connect()
+    controller.wait_until_settled()
+    print(f"The firewall is running. For POX's log: sh cat {controller.pox.log_path}")
+    setLogLevel("output")
+    CLI(network.mininet)
+    return Outcome(meets=True)
 
 
 def main() -> int:
     try:
-        return 0 if run_lab(Plan(**json.loads(sys.argv[1]))) else 1
+        with open(int(sys.argv[1]), "r+") as file:
+            outcome = run_part(Plan.from_json(file.read()))
+            file.seek(0)
+            file.truncate()
+            json.dump(outcome, file)
+        return 0
     except (SetupError, PolicyError) as error:
         print(error, file=sys.stderr)
     except KeyboardInterrupt:

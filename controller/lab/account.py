@@ -1,4 +1,4 @@
-"""The user who ran sudo. POX runs as them, and the files that the lab keeps are theirs."""
+"""The user who ran sudo. Our POX runs as them, and the files that the lab keeps are theirs."""
 
 import os
 import pwd
@@ -27,6 +27,19 @@ def stay_root_unless_caller_reads(path: Path) -> None:
         readable = os.access(path, os.R_OK, effective_ids=True)
     if not readable:
         os.environ.pop("SUDO_UID", None)
+
+
+def keep_file(path: Path, content: bytes) -> None:
+    """Write a new file of the caller's, whole or not at all."""
+    with as_caller():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with open(path, "xb", buffering=0) as file:
+            try:
+                while content:
+                    content = content[file.write(content) :]
+            except OSError:
+                path.unlink()
+                raise
 
 
 @contextmanager

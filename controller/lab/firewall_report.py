@@ -1,111 +1,121 @@
 """Prints what got through a firewall, next to what its policy says."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
-from .frames import Probe
-from .probes import ARP_KIND, ICMP_KIND
+from ..policy.model import ARP, ECHO_REPLY, ECHO_REQUEST, ICMP, IPV4
+from .checks import Check
+from .controllers import Controller
+from .flow_table import Flow
+from .text import show_some
 
 Pair = tuple[str, str]
 
-_MAX_LINES = 12
+_MOST_HOSTS_IN_A_TABLE = 16
+_KINDS_IN_A_LINE = 6
+_ROUTINE = ("POX 0.", "INFO:core:", "WARNING:version:", "DEBUG:openflow.of_01:", "lab: ")
 
 
-def show_pingall(hosts: Sequence[str], answered: Mapping[Pair, bool]) -> None:
-    print("mininet> pingall")
-    for source in hosts:
-        others = (host if answered[source, host] else "X" for host in hosts if host != source)
-        print(f"  {source} -> {' '.join(others)}")
-    sent, received = len(answered), sum(answered.values())
-    print(
-        f"  *** Results: {100 * (sent - received) // sent}% dropped ({received}/{sent} received)\n"
-    )
+def reach(checks: Sequence[Check]) -> dict[Pair, str]:
+    """How much passes one way between each two hosts."""
+    requests = _by_pair(c for c in checks if not c.is_reply and c.packet.ethertype != ARP)
+    arrivals = {pair: {check.arrived for check in of} for pair, of in requests.items()}
+    return {
+        pair: "partly" if len(arrived) > 1 else "ok" if True in arrived else "BLOCKED"
+        for pair, arrived in arrivals.items()
+    }
 
 
-def show_matrix(hosts: Sequence[str], probes: Iterable[Probe], arrived: Set[Probe]) -> None:
-    by_pair = _by_pair(probes)
-    cells = {}
-    partly = []
-    for pair, sent in by_pair.items():
-        passed = [probe for probe in sent if probe in arrived]
-        stopped = [probe for probe in sent if probe not in arrived]
-        cells[pair] = "partly" if passed and stopped else "ok" if passed else "BLOCKED"
-        if passed and stopped and len(passed) < len(stopped):
-            partly.append(f"{_name(pair)} passes only: {_kinds(passed)}")
-        elif passed and stopped:
-            partly.append(f"{_name(pair)} blocks only: {_kinds(stopped)}")
-
-    print("One-way frames (ARP, ICMP, TCP, UDP, IPv6, VLANs), from each row to each column:")
-    rows = [["", *hosts]]
-    rows += ([source, *(cells.get((source, host), "-") for host in hosts)] for source in hosts)
-    for row in rows:
-        print("  " + "".join(cell.ljust(8) for cell in row).rstrip())
-    _show_some(partly)
-    print()
-
-
-def explain_pings(
-    answered: Mapping[Pair, bool], probes: Iterable[Probe], arrived: Set[Probe]
-) -> None:
-    stopped = {probe[:3] for probe in probes if probe not in arrived}
-
-    def cause(source: str, destination: str) -> str:
-        if (source, destination, ICMP_KIND) in stopped:
-            return f"its request, {source} to {destination}, is blocked"
-        if (destination, source, ICMP_KIND) in stopped:
-            return f"its request is allowed, but the reply, {destination} to {source}, is blocked"
-        if {(source, destination, ARP_KIND), (destination, source, ARP_KIND)} & stopped:
-            return "ARP is blocked, so the hosts cannot learn each other's MAC address"
-        return "ICMP passes both ways, so the ARP broadcast was blocked or the reply came late"
-
-    if failed := [pair for pair, success in answered.items() if not success]:
+def show_traffic(hosts: Sequence[str], checks: Sequence[Check]) -> None:
+    failures = _ping_failures(checks)
+    if not failures:
+        return
+    is_small = len(hosts) <= _MOST_HOSTS_IN_A_TABLE
+    is_all = len(failures) == len(hosts) * (len(hosts) - 1)
+    print("mininet> pingall" if is_all else f"Pings between {len(failures):,} pairs of hosts:")
+    for source in hosts if is_small else ():
+        tried = (host for host in hosts if (source, host) in failures)
+        print(f"  {source} -> {' '.join('X' if failures[source, h] else h for h in tried)}")
+    sent, lost = len(failures), sum(map(bool, failures.values()))
+    print(f"  *** Results: {100 * lost // sent}% dropped ({sent - lost}/{sent} received)\n")
+    if is_small:
+        _show_matrix(hosts, reach(checks))
+    if lost:
         print("A ping needs both directions, so pingall cannot show which of them is blocked:")
-        _show_some([f"{pair[0]} cannot ping {pair[1]}: {cause(*pair)}" for pair in failed])
+        show_some([f"{a} cannot ping {b}: {why}" for (a, b), why in failures.items() if why], 6)
         print()
 
 
-def show_faults(
-    policy_allows: Mapping[Probe, bool], arrived: Set[Probe], streamed: int, early: Counter[Probe]
-) -> bool:
-    """Returns whether there are none."""
-    leaked = [probe for probe in policy_allows if probe in arrived and not policy_allows[probe]]
-    lost = [probe for probe in policy_allows if probe not in arrived and policy_allows[probe]]
-    if streamed:
-        print(
-            f"Of {streamed:,} denied frames sent while the switches connected and reconnected, "
-            f"{early.total():,} leaked."
-        )
-    for heading, probes in (
-        ("LEAKED while connecting:", early),
-        ("LEAKED once connected, though the policy denies them:", leaked),
-        ("BLOCKED, though the policy allows them:", lost),
-    ):
-        if probes:
-            print(heading)
-            _show_some([f"{_name(pair)}: {_kinds(of)}" for pair, of in _by_pair(probes).items()])
-    faultless = not (early or leaked or lost)
-    if faultless:
-        print(f"All {len(policy_allows):,} one-way frames did what the policy says.")
-    return faultless
+def show_faults(heading: str, faults: Iterable[Check]) -> None:
+    lines = []
+    for (source, destination), checks in _by_pair(faults).items():
+        kinds = list(dict.fromkeys(check.kind for check in checks))
+        more = len(kinds) - _KINDS_IN_A_LINE
+        kinds[_KINDS_IN_A_LINE:] = [f"and {more} more"] * (more > 0)
+        lines.append(f"{source} to {destination}: {', '.join(kinds)}")
+    if lines:
+        print(heading)
+        show_some(lines)
 
 
-def _by_pair(probes: Iterable[Probe]) -> dict[Pair, list[Probe]]:
+def show_causes(causes: Sequence[str]) -> None:
+    if causes:
+        print(f"Likely cause{'s' * (len(causes) > 1)}:")
+        show_some(causes, 6)
+
+
+def show_evidence(controller: Controller, flows: Sequence[Flow], log: str | None = None) -> None:
+    if controller.student:
+        own = [f"{flow.switch}: {flow.text}" for flow in flows if not flow.is_learnt]
+        learnt = len(flows) - len(own)
+        print(f"\nThe flow table{f', without {learnt:,} learnt flows' * bool(learnt)}:")
+        show_some(own or ["(empty)"], 25)
+    lines = (controller.pox.log() if log is None else log).splitlines()
+    lines = [line[:200] for line in lines if not line.startswith(_ROUTINE)]
+    print("\nPOX's log ends:" if len(lines) > 15 else "\nPOX's log:")
+    show_some(lines[-15:] or ["(nothing but its start)"], 15)
+
+
+def _ping_failures(checks: Sequence[Check]) -> dict[Pair, str]:
+    """For each ping why it failed, or "" if it did not."""
+    arrived = {}
+    for check in checks:
+        packet, source, destination = check.packet, check.source, check.destination
+        kinds = ECHO_REPLY if check.is_reply else ECHO_REQUEST
+        is_ping = (packet.protocol, packet.icmp_type) == (ICMP, kinds[ICMP])
+        is_own = (packet.src_ip, packet.dst_ip, packet.vlan) == (source.ip, destination.ip, 0)
+        if is_own and (is_ping or packet.ethertype == ARP):
+            caller = check.pair[::-1] if check.is_reply else check.pair
+            arrived[caller, packet.ethertype, check.is_reply] = check.arrived
+
+    def why(pair: Pair) -> str:
+        if not arrived[pair, IPV4, False] and not arrived.get((pair, ARP, False), True):
+            return "its ARP broadcast is blocked"
+        if not arrived[pair, IPV4, False]:
+            return f"its request, {pair[0]} to {pair[1]}, is blocked"
+        if not arrived.get((pair, IPV4, True)):
+            return f"its request is allowed, but the reply, {pair[1]} to {pair[0]}, is blocked"
+        if (pair, ARP, False) in arrived and not arrived.get((pair, ARP, True)):
+            return "ARP is blocked, so the hosts cannot learn each other's MAC address"
+        return ""
+
+    return {
+        pair: why(pair) for pair, kind, is_reply in arrived if (kind, is_reply) == (IPV4, False)
+    }
+
+
+def _show_matrix(hosts: Sequence[str], cells: dict[Pair, str]) -> None:
+    print("What passes one way, from each row to each column:")
+    rows = [["", *hosts]]
+    rows += ([source, *(cells.get((source, host), "-") for host in hosts)] for source in hosts)
+    width = max(8, 1 + max(map(len, hosts)))
+    for row in rows:
+        print("  " + "".join(cell.ljust(width) for cell in row).rstrip())
+    print()
+
+
+def _by_pair(checks: Iterable[Check]) -> dict[Pair, list[Check]]:
     by_pair = defaultdict(list)
-    for probe in probes:
-        by_pair[probe.source, probe.destination].append(probe)
+    for check in checks:
+        by_pair[check.pair].append(check)
     return by_pair
-
-
-def _name(pair: Pair) -> str:
-    return " to ".join(pair)
-
-
-def _kinds(probes: Iterable[Probe]) -> str:
-    return ", ".join(probe.kind for probe in probes)
-
-
-def _show_some(lines: Sequence[str]) -> None:
-    for line in lines[:_MAX_LINES]:
-        print(f"  {line}")
-    if len(lines) > _MAX_LINES:
-        print(f"  and {len(lines) - _MAX_LINES} more")

@@ -1,7 +1,7 @@
 """Builds the Ethernet frame of a packet, such that no host answers it.
 
-An answer would be traffic in the other direction. So ARP and ICMP are replies, and transport
-checksums are wrong, which a switch does not look at.
+An answer would be traffic in the other direction. So ARP is a reply unless it is broadcast, and
+transport checksums are wrong, which a switch does not look at.
 """
 
 import struct
@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from ..policy.decide import Packet, Shape
 from ..policy.model import ARP, ECHO_REPLY, IPV4, IPV6, IPV6_BIT, SCTP, TCP, UDP
+
+BROADCAST = 2**48 - 1
 
 _IPV6_FRAGMENT, _IPV6_OPTIONS = 44, 60
 _WRONG_CHECKSUM = 0xBAD
@@ -44,9 +46,10 @@ def _bytes(value: int | None, size: int) -> bytes:
 
 
 def _arp(packet: Packet, payload: bytes) -> bytes:
+    is_request = packet.dst_mac == BROADCAST
     sender = _bytes(packet.src_mac, 6) + _bytes(packet.src_ip, 4)
-    target = _bytes(packet.dst_mac, 6) + _bytes(packet.dst_ip, 4)
-    return struct.pack("!HHBBH", 1, IPV4, 6, 4, 2) + sender + target + payload
+    target = _bytes(0 if is_request else packet.dst_mac, 6) + _bytes(packet.dst_ip, 4)
+    return struct.pack("!HHBBH", 1, IPV4, 6, 4, 1 if is_request else 2) + sender + target + payload
 
 
 def _ipv4(packet: Packet, payload: bytes) -> bytes:

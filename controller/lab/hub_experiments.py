@@ -5,24 +5,35 @@ import signal
 import subprocess
 import time
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from textwrap import indent
 from typing import Any
 
 from ..checkout import SetupError
-from .account import as_caller
+from ..policy.model import UDP
+from .account import keep_file
+from .causes import component_causes
+from .controllers import Controller
+from .firewall_report import show_causes, show_evidence
+from .frames import BROADCAST, Probe
 from .network import Network
-from .plan import CAPTURES, Plan
-from .pox import Pox
+from .plan import CAPTURES, Outcome, Plan
+from .text import printable, show_some, yes_or_no
+from .traffic import Traffic
+from .trials import packet_between
+
+_ROUNDS = 2
 
 
-def run_hub_experiments(network: Network, plan: Plan) -> bool:
-    """Whether both went as a hub should have them go."""
-    pox = Pox(Path(plan.pox), ["misc.hub"])
-    network.connect()
-    pox.wait_for("floods by a flow", "set up the hub", times=len(network.switches))
-    time.sleep(0.1)  # The hub does not wait for the switch to confirm its flow.
-    target, bystander, sender = network.hosts[:3]
+def run_hub_experiments(network: Network, plan: Plan, controller: Controller) -> Outcome:
+    """It meets them if everything went as a hub should have it go."""
+    if len(network.layout.hosts) < 3:
+        raise SetupError("The hub experiments need three hosts.")
+    controller.start()
+    controller.connect()
+    controller.wait_until_settled()
+    target, bystander, sender = (network.mininet[host.name] for host in network.layout.hosts[:3])
 
     print(f"== 1. Hub: {sender} pings {target} ==\n")
     answered = _ping_and_capture(sender, target.IP(), [target, bystander])
@@ -37,7 +48,7 @@ def run_hub_experiments(network: Network, plan: Plan) -> bool:
         print("FAILED: under a hub, both captures should show the request and the reply.")
 
     network.forget_neighbours()
-    address = network.add_unplugged_host()
+    address = network.add_unplugged_host(near=network.layout.hosts[2])
     print(f"\n== 2. Hub: {sender} pings {address}, a host that is unplugged ==\n")
     unanswered = _ping_and_capture(sender, address, [target, bystander])
     at_target, at_bystander = map(_decode, unanswered)
@@ -51,11 +62,51 @@ def run_hub_experiments(network: Network, plan: Plan) -> bool:
     else:
         print("FAILED: the captures should show ARP requests, and nothing else.")
 
-    pox.stop()
-    network.reset()
     if plan.pcap:
         _keep(Path(plan.pcap), answered + unanswered)
-    return flooded and only_asked
+    if not controller.student:
+        return Outcome(flooded and only_asked)
+    faults = _flooding_faults(network)
+    is_hub = flooded and only_asked and not faults
+    print(f"\n{printable(controller.name)} is a hub: {yes_or_no(is_hub)}")
+    if not is_hub:
+        show_some([fault for of_kind in faults.values() for fault in of_kind])
+        show_causes([*component_causes(controller, network), *faults])
+        show_evidence(controller, controller.flows())
+    return Outcome(is_hub)
+
+
+def _flooding_faults(network: Network) -> dict[str, list[str]]:
+    """By their likely cause. Each frame must reach every other host once, and not its sender."""
+    hosts = network.layout.hosts
+    probes = [
+        Probe(sender.name, observer.name, kind, packet._replace(dst_mac=mac))
+        for sender, target in pairwise([*hosts[:3], hosts[0]])
+        for packet in [packet_between(sender, target, UDP)._replace(src_port=40000, dst_port=9)]
+        for kind, mac in ((f"frames for {target.name}", target.mac), ("broadcasts", BROADCAST))
+        for observer in hosts
+    ]
+    with Traffic(network, probes) as traffic:
+        for _ in range(_ROUNDS):  # A switch floods too, until it has learnt.
+            for probe in probes:
+                traffic.send(probe)
+            traffic.settle()
+    faults: dict[str, list[str]] = {}
+    for probe in probes:
+        count, is_sender = traffic.arrived[probe], probe.source == probe.destination
+        if count == _ROUNDS * (not is_sender):
+            continue
+        if is_sender:
+            cause = "it sends a frame back out of the port that it came in on: set in_port"
+        elif count > _ROUNDS:
+            cause = "it sends a frame more than once"
+        elif traffic.arrived:
+            cause = "it does not send every frame to every port, as of.OFPP_FLOOD does"
+        else:
+            cause = "it forwards nothing: it needs an output action to of.OFPP_FLOOD"
+        fault = f"{probe.destination} got {count} of {probe.source}'s {_ROUNDS} {probe.kind}"
+        faults.setdefault(cause, []).append(fault)
+    return faults
 
 
 def _ping_and_capture(sender: Any, address: str, listeners: Sequence[Any]) -> list[bytes]:
@@ -96,9 +147,6 @@ def _show(host: Any, lines: list[str]) -> None:
 
 
 def _keep(folder: Path, captures: Sequence[bytes]) -> None:
-    with as_caller():
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, capture in zip(CAPTURES, captures, strict=True):
-            with open(folder / name, "xb") as file:
-                file.write(capture)
+    for name, capture in zip(CAPTURES, captures, strict=True):
+        keep_file(folder / name, capture)
     print(f"\nThe captures are in {folder}: {', '.join(CAPTURES)}")

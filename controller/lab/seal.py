@@ -32,6 +32,7 @@ _PACKAGES = {
     "ifconfig": "net-tools",
     "unshare": "util-linux",
     "setpriv": "util-linux",
+    "prlimit": "util-linux",
 }
 _UNSHARE = (
     "unshare",
@@ -55,12 +56,36 @@ def require_tools() -> None:
     missing = dict.fromkeys(package for tool, package in _PACKAGES.items() if not find_tool(tool))
     if missing:
         raise SetupError(f"The lab needs more packages: sudo apt-get install {' '.join(missing)}")
+    require_mininet()
+
+
+def require_mininet() -> None:
     trial = [SYSTEM_PYTHON, "-BIc", "import tomllib, mininet.net"]
     if not os.path.exists(SYSTEM_PYTHON) or subprocess.run(trial, capture_output=True).returncode:
         raise SetupError(
             f"The lab needs {SYSTEM_PYTHON} to be 3.11 or later, with Mininet's module, "
             "as on Debian 12 or Ubuntu 24.04 after: sudo apt-get install mininet"
         )
+
+
+def ask_mininet(module: str, argument: str) -> str:
+    """The output of a module of ours that needs Mininet, but neither root nor a network."""
+    require_mininet()
+    command = [SYSTEM_PYTHON, "-BPs", "-m", module, argument]
+    try:
+        done = subprocess.run(
+            command,
+            env=environment(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=30,
+        )
+    except subprocess.TimeoutExpired:
+        raise SetupError("The topology did not load in 30 s.") from None
+    if done.returncode:
+        raise SetupError("".join(done.stderr.splitlines()[-1:]))
+    return done.stdout.splitlines()[-1]
 
 
 def require_namespaces() -> None:
@@ -100,14 +125,14 @@ def environment() -> dict[str, str]:
     }
 
 
-def run(arguments: Sequence[str]) -> int:
+def run(arguments: Sequence[str], seconds: float | None, open_file: int) -> int:
     """Returns the exit status. Ctrl-C is left to the sealed process, whose prompt may want it."""
-    require_namespaces()
-    with subprocess.Popen(command(arguments), env=environment()) as process:
+    with subprocess.Popen(command(arguments), env=environment(), pass_fds=[open_file]) as process:
         previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
         try:
-            status = process.wait()
+            status = process.wait(seconds)
         finally:
+            process.kill()
             signal.signal(signal.SIGINT, previous)
     return status if status >= 0 else 128 - status
 

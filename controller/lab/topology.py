@@ -1,11 +1,12 @@
-"""The loop-free topologies of `mn --topo`."""
+"""The topologies that --topo names without a --custom file."""
 
 import re
 from typing import NamedTuple
 
 from ..checkout import SetupError
 
-MIN_HOSTS, MAX_HOSTS = 3, 16
+DEFAULT = "single,3"
+MIN_HOSTS, MAX_HOSTS, MAX_SWITCHES = 3, 64, 128
 
 # Mininet's names for each topology's numbers, and its defaults.
 _PARAMETERS = {

@@ -1,6 +1,6 @@
 """Sends marked frames between hosts, and counts those that arrive."""
 
-import select
+import selectors
 import socket
 import struct
 import threading
@@ -9,13 +9,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count, cycle
-from typing import Any
 
 from .frames import Probe, build_frame
-from .network import raw_socket
+from .network import Network
 
 FRAMES_PER_SECOND = 1500
+QUIET_SECONDS = 0.3
 
+_ROUNDS = 3
 _MARK = b"lab probe "
 _runs = count()  # A late frame must not count in the next run.
 
@@ -23,11 +24,15 @@ _runs = count()  # A late frame must not count in the next run.
 class Traffic:
     """One run of probes, with a count for each of the frames sent and arrived."""
 
-    def __init__(self, hosts: Sequence[Any], probes: Sequence[Probe]) -> None:
+    def __init__(self, network: Network, probes: Sequence[Probe]) -> None:
         self.sent: Counter[Probe] = Counter()
         self.arrived: Counter[Probe] = Counter()
-        self._sockets = {host.name: raw_socket(host) for host in hosts}
+        hosts = {name for probe in probes for name in (probe.source, probe.destination)}
+        self._sockets = {name: network.raw_socket(name) for name in hosts}
         self._receivers = {raw: name for name, raw in self._sockets.items()}
+        self._selector = selectors.DefaultSelector()
+        for raw in self._receivers:
+            self._selector.register(raw, selectors.EVENT_READ, raw)
         run = next(_runs)
         marks = {probe: _MARK + struct.pack("!II", run, n) for n, probe in enumerate(probes)}
         self._by_mark = {mark: probe for probe, mark in marks.items()}
@@ -40,6 +45,7 @@ class Traffic:
         return self
 
     def __exit__(self, *_error: object) -> None:
+        self._selector.close()
         for raw in self._receivers:
             raw.close()
 
@@ -51,9 +57,10 @@ class Traffic:
 
     def settle(self) -> None:
         """Wait for the frames that are under way."""
-        deadline = time.monotonic() + 10
-        while self._receive(0.3) and time.monotonic() < deadline:
-            pass
+        started = last = time.monotonic()
+        while time.monotonic() < min(last + QUIET_SECONDS, started + 5):
+            if self._receive(0.05):
+                last = time.monotonic()
 
     @contextmanager
     def streaming(self, probes: Sequence[Probe]) -> Iterator[None]:
@@ -76,13 +83,25 @@ class Traffic:
         self.settle()
 
     def _receive(self, seconds: float) -> bool:
-        """Whether any frame came within the time."""
-        ready, _, _ = select.select(list(self._receivers), [], [], seconds)
-        for raw in ready:
+        """Whether any probe came."""
+        came = False
+        for raw in (key.data for key, _ in self._selector.select(seconds)):
             with suppress(BlockingIOError):
                 for _ in range(1000):
                     frame = raw.recv(2048, socket.MSG_DONTWAIT)
                     probe = self._by_mark.get(frame[-self._mark_size :])
                     if probe and probe.destination == self._receivers[raw]:
                         self.arrived[probe] += 1
-        return bool(ready)
+                        came = True
+        return came
+
+
+def arriving(network: Network, probes: Sequence[Probe]) -> set[Probe]:
+    """The probes that arrive. Repeats find what leaks only by a flow, and outlast a busy POX."""
+    with Traffic(network, probes) as traffic:
+        for _ in range(_ROUNDS if probes else 0):
+            for probe in probes:
+                if not traffic.arrived[probe]:
+                    traffic.send(probe)
+            traffic.settle()
+    return set(+traffic.arrived)

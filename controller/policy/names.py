@@ -42,6 +42,15 @@ class Names(NamedTuple):
         datapaths = {name: parse("switch", str(written)) for name, written in switches.items()}
         return Names(known, {**self.switches, **datapaths})
 
+    def with_network(self, network: Mapping[str, Mapping[str, Any]]) -> "Names":
+        """With a topology's hosts and switches, but for those that no policy could name."""
+        names = self
+        for table, entries in network.items():
+            for name, value in entries.items():
+                with suppress(ValueError):
+                    names = names.extended(**{table: {name: value}})
+        return names
+
     def values(self, field: str, text: str) -> list[Any]:
         """What a field's text stands for. A bad one raises ValueError."""
         if field == "switch" and _key(text) in self.switches:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from controller import wire
 from controller.lab import seal
+from controller.lab.custom import load_topo
 from controller.lab.network import Network, run
 from controller.lab.pox import Pox
 from controller.lab.traffic import Traffic
@@ -19,7 +20,7 @@ from controller.lab.traffic import Traffic
 class Testbed:
     def __init__(self, checkout, topo):
         self.checkout = Path(checkout)
-        self.network = Network(topo)
+        self.network = Network(load_topo(None, topo))
         self.connect = self.network.connect
         self.run = run
         self.pox = None
@@ -51,7 +52,7 @@ class Testbed:
 
     def send(self, probes, times=3):
         """How many of each arrive."""
-        with Traffic(self.network.hosts, probes) as traffic:
+        with Traffic(self.network, probes) as traffic:
             for probe in list(probes) * times:
                 traffic.send(probe)
             traffic.settle()
@@ -59,7 +60,7 @@ class Testbed:
 
     def start_stream(self, probes):
         self.stream = ExitStack()
-        self.traffic = self.stream.enter_context(Traffic(self.network.hosts, probes))
+        self.traffic = self.stream.enter_context(Traffic(self.network, probes))
         self.stream.enter_context(self.traffic.streaming(probes))
         time.sleep(0.1)
 

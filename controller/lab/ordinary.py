@@ -1,0 +1,128 @@
+"""The first verdict: ordinary traffic, on a network that has settled."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence, Set
+
+from ..policy.decide import Packet, Shape
+from ..policy.model import ARP, ECHO_REPLY, ECHO_REQUEST, LLDP, VLAN_TAGS
+from ..policy.values import show_ip, show_mac
+from .calls import Calls, Event
+from .checks import Check
+from .expectations import Expectations, Expected
+from .frames import Probe
+from .layout import Host
+from .network import Network
+from .traffic import arriving
+from .trials import Trial
+
+
+class OrdinaryTraffic:
+    def __init__(
+        self,
+        network: Network,
+        expectations: Expectations,
+        trials: Sequence[Trial],
+        forwards_any_frame: bool,
+    ) -> None:
+        self._network = network
+        self._forwards_any_frame = forwards_any_frame
+        self._calls: dict[Trial, tuple[Expected, Expected | None]] = {}
+        self._frames: dict[Trial, Expected] = {}
+        for trial in trials:
+            source, destination, packet = trial
+            request = expectations.of(*trial)
+            if request and trial.is_call:
+                opener = None if packet.ethertype == ARP else packet
+                reply = expectations.of(destination, source, _reply_to(trial), opener)
+                self._calls[trial] = request, reply if request.allow else None
+            elif request:
+                self._frames[trial] = request
+        self._talking = {
+            frozenset(trial[:2])
+            for trial, (request, _) in self._calls.items()
+            if request.allow and trial.packet.ethertype != ARP
+        }
+        self._set_up_hosts()
+
+    def send(self) -> list[Check]:
+        seen = Calls(self._network, {trial: self._awaited(trial) for trial in self._calls}).make()
+        checks = [check for trial in self._calls for check in self._checks(trial, seen[trial])]
+        # These go last, as a forwarder's flows for them could be wider than they should be.
+        frames = [
+            Check(*trial, expected, False, is_required=self._must_carry(trial))
+            for trial, expected in self._frames.items()
+        ]
+        return checks + send_frames(self._network, frames)
+
+    def _is_required(self, trial: Trial) -> bool:
+        if trial.packet.ethertype == ARP:  # Hosts that may not talk need not find each other.
+            return frozenset(trial[:2]) in self._talking
+        return self._forwards_any_frame or trial.has_own_addresses
+
+    def _must_carry(self, trial: Trial) -> bool:
+        # l2_learning keeps LLDP to itself, and POX cannot read an ICMP error.
+        pings = (None, *ECHO_REQUEST.values(), *ECHO_REPLY.values())
+        if trial.packet.ethertype == LLDP or trial.packet.icmp_type not in pings:
+            return False
+        return self._forwards_any_frame
+
+    def _awaited(self, trial: Trial) -> set[Event]:
+        request, reply = self._calls[trial]
+        if not (request.allow and self._is_required(trial)):
+            return set()
+        if reply and reply.allow:
+            return {Event.ANSWERED}
+        return set() if trial.packet.ethertype == ARP else {Event.REQUESTED}
+
+    def _checks(self, trial: Trial, seen: Set[Event]) -> Iterator[Check]:
+        request, reply = self._calls[trial]
+        requested, answered = Event.REQUESTED in seen, Event.ANSWERED in seen
+        is_required = bool(self._awaited(trial))
+        if trial.packet.ethertype == ARP and reply and not reply.allow:
+            answered = requested and Event.ANSWERED_IN_PERSON in seen
+        elif trial.packet.ethertype == ARP and request.allow:
+            requested |= answered  # The controller may answer in the host's place.
+        yield Check(*trial, request, requested, is_required=is_required)
+        if reply and requested:
+            back = trial.destination, trial.source, _reply_to(trial)
+            yield Check(*back, reply, answered, is_reply=True, is_required=is_required)
+
+    def _set_up_hosts(self) -> None:
+        """Give them their further addresses, and the ARP entries that the policy keeps from them.
+
+        Without those entries, a rule against ARP would hide what becomes of everything else.
+        """
+        asking = {
+            trial[:2]: bool(reply and reply.allow)
+            for trial, (_, reply) in self._calls.items()
+            if trial.packet.ethertype == ARP
+        }
+        commands: dict[Host, dict[str, None]] = defaultdict(dict)
+        for source, destination, packet in self._calls:
+            ends = (source, destination, packet.src_ip), (destination, source, packet.dst_ip)
+            finds = all(asking.get(end[:2], False) for end in ends) or (
+                asking.get((source, destination)) and (destination, source) not in asking
+            )
+            for host, other, address in ends:
+                if address != host.ip:
+                    commands[host][f"address add {show_ip(address or 0)}/32"] = None
+                if not finds and other.next_hop(host.ip) == host.ip:
+                    entry = f"{show_ip(address or 0)} lladdr {show_mac(host.mac)}"
+                    commands[other][f"neighbour replace {entry}"] = None
+        for host, lines in commands.items():
+            self._network.configure(host, list(lines))
+
+
+def send_frames(network: Network, checks: Sequence[Check]) -> list[Check]:
+    """The same checks, each with whether its packet arrives as a hand-made frame."""
+    arrived = arriving(network, list(map(as_probe, checks)))
+    return [check._replace(arrived=as_probe(check) in arrived) for check in checks]
+
+
+def as_probe(check: Check) -> Probe:
+    tags = 2 if check.packet.shape is Shape.STACKED_VLANS else bool(check.packet.vlan)
+    return Probe(*check.pair, check.kind, check.packet, VLAN_TAGS[:1] * tags)
+
+
+def _reply_to(trial: Trial) -> Packet:
+    return trial.packet.turned()._replace(src_mac=trial.destination.mac)

@@ -1,0 +1,55 @@
+"""Firewalls as students write them, right and wrong."""
+
+import re
+
+from .conftest import ROOT
+
+IMPORTS = """
+import pox.openflow.libopenflow_01 as of
+from pox.core import core
+from pox.lib.addresses import EthAddr
+H2, H3 = EthAddr("00:00:00:00:00:02"), EthAddr("00:00:00:00:00:03")
+"""
+H2_TO_H3 = "dl_src=H2, dl_dst=H3"
+
+
+def dropping(*matches, flow="", before=""):
+    """Sends a drop flow for each match when a switch connects."""
+    sends = "".join(
+        f"    event.connection.send(of.ofp_flow_mod(match=of.ofp_match({match}), {flow}))\n"
+        for match in matches
+    )
+    launch = 'def launch():\n    core.openflow.addListenerByName("ConnectionUp", up)\n'
+    return f"{IMPORTS}{before}\ndef up(event):\n{sends}\n{launch}"
+
+
+COURSE_ANSWER = dropping(H2_TO_H3)
+EMPTY = "def launch():\n    pass\n"
+
+# Its flows expire too, but the next frame brings them back.
+REACTIVE = f"""{IMPORTS}
+from pox.lib.revent import EventHalt
+
+def frame(event):
+    if (event.parsed.src, event.parsed.dst) == (H2, H3):
+        event.connection.send(of.ofp_flow_mod(match=of.ofp_match({H2_TO_H3}), hard_timeout=300))
+        return EventHalt
+
+def launch():
+    core.openflow.addListenerByName("PacketIn", frame, priority=1)
+"""
+
+RENEWING = (
+    dropping(H2_TO_H3, flow="hard_timeout=3")
+    + """
+    from pox.lib.recoco import Timer
+    def renew():
+        for connection in core.openflow.connections:
+            up(type("Event", (), dict(connection=connection)))
+    Timer(2, renew, recurring=True)
+"""
+)
+
+
+def from_the_manual():
+    return re.search(r"```python\n(.*?)```", (ROOT / "docs" / "lab.md").read_text(), re.DOTALL)[1]
