@@ -44,14 +44,20 @@ def run(pox: Path, runs: int = 3) -> str:
         return f"| {' | '.join(cells)} | {target} |"
 
     loading = ("ofctl", "`ovs-ofctl add-flows`", "{:.2f} s")
-    forwarding = ("bare", "no firewall", "{:,.0f} Mbit/s", "at least 0.9")
+    forwarding = ("bare", "no firewall", "{:,.0f} Mbit/s")
     return "\n".join(
         [
             "| Measure | Firewall | Peer | Ratio | Target |",
             "|---|---|---|---|---|",
             row(f"{RULES:,} rules in force on a new switch", "connect", *loading, "at most 1.5"),
             row("The same, plus starting POX and reading the policy", "launch", *loading, "none"),
-            row(f"TCP behind {RULES:,} rules and `l2_learning`", "guarded", *forwarding),
+            row(
+                f"TCP behind {RULES:,} rules and `l2_learning`",
+                "guarded",
+                *forwarding,
+                "at least 0.9",
+            ),
+            row("The same, allowed by a stateful rule", "stateful", *forwarding, "at least 0.8"),
         ]
     )
 
@@ -59,14 +65,15 @@ def run(pox: Path, runs: int = 3) -> str:
 def measure(checkout: Path, runs: int) -> dict[str, list[float]]:
     seal.enter()
     # Only the system's Python, inside the namespaces, has Mininet.
+    from controller.lab.custom import load_topo
     from controller.lab.network import Network
     from controller.lab.network import run as execute
     from controller.lab.pox import Pox
 
-    network = Network("single,3")
-    server, client = network.hosts[:2]
+    network = Network(load_topo(None, "single,3"))
+    server, client = network.mininet.hosts[:2]
     server.popen(["iperf", "--server"], stdout=subprocess.DEVNULL)
-    policy, flows = _write_rules()
+    policy, stateful_policy, flows = _write_rules()
 
     def throughput() -> float:
         command = ["iperf", "--client", server.IP(), "--time", str(IPERF_SECONDS), "-y", "C"]
@@ -90,6 +97,16 @@ def measure(checkout: Path, runs: int) -> dict[str, list[float]]:
         pox.stop()
         return {"launch": in_force - started, "connect": in_force - listening, "guarded": guarded}
 
+    def with_state() -> dict[str, float]:
+        firewall = ["misc.firewall", f"--policy={stateful_policy}"]
+        pox = Pox(checkout, ["forwarding.l2_learning", *firewall])
+        network.connect()
+        pox.wait_for(" enforces ", "put the policy in force")
+        loaded_flows()
+        stateful = throughput()
+        pox.stop()
+        return {"stateful": stateful}
+
     def with_peers() -> dict[str, float]:
         started = time.perf_counter()
         execute("ovs-ofctl", "add-flows", "s1", str(flows))
@@ -104,7 +121,7 @@ def measure(checkout: Path, runs: int) -> dict[str, list[float]]:
         return {"ofctl": ofctl, "bare": bare}
 
     figures: dict[str, list[float]] = {}
-    contenders: list[Callable[[], dict[str, float]]] = [with_firewall, with_peers]
+    contenders: list[Callable[[], dict[str, float]]] = [with_firewall, with_state, with_peers]
     for contender in contenders * runs:
         for name, value in contender().items():
             figures.setdefault(name, []).append(value)
@@ -112,17 +129,23 @@ def measure(checkout: Path, runs: int) -> dict[str, list[float]]:
     return figures
 
 
-def _write_rules() -> tuple[Path, Path]:
-    """The same one-way MAC rules as a policy and as ovs-ofctl's flows. None stops the hosts."""
-    rules, flows = ['default = "allow"\n'], []
+def _write_rules() -> tuple[Path, Path, Path]:
+    """The same one-way MAC rules as a policy and as ovs-ofctl's flows. None stops the hosts.
+
+    The second policy denies by default, so the server's replies pass only by their connection.
+    """
+    rules, flows = [], []
     for number in range(RULES):
         source, destination = (f"02:00:00:0{end}:{number.to_bytes(2).hex(':')}" for end in (1, 2))
         rules.append(
             f'[[rule]]\naction = "deny"\nsrc_mac = "{source}"\ndst_mac = "{destination}"\n'
         )
         flows.append(f"priority={RULES - number},dl_src={source},dl_dst={destination},actions=drop")
-    paths = seal.SCRATCH / "policy.toml", seal.SCRATCH / "flows.txt"
-    for path, lines in zip(paths, (rules, flows), strict=True):
+    stateless = ['default = "allow"', *rules]
+    stateful = ['default = "deny"', *rules, '[[rule]]\naction = "allow"\nethertype = "arp"']
+    stateful.append('[[rule]]\naction = "allow"\ndst_ip = "10.0.0.1"\nstateful = true')
+    paths = seal.SCRATCH / "policy.toml", seal.SCRATCH / "state.toml", seal.SCRATCH / "flows.txt"
+    for path, lines in zip(paths, (stateless, stateful, flows), strict=True):
         path.write_text("\n".join(lines) + "\n")
     return paths
 

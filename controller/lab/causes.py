@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ..policy.decide import Packet
-from ..policy.model import ARP, IPV6
+from ..policy.model import ARP, IPV6, Match
 from ..policy.values import show_ip
 from . import hardening
 from .checks import Check
@@ -43,7 +43,7 @@ _OVER_IPV6 = "every host has an IPv6 address too, which no IPv4 flow matches: dr
 _GUARD = "listen for PacketIn at a higher priority than the forwarder, and return EventHalt"
 
 
-def component_causes(controller: Controller, network: Network) -> Iterator[str]:
+def component_causes(controller: Controller) -> Iterator[str]:
     """What went wrong whichever packet it was."""
     log = controller.pox.log()
     if "lab: the component has no launch()" in log:
@@ -63,8 +63,6 @@ def component_causes(controller: Controller, network: Network) -> Iterator[str]:
             f"POX left {ignored[1]} out of a match, which made the flow wider: an address needs "
             "dl_type=0x800, and a port needs nw_proto too"
         )
-    if network.layout.has_loops() and network.is_in_storm():
-        yield "flooded frames go round a loop for ever: this network needs a spanning tree"
 
 
 def race_cause(controller: Controller) -> str:
@@ -117,20 +115,25 @@ class Diagnosis:
             return "a fault in misc.firewall; please report it"
         if expired := self._expired(fault):
             return expired
-        near_misses = []
+        near_misses, too_wide = [], None
         for _, packet, flows in self._along(fault):
             matching = [flow for flow in flows if not flow.unmet(packet)]
             drop = next((flow for flow in matching if flow.drops), None)
             rival = next((flow for flow in matching if not flow.drops), None)
             if drop and rival and rival.priority >= drop.priority:
-                return self._of_rivals(drop, rival)
-            if drop and not fault.disguise:
+                if drop.match != Match() or rival.priority == drop.priority:
+                    return self._of_rivals(drop, rival)
+                too_wide = rival  # The drop flow is for whatever no other flow takes.
+            elif drop and not fault.disguise:
                 return f"the first frame passed before the drop flow was there: {_GUARD}"
-            near_misses += [(flow.unmet(packet), flow) for flow in flows if flow.drops]
+            misses = ((flow.unmet(packet), flow) for flow in flows if flow.drops)
+            near_misses += [miss for miss in misses if miss[0]]
         if fault.disguise:
             return _DISGUISES[fault.disguise]
         if fault.packet.ethertype == IPV6:
             return _OVER_IPV6
+        if too_wide and not near_misses:
+            return f"your flow {too_wide} forwards more than the policy allows"
         if not near_misses:
             return f"no switch on the way has a drop flow: send one, or else {_GUARD}"
         unmet, flow = min(near_misses, key=lambda miss: len(miss[0]))

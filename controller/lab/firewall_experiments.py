@@ -96,7 +96,9 @@ def _judge_ordinary(
 ) -> list[str]:
     """The reasons why it does not meet the policy."""
     faults = sum(check.is_fault for check in checks)
-    causes = [*component_causes(controller, network), *diagnosis.causes(checks)] if faults else []
+    causes = [*component_causes(controller), *diagnosis.causes(checks)] if faults else []
+    if network.layout.has_loops() and network.is_in_storm():
+        causes.insert(0, "frames go round a loop for ever: this network needs a spanning tree")
     if policy.written_rules and unexercised == len(policy.written_rules):
         causes.insert(0, "no rule of the policy can be exercised on this network")
     elif all(check.expected.allow for check in checks):

@@ -13,7 +13,7 @@ Pair = tuple[str, str]
 
 _MOST_HOSTS_IN_A_TABLE = 16
 _KINDS_IN_A_LINE = 6
-_ROUTINE = ("POX 0.", "INFO:core:", "WARNING:version:", "DEBUG:openflow.of_01:", "lab: ")
+_ROUTINE = ("POX 0.", "INFO:core:", "WARNING:version:", "DEBUG:openflow.", "lab: ")
 
 
 def reach(checks: Sequence[Check]) -> dict[Pair, str]:
@@ -72,8 +72,9 @@ def show_evidence(controller: Controller, flows: Sequence[Flow], log: str | None
         show_some(own or ["(empty)"], 25)
     lines = (controller.pox.log() if log is None else log).splitlines()
     lines = [line[:200] for line in lines if not line.startswith(_ROUTINE)]
+    lines = [line for line in lines if not line.endswith("] connected")]
     print("\nPOX's log ends:" if len(lines) > 15 else "\nPOX's log:")
-    show_some(lines[-15:] or ["(nothing but its start)"], 15)
+    show_some(lines[-15:] or ["(nothing unusual)"], 15)
 
 
 def _ping_failures(checks: Sequence[Check]) -> dict[Pair, str]:

@@ -71,7 +71,7 @@ def run_hub_experiments(network: Network, plan: Plan, controller: Controller) ->
     print(f"\n{printable(controller.name)} is a hub: {yes_or_no(is_hub)}")
     if not is_hub:
         show_some([fault for of_kind in faults.values() for fault in of_kind])
-        show_causes([*component_causes(controller, network), *faults])
+        show_causes([*component_causes(controller), *faults])
         show_evidence(controller, controller.flows())
     return Outcome(is_hub)
 

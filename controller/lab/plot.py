@@ -84,7 +84,7 @@ def _draw_matrix(axes: Any, picture: Picture, font: int) -> None:
         axis.set_ticks(np.arange(len(hosts)) + 0.5, minor=True)
     axes.grid(which="minor", color="white")
     axes.tick_params(which="both", length=0)
-    axes.set(title="Who can reach whom", xlabel="to", ylabel="from")
+    axes.set(title="Who can reach whom, from each row to each column")
     keys = [
         Patch(facecolor=colour, edgecolor="#999999", label=_LEGEND.get(passes, passes))
         for passes, colour in _COLOURS.items()

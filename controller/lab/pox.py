@@ -28,7 +28,8 @@ class PoxError(SetupError):
     def __init__(self, what: str, log: str) -> None:
         lines = log.splitlines()[-15:]
         super().__init__("\n  ".join([f"{what}. Its log ends:", *(line[:200] for line in lines)]))
-        self.summary = f"{what}: {last_exception(log) or ''.join(lines[-1:])[:200]}".rstrip(": ")
+        said = "".join(line[:200] for line in lines[-1:] if not line.startswith("POX 0."))
+        self.summary = f"{what}: {last_exception(log) or said}".rstrip(": ")
 
 
 class StandIn(NamedTuple):

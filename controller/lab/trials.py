@@ -28,7 +28,8 @@ CLIENT_PORTS = range(41000, 61000)  # where a rule leaves the source port open
 SERVER_PORT = 5001  # and the destination port
 
 _COMMON = (ICMP, TCP, UDP)
-_PAIRS_PINGED, _PAIRS_CALLED, _PAIRS_PER_MATCH, _NEIGHBOURS = 650, 240, 12, 6
+_EVERY_PAIR_UP_TO = 26  # hosts. Linux keeps only 1,024 ARP entries for all of them together.
+_PAIRS_PER_MATCH, _NEIGHBOURS = 12, 6
 _EVERY_VALUE_UP_TO = 16
 _WORK = 250_000  # Each packet aimed at a match is held against all the others.
 _LINK_LOCAL = IPV6_BIT | 0xFE80 << 112
@@ -78,10 +79,10 @@ class Trials:
                 elif any(pairs):
                     self.left_out.append(rule)
                     break
-        for most, protocols in ((_PAIRS_PINGED, (ICMP,)), (_PAIRS_CALLED, (TCP, UDP))):
-            for pair in _spread(self._layout.hosts, most):
-                for protocol in protocols:
-                    self._add(*pair, packet_between(*pair, protocol))
+        aimed_at = [trial[:2] for trial in self._chosen]
+        for pair in dict.fromkeys([*aimed_at, *_spread(self._layout.hosts)]):
+            for protocol in _COMMON:
+                self._add(*pair, packet_between(*pair, protocol))
         return list(self._with_client_ports())
 
     def _add(self, source: Host, destination: Host, packet: Packet) -> None:
@@ -251,16 +252,13 @@ def _covering(pairs: list[Pair]) -> list[Pair]:
     return chosen
 
 
-def _spread(hosts: Sequence[Host], most: int) -> list[Pair]:
+def _spread(hosts: Sequence[Host]) -> list[Pair]:
     """Every pair or, if those are too many, each host with partners near and far, both ways."""
     count = len(hosts)
-    if count * (count - 1) <= most:
+    if count <= _EVERY_PAIR_UP_TO:
         return list(permutations(hosts, 2))
-    partners = max(1, min(most, _PAIRS_CALLED) // (2 * count))
-    steps = {1 + step * (count // 2) // partners for step in range(partners)}
     return [
-        (host, hosts[(number + sign * step) % count])
+        (host, hosts[(number + step) % count])
         for number, host in enumerate(hosts)
-        for step in sorted(steps)
-        for sign in (1, -1)
+        for step in (1, -1, count // 3, -(count // 3))
     ]

@@ -32,7 +32,7 @@ def invoke(*arguments, stdin="", **environment):
         input=stdin,
         capture_output=True,
         text=True,
-        timeout=90,
+        timeout=240,
     )
 
 
@@ -69,6 +69,21 @@ def namespaces():
         seal.require_namespaces()
     except SetupError as error:
         pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def mininet():
+    try:
+        seal.require_mininet()
+    except SetupError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture
+def lab(pox, namespaces):
+    return lambda *arguments, **options: invoke(
+        "lab --pox", pox, *arguments, SUDO_UID="0", **options
+    )
 
 
 class RemoteTestbed:

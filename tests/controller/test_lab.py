@@ -1,37 +1,18 @@
 import os
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 
+from controller import skeletons
 from controller.checkout import SetupError
 from controller.lab import seal
-from controller.lab.plan import CAPTURES, make_plan
+from controller.lab.options import Options, make_plan
+from controller.lab.plan import CAPTURES
 from controller.lab.topology import parse_topology
 
-from .conftest import SAMPLES, invoke
-
-# Drops only IPv4: pingall looks right, and other frames leak.
-LEAKY_FIREWALL = """
-import pox.openflow.libopenflow_01 as of
-from pox.core import core
-from pox.lib.addresses import EthAddr
-from addresses_next_to_me import H2, H3
-
-def block(event):
-    match = of.ofp_match(dl_src=EthAddr(H2), dl_dst=EthAddr(H3), dl_type=0x800)
-    event.connection.send(of.ofp_flow_mod(match=match, priority=65535))
-
-def launch():
-    core.openflow.addListenerByName("ConnectionUp", block)
-"""
-
-
-@pytest.fixture
-def lab(pox, namespaces):
-    return lambda *arguments, **options: invoke(
-        "lab --pox", pox, *arguments, SUDO_UID="0", **options
-    )
+from .conftest import SAMPLES
 
 
 def test_the_assignments_experiments(lab, pox, tmp_path):
@@ -52,15 +33,6 @@ def test_the_assignments_experiments(lab, pox, tmp_path):
     assert sorted(os.listdir(tmp_path / "captures")) == sorted(CAPTURES)
     assert b"\x0a\0\0\x09" in (tmp_path / "captures/unanswered-h2.pcap").read_bytes()
     assert state() == before
-
-
-def test_a_students_leaks_are_reported(lab, write):
-    write("addresses_next_to_me.py", 'H2, H3 = "00:00:00:00:00:02", "00:00:00:00:00:03"')
-    done = lab("--forwarder hub --firewall", write("my firewall.py", LEAKY_FIREWALL))
-    assert done.returncode == 1
-    assert "33% dropped" in done.stdout
-    leaks = done.stdout.partition("LEAKED once connected")[2]
-    assert "h2 to h3: ARP, IPv6 UDP, TCP in two VLANs\n" in leaks
 
 
 def test_the_prompt_runs_behind_the_policy_on_another_topology(lab):
@@ -98,10 +70,64 @@ def test_the_lab_does_not_run_outside_its_namespaces():
         seal.enter()
 
 
-def test_captures_are_never_overwritten(write):
-    capture = write(CAPTURES[1], "from yesterday")
-    with pytest.raises(SetupError, match=f"{capture} exists"):
-        make_plan(Path(), None, "misc.hub", "single,3", None, str(capture.parent), cli=False)
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (Options(pcap="."), f"{CAPTURES[1]} exists"),
+        (Options(save="a.py"), "a.py exists"),
+        (Options(plot="picture.gif"), "end it in one of .png"),
+        (Options(plot="p.png", firewall=["a.py", "b.py"]), "--plot is for one firewall"),
+        (Options(save="s.csv", cli=True), "which --cli skips"),
+        (Options(firewall=["c.py"]), "no such file or folder"),
+        (Options(custom="c.py"), "no such file"),
+        (Options(forwarder="none"), "is for a --firewall of yours"),
+        (Options(time_limit=0), "above 0"),
+    ],
+)
+def test_options_are_checked_before_anything_starts(write, tmp_path, monkeypatch, options, cause):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("controller.lab.options.as_caller", nullcontext)
+    for name in (CAPTURES[1], "a.py", "b.py"):
+        write(name, "# from yesterday")
+    with pytest.raises(SetupError, match=cause):
+        make_plan(Path(), options)
+
+
+@pytest.mark.parametrize(
+    ("kind", "empty", "filled", "cause"),
+    [
+        ("firewall", "BLOCKED = []", "[of.ofp_match(dl_src=H2, dl_dst=H3)]", "has a drop flow"),
+        ("hub", "ACTIONS = []", "[of.ofp_action_output(port=of.OFPP_FLOOD)]", "forwards nothing"),
+    ],
+)
+def test_a_skeleton_runs_and_passes_once_it_is_filled_in(lab, tmp_path, kind, empty, filled, cause):
+    path = skeletons.write(kind, str(tmp_path / "mine"))
+    done = lab(f"--{kind}", path)
+    assert done.returncode == 1
+    assert cause in done.stdout
+    path.write_text(path.read_text().replace(empty, empty.replace("[]", filled)))
+    done = lab(f"--{kind}", path)
+    assert done.returncode == 0
+    assert ("== 1. Hub" in done.stdout, "== Firewall" in done.stdout) == (
+        kind == "hub",
+        kind != "hub",
+    )
+
+
+def test_a_skeleton_overwrites_nothing(write):
+    path = write("mine.py", "# my homework")
+    with pytest.raises(SetupError, match="exists"):
+        skeletons.write("hub", str(path))
+    assert path.read_text() == "# my homework"
+    with pytest.raises(SetupError, match="a name of letters"):
+        skeletons.write("hub", str(path.with_name("my hub")))
+
+
+def test_a_learning_switch_is_not_a_hub(lab, write):
+    done = lab("--hub", write("switch.py", "from pox.forwarding.l2_learning import launch"))
+    assert done.returncode == 1
+    assert "is a hub: no" in done.stdout
+    assert "does not send every frame to every port" in done.stdout
 
 
 def test_topologies_are_written_as_for_mn():

@@ -1,0 +1,97 @@
+"""The parts of the lab that need neither POX nor a network."""
+
+import csv
+import io
+from ipaddress import IPv4Interface
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from controller.lab import scores
+from controller.lab.expectations import Expectations
+from controller.lab.layout import Host, Layout, Link
+from controller.lab.plan import Outcome, Picture
+from controller.lab.plot import draw
+from controller.lab.submissions import find_submissions
+from controller.lab.trials import Trials, packet_between
+from controller.policy.model import TCP
+from controller.policy.toml_format import read_toml
+
+from .policies import ALLOW, rule
+from .students import EMPTY
+
+
+def host(number):
+    address = IPv4Interface(f"10.0.0.{number}/8")
+    return Host(f"h{number}", number, address, ((address.network, None),))
+
+
+H1, H2, H3 = HOSTS = [host(number) for number in (1, 2, 3)]
+SPOKES = [Link(f"h{n}", 0, f"s{n}", 1) for n in (1, 2, 3)]
+RIM = [Link(f"s{n}", 2, f"s{n % 3 + 1}", 3) for n in (1, 2, 3)]
+LINE, RING = (Layout(HOSTS, {"s1": 1, "s2": 2, "s3": 3}, SPOKES + rim) for rim in (RIM[:2], RIM))
+
+
+def expectations(text, layout):
+    return Expectations(read_toml("policy", (ALLOW + text).splitlines()), layout)
+
+
+def test_a_packet_whose_fate_depends_on_its_way_round_a_loop_is_not_judged():
+    packet = packet_between(H1, H3, TCP)
+    assert (LINE.has_loops(), RING.has_loops()) == (False, True)
+    assert expectations(rule("deny", switch=2), LINE).of(H1, H3, packet).allow is False
+    assert expectations(rule("deny", switch=2), RING).of(H1, H3, packet) is None
+    assert expectations(rule("deny", switch=3), RING).of(H1, H3, packet).allow is False
+
+
+@settings(max_examples=50)
+@given(st.integers(2, 65534), st.integers(2, 65534))
+def test_a_port_range_is_tried_at_its_ends_just_outside_and_in_reverse(one, other):
+    first, last = sorted((one, other))
+    text = rule("deny", src_ip="10.0.0.2", protocol="tcp", dst_port=f"{first}-{last}")
+    trials = Trials(LINE, expectations(text, LINE), static_arp=False).choose()
+    tcp = [trial for trial in trials if trial.packet.protocol == TCP]
+    ports = {trial.packet.dst_port for trial in tcp if trial.source == H2}
+    assert ports >= {first - 1, first, last, last + 1}
+    inside = {trial[:2] for trial in tcp if first <= trial.packet.dst_port <= last}
+    assert inside >= {(H2, H1), (H2, H3), (H1, H2)}
+
+
+@pytest.mark.parametrize(
+    ("files", "components"),
+    [
+        ({"a.py": EMPTY, "b.py": "def lanch(): pass"}, ["a.py", "b.py"]),
+        ({"a.py": "import util\n" + EMPTY, "util.py": "", "net.py": "import mininet"}, ["a.py"]),
+        ({"firewall.py": EMPTY, "hub.py": EMPTY}, ["firewall.py"]),
+        (
+            {"a/x/fw.py": EMPTY, "b/firewall.py": "", "c.py": EMPTY},
+            ["c.py", "a/x/fw.py", "b/firewall.py"],
+        ),
+        (
+            {"a/one.py": EMPTY, "a/two.py": EMPTY, "b/b.py": EMPTY, "__MACOSX/b.py": ""},
+            ["", "b/b.py"],
+        ),
+    ],
+)
+def test_a_folder_is_one_students_or_a_classs(write, tmp_path, files, components):
+    for name, text in files.items():
+        write(name, text)
+    found = find_submissions([str(tmp_path)] * 2)
+    assert [one.component.removeprefix(f"{tmp_path}/") for one in found] == components
+    assert [bool(one.problem) for one in found] == [not name for name in components]
+
+
+@given(st.text(), st.text())
+def test_a_students_text_stays_text_in_the_scores(name, cause):
+    table = scores.as_csv([scores.Row(f"={name}", False, Outcome(False, cause=cause))])
+    _, row = csv.reader(io.StringIO(table.decode()))
+    assert row[0].startswith("'=") and row[1:4] == ["no"] * 3
+    assert not row[-1].startswith(("=", "+", "-", "@")) and "\x1b" not in row[-1]
+
+
+def test_the_picture_names_every_node():
+    links = [(link.node, link.far_node) for link in RING.links] + [("h4", "s9")]
+    picture = Picture(["h1", "h2", "h3", "h4"], links, [("h1", "h2", "BLOCKED", True)])
+    drawn = draw(picture, "$a^.py$", "svg").decode()
+    assert all(f"<!-- {name} -->" in drawn for link in links for name in link)
