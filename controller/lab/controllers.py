@@ -26,6 +26,10 @@ class Controller:
         self.student = plan.student
         self._kind = "hub" if plan.part == HUB else "firewall"
         self.name = plan.student.name if plan.student else f"misc.{self._kind}"
+        if plan.student and plan.student.component != plan.student.path:  # chosen from a folder
+            self.name = str(
+                Path(self.name, Path(plan.student.component).relative_to(plan.student.path))
+            )
         self.forwarder = [] if plan.part == HUB else list(plan.forwarder)
         has_tree = any("spanning" in word for word in self.forwarder)
         if network.layout.has_loops() and not has_tree and (self.forwarder or plan.part == HUB):
@@ -45,7 +49,8 @@ class Controller:
     @property
     def forwards_any_frame(self) -> bool:
         """A router, or a student's own forwarding, may know only the network's hosts and IPv4."""
-        return any(map(_FORWARDS_ANY_FRAME.fullmatch, self.forwarder))
+        is_plain = any(map(_FORWARDS_ANY_FRAME.fullmatch, self.forwarder))
+        return is_plain and not self._network.layout.routers
 
     @property
     def may_renew_flows(self) -> bool:

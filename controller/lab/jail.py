@@ -36,6 +36,8 @@ class Jail:
             self._link_usual_places(checkout)
         self._inside(Path("/tmp")).mkdir(exist_ok=True)
         subprocess.run(["chown", "-hR", f"{_NOBODY}:{_NOBODY}", self.root], check=True)
+        os.chown(self.root, 0, 0)  # Root writes here again, so nothing may be swapped for a link.
+        self.root.chmod(0o755)
         self._add_system()
 
     def command(self) -> list[str]:

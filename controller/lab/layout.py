@@ -57,7 +57,8 @@ class Layout:
         self.hosts = hosts
         self.switches = switches
         self.links = links
-        self._relays = {*switches, *routers}
+        self.routers = set(routers)
+        self._relays = {*switches, *self.routers}
         self._links_of: dict[str, list[Link]] = defaultdict(list)
         for link in links:
             self._links_of[link.node].append(link)

@@ -159,9 +159,11 @@ class Network:
         """None for a host with no cable or no IPv4 address."""
         if not node.intfList():
             return None
-        (link,) = json.loads(
-            self._run_on(node.name, "ip", "-json", "address", "show", node.defaultIntf().name)
-        )
+        interface = node.defaultIntf().name
+        listed = self._run_on(node.name, "ip", "-json", "address", "show", interface)
+        if not listed:
+            raise SetupError(f"The host {node.name} could not set up its interface {interface}.")
+        (link,) = json.loads(listed)
         addresses = [entry for entry in link["addr_info"] if entry["family"] == "inet"]
         if not addresses:
             return None

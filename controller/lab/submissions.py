@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..checkout import SetupError
 from .python_files import source_of
 
-_USUAL_NAME = "firewall.py"
+_USUAL_NAME, _HUB = "firewall.py", "hub.py"
 
 
 class Submission(NamedTuple):
@@ -43,8 +43,8 @@ def _in_folder(folder: Path) -> Iterator[Submission]:
     files = _programs(entries)
     imported = _imported(files)
     folders = [entry for entry in entries if entry.is_dir() and entry.name not in imported]
-    is_alone = len(files) == 1 and not any(map(_launches, _python_files(*folders)))
-    if is_alone or folder / _USUAL_NAME in files:
+    firewalls = [file for file in files if file.name.lower() != _HUB]
+    if len(firewalls) == 1 and not any(map(_launches, _python_files(*folders))):
         yield _of_student(folder)
     elif any(_python_files(folder)):
         yield from (single_file(str(file)) for file in files)
@@ -55,7 +55,9 @@ def _of_student(folder: Path) -> Submission:
     files = list(_python_files(folder))
     programs = _programs(files)
     choices = list(filter(_launches, programs)) or programs or files
+    choices = [file for file in choices if file.name.lower() != _HUB] or choices
     choices = [file for file in choices if file.name.lower() == _USUAL_NAME] or choices
+    choices = [folder / _USUAL_NAME] if folder / _USUAL_NAME in choices else choices
     if len(choices) == 1:
         return Submission(str(folder), os.path.realpath(folder), os.path.realpath(choices[0]))
     names = ", ".join(str(file.relative_to(folder)) for file in choices[:5])

@@ -38,6 +38,8 @@ _ADDRESS = re.compile(
 )
 _RULE_ID = re.compile(r"(?:r|rule)?[\W_]*\d+\W*", re.I)
 _IPV6_SETTING = re.compile(r"""[\s"]*#\s*ipv6\s*[=:][\s"']*(allow|deny)\W*""", re.I)
+_OPEN_QUOTE = re.compile(r'[,;|\t] ?"(?:[^"]|"")*+$')
+_MAX_LINES_IN_A_CELL = 20
 _ANY = ("-", "–", "*", "any")
 
 
@@ -79,19 +81,39 @@ def _read_either(source: str, lines: list[str], names: Names) -> Policy:
 
 
 def _rows(lines: list[str]) -> Iterator[Row]:
-    for number, line in enumerate(lines, 1):
-        if separator := _SEPARATOR.search(line.strip()):
-            try:
-                cells = next(csv.reader([line], delimiter=separator[0], skipinitialspace=True))
-            except csv.Error as error:
-                raise PolicyError(f"line {number}: {error}") from None
-        else:
-            cells = line.split()
-        cells = [cell.strip() for cell in cells]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells and not _COMMENT.match(cells[0]):
-            yield Row(number, cells, line)
+    start = 0
+    while start < len(lines):
+        end = _end_of_row(lines, start)
+        row = _row(start + 1, " ".join(lines[start:end]))
+        if row.cells and not _COMMENT.match(row.cells[0]):
+            yield row
+        start = end
+
+
+def _end_of_row(lines: list[str], start: int) -> int:
+    """A remark in quotes may go on for some lines, but a stray quote must swallow no rule."""
+    if _OPEN_QUOTE.search(lines[start]) and not lines[start].lstrip().startswith("#"):
+        for end, line in enumerate(lines[start + 1 : start + _MAX_LINES_IN_A_CELL], start + 2):
+            remark = _row(end, line.partition('"')[0])
+            if remark.cells and not _is_title(remark):
+                break
+            if line.count('"') % 2:
+                return end
+    return start + 1
+
+
+def _row(number: int, line: str) -> Row:
+    if separator := _SEPARATOR.search(line.strip()):
+        try:
+            cells = next(csv.reader([line], delimiter=separator[0], skipinitialspace=True))
+        except csv.Error as error:
+            raise PolicyError(f"line {number}: {error}") from None
+    else:
+        cells = line.split()
+    cells = [cell.strip() for cell in cells]
+    while cells and not cells[-1]:
+        cells.pop()
+    return Row(number, cells, line)
 
 
 def _is_title(row: Row) -> bool:

@@ -70,6 +70,7 @@ def _one_value(text: str) -> str:
 def _number(text: str, low: int, high: int, names: Mapping[str, int] | None = None) -> int:
     if names and text in names:
         return names[text]
+    text = text.removesuffix(".0")  # as a table with empty cells is exported
     if _NUMBER.fullmatch(text):
         number = int(text, 16 if text.startswith("0x") else 10)
         if low <= number <= high:

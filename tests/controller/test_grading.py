@@ -64,6 +64,7 @@ def test_a_port_range_is_tried_at_its_ends_just_outside_and_in_reverse(one, othe
         ({"a.py": EMPTY, "b.py": "def lanch(): pass"}, ["a.py", "b.py"]),
         ({"a.py": "import util\n" + EMPTY, "util.py": "", "net.py": "import mininet"}, ["a.py"]),
         ({"firewall.py": EMPTY, "hub.py": EMPTY}, ["firewall.py"]),
+        ({"firewall.py": EMPTY, "a/a.py": EMPTY}, ["firewall.py", "a/a.py"]),
         (
             {"a/x/fw.py": EMPTY, "b/firewall.py": "", "c.py": EMPTY},
             ["c.py", "a/x/fw.py", "b/firewall.py"],

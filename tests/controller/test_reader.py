@@ -21,6 +21,7 @@ quick = settings(max_examples=200, derandomize=True, deadline=None, database=Non
 
 PAIRS = "id,mac_0,mac_1\n1,00:00:00:00:00:01,00:00:00:00:00:0a\n"
 POL = "1,Block,-,-,10.0.0.1/32,-,6,-,80,no web\n"
+WEB = {"src_ip": "10.0.0.1", "protocol": "tcp"}
 RULE = 'default = "allow"\n[[rule]]\naction = "deny"\n'
 TOML = RULE + 'src_mac = "00:00:00:00:00:0a"\nprotocol = "tcp"\ndst_port = "80-81"\n'
 
@@ -112,6 +113,7 @@ def test_a_first_rule_with_words_for_dashes_is_no_title(write):
         "id,ip_src,ip_dst\n1,10.0.0.2,10.0.0.3",
         "id,ip_0,ip_1,Remarks\n1,10.0.0.2,10.0.0.3,no games, please",
         "id,ip_0,ip_1\n1,10.0.0.2,10.0.0.3,no games",
+        'id,ip_0,ip_1,note\n1,10.0.0.2,10.0.0.3,"no games\n\nor ""chat"", please"',
         "Comment;Source IP;Destination IP\nno games;10.0.0.2;10.0.0.3",
     ],
 )
@@ -133,6 +135,11 @@ def test_other_headers_and_remarks_are_ordinary(write, text):
 def test_ipv6_is_denied_where_it_would_get_round_a_rule_unasked(write, text, answer):
     policy = read_policy(write("p.toml", text))
     assert verdict(policy, src_ip="fe80::2", dst_ip="fe80::3").startswith(answer)
+
+
+def test_a_stray_quote_swallows_no_rule(write):
+    text = POL.replace("no web", '"no web') + POL.replace("80,no web", '81.0,a 19" rack')
+    assert verdict(read_policy(write("p.pol", text)), **WEB, dst_port="81").startswith("deny")
 
 
 def test_names_stand_for_their_addresses(write):
