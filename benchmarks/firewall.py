@@ -14,6 +14,7 @@ from statistics import median
 
 from controller.checkout import SetupError
 from controller.lab import seal
+from controller.lab.commands import run as execute
 
 RULES = 10_000
 IPERF_SECONDS = 3
@@ -67,7 +68,6 @@ def measure(checkout: Path, runs: int) -> dict[str, list[float]]:
     # Only the system's Python, inside the namespaces, has Mininet.
     from controller.lab.custom import load_topo
     from controller.lab.network import Network
-    from controller.lab.network import run as execute
     from controller.lab.pox import Pox
 
     network = Network(load_topo(None, "single,3"))

@@ -11,7 +11,7 @@ A frame meets the policy before any forwarder's flow, and one change to the gate
 The numbers are high to leave tables 1 to 199 to components that use several.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from . import matches, nicira, wire
@@ -86,10 +86,10 @@ def output_to_field_if_allowed(header: int, first_bit: int, bits: int) -> bytes:
     return nicira.load(_WAY_OUT, 0) + port + _judge_and_leave()
 
 
-def tracking_flows(side: Side, zone: int) -> Iterator[Entry]:
-    """What a policy with state has above its rules."""
-    for version in map(nicira.ETHERTYPE.equals, (IPV4, IPV6)):
-        untracked = version + nicira.in_state(lacks=State.TRACKED)
+def tracking_flows(side: Side, zone: int, tracked: Iterable[bytes]) -> Iterator[Entry]:
+    """What a policy with state has above its rules, given the matches of what it tracks."""
+    for match in tracked:
+        untracked = match + nicira.in_state(lacks=State.TRACKED)
         yield Entry(side.frames, TOP_PRIORITY, untracked, nicira.track(zone, GATE_TABLE))
     yield Entry(side.openers, TOP_PRIORITY, nicira.in_state(lacks=State.REPLY | State.RELATED))
 

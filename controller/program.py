@@ -5,7 +5,7 @@ from itertools import chain, count, islice
 
 from . import matches, nicira, pipeline, wire
 from .pipeline import Side
-from .policy.flows import Flow, Subject, compile_policy, rule_at
+from .policy.flows import Flow, Subject, compile_policy, rule_at, tracked_traffic
 from .policy.model import Policy, verb
 from .wire import Entry
 
@@ -22,12 +22,13 @@ class Program:
         # Lowest first, which is then the order of deleting. Each time that Open vSwitch loses its
         # highest priority it searches all flows for the next: seconds, in a large table.
         self._flows = sorted(compile_policy(policy), key=lambda flow: flow.priority)
+        self._tracked = [matches.of_frame(*traffic) for traffic in tracked_traffic(policy)]
 
     def batches(self, switch: int, zone: int, side: Side) -> Iterator[tuple[int, bytes]]:
         """The cookie that a batch's flows share, and its messages."""
         entries = chain(
             (_entry(flow, side) for flow in self._flows if flow.match.switch in (None, switch)),
-            pipeline.tracking_flows(side, zone) if self.policy.is_stateful else (),
+            pipeline.tracking_flows(side, zone, self._tracked) if self._tracked else (),
         )
         for cookie in count(side.frames << 32):
             batch = b"".join(

@@ -41,11 +41,14 @@ def run_part(plan: Plan) -> Outcome:
         if plan.part == PROMPT:
             return _give_prompt(network, controller)
         return run_firewall_experiments(network, policy, controller)
-    except PoxError as error:
-        if not plan.student:
+    except (SetupError, OSError) as error:
+        # Whatever one student's component brings about, the others still get their turn.
+        if not plan.student or isinstance(error, BrokenPipeError):
             raise
         print(printable(f"{plan.student.name}: {error}"), file=sys.stderr)
-        return Outcome(meets=False, cause=error.summary)
+        return Outcome(
+            meets=False, cause=error.summary if isinstance(error, PoxError) else str(error)
+        )
 
 
 def _give_prompt(network: Network, controller: Controller) -> Outcome:

@@ -10,7 +10,7 @@ from .flow_table import Flow, read_flows
 from .jail import Jail
 from .network import Network
 from .plan import HUB, Plan
-from .pox import Pox, PoxError, StandIn
+from .pox import Pox, StandIn
 from .python_files import source_of
 
 _SPANNING_TREE = ("openflow.discovery", "openflow.spanning_tree", "--no-flood", "--hold-down")
@@ -40,10 +40,7 @@ class Controller:
         self._options = []
         if plan.policy and not plan.student and plan.part != HUB:
             self._options = [f"--policy={plan.policy}", f"--lab-names={json.dumps(names)}"]
-        try:
-            self._jail = Jail(plan.student, self._checkout, plan.hidden) if plan.student else None
-        except OSError as error:
-            raise PoxError(f"Its files could not be copied: {error.strerror}", "") from None
+        self._jail = Jail(plan.student, self._checkout, plan.hidden) if plan.student else None
         self._connections = 0
 
     @property
@@ -73,7 +70,8 @@ class Controller:
             self.pox.wait_for(" enforces ", "put the policy in force", self._connections, 120)
 
     def wait_until_settled(self) -> None:
-        if any("spanning" in word or "discovery" in word for word in self.forwarder):
+        discovers = any("discovery" in word for word in self.forwarder)
+        if discovers or self._network.layout.has_loops():
             time.sleep(_HOLD_DOWN_SECONDS)
         if not self.student:
             time.sleep(0.2)

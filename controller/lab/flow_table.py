@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ..policy.decide import Packet, unmet_fields
 from ..policy.model import ARP, ICMP, ICMPV6, IPV4, IPV6, SCTP, TCP, UDP, Match
-from .network import run
+from .commands import run
 from .seal import SCRATCH
 
 _OFCTL = ("ovs-ofctl", "--protocols=OpenFlow13")  # OpenFlow 1.0 does not show a flow's flags.
@@ -65,7 +65,8 @@ def expire_in_a_second(flows: Iterable[Flow]) -> None:
     """The switch then removes each as it would have later, and tells the controller the same."""
     lines: dict[str, list[str]] = {}
     for flow in flows:
-        lines.setdefault(flow.switch, []).append(_TIMEOUT.sub("1", flow.text))
+        head = _TIMEOUT.sub("1", flow.text.partition("actions=")[0])
+        lines.setdefault(flow.switch, []).append(f"{head}actions=drop")  # No traffic runs now.
     for switch, texts in lines.items():
         (SCRATCH / "expiring.txt").write_text("\n".join(texts))
         run(*_OFCTL, "add-flows", switch, str(SCRATCH / "expiring.txt"))

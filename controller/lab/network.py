@@ -20,6 +20,7 @@ from mininet.node import CPULimitedHost, OVSSwitch
 from mininet.node import Host as Node
 
 from ..checkout import SetupError
+from .commands import run
 from .layout import Host, Layout, Link
 from .seal import SCRATCH
 
@@ -29,16 +30,6 @@ _CONTROLLER_SPELLINGS = ("tcp:127.0.0.1:6633", "tcp:127.0.0.1:06633")
 _ETH_P_ALL, _SO_RCVBUFFORCE = 3, 33
 _SOL_PACKET, _PACKET_IGNORE_OUTGOING = 263, 23
 _STORM_FRAMES_PER_SECOND = 2000
-
-
-def run(*command: str) -> str:
-    try:
-        done = subprocess.run(command, capture_output=True, text=True, timeout=60)
-    except subprocess.TimeoutExpired:
-        raise SetupError(f"{command[0]} did not finish in a minute.") from None
-    if done.returncode:
-        raise SetupError(f"{command[0]} failed: {done.stderr.strip()}")
-    return done.stdout
 
 
 class Network:

@@ -26,6 +26,7 @@ _IPV6_LATER_FRAGMENT = 44
 class Fragments(Enum):
     """The value and mask of Open vSwitch's ip_frag field."""
 
+    NONE = (0, 1)
     FIRST = (1, 3)
     LATER = (3, 3)
     NOT_LATER = (0, 2)
@@ -81,6 +82,26 @@ def compile_policy(policy: Policy) -> list[Flow]:
     if opens:
         flows.append(Flow(0, Match(), None, policy.default_allow, Subject.OPENER))
     return [*flows, Flow(0, Match(), None, policy.default_allow)]
+
+
+def tracked_traffic(policy: Policy) -> list[tuple[Match, Fragments | None]]:
+    """What goes through the connection tracker: all of IP, but for fragments that need not.
+
+    The userspace switch loses a datagram whose fragments are small or many when it tracks them.
+    """
+    if not policy.is_stateful:
+        return []
+    tracked: dict[tuple[Match, Fragments | None], None] = {
+        (Match(ethertype=version), Fragments.NONE): None for version in (IPV4, IPV6)
+    }
+    for match in (match for rule in policy.rules if rule.stateful for match in rule.matches):
+        for version in {IPV4, IPV6} & {match.ethertype or IPV4, match.ethertype or IPV6}:
+            protocol = match.protocol if version == IPV4 else None  # as every fragment shows
+            ends = Match(
+                None, None, None, None, None, version, protocol, match.src_ip, match.dst_ip
+            )
+            tracked[ends, None] = tracked[ends.swapped(), None] = None
+    return list(tracked)
 
 
 def maskable(match: Match) -> list[Match]:

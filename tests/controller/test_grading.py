@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from controller.lab import scores
 from controller.lab.expectations import Expectations
+from controller.lab.flow_table import parse_flow
 from controller.lab.layout import Host, Layout, Link
 from controller.lab.plan import Outcome, Picture
 from controller.lab.plot import draw
@@ -89,6 +90,17 @@ def test_a_students_text_stays_text_in_the_scores(name, cause):
     _, row = csv.reader(io.StringIO(table.decode()))
     assert row[0].startswith("'=") and row[1:4] == ["no"] * 3
     assert not row[-1].startswith(("=", "+", "-", "@")) and "\x1b" not in row[-1]
+
+
+@given(st.integers(0, 65535), st.integers(0, 2**48 - 1), st.integers(0, 32), st.integers(1, 65535))
+def test_a_flow_is_read_as_ovs_ofctl_prints_it(priority, mac, prefix, port):
+    match = f"tcp,dl_src={mac.to_bytes(6).hex(':')},nw_dst=0.0.0.0/{prefix},tp_dst={port}"
+    line = f" idle_timeout=7, hard_timeout=9, reset_counts priority={priority},{match} actions=drop"
+    flow = parse_flow("s1", line)
+    assert (flow.priority, flow.timeout, flow.drops) == (priority, 7, True)
+    packet = packet_between(H1, H2, TCP)._replace(src_mac=mac, dst_ip=0, dst_port=port)
+    assert flow.unmet(packet) == []
+    assert flow.unmet(packet._replace(dst_port=port - 1)) == ["dst_port"]
 
 
 def test_the_picture_names_every_node():

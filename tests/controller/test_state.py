@@ -81,6 +81,15 @@ def test_h1_may_call_h3_but_not_the_reverse(make_bed, write, topo):
     assert bed.send([probe(3, 1, protocol=TCP), probe(3, 1)]) == [0, 0]
 
 
+def test_a_stateful_rule_costs_other_traffic_none_of_its_fragments(bed, write):
+    others = rule("allow", src_ip="10.0.0.1", dst_ip="10.0.0.2", both_ways=True)
+    bed.enforce(write("policy.toml", DENY + ARP + calls(1, 3) + others))
+    assert pings(bed, "h1", "10.0.0.2", size=60000)
+    for host in ("h1", "h2"):
+        bed.run_on(host, "ip", "link", "set", f"{host}-eth0", "mtu", "576")
+    assert pings(bed, "h1", "10.0.0.2", size=1000)
+
+
 def test_related_icmp_and_ipv6_replies_pass(bed, write):
     discovery = rule("allow", icmp_type=["neighbor-solicitation", "neighbor-advertisement"])
     web = rule("allow", stateful=True, dst_ip="fd00::3", protocol="tcp", dst_port=80)

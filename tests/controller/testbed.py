@@ -11,8 +11,9 @@ from pathlib import Path
 
 from controller import wire
 from controller.lab import seal
+from controller.lab.commands import run
 from controller.lab.custom import load_topo
-from controller.lab.network import Network, run
+from controller.lab.network import Network
 from controller.lab.pox import Pox
 from controller.lab.traffic import Traffic
 
