@@ -136,6 +136,9 @@ class Diagnosis:
             return f"your flow {too_wide} forwards more than the policy allows"
         if not near_misses:
             return f"no switch on the way has a drop flow: send one, or else {_GUARD}"
+        for _, flow in near_misses:
+            if not flow.unmet(fault.packet.turned()):
+                return f"your drop flow {flow} is for the other direction only"
         unmet, flow = min(near_misses, key=lambda miss: len(miss[0]))
         fields = " and ".join(_FIELD_NAMES.get(field, field) for field in unmet)
         rule = fault.expected.rules[0].label if fault.expected.rules else "the default"

@@ -62,7 +62,7 @@ def stream_while_connecting(
     with Traffic(network, stream) as traffic, traffic.streaming(stream):
         for _ in range(_CONNECTIONS):
             controller.connect()
-            time.sleep(0.3)
+            time.sleep(0.5)
     leaks = Counter({check: traffic.arrived[as_probe(check)] for check in denied})
     return sum(traffic.sent[as_probe(check)] for check in denied), +leaks
 

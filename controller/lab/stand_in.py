@@ -2,12 +2,12 @@
 
 import os
 import sys
-import time
 from typing import Any
 
 from pox.core import core
 
-_SLOW_MESSAGES, _DELAY_SECONDS = 4, 0.02
+_SLOW_MESSAGES, _DELAY_SECONDS = 3, 0.1
+_WAITS_ITS_TURN = (b"\x04", b"\x0e", b"\x12")  # extensions, flow-mods and barriers
 
 
 def _hide_error(event: Any) -> None:
@@ -16,17 +16,27 @@ def _hide_error(event: Any) -> None:
 
 
 def _slow_down(event: Any) -> None:
-    """Makes the first messages as late as on a busy controller, so that a race always shows."""
-    send, sent = event.connection.send, []
+    """Makes the switch slow to install its first flows, as hardware is, so that a race shows."""
+    connection, send = event.connection, event.connection.send
+    waiting: list[bytes] = []
 
-    def send_late(message: Any) -> None:
-        sent.append(message)
-        if len(sent) == _SLOW_MESSAGES:
-            event.connection.send = send
-        time.sleep(_DELAY_SECONDS * (len(sent) <= _SLOW_MESSAGES))
-        send(message)
+    def send_or_hold(message: Any) -> None:
+        data = message if isinstance(message, bytes) else message.pack()
+        if data[1:2] in _WAITS_ITS_TURN:
+            waiting.append(data)
+        else:
+            send(data)
 
-    event.connection.send = send_late
+    def release(turns: int) -> None:
+        while waiting:
+            send(waiting.pop(0))
+            if turns > 1:
+                core.callDelayed(_DELAY_SECONDS, release, turns - 1)
+                return
+        connection.send = send
+
+    connection.send = send_or_hold
+    core.callDelayed(_DELAY_SECONDS, release, _SLOW_MESSAGES)
 
 
 def _watch_switches() -> None:

@@ -291,9 +291,19 @@ def test_a_hosts_lldp_gets_no_further_than_the_policy_lets_it(bed, write):
     assert bed.send([probe(1, 2, ethertype=LLDP), probe(1, 2, ethertype=ARP)]) == [0, 0]
 
 
-@pytest.mark.parametrize("ports", ["1", '"1-62"'], ids=["most rules", "most flows"])
-def test_reloading_the_largest_policy_loses_no_allowed_frame(bed, write, ports):
-    count = MAX_RULES if ports == "1" else MAX_FLOWS // 11
+@pytest.mark.parametrize(
+    ("count", "ports", "last_rule"),
+    [
+        (MAX_RULES, "1", ""),
+        (MAX_FLOWS // 11, '"1-62"', ""),
+        (MAX_RULES - 1, "1", rule("allow", stateful=True)),
+    ],
+    ids=["most rules", "most flows", "with state"],
+)
+def test_reloading_the_largest_policy_loses_no_allowed_frame(
+    make_bed, write, count, ports, last_rule
+):
+    bed = make_bed("linear,3")
     fields = f'action = "deny"\nprotocol = 6\ndst_port = {ports}'
     rules = "".join(
         f'[[rule]]\n{fields}\ndst_ip = "11.0.{n >> 8}.{n % 256}"\n' for n in range(count)
@@ -302,10 +312,10 @@ def test_reloading_the_largest_policy_loses_no_allowed_frame(bed, write, ports):
     kept = probe(3, 1)
     bed.send([probe(1, 3), kept])
     bed.start_stream([kept])
-    write("policy.toml", ALLOW + "\n" + rules)
-    bed.wait_for(" enforces ", 2)
+    write("policy.toml", ALLOW + "\n" + rules + last_rule)
+    bed.wait_for(" enforces ", 6)
     write("policy.toml", ALLOW)
-    bed.wait_for(" enforces ", 3)
+    bed.wait_for(" enforces ", 9)
     time.sleep(2)  # while the old flows are deleted
     sent, arrived = bed.stop_stream()
     assert arrived[kept] == sent[kept] > 1000

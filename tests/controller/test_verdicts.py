@@ -22,6 +22,7 @@ def verdicts(done):
         (dropping(H2_TO_H3, "dl_dst=EthAddr(b'\\xff' * 6)"), "drops ARP's broadcast"),
         (dropping(f"{H2_TO_H3}, dl_type=0x800"), r"asks for another dl_type \(ARP reply"),
         (dropping(H2_TO_H3, "dl_src=H3, dl_dst=H2"), r"dl_src=00:00:00:00:00:03,.* on s1 drops"),
+        (dropping("dl_src=H3, dl_dst=H2"), "is for the other direction only"),
         (dropping(H2_TO_H3, flow="hard_timeout=600"), "expires after 600 s"),
         (dropping(H2_TO_H3, flow="idle_timeout=2"), "expires after 2 s"),
         (COURSE_ANSWER.replace("def launch", "def lanch"), r"has no launch\(\)"),
@@ -46,7 +47,7 @@ def test_the_courses_answer_meets_the_policy_but_loses_the_race(lab, write):
     done = lab("--firewall", answer)
     assert (done.returncode, verdicts(done)) == (0, ["yes", "no"])
     assert "LEAKED while connecting" in done.stdout
-    assert lab("--strict --firewall", answer).returncode == 1
+    assert lab("--topo tree,2 --strict --firewall", answer).returncode == 1
     behind_hub = lab("--forwarder hub --firewall", answer)
     assert "your drop flow has priority 32768, as the hub's flood does" in behind_hub.stdout
 
