@@ -3,6 +3,7 @@
 import os
 import pickle
 import socket
+import subprocess
 import sys
 import time
 from contextlib import ExitStack, suppress
@@ -10,7 +11,9 @@ from pathlib import Path
 
 from controller import wire
 from controller.lab import seal
-from controller.lab.network import Network, run
+from controller.lab.commands import run
+from controller.lab.custom import load_topo
+from controller.lab.network import Network
 from controller.lab.pox import Pox
 from controller.lab.traffic import Traffic
 
@@ -18,10 +21,15 @@ from controller.lab.traffic import Traffic
 class Testbed:
     def __init__(self, checkout, topo):
         self.checkout = Path(checkout)
-        self.network = Network(topo)
+        self.network = Network(load_topo(None, topo))
         self.connect = self.network.connect
         self.run = run
         self.pox = None
+
+    def add_module(self, name, source):
+        """To an ext folder that only these namespaces see."""
+        run("mount", "-t", "tmpfs", "ext", str(self.checkout / "ext"))
+        (self.checkout / "ext" / f"{name}.py").write_text(source)
 
     def start_pox(self, *components):
         self.stop_pox()
@@ -45,7 +53,7 @@ class Testbed:
 
     def send(self, probes, times=3):
         """How many of each arrive."""
-        with Traffic(self.network.hosts, probes) as traffic:
+        with Traffic(self.network, probes) as traffic:
             for probe in list(probes) * times:
                 traffic.send(probe)
             traffic.settle()
@@ -53,7 +61,7 @@ class Testbed:
 
     def start_stream(self, probes):
         self.stream = ExitStack()
-        self.traffic = self.stream.enter_context(Traffic(self.network.hosts, probes))
+        self.traffic = self.stream.enter_context(Traffic(self.network, probes))
         self.stream.enter_context(self.traffic.streaming(probes))
         time.sleep(0.1)
 
@@ -65,11 +73,16 @@ class Testbed:
         return self.traffic.sent, self.traffic.arrived
 
     def start_on(self, host, *command):
-        self.background = self.network.mininet[host].popen(list(command))
+        self.background = self.network.mininet[host].popen(list(command), stdin=subprocess.PIPE)
         self.background.stdout.readline()
 
     def run_on(self, host, *command):
         return self.network.mininet[host].pexec(list(command))[0]
+
+    def ask_background(self, line):
+        self.background.stdin.write(f"{line}\n".encode())
+        self.background.stdin.flush()
+        return self.background.stdout.readline().decode().strip()
 
     def output_of_background(self):
         return self.background.communicate(timeout=20)[0].decode()

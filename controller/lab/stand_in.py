@@ -1,0 +1,61 @@
+"""Inside POX, this takes the place of misc.firewall or misc.hub, and runs a student's file."""
+
+import os
+import sys
+from typing import Any
+
+from pox.core import core
+
+_SLOW_MESSAGES, _DELAY_SECONDS = 3, 0.1
+_WAITS_ITS_TURN = (b"\x04", b"\x0e", b"\x12")  # extensions, flow-mods and barriers
+
+
+def _hide_error(event: Any) -> None:
+    """The lab explains it. POX's default branch would crash while it prints it."""
+    event.should_log = False
+
+
+def _slow_down(event: Any) -> None:
+    """Makes the switch slow to install its first flows, as hardware is, so that a race shows."""
+    connection, send = event.connection, event.connection.send
+    waiting: list[bytes] = []
+
+    def send_or_hold(message: Any) -> None:
+        data = message if isinstance(message, bytes) else message.pack()
+        if data[1:2] in _WAITS_ITS_TURN:
+            waiting.append(data)
+        else:
+            send(data)
+
+    def release(turns: int) -> None:
+        while waiting:
+            send(waiting.pop(0))
+            if turns > 1:
+                core.callDelayed(_DELAY_SECONDS, release, turns - 1)
+                return
+        connection.send = send
+
+    connection.send = send_or_hold
+    core.callDelayed(_DELAY_SECONDS, release, _SLOW_MESSAGES)
+
+
+def _watch_switches() -> None:
+    core.openflow.addListenerByName("ErrorIn", _hide_error)
+    if os.environ.get("LAB_SLOW"):
+        core.openflow.addListenerByName("ConnectionHandshakeComplete", _slow_down)
+
+
+def _run_students_file(path: str) -> None:
+    """POX goes on with the module that it finds under this one's name."""
+    module = sys.modules[__name__] = type(sys)(__name__)
+    module.__file__, module.__package__ = path, __package__
+    sys.path.append(os.path.dirname(path))
+    sys.modules[__package__ or ""].__path__.append(os.path.dirname(path))
+    with open(path, "rb") as source:
+        exec(compile(source.read(), path, "exec"), vars(module))
+    if not hasattr(module, "launch"):
+        print("lab: the component has no launch()")
+
+
+core.call_when_ready(_watch_switches, "openflow")
+_run_students_file(os.environ["LAB_COMPONENT"])
