@@ -5,6 +5,10 @@ Combiner IN  centre, sums        OUT centre, (sum of x, sum of y, points)
 Reducer  IN  centre, sums        OUT centre, its points' mean
 
     python examples/k_means.py examples/data/points.csv
+
+As a job, it is one round:
+
+    --input examples/data/points.csv
 """
 
 import math
@@ -12,7 +16,7 @@ import sys
 
 from pydoop.mapreduce.api import Mapper, Reducer
 
-from pydoop_jobs import Step, run
+from pydoop_jobs import Job, Setting, Step, run
 from pydoop_jobs.readers import Csv
 
 
@@ -34,16 +38,20 @@ class Mean(Reducer):
         context.emit(context.key, (x / points, y / points))
 
 
+STARTS = {0: (0.0, 0.0), 1: (1.0, 1.0)}
+step = Step(Assign, reader=Csv(types={"x": float, "y": float}), combiner=AddUp, reducer=Mean)
+job = Job(step, settings={"centres": Setting(STARTS)})
+
+
 def k_means(points, starts):
-    step = Step(Assign, reader=Csv(types={"x": float, "y": float}), combiner=AddUp, reducer=Mean)
     centres = dict(enumerate(starts))
     while True:
-        moved = centres | dict(run(step, points, settings={"centres": centres}).pairs)
+        moved = centres | dict(run(job, points, settings={"centres": centres}).pairs)
         if all(math.dist(moved[number], centres[number]) < 1e-9 for number in centres):
             return list(moved.values())
         centres = moved
 
 
 if __name__ == "__main__":
-    for x, y in k_means(sys.argv[1], [(0.0, 0.0), (1.0, 1.0)]):
+    for x, y in k_means(sys.argv[1], STARTS.values()):
         print(f"{x:.3f}\t{y:.3f}")

@@ -4,13 +4,17 @@ Start   IN  page, target             OUT page, (1.0, [target, ...])
 Round   IN  page, (rank, targets)    OUT page, (0.15 + 0.85 * what it was given, targets)
 
     python examples/pagerank.py examples/data/links.csv
+
+As a job, it is the start and one round:
+
+    --input examples/data/links.csv
 """
 
 import sys
 
 from pydoop.mapreduce.api import Mapper, Reducer
 
-from pydoop_jobs import Step, run
+from pydoop_jobs import Job, Setting, Step, run
 from pydoop_jobs.readers import Csv
 
 DAMPING = 0.85
@@ -48,12 +52,15 @@ class CollectRank(Reducer):
         context.emit(context.key, (rank, targets))
 
 
+start = Step(ListLinks, reader=Csv(), reducer=StartPage)
+one_round = Step(ShareRank, reducer=CollectRank)
+job = Job(start, one_round, settings={"tolerance": Setting(1e-4)})
+
+
 def pagerank(links, tolerance=0.001):
-    result = run(Step(ListLinks, reader=Csv(), reducer=StartPage), links)
+    result = run(start, links)
     while True:
-        result = run(
-            Step(ShareRank, reducer=CollectRank), result, settings={"tolerance": tolerance}
-        )
+        result = run(one_round, result, settings={"tolerance": tolerance})
         if not result.counters["Pages", "moving"]:
             return result
 

@@ -107,6 +107,8 @@ def _parser(prog: str, task: Task[Any]) -> argparse.ArgumentParser:
         options: dict[str, Any] = {"help": about.replace("%", "%%"), "default": default}
         if parameter.annotation in (int, int | None) or type(default) is int:
             options["type"] = int
+        elif type(default) is float:
+            options["type"] = float
         if name in task.positional:
             required = default is parameter.empty
             one, several = (None, "+") if required else ("?", "*")

@@ -6,7 +6,8 @@ import os
 import random
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from pydoop_jobs.formats.parts import Parts
 from pydoop_jobs.formats.typed import Prefix, print_typed
 from pydoop_jobs.job import Job, Scripts, Step
 from pydoop_jobs.programs import hadoop_settings, loading, modules
+from pydoop_jobs.programs.mistakes import refuse_mistakes
 from pydoop_jobs.programs.preparing import (
     Choice,
     Files,
@@ -27,8 +29,10 @@ from pydoop_jobs.programs.preparing import (
 )
 from pydoop_jobs.programs.program import Program
 from pydoop_jobs.runner import inputs
+from pydoop_jobs.runner.plan import NOTHING_EMITTED
 from pydoop_jobs.simulator.sameness import first_difference, rounding_noise
 from pydoop_jobs.simulator.simulation import Simulation, memory_file
+from pydoop_jobs.worker.hints import hint_for
 
 __all__ = ["InconsistentJob", "Outcome", "run"]
 
@@ -75,12 +79,14 @@ def run(
 ) -> Outcome:
     """`job` is as for `pydoop_jobs.run`, and so is the input, except that text is its lines.
 
-    Give a file as a `Path`. Lines of a book that have no keys get `input:1`, `input:2` and so on.
+    Give a file as a `Path`. For named inputs, a folder's files stand for them by their stems.
+    Lines of a book that have no keys get `input:1`, `input:2` and so on.
     """
     job = Job(job) if isinstance(job, Step) else job
     with contextlib.ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         connection = stack.enter_context(engines.Connection(None))
+        stack.enter_context(_with_hints())
         folder = Path.cwd()
         if isinstance(job, Scripts) or files:
             file = None if isinstance(job, Job | Scripts) else loading.locate(str(job))
@@ -98,6 +104,7 @@ def run(
             program = Program.of(loading.locate(str(job)))
             stack.enter_context(modules.kept_apart(program.folder))
             job = load_here(program)
+        refuse_mistakes(job)
         chosen, conf = resolve_settings(job, settings or {}, from_python=True)
         recursive = hadoop_settings.flag(conf, hadoop_settings.RECURSIVE)
         given = inputs.resolve(
@@ -112,7 +119,24 @@ def run(
             return checked(lambda **changes: Simulation(job, chosen, conf, **changes), given)
 
 
+@contextlib.contextmanager
+def _with_hints() -> Iterator[None]:
+    try:
+        yield
+    except Exception as failure:
+        if not isinstance(failure, UserError) and (hint := hint_for(str(failure))):
+            failure.add_note(hint.strip())
+        raise
+
+
+def _warn(remark: str) -> None:
+    if NOTHING_EMITTED in remark:
+        warnings.warn(remark, stacklevel=1)
+
+
 def _as_input(job: Job, given: Any, name: str | None = None) -> Any:
+    if not name and job.steps[0].input_names and isinstance(given, Path) and given.is_dir():
+        return {path.stem: path for path in sorted(given.glob("[!.]*"))}
     if isinstance(given, Mapping):
         return {each: _as_input(job, item, each) for each, item in given.items()}
     if isinstance(given, Outcome):
@@ -136,9 +160,10 @@ def _as_input(job: Job, given: Any, name: str | None = None) -> Any:
 
 def checked(simulation: Callable[..., Simulation], given: list[inputs.Input]) -> Outcome:
     """Runs it once as usual, and then once for each choice that Hadoop may make otherwise."""
-    usual = simulation(watched=True)
+    usual = simulation(watched=True, remark=_warn)
     job, pairs = usual.job, usual.run(given)
-    noise = rounding_noise(value for step in usual.steps.values() for _, value in step.emitted)
+    maps = [task for step in usual.steps.values() for task in step.maps]
+    noise = rounding_noise(pair.value for task in maps for pair in task.pairs["mapper"])
 
     def check(what: str, **changes: Any) -> None:
         if job.reader(0).smallest_cut:  # Such a job may count on a small file's being whole.

@@ -17,6 +17,7 @@ HEADING = "# Written by pinning.py.\n"
 # What to solve for, and which of the packages to keep.
 GROUPS = {
     "jdk": (["openjdk=21"], "openjdk|libzlib|libgcc|libstdcxx"),  # No X11, and no fonts.
+    "bubblewrap": (["bubblewrap"], "bubblewrap|libcap|attr|libattr|libgcc"),
     "maven": (["maven=3.9"], "maven"),
     "compiler": (["gxx_impl_linux-64=13", "sysroot_linux-64=2.17"], "(?!libsanitizer|tzdata).*"),
     "newest": (["python=3.15", "openjdk=25"], ".*"),  # For the tests.

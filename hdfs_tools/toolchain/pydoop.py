@@ -112,7 +112,8 @@ def hdfs_library() -> Build:
 
     def make(folder: Path) -> None:
         src, jdk = source().ensure() / "src", tools.jdk()
-        sources = [*(src / "libhdfs").rglob("*.c"), *(src / "native_core_hdfs").glob("*.cc")]
+        sources = [each for each in (src / "libhdfs").rglob("*.c") if each.parent.name != "windows"]
+        sources += (src / "native_core_hdfs").glob("*.cc")
         headers = [
             jdk / "include",
             jdk / "include/linux",

@@ -23,6 +23,7 @@ HEADERS = "headers-{}.{}".format(*sys.version_info)
 NAMES = {
     "jdk": "a JDK",
     "maven": "Maven",
+    "bubblewrap": "bubblewrap",
     "compiler": "a C++ compiler",
     HEADERS: "Python's headers",
 }

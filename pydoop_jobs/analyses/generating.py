@@ -15,10 +15,10 @@ BATCH = 2000
 SYLLABLES = ["al", "bor", "cas", "del", "en", "far", "gil", "hav", "ist", "kel", "lum", "mor", "né"]
 
 
-def parse_size(text: str) -> int:
+def parse_size(text: str, flag: str = "--size") -> int:
     match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([kmg]i?)?b?", text.strip().lower())
     if not match:
-        raise UserError(f"--size {text}: write it as 200MB, 64KiB or 2GB")
+        raise UserError(f"{flag} {text}: write it as 200MB, 64KiB or 2GB")
     return int(float(match[1]) * UNITS[match[2] or ""])
 
 

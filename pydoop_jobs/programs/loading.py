@@ -13,6 +13,7 @@ from typing import Any
 from hdfs_tools.errors import UserError
 from pydoop_jobs.job import Job, Step
 from pydoop_jobs.programs import modules
+from pydoop_jobs.programs.mistakes import refuse_strays
 from pydoop_jobs.programs.program import Program
 
 BUILT_IN = Path(__file__).parents[1] / "jobs"
@@ -99,7 +100,11 @@ def _inferred(module: ModuleType, file: Path) -> Job:
     from pydoop.mapreduce import api
 
     classes = [value for value in vars(module).values() if inspect.isclass(value)]
-    usable = [each for each in classes if not inspect.isabstract(each)]
+    own = [each for each in classes if each.__module__ == module.__name__]
+    bases = {base for each in classes for base in each.__mro__[1:]}
+    refuse_strays([each for each in own if each not in bases], file.name)
+    # One of its own that is abstract has a mistake, which is named later.
+    usable = [each for each in classes if not inspect.isabstract(each) or each in set(own) - bases]
     mappers = [each for each in usable if issubclass(each, api.Mapper)]
     reducers = [each for each in usable if issubclass(each, api.Reducer)]
     others = [each for each in usable if issubclass(each, api.Combiner | api.Partitioner)]

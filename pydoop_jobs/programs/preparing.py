@@ -15,6 +15,7 @@ from pydoop_jobs.formats.lazy import LazyModule
 from pydoop_jobs.job import Job, Scripts, Setting
 from pydoop_jobs.programs import hadoop_settings, loading
 from pydoop_jobs.programs.bundle import Bundle, requirements
+from pydoop_jobs.programs.mistakes import refuse_mistakes
 from pydoop_jobs.programs.program import ORDERS, Orders, Program
 from pydoop_jobs.worker import reports
 
@@ -99,6 +100,7 @@ def prepare(choice: Choice, scratch: Path, reach_hdfs: Callable[[], "Hdfs"]) -> 
     program = program._replace(stage=stage, origins=bundle.origins)
     with contextlib.chdir(bundle.folder), as_the_jobs_failure("loading it", bundle):
         job = choice.job if isinstance(choice.job, Job) else load_here(program)
+    refuse_mistakes(job)
     if stage == "no-reducer" and program.style == "job" and not job.takes_any_setting:
         raise UserError("a job's steps say whether they have reducers; --map-only runs with none")
     settings, conf = resolve_settings(job, given, from_python=choice.values is not None)

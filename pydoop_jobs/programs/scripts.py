@@ -16,6 +16,7 @@ from typing import IO, Any
 from hdfs_tools.errors import UserError
 from hdfs_tools.text import with_line_feeds
 from pydoop_jobs.programs.program import Command, Program
+from pydoop_jobs.worker.hints import hint_for
 
 BATCH = 16 << 20
 LONGEST_VARIABLE = 64 << 10
@@ -118,7 +119,8 @@ class Script:
             given = self.opening.decode(errors="replace").splitlines()[:SHOWN_LINES]
             report = [f"{self._name} {ending}", *latest]
             report += ["The input that it was given began:" if given else "It was given no input."]
-            raise UserError("\n".join([*report, *(f"    {line!r:.200}" for line in given)]))
+            report += [f"    {line!r:.200}" for line in given]
+            raise UserError("\n".join(report) + hint_for("\n".join(latest)))
 
     def _messages(self) -> Iterator[str]:
         """What it wrote to standard error, less its reports."""

@@ -113,8 +113,8 @@ class Reader:
     def records(self, batch: Any) -> Iterable[tuple[Any, Any]]:
         return batch
 
-    def glimpse(self, batch: Any) -> Iterable[tuple[Any, ...]]:
-        """Its first records, for a report. The batch must still be whole afterwards."""
+    def glimpse(self, batch: Any, whole: bool = False) -> Iterable[tuple[Any, ...]]:
+        """Its first records for a report, or all for `trace`. The batch must not be used up."""
         return ()
 
     def count(self, batch: Any, records: int) -> int:

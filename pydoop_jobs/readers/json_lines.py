@@ -50,7 +50,7 @@ class JsonLines(Reader):
     def records(self, batch: list[Any]) -> Iterator[tuple[None, Any]]:
         return zip(repeat(None), batch)
 
-    def glimpse(self, batch: list[Any]) -> Any:
+    def glimpse(self, batch: list[Any], whole: bool = False) -> Any:
         return zip(batch, strict=True)
 
     def size(self, batch: list[Any]) -> int:

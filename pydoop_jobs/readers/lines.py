@@ -32,7 +32,7 @@ class Lines(Reader):
         narrow = text.narrowed(source.name, source.stream, source.decoding)
         return ((chunk, chunk) for chunk in text.raw_chunks(source.name, narrow))
 
-    def glimpse(self, batch: Any) -> Any:
+    def glimpse(self, batch: Any, whole: bool = False) -> Any:
         return batch
 
     def size(self, batch: list[tuple[int, str | bytes]]) -> int:
@@ -51,8 +51,10 @@ class Bytes(Reader):
     def records(self, batch: bytes) -> list[tuple[None, bytes]]:
         return [(None, batch)]
 
-    def glimpse(self, batch: bytes) -> Any:
-        return zip(batch[:1000].decode(errors="replace").splitlines(), strict=True)
+    def glimpse(self, batch: bytes, whole: bool = False) -> Any:
+        return zip(
+            batch[: None if whole else 1000].decode(errors="replace").splitlines(), strict=True
+        )
 
     def count(self, batch: bytes, records: int) -> int:
         return batch.count(b"\n")
@@ -79,8 +81,8 @@ class TabPairs(Reader):
             source.line_of = chunk.line.__add__
             yield chunk.data
 
-    def glimpse(self, batch: bytes) -> Any:
-        return self.records(batch[:1000].decode(errors="ignore").encode())
+    def glimpse(self, batch: bytes, whole: bool = False) -> Any:
+        return self.records(batch[: None if whole else 1000].decode(errors="ignore").encode())
 
     def records(self, batch: bytes) -> Iterator[tuple[str, str]]:
         return zip(*native.cut_at_tabs(batch), strict=True)

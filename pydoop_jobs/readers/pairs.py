@@ -23,7 +23,7 @@ class StepPairs(Reader):
     def records(self, batch: list[bytes]) -> Iterator[tuple[Any, Any]]:
         return typed.read_typed(batch)
 
-    def glimpse(self, batch: list[bytes]) -> Any:
+    def glimpse(self, batch: list[bytes], whole: bool = False) -> Any:
         return self.records(batch)
 
     def size(self, batch: list[bytes]) -> int:
@@ -50,7 +50,7 @@ class ResultPairs(Reader):
             except ValueError as mistake:
                 raise BadInput(source.name, 0, str(mistake)) from None
 
-    def glimpse(self, batch: Any) -> Any:
+    def glimpse(self, batch: Any, whole: bool = False) -> Any:
         return batch
 
     def size(self, batch: Any) -> int:

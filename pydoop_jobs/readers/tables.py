@@ -26,8 +26,8 @@ class TableReader(Reader):
             cells = (column.to_pylist() for column in batch.slice(start, ROWS_AT_ONCE).columns)
             yield zip(itertools.repeat(None), map(dict, map(zip, names, zip(*cells, strict=True))))
 
-    def glimpse(self, batch: Any) -> Any:
-        return zip(batch.slice(0, 3).to_pylist(), strict=True)
+    def glimpse(self, batch: Any, whole: bool = False) -> Any:
+        return zip(batch.slice(0, None if whole else 3).to_pylist(), strict=True)
 
     def size(self, batch: Any) -> int:
         return batch.nbytes

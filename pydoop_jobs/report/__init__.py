@@ -1,1 +1,1 @@
-"""What Hadoop did with a job, in words and as a page."""
+"""What Hadoop did, from a result's manifest, as text and as a page."""

@@ -5,16 +5,19 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import IO
 
 from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import Hdfs
 from pydoop_jobs.formats.result_folder import ResultFolder
 
 
-def compare(hdfs: Hdfs, one: str, other: str) -> int:
+def compare(hdfs: Hdfs, one: str, other: str, printed: IO[bytes] | None = None) -> int:
     with _as_file(hdfs, one) as first, _as_file(hdfs, other) as second:
         command = ["diff", "--text", "--", first, second]
-        return subprocess.run(command, stdin=subprocess.DEVNULL, check=False).returncode
+        return subprocess.run(
+            command, stdin=subprocess.DEVNULL, stdout=printed, check=False
+        ).returncode
 
 
 @contextmanager

@@ -6,8 +6,9 @@ import socket
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import OWN_FOLDER, Hdfs
 from hdfs_tools.places import data_dir
 from pydoop_jobs.formats.result_folder import ResultFolder
@@ -67,6 +68,12 @@ def runs(hdfs: Hdfs) -> Iterator[Run]:
 def last_run_file() -> Path:
     """What the latest job did, whether or not it succeeded."""
     return data_dir() / "logs/last-run.json"
+
+
+def last_run() -> dict[str, Any]:
+    if not last_run_file().exists():
+        raise UserError("no job has run yet")
+    return json.loads(last_run_file().read_bytes())
 
 
 def remove(hdfs: Hdfs, path: str, run: str) -> None:

@@ -19,7 +19,7 @@ def check(prepared: Prepared, file: Path) -> None:
         raise UserError(f"--plot {file}: the name must end in .png or .svg")
 
 
-def draw(job: Job, pieces: Iterable[bytes], file: Path) -> bytes:
+def draw(job: Job | None, pieces: Iterable[bytes], file: Path) -> bytes:
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -27,6 +27,6 @@ def draw(job: Job, pieces: Iterable[bytes], file: Path) -> bytes:
     picture = io.BytesIO()
     with matplotlib.rc_context({"text.parse_math": False}):  # A name may hold dollar signs.
         figure = Figure(figsize=(9, 5.5), layout="constrained")
-        (job.chart or charts.labels_and_numbers)(lines, figure)
+        ((job and job.chart) or charts.labels_and_numbers)(lines, figure)
         figure.savefig(picture, format=file.suffix[1:].lower(), dpi=120)
     return picture.getvalue()

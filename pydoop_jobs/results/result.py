@@ -111,6 +111,7 @@ class Result:
     def _repr_html_(self) -> str:
         from pydoop_jobs.report import page
 
-        return page.for_notebook(
-            self._manifest, list(itertools.islice(self._table().rows(), SHOWN_ROWS + 1))
-        )
+        rows = list(itertools.islice(self._table().rows(), SHOWN_ROWS + 1))
+        names = list(dict.fromkeys(itertools.chain.from_iterable(rows)))
+        cells = [[row.get(name, "") for name in names] for row in rows[:SHOWN_ROWS]]
+        return page.section(self._manifest, [names, *cells], len(rows) > SHOWN_ROWS)

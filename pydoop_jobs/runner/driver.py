@@ -16,6 +16,7 @@ from pydoop_jobs.formats.counters import Counters
 from pydoop_jobs.runner.channels import OwnJvm, WarmEngine
 from pydoop_jobs.runner.failures import TaskFailure, hadoop_failure
 from pydoop_jobs.runner.jvm import Jvm
+from pydoop_jobs.runner.stalls import Stalls
 
 MARKER = "pydoop-jobs|"
 
@@ -86,7 +87,7 @@ class Driver:
         failed: list[tuple[str, float]] = []
         latest: TaskFailure | None = None
         mapping = spent = 0.0
-        with Progress(title) as progress:
+        with Progress(title) as progress, Stalls() as stalls:
             for kind, *fields in self._events():
                 if kind == "started" and retries:
                     tell(f"{title}: {fields[0].replace('job_', 'application_')}")
@@ -104,6 +105,9 @@ class Driver:
                         raise latest
                     say(f"{latest.attempt} failed, and Hadoop may try it again")
                     failed.append((latest.attempt, time.time()))
+                elif kind == "at":
+                    seconds, _, where = fields[1].partition(" ")
+                    stalls.note(fields[0], int(seconds), where)
                 elif kind == "notes":
                     notes[fields[0]].append(fields[1])
                 elif kind == "counter":

@@ -49,7 +49,7 @@ def remove_other_versions() -> int:
     import psutil
 
     current = [*builds("local").values(), pydoop.source(), pydoop.hdfs_library()]
-    kept = [build.name for build in [*current, tools.fetched("jdk"), tools.fetched("maven")]]
+    kept = [build.name for build in [*current, *map(tools.fetched, tools.NAMES)]]
     in_use = str([process.info for process in psutil.process_iter(["cmdline", "environ"])])
     freed = 0
     for folder in filter(lambda entry: BUILD.fullmatch(entry.name), own_cache_dir().glob("*")):

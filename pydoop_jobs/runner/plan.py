@@ -9,14 +9,15 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from hdfs_tools import text
-from hdfs_tools.console import say, size_in_words
+from hdfs_tools.console import counted, say, size_in_words
 from hdfs_tools.encodings import MIXED, UTF8, Decoding
 from hdfs_tools.errors import BadInput, UserError
 from hdfs_tools.sources import SourceFile
-from pydoop_jobs.formats.counters import Counters, as_rows, from_rows
+from pydoop_jobs.formats.counters import MAP_INPUT, MAP_OUTPUT, Counters, as_rows, from_rows
 from pydoop_jobs.formats.parts import Parts
 from pydoop_jobs.job import MAX_REDUCERS, Job, Step
 from pydoop_jobs.programs import hadoop_settings as named
+from pydoop_jobs.programs.mistakes import place_of
 from pydoop_jobs.readers.base import Reader, Survey
 from pydoop_jobs.runner import splits
 from pydoop_jobs.runner.failures import LineNumbers
@@ -29,6 +30,7 @@ ONE_REDUCER_BYTES = 32 << 20
 BYTES_A_REDUCER = 1 << 30
 MAX_SIDE_INPUT = 256 << 20
 MAX_REMARKS = 20
+NOTHING_EMITTED = "the mapper emitted nothing"
 
 
 class PlannedStep(NamedTuple):
@@ -76,14 +78,14 @@ class Plan:
             tasks = sorted(output.told("tasks"), key=lambda task: task["name"])
             for task in tasks:
                 counters.update(from_rows(task["counters"]))
-            combines = bool(self.job.steps[number].combiner)
+            if counters[MAP_INPUT] and not counters[MAP_OUTPUT]:
+                self.remarks.append(self._nothing_emitted(number, counters[MAP_INPUT]))
             self.steps.append(
                 {
                     "counters": as_rows(counters),
                     "tasks": tasks,
                     "started": started,
                     "ended": time.time(),
-                    "combines": combines,
                 }
             )
             for (group, name), amount in counters.items():
@@ -97,6 +99,13 @@ class Plan:
         if len(remarks) > MAX_REMARKS:
             self.remark(f"… and {len(remarks) - MAX_REMARKS:,} more such remarks")
         return self.outputs[-1]
+
+    def _nothing_emitted(self, number: int, records: int) -> str:
+        place = place_of(getattr(self.job.steps[number].mappers[0], "map", None))
+        return (
+            f"{place}{NOTHING_EMITTED} for {counted(records, 'record')}. Pairs go on only "
+            "through context.emit(key, value), Wmr.emit, or a script's print."
+        )
 
     def skipped(self) -> Iterator[str]:
         """The records that `--skip-bad` passed over. Steps that share a reader met the same."""

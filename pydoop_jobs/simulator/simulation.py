@@ -1,12 +1,13 @@
 """Runs a job in this process, with Hadoop's shuffle in memory. The worker is the real one."""
 
 import copy
+import functools
 import random
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from io import BufferedReader
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydoop.mapreduce.api import JobConf
 
@@ -22,10 +23,13 @@ from pydoop_jobs.programs.hadoop_settings import MAPS
 from pydoop_jobs.readers.base import Piece
 from pydoop_jobs.runner.inputs import Input
 from pydoop_jobs.runner.plan import Plan, PlannedStep
+from pydoop_jobs.runner.stalls import Stalls
+from pydoop_jobs.simulator.freshness import Globals
 from pydoop_jobs.worker.groups import Collector, Frame, Groups, frames
 from pydoop_jobs.worker.mapping import MapTask
 from pydoop_jobs.worker.reducing import run_reduce
-from pydoop_jobs.worker.task import Emit, Pairs, Task
+from pydoop_jobs.worker.task import Context, Pairs, Task
+from pydoop_jobs.worker.watching import watched
 
 
 @dataclass(frozen=True)
@@ -40,11 +44,35 @@ def memory_file(name: str, data: bytes) -> MemoryFile:
     return MemoryFile(name, f"/{name}", len(data), "", data=data)
 
 
+class Emitted(NamedTuple):
+    key: Any
+    value: Any
+    cause: Any  # A mapper's key and value, or the key that was being reduced.
+
+
+class TaskRun:
+    """Every pair that one task saw."""
+
+    def __init__(self) -> None:
+        self.files: dict[str, None] = {}
+        self.records: list[tuple[Any, ...]] = []
+        self.pairs: dict[str, list[Emitted]] = defaultdict(list)  # By role.
+
+    def read(self, name: str, records: Iterable[tuple[Any, ...]]) -> None:
+        self.files[name] = None
+        self.records += records
+
+    def emitted(self, role: str, context: Context, key: Any, value: Any) -> None:
+        cause = (context.key, context.value) if role == "mapper" else context.key
+        self.pairs[role].append(Emitted(*copy.deepcopy((key, value)), cause))
+
+
 @dataclass
 class StepRun:
     """The host of a step's tasks, and what they did."""
 
-    emitted: Pairs = field(default_factory=list)
+    maps: list[TaskRun] = field(default_factory=list)
+    reduces: list[TaskRun] = field(default_factory=list)
     records: dict[int, list[Frame]] = field(default_factory=lambda: defaultdict(list))
     files: dict[str, bytearray] = field(default_factory=lambda: defaultdict(bytearray))
 
@@ -60,14 +88,6 @@ class StepRun:
 
     def reading(self, name: str) -> None:
         pass
-
-    def watching(self, inner: Emit) -> Emit:
-        def emit(key: Any, value: Any) -> None:
-            inner(key, value)
-            self.emitted.append(copy.deepcopy((key, value)))
-
-        emit.__qualname__ = "context.emit"
-        return emit
 
     def parts(self) -> Parts:
         return Parts(memory_file(name, bytes(data)) for name, data in self.files.items())
@@ -113,10 +133,18 @@ class Simulation:
             encoding=self.encoding,
             remark=self.remark,
         )
-        pairs = pairs_of(plan.run())
+        self.globals = Globals(self.job)
+        try:
+            with Stalls() as stalls, watched(self.doing, functools.partial(stalls.note, "")):
+                pairs = pairs_of(plan.run())
+        finally:
+            self.globals.restore()
         self.skipped = list(plan.skipped())
         self.counters = plan.counters
         return pairs
+
+    def doing(self) -> str:
+        return self.task.doing() if self.task else "starting"
 
     def _run_step(self, planned: PlannedStep) -> tuple[Parts, Counters]:
         self.steps[planned.number] = host = StepRun()
@@ -134,6 +162,9 @@ class Simulation:
 
     def _task(self, planned: PlannedStep, partition: int, *, is_map: bool) -> Task:
         host = self.steps[planned.number]
+        self.globals.restore()
+        watcher = TaskRun() if self.watched else None
+        (host.maps if is_map else host.reduces).extend(filter(None, [watcher]))
         ours = {
             "mapreduce.job.reduces": str(planned.reducers),
             "mapreduce.task.partition": str(partition),
@@ -151,7 +182,7 @@ class Simulation:
             self.skip_bad,
             self.encoding,
             self.combiner_runs,
-            host.watching if self.watched else None,
+            watcher,
             maps_plainly=self.maps_plainly,
         )
         return self.task

@@ -4,10 +4,10 @@ from invoke import Collection
 
 from controller import tasks as controller
 from hdfs_tools import tasks as hdfs_tools
-from pydoop_jobs.tasks import developing, handouts, installing, reading, running
+from pydoop_jobs.tasks import developing, handouts, installing, reading, running, teaching
 
 namespace = Collection()
-for module in (running, handouts, reading, installing, developing):
+for module in (running, handouts, reading, teaching, installing, developing):
     for task in Collection.from_module(module).tasks.values():
         namespace.add_task(task)
 for other in (hdfs_tools.namespace, controller.namespace):

@@ -115,6 +115,46 @@ def show(_: Context, result: str, skipped: bool = False, engine: str | None = No
             sys.stdout.buffer.writelines(each.pieces())
 
 
+@task(
+    positional=["result"],
+    help={
+        "result": "its HDFS folder (default: the latest job, even if it failed)",
+        "save": "write the report to this .html file, in place of printing its gist",
+        "overwrite": "replace that file if it exists",
+        "engine": ENGINE_HELP,
+    },
+)
+def report(
+    _: Context,
+    result: str | None = None,
+    save: str | None = None,
+    overwrite: bool = False,
+    engine: str | None = None,
+) -> None:
+    """Show what Hadoop did: the flow of the data, each task's load, and what stands out."""
+    from hdfs_tools.engines import connect
+    from pydoop_jobs.formats.result_folder import ResultFolder
+    from pydoop_jobs.report import gist, page
+    from pydoop_jobs.results import history
+    from pydoop_jobs.results.saving import Destination
+
+    if save and not save.lower().endswith((".html", ".htm")):
+        raise UserError(f"--save {save}: a report's name ends in .html")
+    saved = Destination("--save", save, overwrite) if save else None
+    if result is None:
+        manifest = history.last_run()
+    else:
+        with connect(engine) as hadoop:
+            manifest = ResultFolder.named(hadoop.hdfs, result).manifest
+        if "steps" not in manifest:
+            raise UserError(f"{result} keeps no record of its tasks: run its job again")
+    if saved:
+        saved.write([page.whole(manifest)])
+        say(f"Saved: {save}")
+    else:
+        print(*gist.lines(manifest), sep="\n")
+
+
 @task(help={"a": "a result's HDFS folder, or a saved file", "b": "another", "engine": ENGINE_HELP})
 @_trouble_exits_with_2()
 def diff(_: Context, a: str, b: str, engine: str | None = None) -> None:

@@ -132,7 +132,11 @@ def submit(
             say(f"Saved: {path}")
 
 
-@task(iterable=["input", "set", "file"], help=JOB_HELP)
+@task(
+    iterable=["input", "set", "file"],
+    help=JOB_HELP
+    | {"save": "write the stages to this new file as JSON, in place of printing them"},
+)
 def trace(
     _: Context,
     job: str | None = None,
@@ -147,6 +151,7 @@ def trace(
     reducer: str | None = None,
     style: str | None = None,
     sort: str | None = None,
+    save: str | None = None,
 ) -> None:
     """Run a job with no JVM, and show each stage. breakpoint() works here.
 
@@ -159,9 +164,11 @@ def trace(
     from hdfs_tools.engines import Connection
     from pydoop_jobs.programs import hadoop_settings
     from pydoop_jobs.programs.preparing import Choice, prepare
+    from pydoop_jobs.results.saving import Destination
     from pydoop_jobs.runner import inputs
-    from pydoop_jobs.simulator import tracing
+    from pydoop_jobs.simulator.tracing import Trace
 
+    saved = Destination("--save", save, overwrite=False) if save else None
     if reducers is not None and reducers < 1:
         raise UserError("--reducers takes a number above 0")
     chosen = _job_of(job, Scripts(mapper, reducer, combiner=combiner, style=style, sort=sort))
@@ -180,7 +187,11 @@ def trace(
         if not input or "-" in input:
             with contextlib.suppress(OSError):  # The debugger needs the keyboard back.
                 os.dup2(os.open("/dev/tty", os.O_RDONLY), 0)
-        tracing.trace(prepared, files, reducers, skip_bad, encodings.checked(encoding))
+        traced = Trace(prepared, files, reducers, skip_bad, encodings.checked(encoding))
+        if saved:
+            saved.write([traced.as_json()])
+        else:
+            traced.print()
 
 
 @task
@@ -208,14 +219,30 @@ def jobs(_: Context) -> None:
         print(name, textwrap.indent(about.replace("\n\n", "\n"), "    "), "", sep="\n")
 
 
-@task(help={"name": "the job's name, which becomes NAME.py and test_NAME.py"})
-def new(_: Context, name: str) -> None:
+@task(
+    help={
+        "name": "the job's name, which becomes NAME.py and test_NAME.py",
+        "firewall": "write the start of a POX firewall instead",
+        "hub": "write the start of a POX hub instead",
+    }
+)
+def new(_: Context, name: str, firewall: bool = False, hub: bool = False) -> None:
     """Write a short working job, and its test."""
     import re
     import string
 
+    from controller import skeletons
+    from controller.checkout import SetupError
     from hdfs_tools.places import whole_file
 
+    if firewall and hub:
+        raise UserError("give either --firewall or --hub")
+    if firewall or hub:
+        try:
+            say(f"Wrote {skeletons.write('firewall' if firewall else 'hub', name)}")
+        except SetupError as mistake:
+            raise UserError(str(mistake)) from None
+        return
     job = Path(name.removesuffix(".py") + ".py")
     if not re.fullmatch(r"\w[\w-]*", job.stem):
         raise UserError(f"{job.stem!r}: a job's name takes letters, digits, _ and -")

@@ -17,9 +17,9 @@ from pydoop_jobs.readers.base import Piece, Reader, Source
 from pydoop_jobs.worker.feeding import Feed, feed_of
 from pydoop_jobs.worker.parts import Part
 from pydoop_jobs.worker.shuffling import Shuffle
-from pydoop_jobs.worker.task import Context, Task
+from pydoop_jobs.worker.task import SAMPLES, Context, MappingContext, Task
 
-NAMED_FILES = 5  # In a report.
+NAMED_FILES, WORTH_SPLITTING = 5, 8 << 20  # For a report.
 
 
 class Split(NamedTuple):
@@ -64,6 +64,8 @@ class MapTask:
         decoding = Decoding(task.encoding, piece.encoding, reader.declared_encoding, remark)
         reject = functools.partial(self._reject, 0 if piece.ranges else start)
         is_plain = bool(piece.start) or not reader.unpacks or text.is_plain(stream.peek(512)[:512])
+        if not is_plain and piece.size >= WORTH_SPLITTING:
+            task.seen["unsplit"].append(piece.name)
         members = containers.members(piece.name, stream, remark, reader.passes_over)
         for name, member in [(piece.name, stream)] if is_plain else members:
             feed = self._enter(piece, name, reader)
@@ -72,10 +74,11 @@ class MapTask:
             )
             task.doing = reading = functools.partial("reading {}".format, name)
             for batch in reader.batches(source):
-                for record in (
-                    () if task.seen["input"] else itertools.islice(reader.glimpse(batch), 3)
-                ):
-                    task.sample("input", *record)
+                if task.watcher:
+                    task.watcher.read(name, reader.glimpse(batch, whole=True))
+                if not task.seen["input"]:
+                    for record in itertools.islice(reader.glimpse(batch), SAMPLES):
+                        task.sample("input", *record)
                 feed.give(batch, source)
                 task.doing = reading
 
@@ -105,11 +108,8 @@ class MapTask:
         return self.feed
 
     def _context(self, piece: Piece) -> Context:
-        task, emit = self.task, self.output.emit
-        if task.watch:
-            context = Context(task, task.watch(emit))
-        else:
-            context = Context(task, emit, getattr(self.output, "emit_text", None))
+        task, output = self.task, self.output
+        context = MappingContext(task, "mapper", output.emit, getattr(output, "emit_text", None))
         context.input_name = piece.input
         if task.skip_bad:
             context.hold()

@@ -19,6 +19,7 @@ from pydoop.mapreduce import binary_protocol as protocol
 from pydoop.mapreduce import connections, pipes
 
 from hdfs_tools.errors import BadInput, UserError
+from hdfs_tools.places import whole_file
 from hdfs_tools.streams import as_file
 from pydoop_jobs.formats.parts import SIDE_FOLDER
 from pydoop_jobs.formats.printing import print_pair
@@ -32,6 +33,7 @@ from pydoop_jobs.worker import profiling, reports
 from pydoop_jobs.worker.mapping import MapTask, Split
 from pydoop_jobs.worker.reducing import run_reduce
 from pydoop_jobs.worker.task import Task
+from pydoop_jobs.worker.watching import watched
 
 SECRET_LOCATION = "hadoop.pipes.shared.secret.location"
 MESSAGE_BYTES = 1 << 20  # Java holds a message whole, twice.
@@ -138,10 +140,18 @@ class Attempt:
         self.host.conf |= {**self.orders.conf, REDUCERS: self.host.conf[REDUCERS]}
         os.environ.update(self.orders.program.options.get("env", {}))
         self.origins = self.orders.program.origins
-        with profiling.for_pydoop(self.host.conf):
+        with profiling.for_pydoop(self.host.conf), watched(self._doing, self._note_place):
             load(self.orders.program, self.work, self._run_task)
         assert self.task
         self.host.finish(self.task)
+
+    def _doing(self) -> str:
+        return self.task.doing() if self.task else "loading it"
+
+    def _note_place(self, seconds: int, where: str) -> None:
+        """Java passes it on."""
+        with whole_file(self.folder / "at") as file:
+            file.write(f"{seconds} {where}".encode(errors="backslashreplace"))
 
     def _run_task(self, job: Job) -> None:
         host = self.host
@@ -186,7 +196,7 @@ class Attempt:
             return json.dumps(place)
         if isinstance(failure, UserError):
             return str(failure)[-24_000:]
-        text = reports.describe(failure, self.task.doing() if self.task else "loading it")
+        text = reports.describe(failure, self._doing())
         return reports.with_own_paths(text, self.work, self.origins)
 
 

@@ -8,7 +8,7 @@ from pydoop.mapreduce.api import Reducer
 from pydoop_jobs.formats import counters
 from pydoop_jobs.worker.groups import Groups
 from pydoop_jobs.worker.parts import OrderedPart
-from pydoop_jobs.worker.task import Context, Task, brief
+from pydoop_jobs.worker.task import ReducingContext, Task, brief
 
 
 class PassOn(Reducer):
@@ -20,7 +20,7 @@ class PassOn(Reducer):
 def run_reduce(task: Task, number: int, blocks: Iterable[bytes]) -> None:
     """`blocks` hold sorted frames."""
     part = OrderedPart(task, suffix := f"r-{number:05d}")
-    context = Context(task, part.emit)
+    context = ReducingContext(task, "reducer", part.emit)
     reducer = task.create("reducer", task.step.reducer or PassOn, context)
     task.doing = lambda: f"reducing the key {context.key!r:.200}"
     groups = Groups(task.sampled("grouped", blocks))

@@ -6,6 +6,8 @@ import traceback
 from collections.abc import Mapping
 from pathlib import Path
 
+from pydoop_jobs.worker.hints import hint_for
+
 PACKAGE = Path(__file__).parents[1]
 MACHINERY = ("worker", "programs", "formats", "simulator")
 HIDDEN = (*(str(PACKAGE / name) for name in MACHINERY), "<frozen ", contextlib.__file__)
@@ -16,7 +18,8 @@ def describe(failure: BaseException, doing: str) -> str:
     summary = traceback.TracebackException.from_exception(failure)
     theirs = [frame for frame in summary.stack if not frame.filename.startswith(HIDDEN)]
     summary.stack = traceback.StackSummary.from_list(theirs)
-    return f"the job failed while {doing}\n" + "".join(summary.format()).rstrip()[-24_000:]
+    told = "".join(summary.format()).rstrip()[-24_000:]
+    return f"the job failed while {doing}\n{told}{hint_for(str(failure))}"
 
 
 def with_own_paths(report: str, folder: Path, origins: Mapping[str, str]) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 from pydoop_jobs.formats import counters
 from pydoop_jobs.formats.keys import BadKey, encode
 from pydoop_jobs.worker.groups import Collector, Groups
-from pydoop_jobs.worker.task import Context, Task
+from pydoop_jobs.worker.task import ReducingContext, Task
 
 MAPPER_BUFFER, COMBINER_BUFFER = 128 << 20, 1 << 20
 VALUES_A_BLOCK = 4096
@@ -27,7 +27,9 @@ class Shuffle:
         self.mapped = Collector(encode_key, MAPPER_BUFFER, lambda: weak.spill())
         self.combined = Collector(encode_key, COMBINER_BUFFER, lambda: weak._send(weak.combined))
         self.emit, self.emit_text = self.mapped.emit, self.mapped.emit_text
-        self.context = Context(task, self.combined.emit, self.combined.emit_text)
+        self.context = ReducingContext(
+            task, "combiner", self.combined.emit, self.combined.emit_text
+        )
         self.combiner = None
         if step.combiner and task.combiner_runs:
             self.combiner = task.create("combiner", step.combiner, self.context)

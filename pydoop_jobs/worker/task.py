@@ -44,6 +44,14 @@ class Host(Protocol):
     def reading(self, name: str) -> None: ...
 
 
+class Watcher(Protocol):
+    """Sees every pair, for `trace`."""
+
+    def read(self, name: str, records: Iterable[tuple[Any, ...]]) -> None: ...
+
+    def emitted(self, role: str, context: "Context", key: Any, value: Any) -> None: ...
+
+
 @dataclass
 class Task:
     job: Job
@@ -57,7 +65,7 @@ class Task:
     skip_bad: bool = False
     encoding: str | None = None  # What `--encoding` named.
     combiner_runs: int = 1  # The simulation changes this, to see whether the answer changes.
-    watch: Callable[[Emit], Emit] | None = None
+    watcher: Watcher | None = None
     keeps_types: bool = False  # Whether its lines are a result's, whose pairs may be wanted again.
     maps_plainly: bool = False  # Whether a mapper's `map` is used, and not its `map_block`.
 
@@ -135,17 +143,26 @@ class Context(api.Context):
 
     key: Any = None
     value: Any = None
-    values: Any = None
     emit: Any = None
     held: Pairs | None = None
 
-    def __init__(self, task: Task, emit: Emit, emit_text: Emit | None = None) -> None:
-        self.task = task
+    def __init__(self, task: Task, role: str, emit: Emit, emit_text: Emit | None = None) -> None:
+        self.task, self.role = task, role
+        if task.watcher:
+            emit, emit_text = self._watched(task.watcher, emit), None
         self.emit = emit
         self.emit_text = emit_text or (lambda key, value: emit(str(key), str(value)))
         self.input_name: str | None = None
         self.settings = task.settings
         self.split: api.FileSplit | None = None
+
+    def _watched(self, watcher: Watcher, inner: Emit) -> Emit:
+        def emit(key: Any, value: Any) -> None:
+            inner(key, value)
+            watcher.emitted(self.role, self, key, value)
+
+        emit.__qualname__ = "context.emit"
+        return emit
 
     def hold(self) -> None:
         """From now on, pairs wait for `release`."""
@@ -221,3 +238,20 @@ class Context(api.Context):
     def get_default_work_file(self, extension: str = "") -> str:
         kind = "m" if self.task.conf.get_bool("mapreduce.task.ismap") else "r"
         return f"{self.get_work_path()}/part-{kind}-{self.get_task_partition():05d}{extension}"
+
+
+class MappingContext(Context):
+    @property
+    def values(self) -> Any:
+        raise AttributeError("a mapper gets one record at a time: write context.value")
+
+
+class ReducingContext(Context):
+    values: Any = None
+
+    @property
+    def value(self) -> Any:
+        raise AttributeError(
+            f"a {self.role} gets all of a key's values at once, in context.values: "
+            "write `for value in context.values`"
+        )

@@ -28,7 +28,10 @@ import org.apache.hadoop.mapreduce.CounterGroup;
 import org.apache.hadoop.mapreduce.Counters;
 import org.apache.hadoop.mapreduce.Job;
 import org.apache.hadoop.mapreduce.JobStatus;
+import org.apache.hadoop.mapreduce.TIPStatus;
 import org.apache.hadoop.mapreduce.TaskCompletionEvent;
+import org.apache.hadoop.mapreduce.TaskReport;
+import org.apache.hadoop.mapreduce.TaskType;
 import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
 
 /**
@@ -37,6 +40,7 @@ import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
  */
 public final class Driver {
   private static final long LONGEST_POLL_MS = 500;
+  private static final int POLLS_A_LOOK = 10;
   private static final ExecutorService JOBS = Executors.newSingleThreadExecutor();
   private static final ExecutorService WRITES = Executors.newSingleThreadExecutor();
   private static final AtomicInteger UNFINISHED = new AtomicInteger(); // A failure stays so.
@@ -143,6 +147,15 @@ public final class Driver {
     return job;
   }
 
+  /** A task that stays at one record says so in its status. */
+  private static void passOnPlaces(Job job, TaskType type) throws IOException, InterruptedException {
+    for (TaskReport task : job.getTaskReports(type)) {
+      if (task.getCurrentStatus() == TIPStatus.RUNNING && task.getState().contains(Events.MARKER)) {
+        Events.send("diagnostics", task.getState());
+      }
+    }
+  }
+
   private static boolean run(Job job) throws Exception {
     synchronized (Driver.class) {
       job.submit();
@@ -150,6 +163,7 @@ public final class Driver {
     }
     Events.send("started", job.getJobID());
     int seen = 0;
+    int polls = 0;
     JobStatus status;
     long started = System.nanoTime();
     long shortest = job.getConfiguration().getLong("pydoop.jobs.poll.ms", LONGEST_POLL_MS);
@@ -165,6 +179,9 @@ public final class Driver {
             || event.getStatus() == TaskCompletionEvent.Status.TIPFAILED) {
           Events.send("diagnostics", String.join("\n", job.getTaskDiagnostics(event.getTaskAttemptId())));
         }
+      }
+      if (!isLocal(job) && status.getState() == JobStatus.State.RUNNING && ++polls % POLLS_A_LOOK == 0) {
+        passOnPlaces(job, status.getMapProgress() < 1 || status.getReduceProgress() == 0 ? TaskType.MAP : TaskType.REDUCE);
       }
     } while (!status.isJobComplete());
     running = null;

@@ -1,0 +1,1 @@
+"""Marks the jobs of a class against a solution."""

@@ -1,0 +1,68 @@
+"""Whether an output is the solution's, and what to tell the student if it is not."""
+
+import math
+import re
+from collections import Counter, defaultdict
+
+NEAR = 200  # How many lines of the same shape are tried for a line's match.
+FLOAT = re.compile(r"(?<![\w.:])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?(?![\w:]|\.\d)")
+
+
+def _same(wanted: str, got: str, tolerance: float) -> bool:
+    """Whole numbers must be equal, and all else but the numbers."""
+    if _shape(wanted) != _shape(got):
+        return False
+    return all(
+        one == other
+        or (
+            not (one + other).replace("-", "").isdecimal()
+            and math.isclose(float(one), float(other), rel_tol=tolerance, abs_tol=tolerance / 1000)
+        )
+        for one, other in zip(FLOAT.findall(wanted), FLOAT.findall(got), strict=True)
+    )
+
+
+def _unmatched(wanted: list[str], got: list[str], tolerance: float) -> tuple[list[str], list[str]]:
+    """The lines that are missing, and those that are extra."""
+    exact = Counter(wanted) & Counter(got)
+    alike: dict[str, list[str]] = defaultdict(list)
+    for line in sorted((Counter(got) - exact).elements(), key=_numbers, reverse=True):
+        alike[_shape(line)].append(line)
+    missing = []
+    for line in sorted((Counter(wanted) - exact).elements(), key=_numbers):
+        others = alike[_shape(line)]
+        near = range(len(others) - 1, max(-1, len(others) - 1 - NEAR), -1)
+        if (at := next((at for at in near if _same(line, others[at], tolerance)), None)) is None:
+            missing.append(line)
+        else:
+            del others[at]
+    return missing, [line for lines in alike.values() for line in reversed(lines)]
+
+
+def _shape(line: str) -> str:
+    return FLOAT.sub("0", line)
+
+
+def _numbers(line: str) -> list[float]:
+    return list(map(float, FLOAT.findall(line)))
+
+
+def _key(line: str) -> str:
+    return line.partition("\t")[0]
+
+
+def difference(expected: str, output: str, *, ordered: bool, tolerance: float) -> str | None:
+    wanted, got = (text.split("\n")[:-1] for text in (expected, output))
+    missing, extra = _unmatched(wanted, got, tolerance)
+    if missing:
+        for line in extra:
+            if _key(line) == _key(missing[0]):
+                return f"your output has {line!r:.200} where it should have {missing[0]!r:.200}"
+        also = f", and has {extra[0]!r:.200}, which it should not" if extra else ""
+        return f"your output lacks the line {missing[0]!r:.200}{also}"
+    if extra:
+        return f"your output has a line too many: {extra[0]!r:.200}"
+    for number, (one, other) in enumerate(zip(wanted, got, strict=True), 1) if ordered else ():
+        if not _same(one, other, tolerance):
+            return f"the order is wrong: line {number} is {other!r:.200}, and not {one!r:.200}"
+    return None

@@ -1,0 +1,26 @@
+"""A report as text."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from hdfs_tools.console import counted
+from pydoop_jobs.report.facts import steps_of
+
+SHOWN_REDUCERS = 16
+
+
+def lines(manifest: dict[str, Any]) -> Iterator[str]:
+    yield f"{manifest['job']} on {manifest['input']}"
+    for number, step in enumerate(steps_of(manifest), 1):
+        tasks = f"{counted(len(step.maps), 'map task')}, {counted(len(step.reducers), 'reducer')}"
+        yield f"Step {number}: {tasks}, {step.seconds:.1f} s"
+        yield from (f"  {name} = {amount:,}" for _, name, amount in step.rows)
+        if step.saving:
+            yield f"  {step.saving}"
+        if 1 < len(step.reducers) <= SHOWN_REDUCERS:
+            yield f"  Pairs a reducer: {', '.join(f'{task.load:,}' for task in step.reducers)}"
+        if hottest := ", ".join(f"{key!r} ({count:,})" for key, count, _ in step.hottest()):
+            yield f"  Keys with the most values: {hottest}"
+        yield from (f"  * {finding}" for finding in step.findings())
+    if "failure" in manifest:
+        yield f"Failed: {manifest['failure']}"

@@ -1,0 +1,23 @@
+"""Tells the user of tasks that stay at one record."""
+
+from hdfs_tools.console import say
+from pydoop_jobs.worker.watching import LONG, described
+
+
+class Stalls:
+    def __init__(self) -> None:
+        self.latest: dict[str, str] = {}  # By task.
+        self.told: set[str] = set()
+
+    def note(self, task: str, seconds: int, where: str) -> None:
+        self.latest[task] = described(seconds, where) if seconds else ""
+        if seconds >= LONG and task not in self.told:
+            self.told.add(task)
+            say(f"{self.latest[task]}\nIf that is a loop with no end, Ctrl-C stops the job.")
+
+    def __enter__(self) -> "Stalls":
+        return self
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        for place in filter(None, self.latest.values()) if kind is KeyboardInterrupt else ():
+            say(place)

@@ -1,0 +1,1 @@
+"""The workbench: pages over the command line's own tasks."""

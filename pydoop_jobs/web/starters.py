@@ -1,0 +1,69 @@
+"""What a new job can start from."""
+
+import ast
+import re
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+from hdfs_tools.errors import UserError
+from pydoop_jobs.programs.loading import built_in
+from pydoop_jobs.programs.preparing import DATA
+from pydoop_jobs.web.folder import Folder
+
+HERE = Path(__file__).parent
+EXAMPLES = HERE.parents[1] / "examples"  # A checkout has them.
+TYPED = "7:1\tthe whale and the sea\n7:2\tthe ship\n8:1\tsea and ship\n"
+
+
+class Starter(NamedTuple):
+    about: str
+    files: dict[str, Path]  # By role.
+    options: str = ""  # As on the command line.
+
+
+def _of(file: Path) -> Starter:
+    about = ast.get_docstring(ast.parse(file.read_bytes())) or ""
+    options = re.search(r"^ *(--input examples/.*|--input \w+=examples/.*)", about, re.M)
+    return Starter(about.partition("\n")[0], {"job": file}, options[1] if options else "")
+
+
+def _pair(folder: str, about: str) -> Starter:
+    roles = ("mapper", "reducer")
+    return Starter(about, {role: HERE / f"starters/{folder}/{role}.py.template" for role in roles})
+
+
+def starters() -> dict[str, Starter]:
+    first = HERE.parent / "tasks/templates/job.py.template"
+    return {
+        "classes": Starter(
+            "Mapper and Reducer classes that count words by length.", {"job": first}
+        ),
+        "functions": _pair("functions", "WebMapReduce's two functions, which make an index."),
+        "scripts": _pair("scripts", "Two Streaming scripts that count words."),
+        **{name: _of(file) for name, file in built_in().items()},
+        **{file.stem.replace("_", "-"): _of(file) for file in sorted(EXAMPLES.glob("*.py"))},
+    }
+
+
+def start(folder: Folder, name: str, chosen: str) -> dict[str, str]:
+    """Copies it into a new folder. Gives the editor's fields."""
+    if not re.fullmatch(r"\w[\w-]{0,63}", name):
+        raise UserError(f"{name!r}: a job's name takes letters, digits, _ and -")
+    if (starter := starters().get(chosen)) is None:
+        raise UserError(f"there is no example called {chosen!r}")
+    if (home := folder.path(name)).exists():
+        raise UserError(f"{name} exists: choose another name")
+    home.mkdir()
+    fields = {role: f"{name}/{role}.py" for role in starter.files}
+    for role, file in starter.files.items():
+        shutil.copyfile(file, home / f"{role}.py")
+    (home / "input.txt").write_text(TYPED)
+    if starter.options:
+        shutil.copytree(EXAMPLES / "data", home / "data")
+        flags = re.findall(r"--(\w+) (.*?)(?= --|$)", starter.options.replace("examples", name))
+        return fields | dict(flags)
+    if sample := next(DATA.glob(f"{chosen}.*"), None):
+        shutil.copyfile(sample, home / sample.name)
+        fields["input"] = f"{name}/{sample.name}"
+    return fields

@@ -1,0 +1,60 @@
+"""Notices that a task stays at one record, and where in the job's own code it is."""
+
+import contextlib
+import linecache
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from types import FrameType
+
+LONG = 10  # Seconds on one record, after which the user is told.
+OURS = Path(__file__).parents[2]
+NOT_THE_JOBS = (
+    f"{OURS}/pydoop_jobs/",
+    f"{OURS}/hdfs_tools/",
+    os.path.dirname(os.__file__),
+    "<frozen",
+)
+TASKS = tuple(f"{OURS}/pydoop_jobs/worker/{name}.py" for name in ("mapping", "reducing"))
+
+
+def is_own(file: str) -> bool:
+    return not file.startswith(NOT_THE_JOBS) and "-packages/" not in file
+
+
+def own_line(frame: FrameType | None) -> str:
+    """The innermost line of the job's own code. Empty if there is none, or under a debugger."""
+    while frame and (file := frame.f_code.co_filename) not in TASKS and "/bdb.py" not in file:
+        if is_own(file):
+            text = linecache.getline(file, frame.f_lineno or 0).strip()
+            return f"{os.path.basename(file)}, line {frame.f_lineno}: {text:.200}"
+        frame = frame.f_back
+    return ""
+
+
+def described(seconds: int, where: str) -> str:
+    return f"For {seconds} s a task has been {where}"
+
+
+@contextlib.contextmanager
+def watched(doing: Callable[[], str], tell: Callable[[int, str], None]) -> Iterator[None]:
+    """`tell` gets the seconds on one record and the place, each second, and 0 once it moves on."""
+    task, ended = threading.get_ident(), threading.Event()
+
+    def watch() -> None:
+        before, seconds = "", 0
+        while not ended.wait(1):
+            with contextlib.suppress(Exception):  # The task changes what `doing` reads.
+                line, now = own_line(sys._current_frames()[task]), doing()
+                was, seconds = seconds, (seconds + 1) * (now == before and bool(line))
+                before = now
+                if seconds or was:
+                    tell(seconds, f"{now}\n  {line}")
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
