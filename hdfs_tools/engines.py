@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from hdfs_tools.errors import UserError
@@ -63,6 +63,12 @@ def cluster_command(name: str = "hadoop") -> str:
     return command
 
 
+@lru_cache(maxsize=1)
+def _client(conf: Path, _daemon: int | None, _process: int) -> Hdfs:
+    """One serves a whole loop of jobs, since a client never closes its connection."""
+    return Hdfs(conf)
+
+
 @contextmanager
 def connect(engine: str | None, *, to_run_jobs: bool = False) -> Iterator[Hadoop]:
     engine = choose(engine)
@@ -80,7 +86,8 @@ def connect(engine: str | None, *, to_run_jobs: bool = False) -> Iterator[Hadoop
         os.environ.pop(name, None)
     sandbox = Sandbox()
     with sandbox.in_use(yarn=to_run_jobs and engine == "yarn"):
-        yield Hadoop(engine, sandbox.conf, Hdfs(sandbox.conf), sandbox.pid("hdfs"))
+        pid = sandbox.pid("hdfs")
+        yield Hadoop(engine, sandbox.conf, _client(sandbox.conf, pid, os.getpid()), pid)
 
 
 class Connection(ExitStack):

@@ -3,6 +3,7 @@
 import inspect
 import io
 import linecache
+import marshal
 import pickle
 import sys
 import sysconfig
@@ -34,7 +35,8 @@ class Packer(cloudpickle.Pickler):
     def reducer_override(self, item: Any) -> Any:
         if isinstance(item, CodeType):
             self.sources[item.co_filename] = linecache.getlines(item.co_filename)
-        elif isinstance(item, ModuleType):
+            return marshal.loads, (marshal.dumps(item),)  # cloudpickle drops the file's name.
+        if isinstance(item, ModuleType):
             self.modules.add(item.__name__)
         elif inspect.isclass(item) or inspect.isroutine(item):
             self.modules.add(getattr(item, "__module__", None) or "")

@@ -96,7 +96,7 @@ class RunMapper(Mapper):
                 lines = self._combined(lines)
             if combines:
                 task.counters.update({COMBINE_INPUT: mapped, COMBINE_OUTPUT: len(lines)})
-            in_order = task.watch or not task.reducers
+            in_order = task.watcher or not task.reducers
             for pair in (
                 zip(lines, itertools.repeat(1)) if in_order else collections.Counter(lines).items()
             ):

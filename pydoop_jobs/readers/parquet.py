@@ -23,6 +23,9 @@ class _Ranges(io.RawIOBase):
     def __init__(self, size: int, read: Callable[[int, int], bytes]) -> None:
         self.size, self._read, self.position = size, read, 0
 
+    def readable(self) -> bool:
+        return True
+
     def seekable(self) -> bool:
         return True
 

@@ -105,6 +105,7 @@ class Publication:
                 hdfs.delete(run.staging)
                 if not self.is_published:
                     hdfs.delete(self.side)
+                    hdfs.delete(run.record(hdfs))
 
     def _keep_side_data(self, last: ResultFolder, skipped: Path, about: dict[str, Any]) -> None:
         hdfs = self.hdfs

@@ -112,6 +112,7 @@ def test_trace_shows_each_stage_and_starts_no_hadoop(newcomer):
     assert re.split(r"==.*\n", shown) == [
         "",
         "a\t1\nman\t1\na\t1\n",
+        "a\t2\nman\t1\n",
         "a\t[2]\nman\t[1]\n",
         "a\t2\nman\t1\n",
     ]
@@ -120,7 +121,9 @@ def test_trace_shows_each_stage_and_starts_no_hadoop(newcomer):
 
 def test_breakpoint_works_in_trace(user):
     job = user.job(
-        MEAN.format(combiner=None).replace("values = list", "breakpoint(); values = list")
+        MEAN.format(combiner=None).replace(
+            "values = list", "breakpoint()\n" + " " * 12 + "values = list"
+        )
     )
     book = user.write("1.txt", "4")
     done = user.invoke("trace", "--job", job, "--input", book, stdin=b"p context.key * 2\nc\n")

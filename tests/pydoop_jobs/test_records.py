@@ -127,7 +127,11 @@ def test_a_workbook_with_a_hidden_copy_and_a_call_at_midnight():
         ),
         ("hostcount", "END: 1.0 1.2.ADU: 1.0 1.2.3.4.5 > 1.2.3.4.5 9 SEQ\n", "two records share"),
         ("covid-spikes", "place,date\n", "no header with the columns location.name"),
-        ("covid-spikes", CASES + '"A\nB",2020-01-01\nA,soon\n', "line 4: in the column events.confirmed.date, 'soon' is not a date"),
+        (
+            "covid-spikes",
+            CASES + '"A\nB",2020-01-01\nA,soon\n',
+            "line 4: in the column events.confirmed.date, 'soon' is not a date",
+        ),
         ("covid-spikes", CASES + "A,2020-01-01,x\n", "line 2: the header has 2 fields"),
         ("covid-spikes", CASES + 'A,"2020-01-01\n', "line 2: a quotation mark opens"),
         ("covid-spikes", CASES + "A,03/04/2020\n", "line 2: .*--set date_order=dmy"),

@@ -75,8 +75,11 @@ def test_a_failed_job_has_a_report(user):
 
 
 def test_trace_shows_each_map_task_and_its_combiner(user):
-    job, text = user.job(COUNT.format("Sum")), user.write("1.txt", "a a\na b\n")
-    shown = user.invoke("trace", "--job", job, "--input", text, "--set", "mapreduce.job.maps=2")
+    job, text = (
+        user.job(COUNT.format("Sum")),
+        [user.write("1.txt", "a a\n"), user.write("2.txt", "a b\n")],
+    )
+    shown = user.invoke("trace", "--job", job, "--input", *text, "--set", "mapreduce.job.maps=2")
     assert shown.stdout.splitlines() == [
         *("== Map task 0 emitted", "a\t1", "a\t1", "== Map task 0's combiner emitted", "a\t2"),
         *("== Map task 1 emitted", "a\t1", "b\t1", "== Map task 1's combiner emitted"),

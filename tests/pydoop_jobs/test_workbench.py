@@ -19,7 +19,7 @@ from pydoop_jobs.web.starters import starters
 from tests.support import finish
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 HOSTILE = "<img/src=x/onerror=alert(1)><script>alert(2)</script>"
 
 
