@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -150,6 +151,24 @@ class Suites:
         (lines := self.folder / "lines").write_bytes(TWO_LINES)
         trace = [*INVOKE, "trace", "--job", "index", "--input", str(lines)]
         yield "`trace` on two lines", self.race({OURS: lambda _: trace, "`submit`": submit}, [OURS])
+
+    def grading(self) -> Races:
+        (cases := self.folder / "cases").mkdir()
+        for number in (1, 2, 3):
+            (cases / f"{number}.txt").write_bytes(b"the whale and the sea\nthe ship\n" * number)
+        solution = PEERS / "plain_wordcount.py"
+        copies = [shutil.copy(solution, self.folder / f"s{number}.py") for number in range(100)]
+        grade = [*INVOKE, "grade", *map(str, copies), f"--solution={solution}", f"--cases={cases}"]
+        java = self.peers.java("wordcount", self.inputs.two_lines())
+        twenty = " && ".join(shlex.join(java(f"{OUTPUT}/{number}")) for number in range(20))
+        contenders: dict[str, Command] = {OURS: lambda _: grade}
+        contenders["20 two-line Java jobs"] = lambda _: ["sh", "-c", twenty]
+
+        def all_pass(_hdfs: Hdfs, printed: bytes) -> object:
+            return printed.count(b"3/3 ") == len(copies)
+
+        races = self.race(contenders, ["20 two-line Java jobs"], all_pass)
+        yield "`grade`, 100 submissions on 3 cases", races
 
     def vocabulary(self) -> Races:
         source = self.inputs.wide_vocabulary()

@@ -1,16 +1,20 @@
 """Which Hadoop a command talks to."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from hdfs_tools.cluster.installation import is_a_sandboxes
 from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import Hdfs
 from hdfs_tools.sandbox.daemons import Sandbox
+
+if TYPE_CHECKING:
+    from hdfs_tools.cluster.files import ClusterFiles
 
 ENGINE_VARIABLE = "PYDOOP_JOBS_ENGINE"
 DESCRIPTIONS = {
@@ -26,6 +30,7 @@ class Hadoop:
     conf: Path
     hdfs: Hdfs
     sandbox_pid: int | None = None
+    cluster: "ClusterFiles | None" = None
 
     def require_alive(self) -> None:
         """A job would notice only at its next read or write, which may be far off."""
@@ -33,13 +38,9 @@ class Hadoop:
             raise UserError("the sandbox stopped while the job was running: run the job again")
 
 
-def _is_a_sandboxes(folder: Path) -> bool:
-    return all((folder.parent / name).exists() for name in ("format", "run", "conf"))
-
-
 def cluster_conf() -> Path | None:
     named = os.environ.get("HADOOP_CONF_DIR")
-    if not named or _is_a_sandboxes(Path(named)):
+    if not named or is_a_sandboxes(Path(named)):
         return None
     return None if Path(named).resolve() == Sandbox().conf.resolve() else Path(named)
 
@@ -49,18 +50,6 @@ def choose(engine: str | None) -> str:
     if engine not in DESCRIPTIONS:
         raise UserError(f"--engine is {engine!r}; it takes {', '.join(DESCRIPTIONS)}")
     return engine
-
-
-def cluster_command(name: str = "hadoop") -> str:
-    """The user's own `hadoop`, or another of its commands."""
-    folders = [
-        f"{home}/bin" for home in [os.environ.get("HADOOP_HOME")] if home
-    ] + os.get_exec_path()
-    theirs = [folder for folder in folders if not _is_a_sandboxes(Path(folder))]
-    command = shutil.which(name, path=os.pathsep.join(theirs))
-    if command is None:
-        raise UserError(f"the cluster's `{name}` is neither on PATH nor in HADOOP_HOME/bin")
-    return command
 
 
 @lru_cache(maxsize=1)
@@ -79,7 +68,9 @@ def connect(engine: str | None, *, to_run_jobs: bool = False) -> Iterator[Hadoop
                 "HADOOP_CONF_DIR must name the folder of your cluster's core-site.xml; "
                 "--engine local uses the sandbox"
             )
-        yield Hadoop(engine, conf, Hdfs(conf))
+        from hdfs_tools.cluster.files import ClusterFiles
+
+        yield Hadoop(engine, conf, files := ClusterFiles(conf), cluster=files)
         return
     # These would make the sandbox's owner a stranger to it.
     for name in ("HADOOP_USER_NAME", "HADOOP_PROXY_USER", "HADOOP_TOKEN_FILE_LOCATION"):

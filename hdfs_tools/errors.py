@@ -6,6 +6,38 @@ import re
 FULL_DISK = re.compile(
     "No space left|Out of space|could only be written to 0|Resources are low|valid local directory"
 )
+# What else Hadoop says, and what that means.
+CAUSES = {
+    r"Kerberos tgt|GSS initiate failed|cannot authenticate via|Ticket expired": (
+        "you have no Kerberos ticket, or it has expired: run kinit"
+    ),
+    r"(?:DiskSpace|NameSpace) quota .*?of (?:directory )?(\S+) is exceeded": (
+        r"the quota of hdfs:\1 is used up: remove some files, or ask for more"
+    ),
+    r"beyond (?:the 'PHYSICAL'|physical) memory limit.*?Current usage: (\S+ \w+) of (\S+ \w+)": (
+        r"YARN killed a container that used \1 of its \2 of memory: raise "
+        "mapreduce.map.memory.mb or mapreduce.reduce.memory.mb with --set"
+    ),
+    r"unknown queue: (\S+)|[Qq]ueue (\S+) (?:does not|doesn't) exist": (
+        r"YARN has no queue \1\2: name yours with --set mapreduce.job.queuename=NAME"
+    ),
+    r"class file versions up to 5[0-4]|Unsupported major\.minor|Unrecognized option: --add-opens": (
+        "the nodes' Java is older than 11: name a newer one with JAVA_HOME=... in each of "
+        "yarn.app.mapreduce.am.env, mapreduce.map.env and mapreduce.reduce.env"
+    ),
+    FULL_DISK.pattern: "the disk is full",
+}
+
+
+def known_cause(message: str) -> str | None:
+    found = ((re.search(pattern, message), meaning) for pattern, meaning in CAUSES.items())
+    return next((match.expand(meaning) for match, meaning in found if match), None)
+
+
+def hadoops_cause(message: str) -> str:
+    first = message.strip().split("\n")[0]
+    bare = re.sub(r"^(?:[\w.$]+(?:Exception|Error)(?:\([\w.]+\))?: )+", "", first)[:1000]
+    return known_cause(message) or bare
 
 
 class UserError(Exception):

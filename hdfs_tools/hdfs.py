@@ -1,5 +1,9 @@
-"""HDFS from Python. It starts no JVM, so it is quick and a process that uses it may fork."""
+"""HDFS from Python. For the sandbox it starts no JVM, so it is quick.
 
+A path is absolute. Only on a file system other than the default one does it start with a scheme.
+"""
+
+import itertools
 import posixpath
 import re
 import secrets
@@ -7,35 +11,44 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 from xml.etree import ElementTree
 
-from hdfs_native import Client, FileStatus, WriteOptions
+from hdfs_native import Client, WriteOptions
 
-from hdfs_tools.errors import FULL_DISK, UserError
+from hdfs_tools.errors import UserError, hadoops_cause
 from hdfs_tools.streams import as_file
 
 OWN_FOLDER = ".pydoop-jobs"  # In the user's home, for caches and the record of runs.
 WRITERS = 32  # Closing a file waits 0.4 s for the NameNode, so many are written at once.
 SMALL = 2 << 20
 SMALL_WRITERS = 192
+ELSEWHERE = re.compile(r"[a-z][a-z0-9+.-]+://[^/]*|file:")
 
 
 class HdfsError(UserError):
     pass
 
 
+class Status(NamedTuple):
+    path: str
+    isdir: bool
+    length: int
+    modification_time: int  # In milliseconds.
+    blocksize: int
+    replication: int
+    owner: str
+
+
 @contextmanager
-def _explained(action: str) -> Iterator[None]:
+def explained(action: str) -> Iterator[None]:
     try:
         yield
     except (RuntimeError, OSError) as failure:
         # An error of the NameNode's comes with its class and its stack.
         remote = re.search(r'RPCError\("[^"]*", "(.*?)(\\n|"\)$)', str(failure))
-        cause = remote[1] if remote else str(failure).split("\n")[0] or type(failure).__name__
-        if FULL_DISK.search(str(failure)):
-            cause = "the disk is full"
-        elif cause.startswith("DataTransferError") and action.startswith("write"):
+        cause = hadoops_cause(remote[1] if remote else str(failure)) or type(failure).__name__
+        if cause.startswith("DataTransferError") and action.startswith("write"):
             cause = "the DataNode has stopped, or its disk is full"
         raise HdfsError(f"cannot {action}: {cause}") from failure
 
@@ -44,83 +57,72 @@ def _plainly(address: str) -> str:
     return address.lower().replace("//localhost", "//127.0.0.1").removesuffix(":8020")
 
 
+def _named(path: str) -> str:
+    return path if ELSEWHERE.match(path) else f"hdfs:{path}"
+
+
+def is_valid(path: str) -> bool:
+    """Hadoop allows no colon in a name."""
+    return ":" not in path[found.end() if (found := ELSEWHERE.match(path)) else 0 :]
+
+
 class Hdfs:
+    """The sandbox's. A subclass for other file systems replaces the private methods."""
+
     def __init__(self, conf_dir: Path) -> None:
         self.conf_dir = conf_dir
+        site = ElementTree.parse(conf_dir / "core-site.xml")
+        self.address = site.findtext("property[name='fs.defaultFS']/value", "")
         # With no standby to fail over to, the client would retry a dead NameNode for minutes.
-        config = (
-            {} if self._setting("dfs.nameservices") else {"dfs.client.failover.max.attempts": "1"}
-        )
-        with _explained(f"use the HDFS that {conf_dir} describes"):
-            self.client = Client(config=config, config_dir=str(conf_dir))
-
-    def _setting(self, name: str, file: str = "hdfs-site.xml") -> str | None:
-        if not (site := self.conf_dir / file).exists():
-            return None
-        try:
-            return ElementTree.parse(site).findtext(f"property[name='{name}']/value")
-        except ElementTree.ParseError as mistake:
-            raise UserError(f"{site}: {mistake}") from None
-
-    @cached_property
-    def address(self) -> str:
-        return (self._setting("fs.defaultFS", "core-site.xml") or "").strip().rstrip("/")
+        config = {"dfs.client.failover.max.attempts": "1"}
+        with explained(f"use the HDFS that {conf_dir} describes"):
+            self.client: Any = Client(config=config, config_dir=str(conf_dir))
 
     @cached_property
     def home(self) -> str:
-        """The NameNode knows the user's short name, whether it comes from a login or Kerberos."""
-        with _explained("reach HDFS"):
+        with explained("reach HDFS"):
             if not self.status(OWN_FOLDER):
                 self.client.mkdirs(OWN_FOLDER, 0o700, create_parent=True)
-            user = self.client.get_file_info(OWN_FOLDER).owner
-        return posixpath.join((self._setting("dfs.user.home.dir.prefix") or "/user").strip(), user)
+            return f"/user/{self.client.get_file_info(OWN_FOLDER).owner}"
 
     def absolute(self, path: str) -> str:
-        """`path` may be relative to the user's home, or start with `hdfs:` or `hdfs://host`."""
-        if other := re.match(r"[a-z][a-z0-9+.-]+://[^/]*|file:", path):
-            if other[0] != "hdfs://" and _plainly(other[0]) != _plainly(self.address):
-                raise UserError(
-                    f"{path} names another file system than the one in use, {self.address}: "
-                    f"for a path in this one, leave out {other[0]}"
-                )
+        """`path` may be relative to the user's home, or start with `hdfs:` or with a scheme."""
+        if other := ELSEWHERE.match(path):
             path = path[other.end() :] or "/"
+            if other[0] != "hdfs://" and _plainly(other[0]) != _plainly(self.address):
+                return self._elsewhere(other[0], path)
         path = path.removeprefix("hdfs:")
         return "/" + posixpath.normpath(posixpath.join(self.home, path)).lstrip("/")
 
     def shown(self, path: str) -> str:
-        return "hdfs:" + path.removeprefix(f"{self.home}/")
+        return _named(path.removeprefix(f"{self.home}/"))
 
-    def status(self, path: str) -> FileStatus | None:
-        if ":" in path:  # HDFS allows none in a name.
-            return None
-        with _explained(f"look at hdfs:{path}"):
-            try:
-                return self.client.get_file_info(path)
-            except FileNotFoundError:
-                return None
+    def renames_at_once(self, path: str) -> bool:
+        """An object store copies a folder's files one by one instead."""
+        return (path if ELSEWHERE.match(path) else self.address).startswith("hdfs:")
 
-    def children(self, folder: str, *, recursive: bool = False) -> list[FileStatus]:
-        with _explained(f"list hdfs:{folder}"):
-            try:
-                return sorted(self.client.list_status(folder, recursive), key=lambda s: s.path)
-            except FileNotFoundError:
-                return []
+    def status(self, path: str) -> Status | None:
+        with explained(f"look at {_named(path)}"), suppress(FileNotFoundError):
+            return self._status(path) if is_valid(path) else None
+        return None
 
-    def glob(self, pattern: str) -> list[FileStatus]:
+    def children(self, folder: str, *, recursive: bool = False) -> list[Status]:
+        with explained(f"list {_named(folder)}"), suppress(FileNotFoundError):
+            return sorted(self._list(folder, recursive), key=lambda status: status.path)
+        return []
+
+    def glob(self, pattern: str) -> list[Status]:
         with suppress(RuntimeError, OSError):  # A local name need not be a valid pattern.
-            return self.client.glob_status(pattern)
+            return self._glob(pattern)
         return []
 
     def size(self, path: str) -> int:
-        with _explained(f"measure hdfs:{path}"):
-            return self.client.get_content_summary(path).length
+        with explained(f"measure {_named(path)}"):
+            return self._size(path)
 
     def pieces(self, path: str, start: int = 0, end: int | None = None) -> Iterator[bytes]:
-        with _explained(f"read hdfs:{path}"):
-            file = self.client.read(path)
-            end = file.size if end is None else min(end, file.size)
-            if start < end:
-                yield from file.read_range_stream(start, end - start)
+        with explained(f"read {_named(path)}"):
+            yield from self._read(path, start, end)
 
     def open(self, path: str) -> BinaryIO:
         return as_file(self.pieces(path))
@@ -129,21 +131,19 @@ class Hdfs:
         return b"".join(self.pieces(path, start, end))
 
     @contextmanager
-    def draft(self, path: str, pieces: Iterable[bytes], *, small: bool = False) -> Iterator[str]:
+    def draft(self, path: str, pieces: Iterable[bytes]) -> Iterator[str]:
         """A hidden file beside `path`, which is removed unless the caller renames it.
 
-        An open file reserves a whole block on disk, so a `small` one gets small blocks.
+        An open file reserves a whole block of disk and of quota, so a small one gets small blocks.
         """
         draft = posixpath.join(posixpath.dirname(path), f".{secrets.token_hex(6)}.partial")
-        action = f"write hdfs:{path}"
+        rest, first, size = iter(pieces), [], 0
+        while size <= SMALL and (piece := next(rest, None)) is not None:
+            first.append(piece)
+            size += len(piece)
         try:
-            with _explained(action):
-                file = self.client.create(draft, WriteOptions(block_size=SMALL if small else None))
-            for piece in pieces:
-                with _explained(action):
-                    file.write(piece)
-            with _explained(action):
-                file.close()
+            block = SMALL if size <= SMALL else None
+            self._write(draft, itertools.chain(first, rest), block, f"write {_named(path)}")
             yield draft
         finally:
             with suppress(HdfsError):
@@ -154,9 +154,9 @@ class Hdfs:
         with self.draft(path, pieces) as draft:
             self.rename(draft, path, overwrite=overwrite)
 
-    def write_once(self, path: str, pieces: Iterable[bytes], *, small: bool = False) -> None:
+    def write_once(self, path: str, pieces: Iterable[bytes]) -> None:
         """For a file named by its content, which another command may be writing too."""
-        with self.draft(path, pieces, small=small) as draft:
+        with self.draft(path, pieces) as draft:
             try:
                 self.rename(draft, path)
             except HdfsError:
@@ -164,13 +164,56 @@ class Hdfs:
                     raise
 
     def rename(self, old: str, new: str, *, overwrite: bool = False) -> None:
-        with _explained(f"create hdfs:{new}"):
-            self.client.rename(old, new, overwrite)
+        with explained(f"create {_named(new)}"):
+            self._rename(old, new, overwrite)
 
-    def make_folder(self, path: str, permission: int = 0o755) -> None:
-        with _explained(f"create hdfs:{path}"):
-            self.client.mkdirs(path, permission, create_parent=True)
+    def make_folder(self, path: str, permission: int | None = None) -> None:
+        with explained(f"create {_named(path)}"):
+            self._make_folder(path, permission)
 
-    def delete(self, path: str) -> None:
-        with _explained(f"remove hdfs:{path}"):
-            self.client.delete(path, recursive=True)
+    def delete(self, path: str, *, to_trash: bool = False) -> None:
+        """`to_trash` counts where the file system keeps one."""
+        with explained(f"remove {_named(path)}"):
+            self._delete(path, to_trash)
+
+    def _elsewhere(self, prefix: str, path: str) -> str:
+        raise UserError(
+            f"{prefix}{path} names another file system than the one in use, {self.address}: "
+            f"for a path in this one, leave out {prefix}"
+        )
+
+    def _status(self, path: str) -> Status:
+        return self.client.get_file_info(path)
+
+    def _list(self, folder: str, recursive: bool) -> list[Status]:
+        return list(self.client.list_status(folder, recursive))
+
+    def _glob(self, pattern: str) -> list[Status]:
+        return self.client.glob_status(pattern)
+
+    def _size(self, path: str) -> int:
+        return self.client.get_content_summary(path).length
+
+    def _read(self, path: str, start: int, end: int | None) -> Iterator[bytes]:
+        file = self.client.read(path)
+        end = file.size if end is None else min(end, file.size)
+        if start < end:
+            yield from file.read_range_stream(start, end - start)
+
+    def _write(self, path: str, pieces: Iterable[bytes], block: int | None, action: str) -> None:
+        with explained(action):
+            file = self.client.create(path, WriteOptions(block_size=block))
+        for piece in pieces:
+            with explained(action):
+                file.write(piece)
+        with explained(action):
+            file.close()
+
+    def _rename(self, old: str, new: str, overwrite: bool) -> None:
+        self.client.rename(old, new, overwrite)
+
+    def _make_folder(self, path: str, permission: int | None) -> None:
+        self.client.mkdirs(path, permission or 0o755, create_parent=True)
+
+    def _delete(self, path: str, to_trash: bool) -> None:
+        self.client.delete(path, recursive=True)

@@ -18,9 +18,7 @@ from hdfs_tools.errors import UserError
 from hdfs_tools.streams import as_file
 
 if TYPE_CHECKING:
-    from hdfs_native import FileStatus
-
-    from hdfs_tools.hdfs import Hdfs
+    from hdfs_tools.hdfs import Hdfs, Status
 
 PIECE = 1 << 20
 BOOKKEEPING = re.compile(
@@ -67,9 +65,21 @@ def is_bookkeeping(path: str) -> bool:
     return BOOKKEEPING.fullmatch(posixpath.basename(path)) is not None
 
 
+def is_remote(name: str) -> bool:
+    return name.startswith("hdfs:") or OTHER_SCHEME.match(name) is not None
+
+
+def require_whole(hdfs: "Hdfs", folder: str, paths: Iterable[str]) -> None:
+    """Where a folder appears file by file, a result's last is `_SUCCESS`."""
+    names = {posixpath.basename(path) for path in paths}
+    is_result = any(name.startswith(("part-", "_pydoop-jobs-")) for name in names)
+    if is_result and "_SUCCESS" not in names and not hdfs.renames_at_once(folder):
+        raise UserError(f"{hdfs.shown(folder)} has no _SUCCESS, so it may be only part of a result")
+
+
 def require_local(flag: str, name: str) -> str:
     """The path on this machine that a flag's value means."""
-    if name.startswith("hdfs:") or OTHER_SCHEME.match(name):
+    if is_remote(name):
         raise UserError(f"{flag} {name}: it takes a path on this machine")
     return os.path.expanduser(re.sub(r"^file:(//(?=/))?", "", name))
 
@@ -85,22 +95,20 @@ def local_file(name: str) -> SourceFile:
     return SourceFile(name, os.path.realpath(name), status.st_size, stamp)
 
 
-def hdfs_file(hdfs: "Hdfs", status: "FileStatus") -> SourceFile:
+def hdfs_file(hdfs: "Hdfs", status: "Status") -> SourceFile:
     stamp = f"{status.length}-{status.modification_time}"
     return SourceFile(hdfs.shown(status.path), status.path, status.length, stamp, hdfs)
 
 
 def _local_matches(spec: str) -> list[str]:
-    if spec.startswith("hdfs:"):
+    if is_remote(spec):
         return []
-    if OTHER_SCHEME.match(spec):
-        raise UserError(f"{spec}: only this machine's disk and HDFS can be read")
     path = require_local("--input", spec)
     return [path] if os.path.lexists(path) else _visible(sorted(glob.glob(path)))
 
 
-def _hdfs_matches(spec: str, hdfs: "Hdfs | None") -> "list[FileStatus]":
-    if hdfs is None or spec.startswith("file:"):
+def _hdfs_matches(spec: str, hdfs: "Hdfs | None") -> "list[Status]":
+    if hdfs is None or (spec.startswith("file:") and not is_remote(spec)):
         return []
     path = hdfs.absolute(spec)
     if status := hdfs.status(path):
@@ -137,7 +145,9 @@ def find(spec: str, hdfs: "Hdfs | None", *, recursive: bool = False) -> list[Sou
     if here and there:
         raise UserError(f"{spec} is both here and in HDFS: say file:{spec} or hdfs:{spec}")
     if not here and not there:
-        where = "" if spec.startswith(("file:", "hdfs:")) or not hdfs else ", here or in HDFS"
+        where = (
+            "" if spec.startswith("file:") or is_remote(spec) or not hdfs else ", here or in HDFS"
+        )
         raise NotFound(f"{spec}: no such file or folder{where}")
     files, folders = [], list[str]()
 
@@ -150,13 +160,14 @@ def find(spec: str, hdfs: "Hdfs | None", *, recursive: bool = False) -> list[Sou
             for inner in _visible([os.path.join(path, name) for name in sorted(os.listdir(path))]):
                 add_local(inner, depth + 1)
 
-    def add_stored(hdfs: "Hdfs", status: "FileStatus", depth: int) -> None:
+    def add_stored(hdfs: "Hdfs", status: "Status", depth: int) -> None:
         if not status.isdir:
             files.append(hdfs_file(hdfs, status))
         elif depth and not recursive:
             folders.append(hdfs.shown(status.path))
         else:
             children = {child.path: child for child in hdfs.children(status.path)}
+            require_whole(hdfs, status.path, children)
             for inner in _visible(list(children)):
                 add_stored(hdfs, children[inner], depth + 1)
 

@@ -32,6 +32,7 @@ from pydoop_jobs.runner import inputs
 from pydoop_jobs.runner.plan import NOTHING_EMITTED
 from pydoop_jobs.simulator.sameness import first_difference, rounding_noise
 from pydoop_jobs.simulator.simulation import Simulation, memory_file
+from pydoop_jobs.worker.feeding import has_two_forms
 from pydoop_jobs.worker.hints import hint_for
 
 __all__ = ["InconsistentJob", "Outcome", "run"]
@@ -175,7 +176,7 @@ def checked(simulation: Callable[..., Simulation], given: list[inputs.Input]) ->
         if difference := first_difference(pairs, other, noise):
             raise InconsistentJob(f"{what}: {difference}")
 
-    if any(hasattr(mapper, "map_block") for step in job.steps for mapper in step.mappers):
+    if any(has_two_forms(mapper) for step in job.steps for mapper in step.mappers):
         check("`map_block` gives another answer than `map`", maps_plainly=False)
     if usual.counters[counters.COMBINE_INPUT]:
         combiner = "the combiner changes the answer, and Hadoop may run it any number of times"

@@ -8,7 +8,8 @@ import time
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import unquote, urljoin, urlsplit
+from urllib.request import getproxies, proxy_bypass
 from urllib.robotparser import RobotFileParser
 
 import urllib3
@@ -29,6 +30,16 @@ PAUSE_SECONDS = 2.0  # What Project Gutenberg asks of robots.
 RETRIES = urllib3.Retry(
     3, redirect=5, backoff_factor=1, status_forcelist=[429, 500, 502, 503, 504], retry_after_max=60
 )
+
+
+def _pool(url: str) -> urllib3.PoolManager:
+    """Through the proxy that HTTPS_PROXY or HTTP_PROXY names, unless NO_PROXY spares the host."""
+    parts = urlsplit(url)
+    if not (named := getproxies().get(parts.scheme)) or proxy_bypass(parts.netloc):
+        return urllib3.PoolManager()
+    proxy = urllib3.util.parse_url(named if "://" in named else f"http://{named}")
+    login = urllib3.make_headers(proxy_basic_auth=proxy.auth and unquote(proxy.auth))
+    return urllib3.ProxyManager(proxy._replace(auth=None).url, proxy_headers=login)
 
 
 class Mirror:
@@ -79,7 +90,7 @@ class Mirror:
 
     def _get(self, url: str) -> bytes | None:
         try:
-            reply = urllib3.request(
+            reply = _pool(url).request(
                 "GET", url, headers={"User-Agent": AGENT}, retries=RETRIES, timeout=30
             )
         except urllib3.exceptions.HTTPError as failure:

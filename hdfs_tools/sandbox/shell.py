@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from hdfs_tools import engines
+from hdfs_tools.cluster import installation
 from hdfs_tools.console import say
 from hdfs_tools.errors import UserError
 from hdfs_tools.places import cache_dir, whole_file
@@ -82,7 +83,7 @@ def hadoop_command(conf: Path) -> str:
     return (
         str(install_commands(sandbox) / "hadoop")
         if conf == sandbox.conf
-        else engines.cluster_command()
+        else installation.command()
     )
 
 
@@ -157,7 +158,7 @@ def main(tool: str, name: str = "", *arguments: str) -> None:
             [sys.executable, "-P", "-m", "pydoop_jobs", "streaming", *rest[name == "jar" :]],
         )
     if engines.cluster_conf():
-        os.execv(theirs := engines.cluster_command(tool), [theirs, *filter(None, [name]), *rest])
+        os.execv(theirs := installation.command(tool), [theirs, *filter(None, [name]), *rest])
     if tool in SWITCHES:
         _switch(sandbox, tool)
     elif name == "namenode" and "-format" in rest:

@@ -23,6 +23,10 @@ GROUPS = {
     "newest": (["python=3.15", "openjdk=25"], ".*"),  # For the tests.
     "python": (["python=3.13"], ".*"),
     **{f"headers-3.{minor}": ([f"python=3.{minor}"], "python") for minor in range(11, 16)},
+    **{
+        f"nodes-3.{minor}": ([f"python=3.{minor}"], "(?!tk$|ld_impl|pip$|setuptools|wheel).*")
+        for minor in range(11, 16)
+    },
 }
 
 

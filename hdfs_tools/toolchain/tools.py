@@ -20,7 +20,9 @@ from hdfs_tools.toolchain.builds import Build, fingerprint, run_tool
 
 OLDEST_JDK = 17
 HEADERS = "headers-{}.{}".format(*sys.version_info)
+NODES_PYTHON = "nodes-{}.{}".format(*sys.version_info)
 NAMES = {
+    NODES_PYTHON: "a Python for the nodes",
     "jdk": "a JDK",
     "maven": "Maven",
     "bubblewrap": "bubblewrap",

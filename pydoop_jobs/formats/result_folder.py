@@ -53,6 +53,7 @@ class ResultFolder(Parts):
         result = cls(hdfs, hdfs.absolute(spec))
         if not hdfs.status(result.path):
             raise UserError(f"{result.name}: no such result; `{command()} results` lists them")
+        sources.require_whole(hdfs, result.path, (file.path for file in result.files("")))
         if not result.files("part-"):
             raise UserError(f"{result.name} is not a result: it has no part-* files")
         if result.files("_pydoop-jobs-") and not result.manifest and len(result.files("part-")) > 1:

@@ -51,7 +51,7 @@ class Bundle:
     def add_named(self, spec: str, *, merges_results: bool = False) -> Path:
         """A path here or in HDFS, with `#name` after it if tasks know it by another name."""
         place, _, name = (spec, "", "") if os.path.exists(spec) else spec.partition("#")
-        if not place.startswith("hdfs:") and (
+        if not sources.is_remote(place) and (
             os.path.exists(local := sources.require_local("--file", place)) or local != place
         ):
             return self.add(Path(local), name)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from hdfs_tools.console import counted
 from pydoop_jobs.formats import counters as named
 from pydoop_jobs.report.facts import StepFacts, TaskFacts
 
@@ -95,6 +96,6 @@ def flow_of(step: StepFacts) -> Flow:
         elif columns:
             pairs = zip(columns[-1].bars, bars, strict=True)
             bands += [_band(left, right, (0, 1), (0, 1)) for left, right in pairs]
-        total = f"{sum(amounts):,} {'records' if title == 'Splits' else 'pairs'}"
+        total = counted(sum(amounts), "record" if title == "Splits" else "pair")
         columns.append(Column(title, total, step.samples(sampled), bars))
     return Flow(columns, bands, height)

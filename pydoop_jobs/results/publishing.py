@@ -15,7 +15,7 @@ from typing import Any, Protocol
 
 from hdfs_tools.console import say
 from hdfs_tools.errors import UserError
-from hdfs_tools.hdfs import Hdfs, HdfsError
+from hdfs_tools.hdfs import Hdfs, HdfsError, is_valid
 from hdfs_tools.sources import SourceFile
 from pydoop_jobs.formats.parts import SIDE_FOLDER
 from pydoop_jobs.formats.result_folder import (
@@ -31,6 +31,7 @@ from pydoop_jobs.programs.preparing import Prepared
 from pydoop_jobs.results.history import Run
 
 OUR_FILES = re.compile(rf"(part|_order|_books|_pydoop-jobs)-.*|_SUCCESS|{MANIFEST}|{SKIPPED}")
+SUCCESS = "_SUCCESS"
 
 
 class Writer(Protocol):
@@ -59,13 +60,13 @@ class Publication:
             )
         self.side = posixpath.join(hdfs.absolute(SIDE_DATA), self.id)
         self.path = hdfs.absolute(output)
-        self.is_published = False
+        self.is_published = self.is_stranded = False
         output_format = prepared.job.java.get("outputformat", "TextOutputFormat")
         self.is_encoded = not output_format.endswith("TextOutputFormat") or flag(
             prepared.conf, COMPRESS
         )
         self.name = hdfs.shown(self.path)
-        if ":" in self.path or not output:
+        if not is_valid(self.path) or not output:
             raise UserError(
                 f"--output {output!r} is not a folder of HDFS; --save writes a file here"
             )
@@ -102,8 +103,9 @@ class Publication:
             yield run.staging
         finally:
             with contextlib.suppress(HdfsError):
-                hdfs.delete(run.staging)
-                if not self.is_published:
+                if not self.is_stranded:
+                    hdfs.delete(run.staging)
+                if not self.is_published and not self.is_stranded:
                     hdfs.delete(self.side)
                     hdfs.delete(run.record(hdfs))
 
@@ -135,21 +137,40 @@ class Publication:
             self._keep_side_data(finished, skipped, about)
         except UserError as failure:
             say(f"The result is whole, but its order, types and counters were not kept: {failure}")
-        hdfs.delete(f"{finished.path}/{SIDE_FOLDER}")
-        # If we die between the two renames, the old result is still in plain sight.
-        old = f"{self.path}.replaced-{self.id}"
-        if replacing := self._must_replace():
-            hdfs.rename(self.path, old)
         try:
-            hdfs.rename(finished.path, self.path)
+            hdfs.delete(f"{finished.path}/{SIDE_FOLDER}")
+            self._put_in_place(finished.path)
+        except HdfsError as failure:
+            self.is_stranded = True
+            raise UserError(
+                f"{failure}\nThe job's output is kept in {hdfs.shown(finished.path)} until "
+                "you move it, or run `clean`"
+            ) from None
+        return ResultFolder(hdfs, self.path)
+
+    def _put_in_place(self, finished: str) -> None:
+        """If we die between the two moves, the old result is still in plain sight."""
+        hdfs, old = self.hdfs, f"{self.path}.replaced-{self.id}"
+        if replacing := self._must_replace():
+            self._move(self.path, old)
+        try:
+            self._move(finished, self.path)
             self.is_published = True
         except HdfsError:
-            if hdfs.status(self.path):
+            if hdfs.status(f"{self.path}/{SUCCESS}"):
                 raise UserError(f"another command has just written {self.name}") from None
             raise
         finally:
-            if replacing and hdfs.status(self.path):
-                hdfs.delete(old)
-            elif replacing:
-                hdfs.rename(old, self.path)
-        return ResultFolder(hdfs, self.path)
+            if replacing and not hdfs.status(self.path):
+                self._move(old, self.path)
+            elif replacing and (self.is_published or hdfs.renames_at_once(old)):
+                with contextlib.suppress(HdfsError):
+                    hdfs.delete(old, to_trash=True)
+
+    def _move(self, folder: str, new: str) -> None:
+        if self.hdfs.renames_at_once(new):
+            self.hdfs.rename(folder, new)
+            return
+        self.hdfs.delete(f"{folder}/{SUCCESS}")
+        self.hdfs.rename(folder, new)
+        self.hdfs.write(f"{new}/{SUCCESS}", [])

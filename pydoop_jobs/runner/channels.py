@@ -40,6 +40,10 @@ class OwnJvm:
         self.requests: IO[str] = self.process.stdin
         self.events: IO[str] = self.process.stdout
 
+    def was_killed(self) -> bool:
+        """Once its events have ended. A shell or a JVM gives 128 more than the signal."""
+        return self.process.wait() not in range(128)
+
     def close(self) -> None:
         """The driver ends its job when its input ends. What is left of its group is killed."""
         impatience = threading.Timer(KILL_SECONDS, self._kill)
@@ -119,6 +123,10 @@ class WarmEngine:
         deadline = time.monotonic() + START_SECONDS
         while not ready.exists() and process.returncode is None and time.monotonic() < deadline:
             time.sleep(0.005)
+
+    def was_killed(self) -> bool:
+        """Else it would have logged why it ended."""
+        return self.log.stat().st_size == self.log_start
 
     def close(self) -> None:
         """An engine whose job is unfinished ends, and only then closes its end."""

@@ -1,5 +1,6 @@
 """Hadoop's settings for a job. They are all that differs between the engines."""
 
+import math
 import platform
 import sys
 from pathlib import Path
@@ -17,6 +18,7 @@ from pydoop_jobs.worker.feeding import feed_of
 Conf = dict[str, object]
 PYTHON_MB = 1536
 JVM_OVERHEAD_MB = 384
+CONTAINER_MB = HEAP_MB_A_TASK + JVM_OVERHEAD_MB + PYTHON_MB
 VERSION = "{}.{}".format(*sys.version_info)
 
 # Runs before any import, since Pydoop and Arrow were built for one Python and one processor.
@@ -87,9 +89,6 @@ def _on_yarn(
     ]
     path = [archive.partition("#")[2] for archive in archives]
     pythons = [f"python{VERSION}", "python3"] if hadoop.engine == "cluster" else [sys.executable]
-    if python_archive:
-        archives.append(shipment.python(python_archive))
-        pythons = ["python/bin/python3", "python/python/bin/python3"]
     conf: Conf = {
         "mapreduce.framework.name": "yarn",
         "mapreduce.job.cache.archives": ",".join(archives),
@@ -105,9 +104,26 @@ def _on_yarn(
     if hadoop.engine == "yarn":
         conf["yarn.app.mapreduce.am.command-opts"] = " ".join([MASTER_OPTIONS, *sharing])
     for kind in ("map", "reduce"):
-        conf[f"mapreduce.{kind}.memory.mb"] = HEAP_MB_A_TASK + JVM_OVERHEAD_MB + PYTHON_MB
+        conf[f"mapreduce.{kind}.memory.mb"] = CONTAINER_MB
         conf[f"mapreduce.{kind}.java.opts"] = options
+    if python_archive:
+        return with_python(conf, shipment.python(python_archive))
+    if hadoop.engine == "cluster" and shipment.has_sent_python():  # These nodes needed it before.
+        return with_python(conf, shipment.conda_python())
     return conf
+
+
+def with_python(conf: Conf, archive: str) -> Conf:
+    return conf | {
+        "mapreduce.job.cache.archives": f"{conf['mapreduce.job.cache.archives']},{archive}",
+        "pydoop.jobs.python": "python/bin/python3\npython/python/bin/python3",
+    }
+
+
+def containers(nodes: list[tuple[int, int]]) -> int:
+    """How many tasks can run at once on nodes with these cores and MiB, beside their master."""
+    rounded = math.ceil(CONTAINER_MB / 1024) * 1024
+    return max(1, sum(min(cores, memory // rounded) for cores, memory in nodes) - 1)
 
 
 def for_step(number: int, step: Step, split_bytes: int, plan: Path, output: str) -> Conf:

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -11,7 +12,7 @@ from urllib.parse import unquote_plus
 
 from hdfs_tools.console import Progress, say, tell
 from hdfs_tools.engines import Hadoop
-from hdfs_tools.errors import UserError
+from hdfs_tools.errors import UserError, known_cause
 from pydoop_jobs.formats.counters import Counters
 from pydoop_jobs.runner.channels import OwnJvm, WarmEngine
 from pydoop_jobs.runner.failures import TaskFailure, hadoop_failure
@@ -19,6 +20,8 @@ from pydoop_jobs.runner.jvm import Jvm
 from pydoop_jobs.runner.stalls import Stalls
 
 MARKER = "pydoop-jobs|"
+QUEUED_SECONDS = 15
+TOKEN = re.compile(rb"Ident: |_TOKEN\b")  # Hadoop logs the tokens that it is given.
 
 
 def parse_event(text: str) -> list[str]:
@@ -32,6 +35,12 @@ def write_properties(settings: Mapping[str, object], file: Path) -> None:
 
     lines = (f"{escaped(name)}={escaped(value)}\n" for name, value in settings.items())
     file.write_text("".join(lines), encoding="utf-8", errors="replace")
+
+
+def _without_details(diagnostics: str) -> str:
+    return (
+        re.sub(r"^\[.*?\] *| *Details ?:.*", "", diagnostics, flags=re.S) or "YARN gives no reason"
+    )
 
 
 class Finished(NamedTuple):
@@ -87,10 +96,17 @@ class Driver:
         failed: list[tuple[str, float]] = []
         latest: TaskFailure | None = None
         mapping = spent = 0.0
+        application, was_queued = "", False
         with Progress(title) as progress, Stalls() as stalls:
             for kind, *fields in self._events():
                 if kind == "started" and retries:
-                    tell(f"{title}: {fields[0].replace('job_', 'application_')}")
+                    application = fields[0].replace("job_", "application_")
+                    tell(f"{title}: {application}")
+                elif kind == "waiting" and spent > QUEUED_SECONDS and not was_queued:
+                    was_queued = True
+                    say(f"{application} waits in its queue: {_without_details(fields[0])}")
+                elif kind == "diagnostics" and "YARN killed" in (known_cause(fields[0]) or ""):
+                    raise self._failure(fields[0])
                 elif kind == "progress":
                     check()
                     maps, reduces = map(float, fields[1:])
@@ -105,7 +121,7 @@ class Driver:
                         raise latest
                     say(f"{latest.attempt} failed, and Hadoop may try it again")
                     failed.append((latest.attempt, time.time()))
-                elif kind == "at":
+                elif kind == "at" and fields[1]:
                     seconds, _, where = fields[1].partition(" ")
                     stalls.note(fields[0], int(seconds), where)
                 elif kind == "notes":
@@ -120,13 +136,15 @@ class Driver:
                         latest = TaskFailure(*told[1:])
                     raise latest or self._failure(fields[0])
         check()
-        raise self._failure("")
+        if application and self.hadoop.cluster:
+            self.hadoop.cluster.kill(application)
+        raise self._failure("its driver was killed" * self._open().was_killed())
 
     def _logged(self) -> bytes:
         channel = self._open()
         with channel.log.open("rb") as log:
             log.seek(channel.log_start)
-            return log.read()
+            return b"".join(line for line in log if not TOKEN.search(line))
 
     def _failure(self, told: str) -> UserError:
         return hadoop_failure(told, self._logged().decode(errors="replace"), self.kept_log)
@@ -136,7 +154,8 @@ class Driver:
             for line in self._open().events:
                 event = parse_event(line)
                 self.unwritten -= event[0] == "written"
-                yield parse_event(event[1]) if event[0] == "diagnostics" else event
+                is_ours = event[0] == "diagnostics" and MARKER in event[1]
+                yield parse_event(event[1]) if is_ours and not known_cause(event[1]) else event
 
     def close(self) -> None:
         if self.channel:

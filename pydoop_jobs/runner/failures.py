@@ -7,15 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hdfs_tools import text
-from hdfs_tools.errors import FULL_DISK, BadInput, UserError
+from hdfs_tools.errors import BadInput, UserError, hadoops_cause, known_cause
 from hdfs_tools.sources import SourceFile
-
-
-def _java_cause(message: str) -> str:
-    if FULL_DISK.search(message):
-        return "the disk is full"
-    first = message.strip().split("\n")[0]
-    return re.sub(r"^(?:[\w.$]+(?:Exception|Error)(?:\([\w.]+\))?: )+", "", first)[:1000]
 
 
 def hadoop_failure(told: str, logged: str, log: Path) -> UserError:
@@ -23,7 +16,7 @@ def hadoop_failure(told: str, logged: str, log: Path) -> UserError:
     if not told or told.endswith(": NA"):
         thrown = re.findall(r"^(?:Caused by: )?([\w.$]+(?:Exception|Error)\b.*)", logged, re.M)
         told = (thrown or logged.strip().splitlines() or ["its JVM was killed"])[-1]
-    return UserError(f"Hadoop could not run the job: {_java_cause(told)}\nIts log is {log}")
+    return UserError(f"Hadoop could not run the job: {hadoops_cause(told)}\nIts log is {log}")
 
 
 class TaskFailure(UserError):
@@ -40,7 +33,11 @@ class TaskFailure(UserError):
     @property
     def is_certain(self) -> bool:
         """Whether Python itself gave a reason, which another attempt would only repeat."""
-        return bool(self.report or self.hung)
+        return bool(self.report or self.hung or "quota of" in (known_cause(self.java) or ""))
+
+    @property
+    def lacks_python(self) -> bool:
+        return re.match(r"cannot start python3|the node \S+ has Python", self.report) is not None
 
     def explained(self, inputs: str) -> UserError:
         if self.report.startswith('["'):
@@ -57,7 +54,7 @@ class TaskFailure(UserError):
         elif self.status:
             what = f"a task's Python exited with status {self.status} before it had finished"
         else:
-            return UserError(f"Hadoop could not run a task: {_java_cause(self.java)}\n{where}")
+            return UserError(f"Hadoop could not run a task: {hadoops_cause(self.java)}\n{where}")
         return UserError("\n".join([what, *self.log.strip().splitlines()[-30:], where]))
 
 

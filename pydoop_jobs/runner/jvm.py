@@ -2,12 +2,11 @@
 
 import functools
 import os
-import subprocess
 from pathlib import Path
 
-from hdfs_tools import engines
+from hdfs_tools.cluster import installation
+from hdfs_tools.cluster.agent import PLACES
 from hdfs_tools.engines import Hadoop
-from hdfs_tools.errors import UserError
 from hdfs_tools.sandbox import settings
 from hdfs_tools.sandbox.daemons import Sandbox, guarded_environment
 from hdfs_tools.toolchain import hadoop as jars
@@ -15,7 +14,7 @@ from hdfs_tools.toolchain import pydoop
 from hdfs_tools.toolchain.builds import Build, fingerprint
 from pydoop_jobs.runner import class_sharing
 
-SOURCES = sorted(Path(__file__).with_name("java").glob("*.java"))
+SOURCES = [*sorted(Path(__file__).with_name("java").glob("*.java")), PLACES]
 HEAP_MB_A_TASK = 640
 
 
@@ -25,28 +24,12 @@ def edition() -> str:
     return fingerprint(pydoop.source().name, jars.build().name, *SOURCES)
 
 
-def _of_jars(class_path: str) -> str:
-    """The same wherever the cache is."""
-    return fingerprint(*map(os.path.basename, class_path.split(":")))
-
-
 def job_jar(class_path: str) -> Path:
     def make(folder: Path) -> None:
         jars.compile_jar(folder / "job.jar", [*SOURCES, *pydoop.protocol_sources()], class_path)
 
-    name = f"java-{edition()}-{_of_jars(class_path)}"
+    name = f"java-{edition()}-{installation.edition_of(class_path)}"
     return Build(name, "Compiling our Java for this Hadoop", make).ensure() / "job.jar"
-
-
-def cluster_class_path(command: str) -> str:
-    try:
-        answer = subprocess.run(
-            [command, "classpath", "--glob"], capture_output=True, text=True, timeout=60, check=True
-        )
-    except subprocess.SubprocessError as failure:
-        cause = str(getattr(failure, "stderr", None) or failure).strip()
-        raise UserError(f"`{command} classpath --glob` failed: {cause}") from None
-    return answer.stdout.strip().splitlines()[-1]
 
 
 class Jvm:
@@ -56,9 +39,7 @@ class Jvm:
         self.may_stay_warm = forks and not handles_records
         self.archive: Build | None = None
         if hadoop.engine == "cluster":
-            # `hadoop jar` unpacks into Java's temporary folder, and the driver works in its own.
-            own_temporary = f"{os.environ.get('HADOOP_OPTS', '')} -Djava.io.tmpdir=."
-            self.env = {**os.environ, "HADOOP_OPTS": own_temporary}
+            self.env = installation.environment()
             return
         class_path = jars.class_path()
         self.class_path = f"{job_jar(class_path)}:{class_path}"
@@ -71,13 +52,8 @@ class Jvm:
     def command(self, folder: Path, main_class: str = "Driver") -> list[str]:
         """To be run in `folder`."""
         if self.archive is None:
-            command = engines.cluster_command()
-            return [
-                command,
-                "jar",
-                str(job_jar(cluster_class_path(command))),
-                f"pydoopjobs.{main_class}",
-            ]
+            jar = job_jar(installation.class_path())
+            return [installation.command(), "jar", str(jar), f"pydoopjobs.{main_class}"]
         options = [*settings.java_options(Sandbox().home), f"-Djava.io.tmpdir={folder}"]
         # Where Java only moves bytes, the optimising compiler would cost more than it saves.
         options += [] if self.handles_records else ["-XX:TieredStopAtLevel=1"]
@@ -112,9 +88,7 @@ class Jvm:
 
 def pydoop_format_jars(engine: str) -> list[str]:
     """Pydoop's own Java formats, with Avro's."""
-    class_path = (
-        cluster_class_path(engines.cluster_command()) if engine == "cluster" else jars.class_path()
-    )
+    class_path = installation.class_path() if engine == "cluster" else jars.class_path()
     tree = pydoop.source().ensure()
 
     def make(folder: Path) -> None:
@@ -123,6 +97,6 @@ def pydoop_format_jars(engine: str) -> list[str]:
             folder / "formats.jar", sources, f"{class_path}:{tree}/lib/*", tree / "resources"
         )
 
-    name = f"formats-{edition()}-{_of_jars(class_path)}"
+    name = f"formats-{edition()}-{installation.edition_of(class_path)}"
     built = Build(name, "Compiling Pydoop's Java formats", make).ensure()
     return [str(built / "formats.jar"), *map(str, (tree / "lib").glob("*.jar"))]

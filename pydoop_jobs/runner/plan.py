@@ -55,6 +55,7 @@ class Plan:
     encoding: str | None = None
     paths: Mapping[str, str] = field(default_factory=dict)  # Of uploaded files.
     remark: Callable[[str], None] = say
+    least_a_task: int = 1  # In bytes. Below it, another task costs more than it saves.
 
     def __post_init__(self) -> None:
         self.outputs: list[Parts] = []
@@ -179,7 +180,7 @@ class Plan:
         step = self.job.steps[number]
         files = [file for reading in readings for file in reading.survey.files]
         asked, size = named.number(self.conf, named.MAPS), sum(file.size for file in files)
-        count = asked or splits.default_count(files, self.tasks_at_once)
+        count = asked or splits.default_count(files, self._at_once(sum(map(splits.weight, files))))
         if largest := named.number(self.conf, named.LARGEST_SPLIT):
             asked = count = max(count, math.ceil(size / largest))
         if smallest := named.number(self.conf, named.SMALLEST_SPLIT, 0):
@@ -205,9 +206,12 @@ class Plan:
             return self.reducers or 1
         if self.auto_reducers or size < ONE_REDUCER_BYTES:
             return self.auto_reducers or 1
-        waves = math.ceil(size / BYTES_A_REDUCER / self.tasks_at_once)
+        waves = math.ceil(size / BYTES_A_REDUCER / self._at_once(size))
         waves = max(waves, feed_of(step.mapper).reducer_waves)
-        return min(MAX_REDUCERS, waves * self.tasks_at_once)
+        return min(MAX_REDUCERS, waves * self._at_once(size))
+
+    def _at_once(self, size: int) -> int:
+        return min(self.tasks_at_once, math.ceil(size / self.least_a_task) or 1)
 
     def _side(self, step: Step) -> Parts | None:
         if step.side is None:

@@ -19,7 +19,7 @@ from hdfs_tools import sources
 from hdfs_tools.console import say
 from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import Hdfs
-from hdfs_tools.toolchain import pydoop
+from hdfs_tools.toolchain import pydoop, tools
 from hdfs_tools.toolchain.builds import fingerprint
 from pydoop_jobs.results.history import ARCHIVES
 from pydoop_jobs.worker import native
@@ -27,6 +27,8 @@ from pydoop_jobs.worker import native
 TASK_PACKAGES = ["chardet", "cloudpickle", "numpy", "pyarrow", "python-calamine", "python-dateutil"]
 NOT_NEEDED = {"tests", "include", "..", "__pycache__"}
 USES_HDFS = re.compile(rb"pydoop.*\b(hdfs|hadut|avrolib)\b")
+UNUSED_OF_PYTHON = re.compile(r"include/|share/|man/|bin/(?!python3$)|lib/python3\.1/|.*\.a$")
+CONDA_PYTHON = tools.fetched(tools.NODES_PYTHON)
 Entries = Iterable[tuple[str, Path]]
 
 
@@ -105,6 +107,17 @@ class Shipment:
 
     def packages(self, folder: Path) -> str:
         return self._stored("packages", f"{folder.name}.tar", lambda: _tar(_under(folder)))
+
+    def has_sent_python(self) -> bool:
+        path = posixpath.join(self.hdfs.absolute(ARCHIVES), f"python-{CONDA_PYTHON.name}.tar")
+        return self.hdfs.status(path) is not None
+
+    def conda_python(self) -> str:
+        def entries() -> Entries:
+            found = _under(CONDA_PYTHON.ensure())
+            return [entry for entry in found if not UNUSED_OF_PYTHON.match(entry[0])]
+
+        return self._stored("python", f"{CONDA_PYTHON.name}.tar", lambda: _tar(entries()))
 
     def python(self, archive: str) -> str:
         file = sources.local_file(archive)

@@ -25,6 +25,10 @@ LONG_SECONDS = 10
 NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
+class _NoPython(Exception):
+    """A node lacks the Python for which the job was built."""
+
+
 @dataclass
 class HadoopSteps:
     hadoop: Hadoop
@@ -42,7 +46,15 @@ class HadoopSteps:
 
     def run(self, planned: PlannedStep) -> tuple[ResultFolder, Counters]:
         folder = next(self.folders)
-        finished = self._submit(planned, folder)
+        try:
+            finished = self._submit(planned, folder)
+        except _NoPython:
+            from pydoop_jobs.runner.shipping import Shipment
+
+            say(f"The nodes have no Python {configuration.VERSION}, so one is sent along")
+            python = Shipment(self.hadoop.hdfs).conda_python()
+            self.conf = configuration.with_python(self.conf, python)
+            finished = self._submit(planned, folder := next(self.folders))
         self.failed_attempts[planned.number] = finished.failed_attempts
         is_javas = "mapper" in self.prepared.job.java
         counters = Counter(
@@ -97,6 +109,8 @@ class HadoopSteps:
                 nursery.close()
             if not isinstance(failure, TaskFailure):
                 raise
+            if failure.lacks_python and str(conf["pydoop.jobs.python"]).startswith("python3"):
+                raise _NoPython from None
             self._log(failure.attempt, failure.log)
             raise failure.explained(self.described_input) from None
         mapping, reducing = finished.mapping_seconds, finished.reducing_seconds

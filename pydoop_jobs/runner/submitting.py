@@ -32,6 +32,8 @@ from pydoop_jobs.runner.plan import Plan
 from pydoop_jobs.runner.steps import HadoopSteps
 from pydoop_jobs.runner.uploads import upload_local
 
+LEAST_A_CONTAINER = 32 << 20
+
 
 @dataclass(frozen=True)
 class Request:
@@ -115,6 +117,7 @@ def _submit(hadoop: Hadoop, prepared: Prepared, request: Request, scratch: Path)
         tell(f"{prepared.name} on {described}: {counted(len(files), 'file')}, {size}")
         tell(f"Engine: {hadoop.engine}, {engines.DESCRIPTIONS[hadoop.engine]}")
         task_log().write_bytes(b"")
+        at_once = configuration.containers(hadoop.cluster.nodes()) if hadoop.cluster else cores()
         conf = configuration.for_job(hadoop, prepared, jvm, scratch, request.python_archive)
         about = {"job": publication.job, "input": described, "engine": hadoop.engine}
         with publication.staging(described, driver) as staging:
@@ -127,10 +130,11 @@ def _submit(hadoop: Hadoop, prepared: Prepared, request: Request, scratch: Path)
                 found,
                 prepared.conf,
                 steps.run,
-                cores(),
+                at_once,
                 request.reducers,
                 encoding=request.encoding,
                 paths=paths,
+                least_a_task=LEAST_A_CONTAINER if hadoop.cluster else 1,
             )
             with _remembered(about, plan, steps):
                 last = cast(ResultFolder, plan.run())

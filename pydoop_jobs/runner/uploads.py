@@ -28,7 +28,7 @@ def upload_local(hdfs: Hdfs, files: Sequence[SourceFile]) -> dict[str, str]:
     }
 
     def send(file: SourceFile) -> None:
-        hdfs.write_once(paths[file.name], _unchanged(file), small=file.size <= SMALL)
+        hdfs.write_once(paths[file.name], _unchanged(file))
 
     missing = [file for file in local if not hdfs.status(paths[file.name])]
     if missing:

@@ -127,11 +127,14 @@ class Trace:
 
     def _read(self, task: TaskRun) -> Iterator[Row]:
         caused: dict[str, set[str]] = defaultdict(set)
-        for pair in task.pairs["mapper"]:
-            caused[repr(pair.cause)].update(row.key for row in self._rows([pair]))
-        untold = caused.pop(repr((None, None)), set())  # A script does not say which line it is at.
-        for record in task.records:
-            key, value = (None, *record)[-2:]
+        for _, same in itertools.groupby(task.pairs["mapper"], lambda pair: id(pair.cause[1])):
+            pairs = list(same)
+            for cause, some in itertools.groupby(pairs, lambda pair: pair.cause[0]):
+                caused[repr((cause, pairs[0].cause[1]))].update(row.key for row in self._rows(some))
+        records = [(None, *record)[-2:] for record in task.records]
+        # A script does not say which line it is at, so a line is linked to the keys that it holds.
+        untold = set().union(*(caused[each] for each in caused.keys() - set(map(repr, records))))
+        for key, value in records:
             keys = caused[repr((key, value))] | untold.intersection(f"{key} {value}".split())
             yield Row("" if key is None else str(key), str(value), sorted(keys))
 

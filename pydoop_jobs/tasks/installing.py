@@ -18,9 +18,9 @@ def setup(_: Context) -> None:
     say(f"Everything is in {cache_dir()}")
 
 
-@task
-def doctor(_: Context) -> None:
-    """Say where each tool comes from, and how much disk is used. It changes nothing."""
+@task(help={"engine": "cluster also tries each thing that a job needs there, with a tiny job"})
+def doctor(_: Context, engine: str | None = None) -> None:
+    """Say where each tool comes from, and how much disk is used."""
     import platform
     import shutil
     import sys
@@ -47,8 +47,8 @@ def doctor(_: Context) -> None:
         where = path if path.exists() else "on first use"
         rows[f"{name} {tool.VERSION}"] = f"{where}, through {source}"
     rows["Sandbox"] = Sandbox().describe()
-    engine = engines.choose(None)
-    rows["Engine"] = f"{engine}, {engines.DESCRIPTIONS[engine]}"
+    chosen = engines.choose(engine)
+    rows["Engine"] = f"{chosen}, {engines.DESCRIPTIONS[chosen]}"
     folders = {"cache": places.own_cache_dir(), "sandbox": places.data_dir()}
     folders |= {"Python packages": Path(sys.prefix)} if sys.prefix != sys.base_prefix else {}
     rows["Disk"] = ", ".join(
@@ -56,3 +56,8 @@ def doctor(_: Context) -> None:
     )
     for name, state in rows.items():
         print(f"{name:16}{state}")
+    if engine == "cluster":
+        from pydoop_jobs.runner import checkup
+
+        for name, state in checkup.findings():
+            print(f"{name:16}{state}", flush=True)

@@ -115,7 +115,7 @@ def diff() -> str:
     if len(names := request.args.getlist("path")) != 2:
         raise UserError("tick two results to compare")
     with tempfile.TemporaryFile() as printed:
-        newer, older = (f"hdfs:{hdfs().absolute(name)}" for name in names)
+        newer, older = (hdfs().shown(hdfs().absolute(name)) for name in names)
         comparing.compare(hdfs(), older, newer, printed)
         printed.seek(0)
         changes = (_text(line) for line in printed if line.startswith((b"<", b">")))
@@ -130,7 +130,7 @@ def browse() -> str:
     about = {"path": path, "parent": posixpath.dirname(path)}
     if status.isdir:
         return render_template("folder.html", **about, **_paged(_visible(path)))
-    starts = range(0, status.length, status.blocksize or 1)
+    starts = range(0, status.length, status.blocksize)
     blocks = [(start, min(starts.step, status.length - start)) for start in starts[:BLOCKS]]
     head = hdfs().read(path, 0, HEAD)
     text = "" if b"\0" in head else head.decode(errors="replace")

@@ -43,6 +43,8 @@ def job_arguments(folder: Folder, fields: Mapping[str, str]) -> list[str]:
         except ValueError:
             raise UserError(f"{fields[field]}: a quotation mark is not closed") from None
 
+    if not fields.get("input") and not folder.read(typed_input(fields)).text:
+        raise UserError("there is no input: type some lines, upload a file, or name one in HDFS")
     arguments = []
     for role in filter(fields.get, ROLES):
         file = f"./{local(fields[role])}"

@@ -39,7 +39,7 @@ def jobs() -> str:
         beside = {
             role: str(path.with_name(path.name.replace("mapper", role))) for role in ROLES[1:]
         }
-        if "mapper" in path.name:
+        if "mapper" in path.name and (path.stem == "mapper" or beside["reducer"] in files):
             found.append({role: file for role, file in beside.items() if file in files})
         elif not any(word in path.name for word in ("reducer", "combiner", "test_")):
             found.append({"job": name})

@@ -3,11 +3,13 @@
 import ast
 import re
 import shutil
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
 from hdfs_tools.errors import UserError
 from pydoop_jobs.programs.loading import built_in
+from pydoop_jobs.programs.modules import NEVER_OWN
 from pydoop_jobs.programs.preparing import DATA
 from pydoop_jobs.web.folder import Folder
 
@@ -46,18 +48,30 @@ def starters() -> dict[str, Starter]:
     }
 
 
+def _in_plain_form(source: str) -> str:
+    """Hadoop would run `map_block`, and pass over what a student changed in `map`."""
+    if "def map_block" not in source:
+        return source
+    source = re.sub(r"\n    def map_block.*\n(?:\n?        .*\n)+", "", source)
+    source = re.sub(r"from pydoop_jobs.\w+ import (Gathering|Block)Mapper\n", "", source)
+    source = re.sub(r"\((Gathering|Block)Mapper\)", "(Mapper)", source)
+    return re.sub(r"(api import Context, )(?!Mapper)", r"\1Mapper, ", source)
+
+
 def start(folder: Folder, name: str, chosen: str) -> dict[str, str]:
     """Copies it into a new folder. Gives the editor's fields."""
     if not re.fullmatch(r"\w[\w-]{0,63}", name):
         raise UserError(f"{name!r}: a job's name takes letters, digits, _ and -")
+    if name in sys.stdlib_module_names | NEVER_OWN:
+        raise UserError(f"{name}.py would hide Python's own {name}: choose another name")
     if (starter := starters().get(chosen)) is None:
         raise UserError(f"there is no example called {chosen!r}")
     if (home := folder.path(name)).exists():
         raise UserError(f"{name} exists: choose another name")
     home.mkdir()
-    fields = {role: f"{name}/{role}.py" for role in starter.files}
+    fields = {role: f"{name}/{name if role == 'job' else role}.py" for role in starter.files}
     for role, file in starter.files.items():
-        shutil.copyfile(file, home / f"{role}.py")
+        folder.path(fields[role]).write_text(_in_plain_form(file.read_text("utf-8")), "utf-8")
     (home / "input.txt").write_text(TYPED)
     if starter.options:
         shutil.copytree(EXAMPLES / "data", home / "data")

@@ -114,8 +114,17 @@ class BlockFeed(Feed):
         self.context.key = self.context.value = None
 
 
+def has_two_forms(mapper: Any) -> bool:
+    """A subclass that changes `map` alone has left its base's `map_block` behind."""
+    kinds = (mapper if isinstance(mapper, type) else type(mapper)).__mro__
+    nearest = next((vars(kind) for kind in kinds if vars(kind).keys() & {"map", "map_block"}), {})
+    return "map_block" in nearest
+
+
 def feed_of(mapper: Any, *, plainly: bool = False) -> type[Feed]:
     """`mapper` is a class or one of its objects. With `map_block`, its `map` takes one record."""
     if hasattr(mapper, "map_block"):
-        return Feed if plainly else getattr(mapper, "_feed", BlockFeed)
+        return (
+            getattr(mapper, "_feed", BlockFeed) if has_two_forms(mapper) and not plainly else Feed
+        )
     return getattr(mapper, "_feed", Feed)

@@ -93,7 +93,8 @@ class MapTask:
             self._close_mapper()
         self.name = name
         task.host.reading(name)
-        uri = conf.get("fs.defaultFS", "").rstrip("/") + piece.path + name.removeprefix(piece.name)
+        default = "" if "://" in piece.path else conf.get("fs.defaultFS", "").rstrip("/")
+        uri = default + piece.path + name.removeprefix(piece.name)
         split = api.FileSplit(uri, piece.start, piece.end - piece.start)
         for what, value in (
             zip(("file", "start", "length"), split, strict=True) if piece.path else ()

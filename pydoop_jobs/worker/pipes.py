@@ -99,6 +99,7 @@ class Pipes:
         paths, names = (
             self.conf[f"pydoop.jobs.{x}"].split("\n") for x in ("inputs", "input.names")
         )
+        path = uri if uri in paths else path
         name = dict(zip(paths, names, strict=False)).get(path, path or "the shuffle")
         piece = Piece(name, path, int(start or 0), int(start or 0) + int(length or 0))
         return Split(self.conf.get_int("mapreduce.task.partition"), [piece])

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydoop_jobs.worker.hints import hint_for
 
 PACKAGE = Path(__file__).parents[1]
-MACHINERY = ("worker", "programs", "formats", "simulator")
+MACHINERY = ("worker", "programs", "formats", "simulator", "runner")
 HIDDEN = (*(str(PACKAGE / name) for name in MACHINERY), "<frozen ", contextlib.__file__)
 
 

@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from hdfs_tools.errors import UserError
 from hdfs_tools.gutenberg import download
 
 
@@ -58,3 +59,23 @@ def test_robots_missing_books_and_the_users_files(mirror, tmp_path, capsys):
     assert not any("/5" in path for path in mirror.requests)
     assert (tmp_path / "1342.txt").read_text() == "my notes"
     assert (tmp_path / "2701.txt").exists()
+
+
+def test_https_goes_through_the_proxy(monkeypatch):
+    heard = []
+
+    class Proxy(http.server.BaseHTTPRequestHandler):
+        def do_CONNECT(self):
+            heard.append((self.path, self.headers["Proxy-Authorization"]))
+            self.send_error(403)
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        for name in ("https_proxy", "no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv("HTTPS_PROXY", f"http://me:a%40b@127.0.0.1:{proxy.server_port}")
+        monkeypatch.setattr(download, "RETRIES", False)
+        with pytest.raises(UserError, match="403"):
+            download.Mirror("https://mirror.invalid").book(1)
+        proxy.shutdown()
+    assert heard == [("mirror.invalid:443", "Basic bWU6YUBi")]

@@ -81,6 +81,7 @@ def test_a_loop_with_no_end_is_placed_after_ten_seconds_and_by_ctrl_c(user):
     job = user.job(GOOD.replace(EMIT, "while context.value == 'b': pass"))
     options = ["--job", job, "--input", user.write("7.txt", "a\nb\n")]
     runs = [["trace"], ["submit"], ["submit", "--engine", "yarn"]]
+    user.prefix = ["timeout", "120"]
     for process in [user.start(*words, *options) for words in runs]:
         assert any(b"a task has been mapping" in line for line in process.stderr.raw)
         time.sleep(0.3)

@@ -8,6 +8,7 @@ import pytest
 from pydoop.mapreduce.api import Mapper
 
 from pydoop_jobs import Step, run, testing
+from pydoop_jobs.jobs.wordcount import CountTokens
 from tests.support import is_running, listeners, wait_until
 
 LOOKS = """
@@ -82,3 +83,11 @@ def test_profile_names_the_slow_line(user):
     first, second = told.partition("time went:\n")[2].splitlines()[:2]
     assert first.endswith("Slow.map")
     assert second.endswith("job.py:8  time.sleep(1)")
+
+
+def test_a_subclass_that_changes_map_alone_is_obeyed(here):
+    class Letters(CountTokens):
+        def map(self, context):
+            context.emit(context.value[0], 1)
+
+    assert list(run(Step(Letters), here.write("1.txt", "ab cd")).pairs) == [("a", 1)]

@@ -99,12 +99,13 @@ def test_an_index_from_its_functions_to_a_download(page, user):
     assert download.value.path().read_text() == "a\t7:1\nb\t7:1, 8:1\nc\t7:2\n"
 
 
-def test_every_example_passes_its_test(page):
+def test_every_example_passes_its_test(page, user):
     for name in starters():
         create(page, name, name)
         page.get_by_role("button", name="Test").click()
         expect(page.locator("#state")).to_have_text(re.compile("Tested|Failed|not work"))
         assert rows(page, ".step:last-child .stage:last-child button"), rows(page, "#output")
+        assert not any("map_block" in x.read_text() for x in user.folder.glob(f"{name}/*.py"))
         if name == "wordcount":
             page.locator(".combine button").last.click()
             shoot(page, "test")
@@ -112,7 +113,7 @@ def test_every_example_passes_its_test(page):
 
 def test_nothing_is_lost_to_a_reload_or_to_another_editor(page, user):
     create(page, "classes")
-    file, code = user.folder / "mine/job.py", page.get_by_label("mine/job.py")
+    file, code = user.folder / "mine/mine.py", page.get_by_label("mine/mine.py")
     code.fill("# first\n")
     page.get_by_label("Reducers").fill("3")
     page.reload()
@@ -181,7 +182,7 @@ def test_results_are_paged_compared_and_used_again_and_stay_text(page, user):
     expect(page.locator(f"option[value='{first}']")).to_have_count(1)
     page.get_by_label("Other input").fill(first)
     press(page, "Test", "Tested without Hadoop")
-    assert "w1 2" in rows(page, ".stage.input button")
+    expect(page.locator(".stage.input")).to_contain_text("w1\t2")
 
     user.invoke("submit", "--job", "wordcount", "--input", user.write("b.txt", text + "w2\n"))
     page.get_by_role("link", name="Results").click()
@@ -226,6 +227,7 @@ def test_only_the_secret_opens_it_and_only_inside_the_folder(address, user, tmp_
     (outside := tmp_path_factory.mktemp("outside") / "x.py").write_text("private")
     (user.folder / "link.py").symlink_to(outside)
     user.job("")
+    user.write("input.txt", "a")
     for name in (str(outside), os.path.relpath(outside, user.folder), "link.py"):
         edit = {"name": name, "text": "", "version": "", "overwrite": True}
         for answer in (
@@ -289,5 +291,5 @@ def test_it_works_through_a_forwarded_port(browser, address):
         create(page, "scripts")
         press(page, "Test", "Tested without Hadoop")
         assert near in page.url
-        page.locator(".reduce button").last.click()
+        page.locator(".reduce button", has_text="whale").click()
         assert rows(page, ".input [aria-pressed=true]") == ["7:1 the whale and the sea"]

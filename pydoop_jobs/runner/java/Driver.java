@@ -23,15 +23,12 @@ import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.io.BytesWritable;
 import org.apache.hadoop.mapred.JobConf;
-import org.apache.hadoop.mapred.TIPStatus;
 import org.apache.hadoop.mapreduce.Counter;
 import org.apache.hadoop.mapreduce.CounterGroup;
 import org.apache.hadoop.mapreduce.Counters;
 import org.apache.hadoop.mapreduce.Job;
 import org.apache.hadoop.mapreduce.JobStatus;
 import org.apache.hadoop.mapreduce.TaskCompletionEvent;
-import org.apache.hadoop.mapreduce.TaskReport;
-import org.apache.hadoop.mapreduce.TaskType;
 import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
 
 /**
@@ -40,6 +37,7 @@ import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
  */
 public final class Driver {
   private static final long LONGEST_POLL_MS = 500;
+  private static final long SMALL_BLOCK = 2 << 20; // An open file holds a whole block of quota.
   private static final int POLLS_A_LOOK = 10;
   private static final ExecutorService JOBS = Executors.newSingleThreadExecutor();
   private static final ExecutorService WRITES = Executors.newSingleThreadExecutor();
@@ -94,7 +92,7 @@ public final class Driver {
     try {
       String target = settings.getProperty("pydoop.jobs.write.to");
       if (target != null) {
-        write(settings.getProperty("pydoop.jobs.write.from"), new Path(null, null, target));
+        write(settings.getProperty("pydoop.jobs.write.from"), Places.of(target));
       } else if (!run(configure(DEFAULTS.get(), settings))) {
         return;
       }
@@ -108,9 +106,11 @@ public final class Driver {
 
   /** Hadoop's own client closes a file sooner than the client's does, and outlives a dead DataNode. */
   private static void write(String source, Path target) throws Exception {
-    FileSystem files = FileSystem.get(DEFAULTS.get());
+    FileSystem files = target.getFileSystem(DEFAULTS.get());
+    boolean isSmall = Files.size(java.nio.file.Path.of(source)) <= SMALL_BLOCK;
+    long block = isSmall ? SMALL_BLOCK : files.getDefaultBlockSize(target);
     Path draft = new Path(target.getParent(), String.format(".%012x.partial", new Random().nextLong() >>> 16));
-    try (OutputStream out = files.create(draft)) {
+    try (OutputStream out = files.create(draft, false, 1 << 16, files.getDefaultReplication(draft), block)) {
       Files.copy(java.nio.file.Path.of(source), out);
     }
     if (!files.rename(draft, target)) {
@@ -130,7 +130,7 @@ public final class Driver {
       job.setJarByClass(Driver.class);
       conf.unset("fs.file.impl"); // YARN's own daemons do not have our classes.
     }
-    FileOutputFormat.setOutputPath(job, new Path(null, null, conf.getRaw("pydoop.jobs.output")));
+    FileOutputFormat.setOutputPath(job, Places.of(conf.getRaw("pydoop.jobs.output")));
     JavaFormats.prepare(job);
     if (Streaming.isWanted((JobConf) conf)) {
       Streaming.configure((JobConf) conf);
@@ -145,15 +145,6 @@ public final class Driver {
     job.setOutputFormatClass(Uplink.AttemptFolder.class);
     JavaFormats.configure(job);
     return job;
-  }
-
-  /** A task that stays at one record says so in its status. */
-  private static void passOnPlaces(Job job, TaskType type) throws IOException, InterruptedException {
-    for (TaskReport task : job.getTaskReports(type)) {
-      if (task.getCurrentStatus() == TIPStatus.RUNNING && task.getState().contains(Events.MARKER)) {
-        Events.send("diagnostics", task.getState());
-      }
-    }
   }
 
   private static boolean run(Job job) throws Exception {
@@ -173,6 +164,9 @@ public final class Driver {
       Thread.sleep(Math.min(shortest + elapsed / 100, LONGEST_POLL_MS));
       status = job.getStatus();
       Events.send("progress", status.getState(), status.getMapProgress(), status.getReduceProgress());
+      if (status.getState() == JobStatus.State.PREP && !isLocal(job)) {
+        Events.send("waiting", status.getFailureInfo());
+      }
       for (TaskCompletionEvent event : job.getTaskCompletionEvents(seen, 100)) {
         seen++;
         if (event.getStatus() == TaskCompletionEvent.Status.FAILED
@@ -181,7 +175,7 @@ public final class Driver {
         }
       }
       if (!isLocal(job) && status.getState() == JobStatus.State.RUNNING && ++polls % POLLS_A_LOOK == 0) {
-        passOnPlaces(job, status.getMapProgress() < 1 || status.getReduceProgress() == 0 ? TaskType.MAP : TaskType.REDUCE);
+        Stall.passOn(job.getConfiguration());
       }
     } while (!status.isJobComplete());
     running = null;

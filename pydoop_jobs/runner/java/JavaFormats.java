@@ -8,7 +8,6 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.hadoop.conf.Configuration;
-import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.io.BinaryComparable;
 import org.apache.hadoop.io.DataOutputBuffer;
 import org.apache.hadoop.io.Text;
@@ -57,7 +56,7 @@ public final class JavaFormats {
     }
     if (conf.getRaw("pydoop.jobs.inputs") != null) {
       for (String file : conf.getRaw("pydoop.jobs.inputs").split("\n")) {
-        FileInputFormat.addInputPath(job, new Path(null, null, file.replaceAll("[\\\\*?\\[\\]{}]", "\\\\$0")));
+        FileInputFormat.addInputPath(job, Places.of(file.replaceAll("[\\\\*?\\[\\]{}]", "\\\\$0")));
       }
     }
   }

@@ -165,8 +165,8 @@ public final class PipesTask implements AutoCloseable {
     long timeout = conf.getLong("mapreduce.task.timeout", 0);
     long lastActive = System.currentTimeMillis();
     long activity = -1;
-    String wasAt = "";
-    try (server) {
+    try (server;
+        Stall stall = new Stall(attempt)) {
       while (!python.process.waitFor(500, TimeUnit.MILLISECONDS) && !uplink.finished.isDone()) {
         long latest = python.cpuMillis() + uplink.messages;
         if (latest != activity) {
@@ -176,16 +176,7 @@ public final class PipesTask implements AutoCloseable {
           hung = "used no CPU and made no progress for " + timeout + " ms (mapreduce.task.timeout)";
           python.end();
         }
-        String at = python.tail("at", 4096);
-        if (!at.equals(wasAt)) {
-          wasAt = at;
-          String line = Events.line("at", attempt.id, at);
-          if (Events.inDriver) {
-            Events.client.println(line);
-          } else {
-            attempt.status.accept(line);
-          }
-        }
+        stall.note(python.tail("at", 4096));
         attempt.progress.run(); // This thread is the judge of a hang, not Hadoop.
       }
       if (python.process.isAlive() || python.process.exitValue() != 0 || socket == null) {

@@ -4,9 +4,12 @@ import java.io.BufferedInputStream;
 import java.io.DataInputStream;
 import java.io.FileInputStream;
 import java.io.IOException;
+import java.net.URI;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Map;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.BlockLocation;
 import org.apache.hadoop.fs.FSDataInputStream;
@@ -31,8 +34,7 @@ public final class PlannedInput extends InputFormat<LongWritable, BytesWritable>
   @Override
   public List<InputSplit> getSplits(JobContext job) throws IOException {
     Configuration conf = job.getConfiguration();
-    FileSystem files = FileSystem.get(conf);
-    TokenCache.obtainTokensForNamenodes(job.getCredentials(), new Path[] {new Path("/")}, conf);
+    Map<URI, Path> systems = new HashMap<>();
     List<InputSplit> splits = new ArrayList<>();
     try (DataInputStream plan =
         new DataInputStream(
@@ -40,8 +42,12 @@ public final class PlannedInput extends InputFormat<LongWritable, BytesWritable>
       while (plan.available() > 0) {
         PlannedSplit split = new PlannedSplit();
         split.readFields(plan);
+        for (PlannedSplit.Piece piece : split.pieces) {
+          systems.put(piece.file().toUri().resolve("/"), piece.file());
+        }
         if (!split.pieces.isEmpty()) {
           PlannedSplit.Piece first = split.pieces.get(0);
+          FileSystem files = first.file().getFileSystem(conf);
           for (BlockLocation block : files.getFileBlockLocations(first.file(), first.start, 1)) {
             split.hosts = block.getHosts();
           }
@@ -49,6 +55,7 @@ public final class PlannedInput extends InputFormat<LongWritable, BytesWritable>
         splits.add(split);
       }
     }
+    TokenCache.obtainTokensForNamenodes(job.getCredentials(), systems.values().toArray(new Path[0]), conf);
     return splits;
   }
 
@@ -62,7 +69,7 @@ public final class PlannedInput extends InputFormat<LongWritable, BytesWritable>
     private final byte[] buffer = new byte[RECORD_BYTES];
     private final LongWritable offset = new LongWritable();
     private final BytesWritable record = new BytesWritable(buffer);
-    private FileSystem files;
+    private Configuration conf;
     private Iterator<PlannedSplit.Piece> pieces;
     private PlannedSplit.Piece piece;
     private FSDataInputStream in;
@@ -73,7 +80,7 @@ public final class PlannedInput extends InputFormat<LongWritable, BytesWritable>
 
     @Override
     public void initialize(InputSplit split, TaskAttemptContext context) throws IOException {
-      files = FileSystem.get(context.getConfiguration());
+      conf = context.getConfiguration();
       pieces = ((PlannedSplit) split).pieces.iterator();
       total = Math.max(1, ((PlannedSplit) split).getLength());
     }
@@ -106,7 +113,7 @@ public final class PlannedInput extends InputFormat<LongWritable, BytesWritable>
 
     private void open(PlannedSplit.Piece next) throws IOException {
       piece = next;
-      in = files.open(piece.file());
+      in = piece.file().getFileSystem(conf).open(piece.file());
       position = piece.start;
       if (piece.isExact) {
         in.seek(position);

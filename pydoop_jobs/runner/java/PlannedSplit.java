@@ -29,7 +29,7 @@ public final class PlannedSplit extends InputSplit implements Writable {
     }
 
     Path file() {
-      return new Path(null, null, path);
+      return Places.of(path);
     }
   }
 

@@ -1,0 +1,1 @@
+"""A user's own Hadoop, through its own Java."""

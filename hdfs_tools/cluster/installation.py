@@ -1,0 +1,49 @@
+"""The user's own `hadoop` command, and how it is run."""
+
+import functools
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from hdfs_tools.errors import UserError
+from hdfs_tools.toolchain.builds import fingerprint
+
+PATHS = ("HADOOP_CONF_DIR", "HADOOP_HOME")
+
+
+def is_a_sandboxes(folder: Path) -> bool:
+    return all((folder.parent / name).exists() for name in ("format", "run", "conf"))
+
+
+def command(name: str = "hadoop") -> str:
+    """The user's own `hadoop`, or another of its commands."""
+    homes = [f"{home}/bin" for home in [os.environ.get("HADOOP_HOME")] if home]
+    theirs = [folder for folder in homes + os.get_exec_path() if not is_a_sandboxes(Path(folder))]
+    found = shutil.which(name, path=os.pathsep.join(theirs))
+    if found is None:
+        raise UserError(f"the cluster's `{name}` is neither on PATH nor in HADOOP_HOME/bin")
+    return os.path.abspath(found)
+
+
+def environment() -> dict[str, str]:
+    """For a `hadoop jar` that works in a folder of its own, and unpacks there."""
+    env = {name: os.path.abspath(os.environ[name]) for name in PATHS if os.environ.get(name)}
+    options = f"{os.environ.get('HADOOP_CLIENT_OPTS', '')} -Djava.io.tmpdir=."
+    return {**os.environ, **env, "HADOOP_CLIENT_OPTS": options}
+
+
+@functools.cache
+def class_path() -> str:
+    asking = [command(), "classpath", "--glob"]
+    try:
+        answer = subprocess.run(asking, capture_output=True, text=True, timeout=60, check=True)
+    except subprocess.SubprocessError as failure:
+        cause = str(getattr(failure, "stderr", None) or failure).strip()
+        raise UserError(f"`{' '.join(asking)}` failed: {cause}") from None
+    return answer.stdout.strip().splitlines()[-1]
+
+
+def edition_of(class_path: str) -> str:
+    """The same wherever the jars are."""
+    return fingerprint(*map(os.path.basename, class_path.split(":")))
