@@ -117,8 +117,8 @@ class BlockFeed(Feed):
 def has_two_forms(mapper: Any) -> bool:
     """A subclass that changes `map` alone has left its base's `map_block` behind."""
     kinds = (mapper if isinstance(mapper, type) else type(mapper)).__mro__
-    nearest = next((vars(kind) for kind in kinds if vars(kind).keys() & {"map", "map_block"}), {})
-    return "map_block" in nearest
+    forms = (vars(kind).keys() & {"map", "map_block"} for kind in kinds)
+    return "map_block" in next(filter(None, forms), set[str]())
 
 
 def feed_of(mapper: Any, *, plainly: bool = False) -> type[Feed]:

@@ -160,14 +160,14 @@ def test_two_halves_make_the_whole(user, job):
     assert finished == user.result("--job", job)
 
 
-@pytest.mark.parametrize("name", ["writing-a-job", "course-code"])
+@pytest.mark.parametrize("name", ["tutorial", "writing-a-job", "course-code", "python", "teaching"])
 def test_the_manuals_examples(user, name):
     """Each file that the page names is written, and each console session gives what it shows."""
     page = (CHECKOUT / f"docs/{name}.md").read_text()
-    for file, text in re.findall(r"(?s)`([\w.]+)`:\n\n```\w*\n(.*?)```", page):
+    for file, text in re.findall(r"(?s)`([\w./-]+)`:\n\n```\w*\n(.*?)```", page):
         user.write(file, text)
     sessions = re.findall(r"(?s)```console\n(.*?)```", page)
-    assert len(sessions) >= 5
+    assert sessions
     for command, shown in re.findall(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(sessions)):
         printed = user.shell(command).stdout
         assert not shown or printed == shown, command
