@@ -21,6 +21,7 @@ GROUPS = {
     "maven": (["maven=3.9"], "maven"),
     "compiler": (["gxx_impl_linux-64=13", "sysroot_linux-64=2.17"], "(?!libsanitizer|tzdata).*"),
     "newest": (["python=3.15", "openjdk=25"], ".*"),  # For the tests.
+    "java-8": (["openjdk=8"], "openjdk|libzlib|libgcc|libstdcxx"),  # For the tests.
     "python": (["python=3.13"], ".*"),
     **{f"headers-3.{minor}": ([f"python=3.{minor}"], "python") for minor in range(11, 16)},
     **{

@@ -12,7 +12,7 @@ from urllib.parse import unquote_plus
 
 from hdfs_tools.console import Progress, say, tell
 from hdfs_tools.engines import Hadoop
-from hdfs_tools.errors import UserError, known_cause
+from hdfs_tools.errors import FULL_DISK, UserError, known_cause
 from pydoop_jobs.formats.counters import Counters
 from pydoop_jobs.runner.channels import OwnJvm, WarmEngine
 from pydoop_jobs.runner.failures import TaskFailure, hadoop_failure
@@ -20,7 +20,6 @@ from pydoop_jobs.runner.jvm import Jvm
 from pydoop_jobs.runner.stalls import Stalls
 
 MARKER = "pydoop-jobs|"
-QUEUED_SECONDS = 15
 TOKEN = re.compile(rb"Ident: |_TOKEN\b")  # Hadoop logs the tokens that it is given.
 
 
@@ -94,19 +93,20 @@ class Driver:
         counters: Counters = Counter()
         notes: dict[str, list[str]] = defaultdict(list)
         failed: list[tuple[str, float]] = []
-        latest: TaskFailure | None = None
+        latest: UserError | None = None
         mapping = spent = 0.0
-        application, was_queued = "", False
+        application = ""
         with Progress(title) as progress, Stalls() as stalls:
             for kind, *fields in self._events():
                 if kind == "started" and retries:
                     application = fields[0].replace("job_", "application_")
                     tell(f"{title}: {application}")
-                elif kind == "waiting" and spent > QUEUED_SECONDS and not was_queued:
-                    was_queued = True
+                elif kind == "waiting":
                     say(f"{application} waits in its queue: {_without_details(fields[0])}")
-                elif kind == "diagnostics" and "YARN killed" in (known_cause(fields[0]) or ""):
-                    raise self._failure(fields[0])
+                elif kind == "diagnostics":
+                    latest = self._failure(fields[0])
+                    if known_cause(fields[0]) and not FULL_DISK.search(fields[0]):
+                        raise latest  # Another node would fare no better.
                 elif kind == "progress":
                     check()
                     maps, reduces = map(float, fields[1:])
@@ -116,11 +116,11 @@ class Driver:
                     done = (maps + reduces) / 2 if conf["mapreduce.job.reduces"] else maps
                     progress.show(f"{waiting}map {maps:.0%}, reduce {reduces:.0%}", done)
                 elif kind == "task-failed":
-                    latest = TaskFailure(*fields)
-                    if latest.is_certain or not retries:
-                        raise latest
-                    say(f"{latest.attempt} failed, and Hadoop may try it again")
-                    failed.append((latest.attempt, time.time()))
+                    latest = failure = TaskFailure(*fields)
+                    if failure.is_certain or not retries:
+                        raise failure
+                    say(f"{failure.attempt} failed, and Hadoop may try it again")
+                    failed.append((failure.attempt, time.time()))
                 elif kind == "at" and fields[1]:
                     seconds, _, where = fields[1].partition(" ")
                     stalls.note(fields[0], int(seconds), where)

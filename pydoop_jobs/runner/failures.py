@@ -16,6 +16,8 @@ def hadoop_failure(told: str, logged: str, log: Path) -> UserError:
     if not told or told.endswith(": NA"):
         thrown = re.findall(r"^(?:Caused by: )?([\w.$]+(?:Exception|Error)\b.*)", logged, re.M)
         told = (thrown or logged.strip().splitlines() or ["its JVM was killed"])[-1]
+    if not known_cause(told) and (launch := re.search(r"bytes of stderr :\s*(\S.*)", told)):
+        told = f"a container did not start: {launch[1]}"
     return UserError(f"Hadoop could not run the job: {hadoops_cause(told)}\nIts log is {log}")
 
 

@@ -25,6 +25,7 @@ from pydoop_jobs.results.history import ARCHIVES
 from pydoop_jobs.worker import native
 
 TASK_PACKAGES = ["chardet", "cloudpickle", "numpy", "pyarrow", "python-calamine", "python-dateutil"]
+TASK_PACKAGES += ["filelock", "hdfs-native", "platformdirs"]  # A job's file may import `run`.
 NOT_NEEDED = {"tests", "include", "..", "__pycache__"}
 USES_HDFS = re.compile(rb"pydoop.*\b(hdfs|hadut|avrolib)\b")
 UNUSED_OF_PYTHON = re.compile(r"include/|share/|man/|bin/(?!python3$)|lib/python3\.1/|.*\.a$")

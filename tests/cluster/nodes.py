@@ -1,99 +1,26 @@
-"""A stock Hadoop cluster: a master and two workers, each in namespaces of its own.
+"""A secured Hadoop cluster: two masters and two workers, each in namespaces of its own.
 
 The fixture starts this file in fresh network, mount and PID namespaces, so no packet can leave
 and nothing outlives it. Workers see neither the checkout, the virtual environment nor the cache.
 """
 
-import os
 import shlex
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 from hdfs_tools.places import cache_dir
-from hdfs_tools.sandbox.settings import OPEN_JAVA_LANG, write_xml
-from hdfs_tools.toolchain import hadoop, pinning
 from hdfs_tools.toolchain.tools import jdk
+from tests.cluster.site_files import HOSTS, JOURNALS, MASTERS, WORKERS
 from tests.support import CHECKOUT
 
-HOSTS = {"master": "10.77.0.1", "worker1": "10.77.0.2", "worker2": "10.77.0.3"}
-VERSION = os.environ.get("TEST_HADOOP_VERSION", hadoop.VERSION)
-HADOOP = """\
-#!/bin/sh
-class=$1; shift
-case $class in
-    fs) class=org.apache.hadoop.fs.FsShell;;
-    jar) class=org.apache.hadoop.util.RunJar;;
-    classpath) class=org.apache.hadoop.util.Classpath;;
-    yarn) class=org.apache.hadoop.yarn.client.cli.ApplicationCLI;;
-    *) class=org.apache.hadoop.$class;;
-esac
-exec {java} $HADOOP_OPTS -cp "$HADOOP_CONF_DIR:{root}/web:{root}/lib/*" $class "$@"
+# A daemon that is killed comes back, as under an init system.
+TOOLS = """
+daemon() { (while :; do hadoop $1 >>logs/$NODE-${1##*.} 2>&1 || sleep 5; done) & }
+await() { until (: </dev/tcp/$1/$2) 2>/dev/null; do sleep 0.2; done; }
 """
-
-
-def install(root):
-    """As an administrator would: jars, a `hadoop` command and one configuration for all."""
-    for name in ("lib", "web"):
-        build = hadoop.build() if VERSION == hadoop.VERSION else pinning.resolved(VERSION)
-        shutil.copytree(build.ensure() / name, root / name)
-    for name in ("bin", "conf", "logs"):
-        (root / name).mkdir()
-    java = f"{hadoop.java()} {OPEN_JAVA_LANG} -Xmx512m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
-    (root / "bin/hadoop").write_text(HADOOP.format(java=java, root=root))
-    (root / "bin/hadoop").chmod(0o755)
-    names = {"localhost": "127.0.0.1", **HOSTS}
-    (root / "hosts").write_text("".join(f"{address} {name}\n" for name, address in names.items()))
-    shutil.copy(CHECKOUT / "hdfs_tools/sandbox/log4j.properties", root / "conf")
-    files = {
-        "core-site": {
-            "fs.defaultFS": "hdfs://master:8020",
-            "hadoop.tmp.dir": f"{root}/data/${{node}}",
-            "ipc.client.connect.max.retries": 1,
-            "ipc.client.connect.timeout": 2000,
-            "ipc.client.connect.max.retries.on.timeouts": 1,
-            "ipc.client.rpc-timeout.ms": 10_000,
-        },
-        "hdfs-site": {
-            "dfs.replication": 2,
-            "dfs.heartbeat.interval": 1,
-            "dfs.namenode.heartbeat.recheck-interval": 500,
-            "dfs.client.socket-timeout": 5000,
-        },
-        "mapred-site": {
-            "mapreduce.framework.name": "yarn",
-            "mapreduce.application.classpath": f"{root}/lib/*",
-            "mapreduce.job.queuename": "course",
-            "mapreduce.jobhistory.address": "",
-            "mapreduce.reduce.shuffle.connect.timeout": 5000,
-            "mapreduce.job.reduce.slowstart.completedmaps": 1,
-            "yarn.app.mapreduce.am.command-opts": f"-XX:TieredStopAtLevel=1 {OPEN_JAVA_LANG}",
-            "yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms": 200,
-        },
-        "yarn-site": {
-            "yarn.resourcemanager.hostname": "master",
-            "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms": 200,
-            "yarn.node-attribute.fs-store.root-dir": (root / "data/attributes").as_uri(),
-            "yarn.nm.liveness-monitor.expiry-interval-ms": 12_000,
-            "yarn.am.liveness-monitor.expiry-interval-ms": 25_000,
-            "yarn.client.nodemanager-connect.max-wait-ms": 2000,
-            "yarn.client.nodemanager-connect.retry-interval-ms": 1000,
-            "yarn.nodemanager.aux-services": "mapreduce_shuffle",
-            "yarn.nodemanager.log-dirs": "${hadoop.tmp.dir}/logs",
-            "yarn.nodemanager.log.retain-seconds": 0,
-            "yarn.nodemanager.resource.memory-mb": 6144,
-            "yarn.nodemanager.vmem-check-enabled": "false",
-            "yarn.nodemanager.disk-health-checker.enable": "false",
-        },
-        "capacity-scheduler": {
-            "yarn.scheduler.capacity.root.queues": "course",
-            "yarn.scheduler.capacity.root.course.capacity": 100,
-            "yarn.scheduler.capacity.maximum-am-resource-percent": 0.5,
-        },
-    }
-    for name, settings in files.items():
-        write_xml(root / f"conf/{name}.xml", settings)
+NAME_NODE = "hdfs.server.namenode.NameNode"
+RESOURCE_MANAGER = "yarn.server.resourcemanager.ResourceManager"
 
 
 def environment(root, node):
@@ -101,59 +28,92 @@ def environment(root, node):
         "PATH": f"{root}/bin:{sys.base_prefix}/bin:/usr/bin:/bin:/usr/sbin:/sbin",
         "JAVA_HOME": str(jdk()),
         "HADOOP_CONF_DIR": str(root / "conf"),
-        "HADOOP_OPTS": f"-Dnode={node}",
+        "KRB5_KDC_PROFILE": str(root / "krb5.conf"),
+        "NODE": node,
     }
 
 
-def start_worker(root, name):
+def daemons_of(node):
+    script = "daemon hdfs.qjournal.server.JournalNode\n" * (node in JOURNALS)
+    if node in WORKERS:
+        return f"""{script}
+            await master2 8020; daemon hdfs.server.datanode.DataNode
+            await master2 8031; daemon yarn.server.nodemanager.NodeManager
+        """
+    return f"""{script}
+        daemon {RESOURCE_MANAGER}
+        (until [ -e formatted ]; do sleep 0.2; done; daemon {NAME_NODE}) &
+    """
+
+
+def start_node(root, name):
     hidden = [CHECKOUT, Path(sys.prefix), cache_dir()]
-    script = f"""
+    script = f"""{TOOLS}
         hostname {name}; ip link set lo up
         for folder in {shlex.join(map(str, hidden))}; do
             [ ! -d "$folder" ] || mount -t tmpfs nothing "$folder"
         done
         echo; read linked
         ip address add {HOSTS[name]}/24 dev eth0; ip link set eth0 up
-        hadoop hdfs.server.datanode.DataNode >logs/{name}-hdfs 2>&1 &
-        hadoop yarn.server.nodemanager.NodeManager >logs/{name}-yarn 2>&1
+        {daemons_of(name)}
+        wait; sleep infinity
     """
     unshare = ["unshare", "--net", "--uts", "--pid", "--mount-proc", "--kill-child"]
-    worker = subprocess.Popen(
+    node = subprocess.Popen(
         [*unshare, "bash", "-ec", script, name],
         cwd=root,
         env=environment(root, name),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
     )
-    worker.stdout.readline()
-    return worker
+    node.stdout.readline()
+    return node
 
 
 def main(root):
     def shell(script):
-        env = environment(root, "master")
-        subprocess.run(["bash", "-ec", script], cwd=root, env=env, check=True, timeout=120)
+        env = environment(root, "master") | {"KRB5CCNAME": str(root / "kdc/admin")}
+        with (root / "logs/start").open("a") as log:
+            command = ["bash", "-ec", TOOLS + script]
+            subprocess.run(command, cwd=root, env=env, stdout=log, stderr=log, check=True)
 
+    principals = [f"{service}/{host}" for service in ("hadoop", "HTTP") for host in HOSTS]
     shell(f"""
-        hostname master; mount --bind hosts /etc/hosts; ip link set lo up
+        hostname master; ip link set lo up
+        mount --bind hosts /etc/hosts; mount --bind krb5.conf /etc/krb5.conf
         ip link add lan type bridge; ip address add {HOSTS["master"]}/24 dev lan; ip link set lan up
-        hadoop hdfs.server.namenode.NameNode -format >logs/format 2>&1
-        hadoop hdfs.server.namenode.NameNode >logs/master-hdfs 2>&1 &
-        hadoop yarn.server.resourcemanager.ResourceManager >logs/master-yarn 2>&1 &
-        for port in 8020 8031; do until ss -ltn | grep -q :$port; do sleep 0.2; done; done
+        kdb5_util create -s -P test
+        for name in {" ".join(principals)} s1234 homeless; do
+            echo "addprinc -randkey $name"; echo "ktadd -k kdc/keytab $name"
+        done | kadmin.local
+        krb5kdc; await master 88; kinit -kt kdc/keytab hadoop/master
+        {daemons_of("master")}
     """)
-    for name in ("worker1", "worker2"):
-        worker = start_worker(root, name)
+    for name in list(HOSTS)[1:]:
+        node = start_node(root, name)
         shell(f"""
-            ip link add {name} type veth peer name eth0 netns {worker.pid}
+            ip link add {name} type veth peer name eth0 netns {node.pid}
             ip link set {name} master lan up
         """)
-        worker.stdin.write(b"\n")
-        worker.stdin.close()
-    shell("""
-        for port in 8020 8031; do
-            until [ $(ss -Htn state established sport = :$port | wc -l) -ge 2 ]; do sleep 0.2; done
-        done; sleep 2
+        node.stdin.write(b"\n")
+        node.stdin.close()
+    shell(f"""
+        for host in {" ".join(JOURNALS)}; do await $host 8485; done
+        hadoop {NAME_NODE} -format
+        mkdir -p data/master2; cp -r data/master/dfs data/master2; touch formatted
+        for host in {" ".join(MASTERS)}; do await $host 8033; done
+        hadoop rmadmin -transitionToActive --forceactive master2
+        for host in {" ".join(MASTERS)}; do await $host 8020; done
+        hadoop haadmin -ns course -transitionToActive --forceactive master2
+        hadoop fs -mkdir -p /tmp/logs /tmp/hadoop-yarn/staging/history /user/student
+        hadoop fs -chmod -R 1777 /tmp &
+        hadoop fs -chmod 755 / /user &
+        hadoop fs -chown student /user/student &
+        wait
+        for host in {" ".join(WORKERS)}; do
+            until grep -q "Registered with ResourceManager" logs/$host-NodeManager &&
+                grep -q "Successfully sent block report" logs/$host-DataNode; do sleep 0.2; done
+        done
     """)
     print("ready", flush=True)
     sys.stdin.read()

@@ -4,8 +4,10 @@ import re
 import signal
 import sys
 import tarfile
+import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from hdfs_tools.places import cache_dir
@@ -60,14 +62,15 @@ def assert_counted_once(done):
     assert "Lines: mapped = 100,000" in done.stderr
 
 
-def test_the_index_equals_the_local_one(remote, user):
+def test_the_index_equals_the_local_one_through_a_failover(remote, user, fail_over):
     books = SHARED / "gutenberg" if SHARED.is_dir() else DATA / "books"
     remote.invoke("upload", books, "--to", "books")
-    done = remote.invoke(
-        "submit", "--job", "index", "--input", "books", "--output", "index", *SPREAD
-    )
-    assert "Engine: cluster" in done.stderr
-    assert re.search(r"application_\d+_\d+", done.stderr)
+    job = remote.start("submit", "--job", "index", "--input", "books", "--output", "index", *SPREAD)
+    assert any(re.search(rb"Running: application_\d+_\d+", line) for line in job.stderr.raw)
+    time.sleep(8)
+    assert job.poll() is None
+    fail_over()
+    assert "Result: hdfs:index" in (told := finish(job).stderr), told
     user.invoke("submit", "--job", "index", "--input", books, "--save", "local.tsv")
     remote.invoke("diff", "index", "local.tsv")
     assert remote.invoke("lookup", "lamp").stdout == user.invoke("lookup", "lamp").stdout
@@ -93,6 +96,7 @@ def test_what_a_job_needs_travels_with_it(remote):
         # dependencies = ["inflection==0.5.1"]
         # ///
         import helper, inflection
+        from pydoop_jobs import run, testing
 
         class Look(Mapper):
             def map(self, context):
@@ -103,6 +107,18 @@ def test_what_a_job_needs_travels_with_it(remote):
     options = ["--file", remote.write("name.txt", "whale"), "--input", remote.write("1.txt", "a")]
     assert remote.result("--job", job, *options) == "whales\tworker\t[]\n"
     assert "a log line" in remote.invoke("logs").stdout
+
+
+def test_a_task_reads_hdfs_with_the_jobs_token(remote):
+    remote.invoke("upload", remote.write("1.txt", "a"), "--to", remote.own)
+    job = remote.job(f"""
+        import pydoop.hdfs
+
+        class Look(Mapper):
+            def map(self, context):
+                context.emit(pydoop.hdfs.load("{remote.own}/1.txt_gn").split()[0].decode(), None)
+    """)
+    assert remote.result("--job", job, "--input", "1.txt") == "1:1\n"
 
 
 def test_a_shipped_python_is_used_and_another_version_is_refused(remote):
@@ -119,7 +135,7 @@ def test_a_shipped_python_is_used_and_another_version_is_refused(remote):
     assert re.search(r"the node worker\d has Python 3.9 .*--python-archive", message)
 
 
-def test_a_traceback_arrives_though_no_logs_are_kept(remote):
+def test_a_traceback_arrives(remote):
     message = remote.refusal(*faulty(remote, "raise KeyError('on purpose')"))
     assert re.search(
         r'(?s)job\.py", line \d+, in fault.*KeyError: .on purpose.\nInput: \d.txt', message
@@ -139,18 +155,25 @@ def test_speculative_duplicates(remote):
     assert marker.exists()
 
 
-def test_ctrl_c_kills_the_application(remote):
+@pytest.mark.parametrize("victim", ["the command", "its driver"])
+def test_an_interruption_kills_the_application(remote, victim):
     marker, action = stall(remote)
     command = remote.start(*faulty(remote, action), "--set", "mapreduce.map.speculative=false")
     wait_until(marker.exists)
-    command.send_signal(signal.SIGINT)
-    application = re.search(r"application_\d+_\d+", failure_of(finish(command)))[0]
-    status = remote.invoke("yarn", "application", "-status", application, command=["hadoop"])
-    assert "Final-State : KILLED" in status.stdout
+    if victim == "its driver":
+        children = psutil.Process(command.pid).children()
+        next(child for child in children if "pydoopjobs.Driver" in child.cmdline()).kill()
+    else:
+        command.send_signal(signal.SIGINT)
+    told = failure_of(finish(command))
+    assert ("its driver was killed" if victim == "its driver" else "Interrupted") in told
+    application = re.search(r"application_\d+_\d+", told)[0]
+    status = remote.hadoop("application", "-status", application)
+    assert "Final-State : KILLED" in status
 
 
 def test_a_worker_lost_in_mid_job(remote, cluster):
-    """This comes last: the worker stays lost."""
+    """This comes last: the worker stays lost, and the NameNode does not yet know it."""
     marker, action = stall(remote)
     once = f"not os.path.exists({str(marker)!r})"
     command = remote.start(
@@ -160,3 +183,5 @@ def test_a_worker_lost_in_mid_job(remote, cluster):
     workers = (each for each in cluster.children(recursive=True) if each.name() == "unshare")
     next(worker for worker in workers if worker.cmdline()[-1] == name).kill()
     assert_counted_once(finish(command))
+    remote.invoke("upload", *(remote.write(f"{n}.txt", f"a{n}") for n in range(9)), "--to", "after")
+    assert remote.hadoop("fs", "-cat", "after/*").count("\ta") == 9

@@ -29,7 +29,11 @@ import org.apache.hadoop.mapreduce.Counters;
 import org.apache.hadoop.mapreduce.Job;
 import org.apache.hadoop.mapreduce.JobStatus;
 import org.apache.hadoop.mapreduce.TaskCompletionEvent;
+import org.apache.hadoop.mapreduce.TypeConverter;
 import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
+import org.apache.hadoop.yarn.api.records.ApplicationReport;
+import org.apache.hadoop.yarn.api.records.YarnApplicationState;
+import org.apache.hadoop.yarn.client.api.YarnClient;
 
 /**
  * Does what each properties file that its input names says: it runs a job, or stores a small file.
@@ -37,6 +41,7 @@ import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
  */
 public final class Driver {
   private static final long LONGEST_POLL_MS = 500;
+  private static final long QUEUED_MS = 15_000;
   private static final long SMALL_BLOCK = 2 << 20; // An open file holds a whole block of quota.
   private static final int POLLS_A_LOOK = 10;
   private static final ExecutorService JOBS = Executors.newSingleThreadExecutor();
@@ -147,6 +152,18 @@ public final class Driver {
     return job;
   }
 
+  /** A job's own status keeps YARN's first report, which has no reason yet. */
+  private static void sayWhyItWaits(Job job) throws Exception {
+    try (YarnClient yarn = YarnClient.createYarnClient()) {
+      yarn.init(job.getConfiguration());
+      yarn.start();
+      ApplicationReport report = yarn.getApplicationReport(TypeConverter.toYarn(job.getJobID()).getAppId());
+      if (report.getYarnApplicationState() == YarnApplicationState.ACCEPTED) {
+        Events.send("waiting", report.getDiagnostics());
+      }
+    }
+  }
+
   private static boolean run(Job job) throws Exception {
     synchronized (Driver.class) {
       job.submit();
@@ -155,6 +172,7 @@ public final class Driver {
     Events.send("started", job.getJobID());
     int seen = 0;
     int polls = 0;
+    boolean isExplained = false;
     JobStatus status;
     long started = System.nanoTime();
     long shortest = job.getConfiguration().getLong("pydoop.jobs.poll.ms", LONGEST_POLL_MS);
@@ -164,8 +182,9 @@ public final class Driver {
       Thread.sleep(Math.min(shortest + elapsed / 100, LONGEST_POLL_MS));
       status = job.getStatus();
       Events.send("progress", status.getState(), status.getMapProgress(), status.getReduceProgress());
-      if (status.getState() == JobStatus.State.PREP && !isLocal(job)) {
-        Events.send("waiting", status.getFailureInfo());
+      if (status.getState() == JobStatus.State.PREP && !isLocal(job) && elapsed > QUEUED_MS && !isExplained) {
+        isExplained = true;
+        sayWhyItWaits(job);
       }
       for (TaskCompletionEvent event : job.getTaskCompletionEvents(seen, 100)) {
         seen++;
