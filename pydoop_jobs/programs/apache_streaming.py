@@ -116,6 +116,13 @@ class ApacheJob(Job):
         return self.printer  # Java prints the lines.
 
 
+class ReducedByJava(Reducer):
+    """It only says that the step has reducers."""
+
+    def reduce(self, context: object) -> None:
+        raise NotImplementedError
+
+
 def _roles(program: Program) -> Mapping[str, str]:
     scripts = {
         role: SCRIPT
@@ -140,6 +147,6 @@ def make_job(program: Program) -> Job:
         program = program._replace(commands=program.commands._replace(mapper=("cat",)))
     shuffles = program.stage not in ("map-only", "no-reducer")
     mapper = partial(PassThroughScript, program)
-    job = ApacheJob(Step(mapper, reducer=Reducer if shuffles else None, reader=FromJava()))
+    job = ApacheJob(Step(mapper, reducer=ReducedByJava if shuffles else None, reader=FromJava()))
     job.java = _roles(program)
     return job

@@ -55,7 +55,7 @@ def _in_plain_form(source: str) -> str:
     source = re.sub(r"\n    def map_block.*\n(?:\n?        .*\n)+", "", source)
     source = re.sub(r"from pydoop_jobs.\w+ import (Gathering|Block)Mapper\n", "", source)
     source = re.sub(r"\((Gathering|Block)Mapper\)", "(Mapper)", source)
-    return re.sub(r"(api import Context, )(?!Mapper)", r"\1Mapper, ", source)
+    return re.sub(r"(api import Context)(?!, Mapper)", r"\1, Mapper", source)
 
 
 def start(folder: Folder, name: str, chosen: str) -> dict[str, str]:
