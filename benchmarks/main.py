@@ -44,7 +44,9 @@ def _run_on_hadoop(books: Path, names: Iterable[str], runs: int) -> dict[str, di
     own_cache_dir().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="benchmark-", dir=own_cache_dir()) as folder:
         os.environ["PYDOOP_JOBS_HOME"] = f"{folder}/sandbox"
-        os.environ.pop("HADOOP_CONF_DIR", None)
+        # Containers often set the last two, which would slow every contender's Python.
+        for name in ("HADOOP_CONF_DIR", "PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE"):
+            os.environ.pop(name, None)
         try:
             with engines.connect("local") as hadoop:
                 suites = Suites(hadoop, books, Path(folder), runs)

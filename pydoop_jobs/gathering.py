@@ -1,7 +1,7 @@
 """A mapper that gathers the words of many lines, and emits each word once for them all."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import pydoop_jobs_native as native
@@ -11,6 +11,7 @@ from pydoop_jobs.blocks import BlockMapper
 from pydoop_jobs.locations import PackedLocations
 from pydoop_jobs.words import spell
 from pydoop_jobs.worker.feeding import BlockFeed
+from pydoop_jobs.worker.task import SAMPLES
 
 MEMORY = 128 << 20  # Past this, what was gathered is emitted, and the gathering starts again.
 
@@ -53,19 +54,25 @@ class GatheringMapper(BlockMapper):
 
     def emit_gathered(self, context: Any) -> None:
         """The worker calls this before `close`."""
-
-        emitted = 0
+        has_plain_form = hasattr(self, "map_block")
+        is_unchanged = has_plain_form and type(self).gathered is GatheringMapper.gathered
+        # Each word comes once, which leaves a combiner nothing to do.
+        past_combiner = context.emit_combined if is_unchanged else None
+        emit, emitted = past_combiner or partial(self.gathered, context), 0
 
         def found(word: str, value: Any) -> None:
             nonlocal emitted
             emitted += 1
-            self.gathered(context, word, PackedLocations(value) if type(value) is bytes else value)
+            value = PackedLocations(value) if type(value) is bytes else value
+            if past_combiner and emitted <= SAMPLES:
+                context.task.sample("mapped", word, value if type(value) is int else str(value))
+            emit(word, value)
 
         while self._gatherings:
             _, (_, each) = self._gatherings.popitem()
             met = each(found)
-            if hasattr(self, "map_block"):
-                context.stand_for(met - emitted)
+            if has_plain_form:
+                context.stand_for(met if past_combiner else met - emitted)
             emitted = 0
 
     @cached_property

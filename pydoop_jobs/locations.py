@@ -32,7 +32,7 @@ def merge_locations(lists: Iterable[str | PackedLocations]) -> str | PackedLocat
     if len(given) == 1:
         return given[0]
     pieces = list(map(str, given))
-    if not _follow_each_other(pieces):
+    if not native.plainly_in_order(pieces):
         pieces.sort(key=lambda piece: location_order(_first(piece)))
         if not _follow_each_other(pieces):
             pieces = list(_merge_by_book(pieces))

@@ -68,7 +68,8 @@ class Script:
             for name, value in self.context.job_conf.items()
             if len(value) < LONGEST_VARIABLE and "\0" not in value and "pydoop.jobs." not in name
         }
-        env = {**os.environ, **env, **commands.env}
+        # Its output is read only at the end, and a write for each line would triple its time.
+        env = {**os.environ, "PYTHONUNBUFFERED": "", **env, **commands.env}
         words = _runnable(self.command, commands.callers_python, env.get("PATH", os.defpath))
         if not shutil.which(words[0], path=env.get("PATH")):
             raise UserError(f"cannot run {self._name}: there is no program {words[0]}")

@@ -112,6 +112,8 @@ class MapTask:
         task, output = self.task, self.output
         context = MappingContext(task, "mapper", output.emit, getattr(output, "emit_text", None))
         context.input_name = piece.input
+        if isinstance(output, Shuffle) and output.combiner and not task.watcher:
+            context.emit_combined = output.combined.emit
         if task.skip_bad:
             context.hold()
         return context

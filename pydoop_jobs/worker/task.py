@@ -241,6 +241,8 @@ class Context(api.Context):
 
 
 class MappingContext(Context):
+    emit_combined: Emit | None = None  # For pairs that need no combiner, if there is one.
+
     @property
     def values(self) -> Any:
         raise AttributeError("a mapper gets one record at a time: write context.value")

@@ -41,6 +41,7 @@ import org.apache.hadoop.yarn.client.api.YarnClient;
  */
 public final class Driver {
   private static final long LONGEST_POLL_MS = 500;
+  private static final long PROGRESS_MS = 50;
   private static final long QUEUED_MS = 15_000;
   private static final long SMALL_BLOCK = 2 << 20; // An open file holds a whole block of quota.
   private static final int POLLS_A_LOOK = 10;
@@ -172,6 +173,7 @@ public final class Driver {
     Events.send("started", job.getJobID());
     int seen = 0;
     int polls = 0;
+    long told = -PROGRESS_MS;
     boolean isExplained = false;
     JobStatus status;
     long started = System.nanoTime();
@@ -181,7 +183,10 @@ public final class Driver {
       long elapsed = TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - started);
       Thread.sleep(Math.min(shortest + elapsed / 100, LONGEST_POLL_MS));
       status = job.getStatus();
-      Events.send("progress", status.getState(), status.getMapProgress(), status.getReduceProgress());
+      if (elapsed >= told + PROGRESS_MS) {
+        told = elapsed;
+        Events.send("progress", status.getState(), status.getMapProgress(), status.getReduceProgress());
+      }
       if (status.getState() == JobStatus.State.PREP && !isLocal(job) && elapsed > QUEUED_MS && !isExplained) {
         isExplained = true;
         sayWhyItWaits(job);

@@ -19,6 +19,7 @@ PyMODINIT_FUNC PyInit_pydoop_jobs_native() {
       method("counts", entry<make<Counts, &Counts::add, &Counts::each>>),
       method("index", entry<make<Index, &Index::add, &Index::each>>),
       method("unpack_locations", entry<unpack_locations>),
+      method("plainly_in_order", entry<plainly_in_order>),
       method("word_lister", entry<make<WordLister, &WordLister::list>>),
       {},
   };

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <optional>
 #include <string>
 
 #include "python.h"
@@ -81,3 +82,29 @@ inline Object print_locations(std::string_view packed) {
 }
 
 inline Object unpack_locations(Arguments arguments) { return print_locations(bytes_of(arguments.expect(1)[0])); }
+
+// A location's ID and line, if both are plain numbers.
+inline std::optional<std::pair<uint64_t, uint64_t>> numbers_in(std::string_view text) {
+  const char* end = text.data() + text.size();
+  uint64_t book, line;
+  auto [colon, bad_book] = std::from_chars(text.data(), end, book);
+  if (bad_book != std::errc() || text[0] == '0' || colon == end || *colon != ':') return {};
+  auto [after, bad_line] = std::from_chars(colon + 1, end, line);
+  if (bad_line != std::errc() || (after != end && *after != ',')) return {};
+  return std::pair(book, line);
+}
+
+// Whether each printed list in a list ends before the next starts. False where it cannot tell.
+inline Object plainly_in_order(Arguments arguments) {
+  Object lists = own(PySequence_Tuple(arguments.expect(1)[0]));
+  std::optional<std::pair<uint64_t, uint64_t>> last;
+  for (Py_ssize_t at = 0; at < PyTuple_GET_SIZE(lists.get()); at++) {
+    PyObject* list = PyTuple_GET_ITEM(lists.get(), at);
+    if (!PyUnicode_CheckExact(list) || !PyUnicode_IS_ASCII(list)) return share(Py_False);
+    std::string_view text(static_cast<char*>(PyUnicode_DATA(list)), PyUnicode_GET_LENGTH(list));
+    auto first = numbers_in(text);
+    if (!first || (at && (!last || *last >= *first))) return share(Py_False);
+    last = numbers_in(text.substr(text.rfind(' ') + 1));
+  }
+  return share(Py_True);
+}

@@ -1,6 +1,7 @@
 // Numbers distinct words in the order in which they are met.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <optional>
@@ -44,6 +45,20 @@ class Vocabulary {
 
   std::string_view operator[](uint32_t number) const {
     return {letters.data() + ends[number], ends[number + 1] - ends[number]};
+  }
+
+  // By their first eight bytes. Hadoop sorts words much faster when they come nearly in order.
+  std::vector<uint32_t> roughly_in_order() const {
+    std::vector<std::pair<uint64_t, uint32_t>> starts(size());
+    for (uint32_t number = 0; number < size(); number++) {
+      uint64_t start = 0;
+      (*this)[number].copy(reinterpret_cast<char*>(&start), sizeof start);
+      starts[number] = {__builtin_bswap64(start), number};
+    }
+    std::sort(starts.begin(), starts.end());
+    std::vector<uint32_t> numbers;
+    for (auto [start, number] : starts) numbers.push_back(number);
+    return numbers;
   }
 
   void clear() {
