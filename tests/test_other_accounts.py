@@ -72,6 +72,7 @@ def test_a_prepared_cache_serves_another_account_with_no_network(student):
 
 
 def test_another_account_gets_nothing_even_under_the_owners_name(student, user):
+    student.invoke("setup", command=["./invoke"])
     user.put("diary", b"private\n")
     user.invoke("sandbox.start", "--yarn")
     student.write("core-site.xml", "<configuration/>")
