@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+import pytest
 
 from hdfs_tools.hdfs import Hdfs
 from hdfs_tools.sandbox.daemons import Sandbox
@@ -26,6 +27,10 @@ from pydoop.mapreduce import pipes
 from pydoop.mapreduce.api import Mapper, Partitioner, Reducer
 from pydoop_jobs import Job, Setting, Step
 """
+needs_user_namespaces = pytest.mark.skipif(
+    subprocess.call(["unshare", "--map-root-user", "true"], stderr=subprocess.DEVNULL) != 0,
+    reason="this kernel gives us no user namespaces",
+)
 
 
 class User:

@@ -67,7 +67,10 @@ def bare(tmp_path_factory):
     subprocess.run(["chroot", root, "chown", "-R", "student:", "/home/student"], check=True)
     user = User(root / "unused", root)
     user.env = network_settings() | {"HOME": "/home/student", "PATH": "/usr/bin:/bin:/usr/sbin"}
-    enter = "mount --rbind /dev dev; mount -t proc proc proc; exec chroot --userspec=student ."
+    # Not chroot, inside which `grade` could make no user namespace.
+    enter = f"mount --bind . .; cd {root}; mount --rbind /dev dev; mount -t proc proc proc"
+    enter += "; pivot_root . mnt; hash -r; umount -l /mnt"
+    enter += "; exec setpriv --reuid=student --regid=student --clear-groups"
     user.prefix = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "sh", "-c"]
     user.prefix += [f'{enter} sh -ec "cd ~/clone; $0"']
     user.seconds = 2400

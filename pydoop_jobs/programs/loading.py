@@ -58,7 +58,9 @@ def load(program: Program, folder: Path, use: Callable[[Job], Any]) -> None:
     if program.style == "pydoop submit":
         with intercepting_run_task(program, use_stage) as calls:
             entry = program.options["entry point"]
-            getattr(importlib.import_module(program.options["module"]), entry)()
+            module = importlib.import_module(program.options["module"])
+            if not calls:  # Some call it as they are imported.
+                getattr(module, entry)()
         if not calls:
             raise UserError(f"{program.options['module']}.{entry} ended without calling run_task")
         return

@@ -20,6 +20,10 @@ HINTS = {
         r"A task runs in a folder of its own. Send the file along with --file \1, or with "
         r"files=['\1'] from Python, and open it by its last name."
     ),
+    r"No module named '(mrjob|distutils|pipes)'": (
+        "If this is an mrjob job, it starts itself: `python FILE -r hadoop INPUT`. mrjob 0.7.4 "
+        "needs Python 3.11, or 3.12 with setuptools."
+    ),
     r"Missing parentheses in call to '(\w+)'": PYTHON_2 + r"write \1(...).",
     r"multiple exception types must be parenthesized": PYTHON_2 + "write `except Error as e`.",
     r"Lambda expression parameters cannot be parenthesized": PYTHON_2 + "take one argument.",

@@ -1,5 +1,7 @@
 """WebMapReduce, CS 110, and Pydoop's own commands."""
 
+import zipfile
+
 import pytest
 
 from pydoop_jobs import Scripts, testing
@@ -123,3 +125,21 @@ def test_pydoop_submit_through_a_sequence_file_and_avro(user):
     """)
     assert user.read(f"{user.own}/2/part-m-00000.avro").startswith(b"Obj")
     assert parts(user, f"{user.own}/3") == {"part-m-00000": "whale\t6\n"}
+
+
+def test_pydoop_submit_with_a_folder_of_jars_and_no_entry_point(user):
+    user.job("""
+        class Lengths(Mapper):
+            def map(self, context):
+                context.emit(context.value, len(context.value))
+
+        pipes.run_task(pipes.Factory(Lengths))
+    """)
+    user.put(f"{user.own}/in", b"whale\n")
+    user.write("lib/notes.txt", "no jar")
+    zipfile.ZipFile(user.folder / "lib/empty.jar", "w").close()
+    user.shell(f"""
+        pydoop submit --upload-file-to-cache job.py --libjars 'lib/*' --num-reducers 0 \\
+            job {user.own}/in {user.own}/out
+    """)
+    assert parts(user, f"{user.own}/out") == {"part-m-00000": "whale\t5\n"}

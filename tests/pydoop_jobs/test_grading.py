@@ -3,7 +3,6 @@
 import csv
 import json
 import re
-import shutil
 import socket
 
 import psutil
@@ -12,8 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pydoop_jobs.grading.marking import difference
+from tests.support import needs_user_namespaces
 
-pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+pytestmark = needs_user_namespaces
 
 MEAN = """
 class Lengths(Mapper):
@@ -138,8 +138,8 @@ def test_a_built_in_solution_is_hidden_too(user, grade):
 
 
 def test_it_refuses_where_it_cannot_confine(user, grade):
-    no_namespaces = ["bwrap", "--dev-bind", "/", "/", "--unshare-user", "--disable-userns"]
-    user.prefix = no_namespaces
+    no_more = 'echo 0 > /proc/sys/user/max_user_namespaces; exec "$0" "$@"'  # In this one alone.
+    user.prefix = ["unshare", "--map-root-user", "sh", "-ec", no_more]
     options = ["solution.py", "--solution", "solution.py", "--cases", "cases"]
     assert "--unconfined" in user.refusal("grade", *options)
 

@@ -1,6 +1,7 @@
 """A beginner's mistake is named with its line and its cure, however the job is run."""
 
 import signal
+import sys
 import time
 import traceback
 
@@ -20,6 +21,7 @@ class Sum(Reducer):
 EMIT, SUM = "context.emit(context.value, 1)", "sum(context.values)"
 MAP = "    def map(self, context):"
 # What is replaced and by what, then the line and the advice. GOOD starts at line 5.
+MRJOB_LINE = 7 if sys.version_info < (3, 12) else 5  # There its import fails.
 MISTAKES = [
     ("Sum(Reducer)", "Sum", 9, "write `class Sum(Reducer)`"),
     ("Words(Mapper)", "Words", 6, "write `class Words(Mapper)`"),
@@ -38,7 +40,12 @@ MISTAKES = [
     (EMIT, "open('stop.txt')", 7, "--file stop.txt"),
     (EMIT, "print context.value", 7, "This is Python 2"),
     (EMIT, "{}.iteritems()", 7, "write .items()"),
-    ("class Words(Mapper)", "from mrjob.job import MRJob\nclass Words(MRJob)", 7, "-r hadoop"),
+    (
+        "class Words(Mapper)",
+        "from mrjob.job import MRJob\nclass Words(MRJob)",
+        MRJOB_LINE,
+        "-r hadoop",
+    ),
 ]
 
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from pydoop_jobs import testing
-from tests.support import CHECKOUT
+from tests.support import CHECKOUT, needs_user_namespaces
 
 MEAN = """
     class Numbers(Mapper):
@@ -160,7 +160,16 @@ def test_two_halves_make_the_whole(user, job):
     assert finished == user.result("--job", job)
 
 
-@pytest.mark.parametrize("name", ["tutorial", "writing-a-job", "course-code", "python", "teaching"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "tutorial",
+        "writing-a-job",
+        "course-code",
+        "python",
+        pytest.param("teaching", marks=needs_user_namespaces),
+    ],
+)
 def test_the_manuals_examples(user, name):
     """Each file that the page names is written, and each console session gives what it shows."""
     page = (CHECKOUT / f"docs/{name}.md").read_text()
