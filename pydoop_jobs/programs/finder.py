@@ -16,17 +16,22 @@ class PydoopFinder:
             vars(sys.modules["pydoop"])["hadoop_classpath"] = _class_path
         if name == "pydoop.native_core_hdfs":
             shipped = PathFinder.find_spec(name, sys.path)
-            return shipped or PathFinder.find_spec(
-                name, [str(_toolchain().hdfs_library().ensure())]
-            )
+            return shipped or PathFinder.find_spec(name, _built(_toolchain().hdfs_library()))
         if name not in ("pydoop", "pydoop_jobs_native") or IN_TASK in os.environ:
             return None
         from pydoop_jobs.worker import native
 
-        folders = [_toolchain().build(), native.build()]
-        if not all(build.path.exists() for build in folders):
-            importlib.import_module("pydoop_jobs.runner.first_use").build_missing(None)
-        return PathFinder.find_spec(name, [str(build.path) for build in folders])
+        return PathFinder.find_spec(name, _built(_toolchain().build(), native.build()))
+
+
+def _built(*builds: Any) -> list[str]:
+    """One after the other: a finder holds Python's import lock, for which a thread would wait."""
+    from hdfs_tools.toolchain import tools
+
+    try:
+        return [str(build.ensure()) for build in builds]
+    finally:
+        tools.compiler.release()
 
 
 def _toolchain() -> Any:

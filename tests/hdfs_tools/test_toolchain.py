@@ -1,4 +1,5 @@
 import http.server
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -75,3 +76,10 @@ def test_another_system_is_told_what_to_use(newcomer):
     assert "dev container" in failure_of(
         newcomer.invoke(command=[CHECKOUT / "invoke"], check=False)
     )
+
+
+def test_an_import_may_be_the_first_use(user):
+    user.env["PYDOOP_JOBS_CACHE"], user.seconds = str(user.folder / "cache"), 240
+    script = "from pydoop.mapreduce.api import Mapper; from pydoop_jobs import testing"
+    script += "; print(testing.run('wordcount', ['a a']).pairs)"
+    assert user.invoke("-c", script, command=[sys.executable]).stdout == "[('a', 2)]\n"
