@@ -26,6 +26,9 @@ CAUSES = {
         "yarn.app.mapreduce.am.env, mapreduce.map.env and mapreduce.reduce.env"
     ),
     FULL_DISK.pattern: "the disk is full",
+    r"in safe mode\.\s+It was turned on manually": (
+        "HDFS is read-only, since it was put in safe mode: run `hdfs dfsadmin -safemode leave`"
+    ),
 }
 
 

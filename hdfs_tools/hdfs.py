@@ -45,9 +45,10 @@ def explained(action: str) -> Iterator[None]:
     try:
         yield
     except (RuntimeError, OSError) as failure:
-        # An error of the NameNode's comes with its class and its stack.
-        remote = re.search(r'RPCError\("[^"]*", "(.*?)(\\n|"\)$)', str(failure))
-        cause = hadoops_cause(remote[1] if remote else str(failure)) or type(failure).__name__
+        # An error of the NameNode's comes quoted, and its second line may give the reason.
+        remote = re.search(r'RPCError\("[^"]*", "(.*)"\)', str(failure))
+        told = remote[1].replace("\\n", "\n") if remote else str(failure)
+        cause = hadoops_cause(told) or type(failure).__name__
         if cause.startswith("DataTransferError") and action.startswith("write"):
             cause = "the DataNode has stopped, or its disk is full"
         raise HdfsError(f"cannot {action}: {cause}") from failure

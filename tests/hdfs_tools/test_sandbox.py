@@ -84,7 +84,9 @@ def test_a_full_disk(tmp_path):
         pydoop-jobs upload 1.txt || exit
         head -c 160m /dev/zero > small/other
         pydoop-jobs upload 2.txt && exit 1
-        sleep 6  # The NameNode looks at its disk every five seconds.
+        until hdfs dfsadmin -safemode get | grep -q ON; do :; done  # Now the NameNode knows too.
+        pydoop-jobs upload 2.txt && exit 1
+        pydoop-jobs submit --job identity --input hdfs:1.txt_gn --output result && exit 1
         head -c 160m /dev/zero >> small/other
         pydoop-jobs submit --job identity --input hdfs:1.txt_gn --output result && exit 1
         rm small/other; sleep 5  # The DataNode reports its room every three seconds.
@@ -93,5 +95,12 @@ def test_a_full_disk(tmp_path):
     done = user.invoke("bash", "-c", script, command=unshare)
     assert done.stdout == "1:1\ta b a\n"
     errors = [line for line in done.stderr.splitlines() if line.startswith("error: ")]
-    assert len(errors) == 2
+    assert len(errors) == 4
     assert all("disk is full" in line for line in errors), errors
+
+
+def test_safe_mode_that_was_asked_for_is_named_with_its_end(newcomer):
+    book = newcomer.write("1.txt", "a\n")
+    newcomer.shell("hdfs dfsadmin -safemode enter")
+    for words in (["upload"], ["submit", "--job", "wordcount", "--input"]):
+        assert "hdfs dfsadmin -safemode leave" in newcomer.refusal(*words, book)
