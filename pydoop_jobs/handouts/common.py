@@ -1,6 +1,5 @@
 """What Hadoop's commands share: their settings, their paths and how they end."""
 
-import glob
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -24,15 +23,6 @@ FRAMEWORK = "mapreduce.framework.name="
 
 def listed(values: Sequence[str]) -> list[str]:
     return [item.strip() for value in values for item in value.split(",") if item.strip()]
-
-
-def jars_in(values: Sequence[str]) -> list[str]:
-    """As on a class path, `FOLDER/*` means the folder's jars."""
-    return [
-        jar
-        for item in listed(values)
-        for jar in (sorted(glob.glob(f"{item}.jar")) if item.endswith("/*") else [item])
-    ]
 
 
 def settings_in(file: str) -> list[str]:

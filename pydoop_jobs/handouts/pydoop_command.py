@@ -141,14 +141,14 @@ def main(arguments: Sequence[str]) -> None:
         options |= {"module": given.module, "entry point": given.entry_point}
         program = Program(style="pydoop submit", options=options)
     needs_pydoops = any(name.startswith("it.crs4.pydoop.") for name in java.values())
-    jars = (pydoop_format_jars(engine) if needs_pydoops else []) + common.jars_in(given.libjars)
     choice = Choice(
         program,
         files,
         [f"{name}={value}" for name, value in conf.items()],
         archives=[f"{zipped}#{link}" for zipped, link in links.items()]
         + [f"hdfs:{x.removeprefix('hdfs:')}" for x in given.cache_archive],
-        jars=list({os.path.basename(jar): jar for jar in jars}.values()),  # The user's copy wins.
+        jars=common.listed(given.libjars),
+        default_jars=pydoop_format_jars(engine) if needs_pydoops else [],
         requirements=[AVRO_REQUIREMENT] if given.avro_input or given.avro_output else [],
     )
     if given.pretend:

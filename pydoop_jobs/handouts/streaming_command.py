@@ -83,7 +83,7 @@ def main(arguments: Sequence[str]) -> None:
         [*given.file, *common.listed(given.files + given.cacheFile)],
         settings,
         archives=common.listed(given.archives + given.cacheArchive),
-        jars=common.jars_in(given.libjars),
+        jars=common.listed(given.libjars),
         env=env | assigned(given.cmdenv),
     )
     inputs = [spec for each in given.input for spec in re.split(r",(?![^{]*})", each) if spec]

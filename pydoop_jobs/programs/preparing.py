@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hdfs_tools import sources
+from hdfs_tools.console import say
 from hdfs_tools.errors import UserError
 from pydoop_jobs.formats.lazy import LazyModule
 from pydoop_jobs.job import Job, Scripts, Setting
@@ -39,6 +41,7 @@ class Choice:
     stage: str = "whole"
     archives: Sequence[str] = ()
     jars: Sequence[str] = ()
+    default_jars: Sequence[str] = ()  # Each gives way to one of `jars` that has its name.
     env: Mapping[str, str] | None = None  # What `mapred streaming` gives its scripts.
     requirements: Sequence[str] = ()
     values: Mapping[str, Any] | None = None  # Settings that Python gave, as objects.
@@ -104,10 +107,25 @@ def prepare(choice: Choice, scratch: Path, reach_hdfs: Callable[[], "Hdfs"]) -> 
     if stage == "no-reducer" and program.style == "job" and not job.takes_any_setting:
         raise UserError("a job's steps say whether they have reducers; --map-only runs with none")
     settings, conf = resolve_settings(job, given, from_python=choice.values is not None)
-    if choice.jars:
-        jars = Bundle(scratch / "jars", reach_hdfs)
-        conf["tmpjars"] = ",".join(jars.add_named(jar).as_uri() for jar in choice.jars)
+    if jars := _jars(choice, Bundle(scratch / "jars", reach_hdfs)):
+        conf["tmpjars"] = ",".join(jar.as_uri() for jar in jars)
     return Prepared(name, program, job, bundle.folder, settings, conf, packages)
+
+
+def _jars(choice: Choice, bundle: Bundle) -> list[Path]:
+    """As on a class path, `FOLDER/*` means the folder's jars."""
+    named = []
+    for spec in choice.jars:
+        if not spec.endswith("/*"):
+            named.append(bundle.add_named(spec))
+            continue
+        hdfs = None if sources.all_local([spec[:-1]]) else bundle.reach_hdfs()
+        try:
+            named += [bundle.add_named(jar.name) for jar in sources.find(f"{spec}.jar", hdfs)]
+        except sources.NotFound:
+            say(f"Left out {spec}: there is no jar there")
+    defaults = [jar for jar in map(Path, choice.default_jars) if jar.name not in bundle.origins]
+    return [*map(bundle.add, defaults), *dict.fromkeys(named)]
 
 
 def _bundled(choice: Choice, bundle: Bundle, given: dict[str, str]) -> tuple[str, Program]:

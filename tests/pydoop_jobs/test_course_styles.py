@@ -6,6 +6,7 @@ import pytest
 
 from pydoop_jobs import Scripts, testing
 from tests.pydoop_jobs.test_streaming_command import parts
+from tests.support import failure_of
 
 WMR = {
     "count.py": "def mapper(key, value):\n    for word in key.split():\n        Wmr.emit(word, 1)",
@@ -138,8 +139,10 @@ def test_pydoop_submit_with_a_folder_of_jars_and_no_entry_point(user):
     user.put(f"{user.own}/in", b"whale\n")
     user.write("lib/notes.txt", "no jar")
     zipfile.ZipFile(user.folder / "lib/empty.jar", "w").close()
-    user.shell(f"""
-        pydoop submit --upload-file-to-cache job.py --libjars 'lib/*' --num-reducers 0 \\
-            job {user.own}/in {user.own}/out
-    """)
+    user.put(f"{user.own}/lib/empty.jar", (user.folder / "lib/empty.jar").read_bytes())
+    submit = "pydoop submit --upload-file-to-cache job.py --num-reducers 0"
+    submit += f" job {user.own}/in {user.own}/out --libjars"
+    twins = user.shell(f"{submit} 'lib/*,{user.own}/lib/*'", check=False)
+    assert "would both be empty.jar" in failure_of(twins)
+    assert "Left out nowhere/*" in user.shell(f"{submit} 'lib/*,nowhere/*'").stderr
     assert parts(user, f"{user.own}/out") == {"part-m-00000": "whale\t5\n"}
