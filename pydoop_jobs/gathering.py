@@ -10,7 +10,7 @@ from hdfs_tools.gutenberg.ids import id_order
 from pydoop_jobs.blocks import BlockMapper
 from pydoop_jobs.locations import PackedLocations
 from pydoop_jobs.words import spell
-from pydoop_jobs.worker.feeding import BlockFeed
+from pydoop_jobs.worker.feeding import BlockFeed, has_two_forms
 from pydoop_jobs.worker.task import SAMPLES
 
 MEMORY = 128 << 20  # Past this, what was gathered is emitted, and the gathering starts again.
@@ -54,7 +54,7 @@ class GatheringMapper(BlockMapper):
 
     def emit_gathered(self, context: Any) -> None:
         """The worker calls this before `close`."""
-        has_plain_form = hasattr(self, "map_block")
+        has_plain_form = has_two_forms(self)
         is_unchanged = has_plain_form and type(self).gathered is GatheringMapper.gathered
         # Each word comes once, which leaves a combiner nothing to do.
         past_combiner = context.emit_combined if is_unchanged else None

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from pydoop.mapreduce.api import Mapper, Reducer
+from pydoop.mapreduce.api import Mapper
 
 from hdfs_tools.errors import UserError
 from hdfs_tools.text import CHUNK
@@ -18,6 +18,7 @@ from pydoop_jobs.programs.program import END_OF_KEY, Program
 from pydoop_jobs.programs.scripts import Script
 from pydoop_jobs.programs.streaming import shown_group
 from pydoop_jobs.readers.base import Reader, Source
+from pydoop_jobs.worker.reducing import PassOn
 
 SCRIPT = "script"
 MAPRED = "org.apache.hadoop.mapred"
@@ -116,13 +117,6 @@ class ApacheJob(Job):
         return self.printer  # Java prints the lines.
 
 
-class ReducedByJava(Reducer):
-    """It only says that the step has reducers."""
-
-    def reduce(self, context: object) -> None:
-        raise NotImplementedError
-
-
 def _roles(program: Program) -> Mapping[str, str]:
     scripts = {
         role: SCRIPT
@@ -147,6 +141,6 @@ def make_job(program: Program) -> Job:
         program = program._replace(commands=program.commands._replace(mapper=("cat",)))
     shuffles = program.stage not in ("map-only", "no-reducer")
     mapper = partial(PassThroughScript, program)
-    job = ApacheJob(Step(mapper, reducer=ReducedByJava if shuffles else None, reader=FromJava()))
+    job = ApacheJob(Step(mapper, reducer=PassOn if shuffles else None, reader=FromJava()))
     job.java = _roles(program)
     return job

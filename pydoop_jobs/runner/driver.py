@@ -147,7 +147,7 @@ class Driver:
             return b"".join(line for line in log if not TOKEN.search(line))
 
     def _failure(self, told: str) -> UserError:
-        return hadoop_failure(told, self._logged().decode(errors="replace"), self.kept_log)
+        return hadoop_failure(told, self._logged, self.kept_log)
 
     def _events(self) -> Iterator[list[str]]:
         with contextlib.suppress(ConnectionError):

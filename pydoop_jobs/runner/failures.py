@@ -3,7 +3,7 @@
 import json
 import re
 import signal
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from hdfs_tools import text
@@ -11,9 +11,10 @@ from hdfs_tools.errors import BadInput, UserError, hadoops_cause, known_cause
 from hdfs_tools.sources import SourceFile
 
 
-def hadoop_failure(told: str, logged: str, log: Path) -> UserError:
+def hadoop_failure(told: str, read_log: Callable[[], bytes], log: Path) -> UserError:
     """The local runner, or a JVM that ends, tells nothing: its cause is in its log."""
     if not told or told.endswith(": NA"):
+        logged = read_log().decode(errors="replace")
         thrown = re.findall(r"^(?:Caused by: )?([\w.$]+(?:Exception|Error)\b.*)", logged, re.M)
         told = (thrown or logged.strip().splitlines() or ["its JVM was killed"])[-1]
     if not known_cause(told) and (launch := re.search(r"bytes of stderr :\s*(\S.*)", told)):

@@ -25,10 +25,9 @@ def table(name):
 
 
 def printed(user, name):
-    arguments = re.search(r"(?m)^    ((?:python|--\w+) .*)", (EXAMPLES / f"{name}.py").read_text())[
-        1
-    ].split()
-    arguments = [word.replace("examples/", f"{EXAMPLES}/") for word in arguments]
+    source = (EXAMPLES / f"{name}.py").read_text()
+    usage = re.search(r"(?m)^    ((?:python|--\w+) .*)", source)[1]
+    arguments = [word.replace("examples/", f"{EXAMPLES}/") for word in usage.split()]
     if arguments[0] == "python":
         text = user.invoke(*arguments[1:], command=[sys.executable]).stdout
     else:

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import re
 import socket
 
 import psutil
@@ -103,7 +102,6 @@ def test_mischief_costs_only_its_own_marks(user, grade):
         "exec('while True: pass')": "did not finish in 3 s",
         "sys.exit(0)": "called exit",
         "os._exit(0)": "ended the process",
-        "[os.fork() or time.sleep(777) for _ in range(100)]": "more than 64 processes|of memory",
         "kept = [b'x' * 10**7 for _ in range(40)]; time.sleep(1)": "MiB of memory",
         "[print('x' * 10**6) for _ in iter(int, 1)]": "did not finish",
         "[os.write(3, b'x' * 10**6) for _ in iter(int, 1)]": "larger than",
@@ -112,7 +110,10 @@ def test_mischief_costs_only_its_own_marks(user, grade):
     marks = grade(*names, mean(user, "good.py"), "--seconds", 3, "--memory", "300MB")
     assert marks.pop("good.py") == (2, "")
     for (passed, feedback), told in zip(marks.values(), ways.values(), strict=True):
-        assert passed == 1 and re.search(told, feedback)
+        assert passed == 1 and told in feedback
+    forks = mean(user, "forks.py", on_b + "[os.fork() or time.sleep(777) for _ in range(100)]")
+    passed, feedback = grade(forks, "--memory", "4GB")[forks]  # Each process has its own memory.
+    assert passed == 1 and "more than 64 processes" in feedback
     assert not [x for x in psutil.process_iter(["cmdline"]) if "grading.candidate" in str(x.info)]
 
 

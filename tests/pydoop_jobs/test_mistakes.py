@@ -20,8 +20,8 @@ class Sum(Reducer):
 """
 EMIT, SUM = "context.emit(context.value, 1)", "sum(context.values)"
 MAP = "    def map(self, context):"
+MRJOB_LINE = 7 if sys.version_info < (3, 12) else 5  # From 3.12 on, its import fails.
 # What is replaced and by what, then the line and the advice. GOOD starts at line 5.
-MRJOB_LINE = 7 if sys.version_info < (3, 12) else 5  # There its import fails.
 MISTAKES = [
     ("Sum(Reducer)", "Sum", 9, "write `class Sum(Reducer)`"),
     ("Words(Mapper)", "Words", 6, "write `class Words(Mapper)`"),

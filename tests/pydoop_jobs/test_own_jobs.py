@@ -161,22 +161,22 @@ def test_two_halves_make_the_whole(user, job):
 
 
 @pytest.mark.parametrize(
-    "name",
+    ("name", "count"),
     [
-        "tutorial",
-        "writing-a-job",
-        "course-code",
-        "python",
-        pytest.param("teaching", marks=needs_user_namespaces),
+        ("tutorial", 5),
+        ("writing-a-job", 7),
+        ("course-code", 6),
+        ("python", 1),
+        pytest.param("teaching", 1, marks=needs_user_namespaces),
     ],
 )
-def test_the_manuals_examples(user, name):
+def test_the_manuals_examples(user, name, count):
     """Each file that the page names is written, and each console session gives what it shows."""
     page = (CHECKOUT / f"docs/{name}.md").read_text()
     for file, text in re.findall(r"(?s)`([\w./-]+)`:\n\n```\w*\n(.*?)```", page):
         user.write(file, text)
     sessions = re.findall(r"(?s)```console\n(.*?)```", page)
-    assert sessions
+    assert len(sessions) == count
     for command, shown in re.findall(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(sessions)):
         printed = user.shell(command).stdout
         assert not shown or printed == shown, command

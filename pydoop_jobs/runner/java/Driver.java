@@ -204,7 +204,9 @@ public final class Driver {
     } while (!status.isJobComplete());
     running = null;
     if (status.getState() != JobStatus.State.SUCCEEDED) {
-      Thread.sleep(200); // The local runner logs its reason only after it has changed the state.
+      if (isLocal(job)) {
+        Thread.sleep(200); // It logs its reason only after it has changed the state.
+      }
       Events.send("failed", status.getState() + ": " + status.getFailureInfo());
       return false;
     }
