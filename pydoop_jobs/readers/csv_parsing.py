@@ -151,7 +151,8 @@ class CsvFile:
             return False
         blank = rb'[\s"%b]+$' % re.escape(self.layout.separator.encode())
         header = rb'[ "]*%b' % re.escape(self.layout.header[0].encode() or b"\0")
-        return re.search(rb"(?im)^(?:%b|%b)" % (blank, header), chunk.data) is not None
+        # A search is far quicker for a pattern that starts with a plain byte than with ^.
+        return re.search(rb"\n(?im:%b|%b)" % (blank, header), b"\n" + chunk.data) is not None
 
     def _rows(self, chunk: Chunk) -> Iterator[tuple[int, list[str], Sequence[str]]]:
         """Each row with the number of its first line, and its lines."""

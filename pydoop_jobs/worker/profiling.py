@@ -62,7 +62,7 @@ class Sampler:
         while frame:
             code = frame.f_code
             if code.co_filename.startswith(self.own_folders):
-                return code.co_filename, frame.f_lineno or 0, code.co_qualname
+                return code.co_filename, frame.f_lineno or code.co_firstlineno, code.co_qualname
             if stage := STAGES.get(Path(code.co_filename).name * code.co_filename.startswith(OURS)):
                 return "", 0, stage
             frame = frame.f_back
