@@ -8,11 +8,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hdfs_tools import text
+from hdfs_tools.console import counted
 from hdfs_tools.errors import BadHeader
+from pydoop_jobs.formats.text_marks import unmarked
 from pydoop_jobs.readers.tables import MAX_TITLE_LINES, is_blank, may_be_title
 
 SEPARATORS = ",;\t|"
 SAMPLED_ROWS = 60
+DIGIT = re.compile(r"\d")
 NUMBER = re.compile(r"[+-]?[\d.,]*\d(e[+-]?\d+)?", re.IGNORECASE)
 
 
@@ -88,6 +91,20 @@ def _is_title(row: Row, later: list[Row]) -> bool:
     )
 
 
+def _may_be_the_header(title: Row, header: Row, later: list[Row]) -> bool:
+    """A header is narrower than its rows if they have a comma too many, or names as R writes."""
+    is_set_apart = title.last + 1 < header.first or len(title.cells) >= len(header.cells)
+    is_prose = (len(title.cells) == 1 and " " in title.cells[0].strip()) or re.search(
+        r"^#|:|\b\d{4}\b", " ".join(title.cells)
+    )
+    heads_numbers = any(
+        2 * sum(bool(DIGIT.search("".join(row.cells[at : at + 1]))) for row in later) > len(later)
+        for at, heading in enumerate(header.cells)
+        if heading.strip() and not DIGIT.search(heading)
+    )
+    return not (is_set_apart or is_prose or heads_numbers)
+
+
 def find(
     file: str, head: str, wanted: Sequence[str], names: Sequence[str] | None, separator: str | None
 ) -> Layout | None:
@@ -123,12 +140,19 @@ def find(
     if names is not None:
         skipped = start.last if folded(start.cells) == folded(names) else start.first - 1
         return Layout(separator, is_spaced, list(names), folded(names), skipped, titles)
+    if not needed and place and _may_be_the_header(rows[place - 1], start, rows[place + 1 :]):
+        cause = (
+            f"this line has {counted(len(rows[place - 1].cells), 'field')}, and the next has "
+            f"{len(start.cells)}. If it is the header, quote each field that holds a "
+            f"{separator!r}. If it is a title, put an empty line after it"
+        )
+        raise BadHeader(file, titles[-1][0], cause, titles[-1][1])
     if not needed and NUMBER.fullmatch(start.cells[0].strip()):
         cause = "this looks like a row, and not a header: name the columns with Csv(names=[...])"
         raise BadHeader(file, start.first, cause, line)
     spelling = dict(zip(folded(wanted), wanted, strict=True))
     headings = [
-        spelling.get(cell.strip().casefold(), cell.strip())
+        spelling.get(cell.strip().casefold(), unmarked(cell.strip()))
         for cell in start.cells[: _filled(start)]
     ]
     for heading, count in Counter(headings).items():

@@ -12,6 +12,7 @@ from hdfs_tools import text
 from hdfs_tools.errors import BadInput
 from hdfs_tools.text import Chunk
 from pydoop_jobs.formats.lazy import LazyModule, pa, pc
+from pydoop_jobs.formats.text_marks import unmarked
 from pydoop_jobs.readers import cells
 from pydoop_jobs.readers.base import Source
 from pydoop_jobs.readers.csv_layout import Layout, folded
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 arrow_csv = LazyModule("pyarrow.csv")
 
 MAX_UNDECIDED = 256 << 20
+MARKS = "In {}, column {}, an apostrophe before =, +, - or @ was read as the mark of a text cell"
 UNCLOSED = "a quotation mark opens a field and none closes it"
 
 
@@ -66,6 +68,7 @@ class CsvFile:
             table, numbers = self._parse_quickly(chunk), None
             if table is None:
                 table, numbers = self._parse_slowly(chunk)
+            table = self._without_marks(table) if b"'" in chunk.data else table
             waiting.append(
                 (table, numbers or functools.cache(functools.partial(self._numbers, chunk)))
             )
@@ -201,6 +204,15 @@ class CsvFile:
             except (ValueError, ArithmeticError) as cause:
                 raise ValueError(f"in the column {name}, {cause}") from None
         return converted
+
+    def _without_marks(self, table: Any) -> Any:
+        for at, name in enumerate(self.names):
+            if self.kinds[at] is str and pc.any(pc.starts_with(table[at], "'")).as_py():
+                stored = table[at].to_pylist()
+                if (plain := list(map(unmarked, stored))) != stored:
+                    self.source.decoding.remark(MARKS.format(self.source.name, name))
+                    table = table.set_column(at, name, pa.array(plain, pa.string()))
+        return table
 
     def _with_days(self, table: Any) -> Any:
         for name in self.dated:

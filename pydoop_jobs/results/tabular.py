@@ -5,7 +5,6 @@ import io
 import itertools
 import json
 import math
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, is_dataclass
 from typing import IO, Any
@@ -13,13 +12,12 @@ from typing import IO, Any
 from hdfs_tools.errors import UserError
 from pydoop_jobs.formats.lazy import LazyModule, pa
 from pydoop_jobs.formats.printing import StandsForText, in_full
+from pydoop_jobs.formats.text_marks import marked
 
 pq = LazyModule("pyarrow.parquet")
 
 Row = dict[str, Any]
 BATCH = 1 << 16
-FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
 
 
 def _fields(item: Any, role: str) -> Iterator[tuple[str, bool, Any]]:
@@ -122,11 +120,7 @@ def _text(item: Any) -> str:
 
 
 def _cell(item: Any) -> Any:
-    """A spreadsheet takes text after an apostrophe for text, and not for a formula."""
-    if item is None or type(item) in (int, float):
-        return item
-    text = _text(item)
-    return f"'{text}" if FORMULA.match(text) and not NUMBER.fullmatch(text) else text
+    return item if item is None or type(item) in (int, float) else marked(_text(item))
 
 
 def _for_json(item: Any) -> Any:

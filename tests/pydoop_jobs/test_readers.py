@@ -16,6 +16,7 @@ from hdfs_tools.errors import BadInput
 from pydoop_jobs import Job, Step, run, testing
 from pydoop_jobs.readers import Csv, JsonLines, Parquet
 from pydoop_jobs.readers import csv as csv_module
+from pydoop_jobs.results.tabular import Table
 from pydoop_jobs.runner.inputs import Input
 from pydoop_jobs.simulator.simulation import Simulation, memory_file
 
@@ -72,6 +73,9 @@ def test_names_columns_and_other_types():
         (Csv(types=TYPES), 'id,rating\n1,"1,234"\n', "line 2: .* decimal comma or a thousands"),
         (Csv(types=TYPES), "id,score\n1,2\n", "line 1: no header with the columns id and rating"),
         (Csv(), "1,2\n3,4\n", "line 1: this looks like a row"),
+        (Csv(), "name,city\nAa, B,Paris\nCc, D,Rome\n", "line 1: this line has 2 fields, and the"),
+        (Csv(), "id,name\n1,Aa, B\n2,Cc\n", "line 1: .* quote each field that holds a ','"),
+        (Csv(), '"x","y"\n"one",1,2\n"two",3,4\n', "line 1: this line has 2 fields"),
         (Csv(), "a,a\n3,4\n", "line 1: two columns are called a"),
         (Csv(), 'a,b\n1,"x\ny"\n3\n5,6\n', "line 4: the header has 2 fields"),
         (JsonLines(), '{"a": 1}\n\n{"a": }\n', "line 3: in column 7"),
@@ -82,6 +86,18 @@ def test_names_columns_and_other_types():
 def test_what_cannot_be_read_is_named(reader, text, cause):
     with pytest.raises(BadInput, match=cause):
         rows(reader, text)
+
+
+@pytest.mark.parametrize("title", ["Our towns\n", "Towns\n\n", "Towns,\n", "# towns\n"])
+def test_a_title_above_a_table_of_words(title):
+    assert rows(Csv(), f"{title}town,land\nOslo,Norway\n") == [{"town": "Oslo", "land": "Norway"}]
+
+
+@given(st.lists(st.text("'=+-@1a ", max_size=4), min_size=1))
+def test_what_was_saved_as_csv_reads_back_the_same(texts):
+    saved = [{"n": "x", "@text": text} for text in texts]
+    Table(lambda: [(row, None) for row in saved], ()).write_csv(file := io.BytesIO())
+    assert rows(Csv(), file.getvalue().decode()) == saved
 
 
 cells = st.text('ab,"\n', max_size=12).map("x{}".format)
