@@ -3,16 +3,16 @@
 Streaming.java runs the job, and has a worker pass lines through one script at a time.
 """
 
-import collections
 import itertools
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
+import pydoop_jobs_native as native
 from pydoop.mapreduce.api import Mapper
 
 from hdfs_tools.errors import UserError
-from hdfs_tools.text import CHUNK
+from hdfs_tools.text import CHUNK, WIDE_MARKS
 from pydoop_jobs.job import Job, Step
 from pydoop_jobs.programs.program import END_OF_KEY, Program
 from pydoop_jobs.programs.scripts import Script
@@ -90,14 +90,21 @@ class PassThroughScript(Mapper):
         if self.shows_groups:
             program = program._replace(commands=program.commands._replace(reducer=()))
         self.script = Script(role, program, context)
+        self.starts_text = role == "mapper" and "Text" in context.task.job.java["inputformat"]
 
     def map(self, context: Any) -> None:
+        if self.starts_text and context.value.startswith(tuple(WIDE_MARKS)):
+            raise UserError(
+                "the input is UTF-16 or UTF-32, which Hadoop would cut in mid-character: "
+                "save it as UTF-8"
+            )
+        self.starts_text = False
         self.script.write(context.value)
 
     def close(self) -> None:
         for block in self._groups() if self.shows_groups else self.script.blocks():
             if self.counts:
-                counted = collections.Counter(block[:-1].split(b"\n")).items()
+                counted = native.count_lines(block)
                 block = b"".join([b"%d %b\n" % (count, line) for line, count in counted])
             self.context.task.host.append("part-", block)
 

@@ -1,12 +1,12 @@
 """Scripts as the pipeline `cat | map | sort | reduce`. A whole line is the key, with its count."""
 
-import collections
 import itertools
 import zlib
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
+import pydoop_jobs_native as native
 from pydoop.mapreduce.api import Mapper, Partitioner, Reducer
 
 from pydoop_jobs.formats.counters import (
@@ -50,9 +50,9 @@ class Pipeline(Job):
         )
         return itertools.repeat((first, rest if separator else None), value or 1)
 
-    def tidy(self, lines: list[bytes]) -> list[bytes]:
+    def tidy(self, block: bytes) -> bytes:
         """A mapper's lines, ready to be sorted."""
-        return lines
+        return block
 
     def for_reducer(self, line: bytes, count: int, before: bytes | None) -> bytes:
         return (line + b"\n") * count
@@ -66,8 +66,9 @@ class Cs110(Pipeline):
     separator, ending = b" ", b"\n"
     script = ScriptOnFiles
 
-    def tidy(self, lines: list[bytes]) -> list[bytes]:
-        return [b" ".join(fields) for line in lines if (fields := line.strip().split(None, 1))]
+    def tidy(self, block: bytes) -> bytes:
+        pairs = (line.strip().split(None, 1) for line in block.split(b"\n"))
+        return b"".join([b" ".join(fields) + b"\n" for fields in pairs if fields])
 
     def for_reducer(self, line: bytes, count: int, before: bytes | None) -> bytes:
         key, space, value = line.partition(b" ")
@@ -90,28 +91,29 @@ class RunMapper(Mapper):
     def close(self) -> None:
         task, program = self.context.task, self.job.program
         combines = program.commands.combiner and program.stage in ("whole", "reduce-only")
-        for lines in map(self.job.tidy, self.script.lines()):
-            mapped = len(lines)
-            for _ in range(task.combiner_runs if combines and lines else 0):
-                lines = self._combined(lines)
+        for block in map(self.job.tidy, self.script.blocks()):
+            mapped = block.count(b"\n")
+            for _ in range(task.combiner_runs if combines and block else 0):
+                block = self._combined(block)
             if combines:
-                task.counters.update({COMBINE_INPUT: mapped, COMBINE_OUTPUT: len(lines)})
-            in_order = task.watcher or not task.reducers
-            for pair in (
-                zip(lines, itertools.repeat(1)) if in_order else collections.Counter(lines).items()
-            ):
+                task.counters.update({COMBINE_INPUT: mapped, COMBINE_OUTPUT: block.count(b"\n")})
+            if task.watcher or not task.reducers:
+                pairs = zip(block.split(b"\n")[:-1], itertools.repeat(1))
+            else:
+                pairs = native.count_lines(block)
+            for pair in pairs:
                 self.context.emit(*pair)
                 mapped -= 1
             task.counters[MAP_OUTPUT] += mapped  # Equal lines went as one pair.
 
-    def _combined(self, lines: list[bytes]) -> list[bytes]:
+    def _combined(self, block: bytes) -> bytes:
         job, before = self.job, None
         combiner, pieces = job.script("combiner", job.program, self.context), []
-        for line, count in sorted(collections.Counter(lines).items()):
+        for line, count in sorted(native.count_lines(block)):
             pieces.append(job.for_reducer(line, count, before))
             before = line
         combiner.write(b"".join([*pieces, job.ending]))
-        return job.tidy(list(itertools.chain.from_iterable(combiner.lines())))
+        return job.tidy(b"".join(combiner.blocks()))
 
 
 class ByKey(Partitioner):

@@ -10,7 +10,13 @@ from pathlib import Path
 from hdfs_tools.console import counted, say, tell
 from hdfs_tools.engines import Hadoop
 from hdfs_tools.errors import UserError
-from pydoop_jobs.formats.counters import HADOOPS_GROUPS, STANDARD, Counters
+from pydoop_jobs.formats.counters import (
+    BYTES_READ,
+    BYTES_WRITTEN,
+    HADOOPS_GROUPS,
+    STANDARD,
+    Counters,
+)
 from pydoop_jobs.formats.result_folder import ResultFolder
 from pydoop_jobs.programs.preparing import Prepared
 from pydoop_jobs.runner import configuration, splits
@@ -65,6 +71,9 @@ class HadoopSteps:
             }
         )
         result = ResultFolder(self.hadoop.hdfs, folder, finished.notes)
+        if is_javas:  # Hadoop's local tasks count each other's bytes too.
+            counters[BYTES_READ] = sum(file.size for file in planned.files)
+            counters[BYTES_WRITTEN] = sum(part.size for part in result.files("part-"))
         for log in result.files("_log-"):
             self._log(log.name.rpartition("_log-")[2], b"".join(log.pieces()).decode())
         return result, counters

@@ -229,3 +229,9 @@ def test_a_simulated_task_is_freed():
     job = weakref.ref(job)
     gc.collect()
     assert job() is None
+
+
+@given(st.lists(st.text("ab\0", max_size=2).map(str.encode) | st.binary(max_size=30)))
+def test_lines_are_counted(pieces):
+    block = b"".join(piece + b"\n" for piece in pieces * 2)
+    assert groups.native.count_lines(block) == list(Counter(block.split(b"\n")[:-1]).items())

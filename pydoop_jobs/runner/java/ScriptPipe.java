@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import java.io.IOException;
 import java.io.OutputStream;
 import org.apache.hadoop.io.BinaryComparable;
+import org.apache.hadoop.io.DataOutputBuffer;
 import org.apache.hadoop.io.Text;
 import org.apache.hadoop.mapred.JobConf;
 import org.apache.hadoop.mapred.OutputCollector;
@@ -19,6 +20,8 @@ import org.apache.hadoop.util.UTF8ByteArrayUtils;
  * and a space before the line, and that goes before the value.
  */
 final class ScriptPipe implements AutoCloseable {
+  private static final int REPEATED_BYTES = 16 << 10;
+  private final DataOutputBuffer lines = new DataOutputBuffer(); // One line, or many copies of it.
   private final PipesTask task;
   private final OutputStream input;
   private final OutputCollector<Text, Text> output;
@@ -58,39 +61,43 @@ final class ScriptPipe implements AutoCloseable {
         times = 10 * times + bytes[start - 1] - '0';
       }
     }
-    if (takesCounts) {
-      copies += times - 1;
+    copies += times - 1;
+    lines.reset();
+    if (key != null) {
+      writeField(key, 0);
+      lines.write(inputSeparator);
     }
-    for (; times > 0; times--) {
-      if (key != null) {
-        writeField(key, 0);
-        input.write(inputSeparator);
-      }
-      writeField(value, start);
-      input.write('\n');
+    writeField(value, start);
+    lines.write('\n');
+    long left = times * lines.getLength();
+    while (lines.getLength() < Math.min(left, REPEATED_BYTES)) {
+      lines.write(lines.getData(), 0, lines.getLength());
+    }
+    for (; left > 0; left -= lines.getLength()) {
+      input.write(lines.getData(), 0, (int) Math.min(left, lines.getLength()));
     }
   }
 
   private void writeField(Object field, int start) throws IOException {
     BinaryComparable bytes = field instanceof BinaryComparable ? (BinaryComparable) field : new Text(field.toString());
-    input.write(bytes.getBytes(), start, bytes.getLength() - start);
+    lines.write(bytes.getBytes(), start, bytes.getLength() - start);
   }
 
-  private void collect(byte[] lines, int length) throws IOException {
+  private void collect(byte[] printed, int length) throws IOException {
     for (int start = 0, end; start < length; start = end + 1) {
-      end = UTF8ByteArrayUtils.findByte(lines, start, length, (byte) '\n');
-      int line = givesCounts ? UTF8ByteArrayUtils.findByte(lines, start, end, (byte) ' ') + 1 : start;
-      int cut = UTF8ByteArrayUtils.findBytes(lines, line, end, outputSeparator);
+      end = UTF8ByteArrayUtils.findByte(printed, start, length, (byte) '\n');
+      int line = givesCounts ? UTF8ByteArrayUtils.findByte(printed, start, end, (byte) ' ') + 1 : start;
+      int cut = UTF8ByteArrayUtils.findBytes(printed, line, end, outputSeparator);
       for (int field = 1; field < keyFields && cut >= 0; field++) {
-        cut = UTF8ByteArrayUtils.findBytes(lines, cut + outputSeparator.length, end, outputSeparator);
+        cut = UTF8ByteArrayUtils.findBytes(printed, cut + outputSeparator.length, end, outputSeparator);
       }
       if (givesCounts) {
-        copies += Long.parseLong(new String(lines, start, line - 1 - start, UTF_8)) - 1;
+        copies += Long.parseLong(new String(printed, start, line - 1 - start, UTF_8)) - 1;
       }
-      key.set(lines, line, (cut < 0 ? end : cut) - line);
-      value.set(lines, start, line - start);
+      key.set(printed, line, (cut < 0 ? end : cut) - line);
+      value.set(printed, start, line - start);
       if (cut >= 0) {
-        value.append(lines, cut + outputSeparator.length, end - cut - outputSeparator.length);
+        value.append(printed, cut + outputSeparator.length, end - cut - outputSeparator.length);
       }
       output.collect(key, value);
     }

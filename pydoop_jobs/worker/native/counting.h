@@ -1,4 +1,4 @@
-// Counts words, or tokens as they stand.
+// Counts words, tokens as they stand, or lines.
 #pragma once
 
 #include "lines.h"
@@ -42,3 +42,23 @@ class Counts {
   std::vector<size_t> counts;
   size_t met = 0;
 };
+
+// Takes lines that end in LF. Gives each distinct one with its count, in the order of their first.
+inline Object count_lines(Arguments arguments) {
+  Vocabulary lines;
+  std::vector<size_t> counts;
+  std::string padded;
+  for (std::string_view rest = bytes_of(arguments.expect(1)[0]); !rest.empty();) {
+    std::string_view line = rest.substr(0, rest.find('\n'));
+    uint32_t number = lines.number(rest.size() < PADDING ? Word::copied(line, padded) : Word(line));
+    if (number == counts.size()) counts.push_back(0);
+    counts[number]++;
+    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+  }
+  Object pairs = own(PyList_New(counts.size()));
+  for (size_t at = 0; at < counts.size(); at++) {
+    Object pair = own(Py_BuildValue("On", to_bytes(lines[at]).get(), Py_ssize_t(counts[at])));
+    PyList_SET_ITEM(pairs.get(), at, pair.release());
+  }
+  return pairs;
+}

@@ -16,6 +16,7 @@ PyMODINIT_FUNC PyInit_pydoop_jobs_native() {
       method("decode_pair", entry<decode_pair>),
       method("plain_line", entry<plain_line>),
       method("cut_at_tabs", entry<cut_at_tabs>),
+      method("count_lines", entry<count_lines>),
       method("counts", entry<make<Counts, &Counts::add, &Counts::each>>),
       method("index", entry<make<Index, &Index::add, &Index::each>>),
       method("unpack_locations", entry<unpack_locations>),
