@@ -78,6 +78,8 @@ def _detect(name: str, line: int, sample: bytes) -> str:
         return WESTERN
     if best >= max(0.1, 2 * second):
         return next(iter(odds))
+    if best and telling.decode(next(iter(odds)), "replace") == telling.decode(WESTERN, "ignore"):
+        return WESTERN
     hint = f" (perhaps {next(iter(odds))})" if best else ""
     raise BadInput(name, line, f"this is not UTF-8: name its encoding{hint} with --encoding")
 

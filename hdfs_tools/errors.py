@@ -1,6 +1,18 @@
 """Failures that get a message and no traceback."""
 
+import functools
 import re
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+Given = ParamSpec("Given")
+Returned = TypeVar("Returned")
+ARGUMENTS = {
+    "--overwrite": "overwrite=True",
+    "--encoding": 'encoding="NAME"',
+    "--reducers": "reducers=N",
+    "--set": "settings={NAME: VALUE}",
+}
 
 # The ways in which Hadoop and the system say so.
 FULL_DISK = re.compile(
@@ -68,3 +80,18 @@ class BadInput(UserError):
 
 class BadHeader(BadInput):
     """Its line counts from the start of the file, wherever the task began."""
+
+
+def for_python_callers(function: Callable[Given, Returned]) -> Callable[Given, Returned]:
+    """A `UserError` leaves it without our frames, and says how Python spells a flag."""
+
+    @functools.wraps(function)
+    def called(*arguments: Given.args, **named: Given.kwargs) -> Returned:
+        try:
+            return function(*arguments, **named)
+        except UserError as mistake:
+            for flag in (flag for flag in ARGUMENTS if flag in str(mistake)):
+                mistake.add_note(f"From Python, {flag} is {ARGUMENTS[flag]}.")
+            raise mistake.with_traceback(None) from None
+
+    return called

@@ -21,6 +21,7 @@ from hdfs_tools.console import command, say
 from hdfs_tools.errors import UserError
 from pydoop_jobs.tasks import namespace
 
+TYPESET = tuple("\N{EN DASH}\N{EM DASH}\N{MINUS SIGN}“‘")
 LISTING = ("-l", "--list", "-V", "--version", "--complete", "--print-completion-script")
 
 
@@ -49,6 +50,10 @@ def main() -> NoReturn:
         if ending.message:
             say(ending.message)
         sys.exit(ending.code)
+    except SystemExit as ending:  # From argparse.
+        if ending.code == 2 and any(word.startswith(TYPESET) for word in sys.argv):
+            say("If you pasted this from a PDF, type - and quotation marks again.")
+        raise
     except UserError as mistake:
         sys.exit(f"error: {mistake}")
     except BrokenPipeError:  # As when the output goes to `head`.

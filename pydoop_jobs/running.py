@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from hdfs_tools import encodings, engines
 from hdfs_tools.console import counted, is_called, say
+from hdfs_tools.errors import for_python_callers
 from hdfs_tools.hdfs import Hdfs
 from pydoop_jobs.job import Job, Scripts, Step
 from pydoop_jobs.results import history
@@ -29,6 +30,7 @@ class _Unnamed(NamedTuple):
 _unnamed: list[_Unnamed] = []
 
 
+@for_python_callers
 def run(
     job: Job | Step | Scripts | str | os.PathLike[str],
     input: Any = None,

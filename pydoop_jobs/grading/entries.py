@@ -29,7 +29,10 @@ def job_in(entry: Path, style: str | None, sort: str | None) -> tuple[str | Scri
     if not roles["mapper"]:
         if len(python) == 1 and not roles["reducer"]:
             return python[0].name, data
-        raise UserError("no job was found: hand in one job file, or a mapper.py and a reducer.py")
+        raise UserError(
+            "no job was found: hand in one job file, or a mapper.py and a reducer.py, "
+            "not zipped and not in a folder inside yours"
+        )
     named = {role: shlex.quote(f"./{_only(found, role)}") for role, found in roles.items() if found}
     if not style and b"argv[2]" in roles["mapper"][0].read_bytes():
         style = "cs110"

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from hdfs_tools import sources
 from hdfs_tools.errors import UserError
 from pydoop_jobs.programs.loading import BUILT_IN
-from pydoop_jobs.programs.modules import NEVER_OWN, imported_names
+from pydoop_jobs.programs.modules import NEVER_OWN, imported_names, refuse_wide
 from pydoop_jobs.programs.program import Command
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 SYSTEM_FOLDERS = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/dev/", "/proc/", "/sys/")
 # These find their libraries from where they stand, so a copy would be another program.
 INTERPRETER = re.compile(r"(python|pypy|perl|ruby|node|php|lua|java|julia|Rscript|bash)[\d.]*t?")
+SCRIPT = re.compile(r"(\./)?[\w-]+\.(py|sh|pl|rb|R|js)")
 
 
 class Bundle:
@@ -137,6 +138,8 @@ class Bundle:
                 self._add_helpers(Path(word))
             elif place == 0 and not is_python and not shutil.which(os.path.basename(word)):
                 raise UserError(f"{word}: no such script or program")
+            elif place == 1 and INTERPRETER.fullmatch(words[0]) and SCRIPT.fullmatch(word):
+                raise UserError(f"{word}: no such script")
         return tuple(words)
 
     def _add_helpers(self, script: Path) -> None:
@@ -145,7 +148,7 @@ class Bundle:
 
     def _tidy_script(self, copy: Path, *, runs: bool) -> None:
         if copy.is_file() and (runs or copy.suffix in (".py", ".sh", ".pl", ".rb", ".awk", ".R")):
-            text = copy.read_bytes()
+            text = refuse_wide(copy.name, copy.read_bytes())
             if b"\0" not in text:
                 copy.write_bytes(text.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n"))
 

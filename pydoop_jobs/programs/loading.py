@@ -1,6 +1,7 @@
 """From what `--job` or `--mapper` names to a `Job`."""
 
 import ast
+import difflib
 import importlib
 import inspect
 import runpy
@@ -37,8 +38,10 @@ def locate(name: str) -> Path:
         return built_in()[name]
     if Path(name).is_file():
         return Path(name).resolve()
-    known = ", ".join(built_in())
-    raise UserError(f"--job {name}: neither a file nor a built-in job. Those are {known}.")
+    files = map(str, Path(name).parent.glob("*.py*"))
+    close = difflib.get_close_matches(name, [*built_in(), *files], 1, 0.75)
+    hint = f"Did you mean {close[0]}?" if close else f"Those are {', '.join(built_in())}."
+    raise UserError(f"--job {name}: neither a file nor a built-in job. {hint}")
 
 
 def load(program: Program, folder: Path, use: Callable[[Job], Any]) -> None:

@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
+from hdfs_tools.errors import UserError
+from hdfs_tools.text import WIDE_MARKS
 from pydoop_jobs.formats import unpickling
 
 NEVER_OWN = {"pydoop", "pydoop_jobs", "hdfs_tools", "__main__"}
@@ -46,6 +48,12 @@ def own_names(folder: Path) -> set[str]:
     return names - NEVER_OWN - sys.stdlib_module_names
 
 
+def refuse_wide(name: str, code: bytes) -> bytes:
+    if code.startswith(tuple(WIDE_MARKS)):
+        raise UserError(f"{name} is saved as UTF-16, which Notepad calls Unicode: save it as UTF-8")
+    return code
+
+
 def import_job(folder: Path, inner: Path, **in_scope: object) -> ModuleType:
     """`inner` is the file's path in the folder. It is read afresh each time."""
     *packages, _ = inner.parts
@@ -61,7 +69,10 @@ def import_job(folder: Path, inner: Path, **in_scope: object) -> ModuleType:
     if inner.suffix == ".pyc":
         importlib.machinery.SourcelessFileLoader(name, path).exec_module(module)
     else:
-        exec(loader.source_to_code(loader.get_data(path), path), vars(module))
+        exec(
+            loader.source_to_code(refuse_wide(inner.name, loader.get_data(path)), path),
+            vars(module),
+        )
     mine = {n.partition(".")[0] for n in _loaded(own_names(folder)) if _lies_in(n, folder)}
     unpickling.own_packages |= {name.partition(".")[0], *mine}
     return module

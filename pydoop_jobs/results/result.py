@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from hdfs_tools import engines
-from hdfs_tools.errors import UserError
+from hdfs_tools.errors import UserError, for_python_callers
 from hdfs_tools.hdfs import Hdfs
 from pydoop_jobs.formats import counters, unpickling
 from pydoop_jobs.formats.counters import Counters
@@ -70,6 +70,7 @@ class Result:
     def pairs(self) -> Pairs:
         return Pairs(self)
 
+    @for_python_callers
     def save(self, file: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """As `.csv`, `.jsonl` or `.parquet`, or else as text."""
         self._save(ResultFile("save", os.fspath(file), overwrite))

@@ -32,7 +32,8 @@ def from_command_line(job: Job, specs: Sequence[str]) -> Any:
     for spec in specs:
         name, equals, path = spec.partition("=")
         if not equals:
-            raise UserError(f"--input {spec}: say which input it is, as in {min(names)}={spec}")
+            ways = " or ".join(f"{name}={spec}" for name in sorted(names))
+            raise UserError(f"--input {spec}: say which input it is: {ways}")
         named.setdefault(name, []).append(path)
     return named
 

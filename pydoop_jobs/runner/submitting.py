@@ -23,6 +23,7 @@ from pydoop_jobs.formats.result_folder import ResultFolder
 from pydoop_jobs.job import MAX_REDUCERS
 from pydoop_jobs.programs import hadoop_settings
 from pydoop_jobs.programs.preparing import Choice, Prepared, prepare
+from pydoop_jobs.programs.program import Program
 from pydoop_jobs.results.history import last_run_file
 from pydoop_jobs.results.publishing import Publication
 from pydoop_jobs.runner import configuration, forking, inputs
@@ -110,7 +111,7 @@ def _submit(hadoop: Hadoop, prepared: Prepared, request: Request, scratch: Path)
             prepared.job, given, lambda: hadoop.hdfs, scratch, recursive=recursive
         )
         files = [file for each in found for file in each.files]
-        _refuse_to_overwrite(files, request.local_outputs)
+        _refuse_to_overwrite(files, prepared.program, request.local_outputs)
         described = "the sample" if request.input is None else inputs.describe(given)
         publication = Publication(hadoop.hdfs, prepared, request.output, request.overwrite, files)
         size = size_in_words(sum(file.size for file in files))
@@ -181,8 +182,14 @@ def _remembered(about: dict[str, Any], plan: Plan, steps: HadoopSteps) -> Iterat
             file.write(json.dumps(about).encode())
 
 
-def _refuse_to_overwrite(files: Sequence[SourceFile], outputs: Sequence[Path]) -> None:
+def _refuse_to_overwrite(
+    files: Sequence[SourceFile], program: Program, outputs: Sequence[Path]
+) -> None:
+    words = {word.removeprefix("./") for command in program.commands[:3] for word in command}
+    code = {path for name, path in program.origins.items() if name in words or name.endswith(".py")}
     local = {file.path for file in files if file.hdfs is None}
     for output in outputs:
         if os.path.realpath(output) in local:
             raise UserError(f"{output} is an input of this job: save under another name")
+        if os.path.realpath(output) in code:
+            raise UserError(f"{output} is part of this job's code: save under another name")

@@ -26,7 +26,7 @@ def _trouble_exits_with_2() -> Iterator[None]:
     iterable=["query"],
     help={
         "query": "the words that a line must hold",
-        "index": "the index's HDFS folder (default: the latest)",
+        "index": "the index's HDFS folder (default: the latest that --job index made)",
         "phrase": "the words must follow one another",
         "count": "print only how many lines there are",
         "limit": "print at most this many lines",
@@ -74,7 +74,7 @@ def lookup(
         else:
             found = search.print_lines(library, lines, wanted)
     if not found:
-        raise Exit(None if count else "No line matches.", code=1)
+        raise Exit(None if count else f"No line matches in {result.name}.", code=1)
 
 
 @task(help={"engine": ENGINE_HELP})

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from invoke import Context, task
 
+from hdfs_tools.console import say
 from hdfs_tools.errors import UserError
 from hdfs_tools.tasks import ENGINE_HELP
 
@@ -109,6 +110,8 @@ def grade(
     marks = scores.grade(trials, right, submissions, ordered, tolerance)
     for mark in marks if save != "-" else ():
         print(f"{mark.passed}/{len(mark.faults)}  {mark.submission}  {mark.feedback}".rstrip())
+    if len(marks) == 1 and "could both be" in marks[0].feedback:
+        say(f"{submissions[0]} was one submission. For a class, give {Path(submissions[0], '*')}")
     if saved:
         with saved.opened() as out:
             scores.write_csv(marks, out)

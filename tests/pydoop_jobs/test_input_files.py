@@ -36,6 +36,11 @@ def test_a_file_has_one_encoding_in_every_split(user, maps):
     assert "Read book as cp1251" in done.stderr
 
 
+def test_a_few_western_accents_are_enough(user):
+    book = user.write("1.txt", "1,José\r\n".encode("cp1252"))
+    assert user.invoke("trace", *COUNT, book).stdout.endswith("== Output\n1,José\t1\n")
+
+
 def test_an_encoding_is_named_or_declared_and_utf8_stays_utf8(user):
     named = user.write("1.txt", "część\n".encode("cp1250")), user.write("2.txt", "część\n")
     assert user.result(*COUNT, *named, "--encoding", "cp1250") == "część\t2\n"

@@ -48,7 +48,7 @@ def test_phrase_count_and_limit(reader):
     lookup = ["lookup", "white", "whale", "--index", "library-index", "--phrase"]
     assert reader.invoke(*lookup, "--count").stdout == f"{len(phrases)}\n"
     assert reader.invoke(*lookup, "--limit", 2).stdout == reference.identity(phrases[:2])
-    assert "No line matches" in reader.refusal("lookup", "zzzz")
+    assert "No line matches in hdfs:library-index" in reader.refusal("lookup", "zzzz")
 
 
 def test_a_terminal_gets_titles_and_highlights(reader):

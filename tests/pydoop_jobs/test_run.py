@@ -96,8 +96,9 @@ def test_saving_follows_the_suffix(here):
     assert list(pd.read_csv("saved.csv").text) == ["'=1+1", "x\ny"]
     assert list(result.to_pandas().word) == list(pd.read_csv("saved.csv").word)
     assert Path("saved.tsv").read_text().count("\n") == 2
-    with pytest.raises(JobError, match="exists"):
+    with pytest.raises(JobError, match=r"(?s)exists.*overwrite=True") as caught:
         result.save("saved.csv")
+    assert len(caught.traceback) == 2
 
 
 def test_pandas_reads_every_row_of_a_word_count(user, shared):

@@ -136,6 +136,8 @@ def test_compressed_and_sequence_files_by_any_name_of_the_jar(user):
         ("-inputreader StreamXmlRecordReader", "-inputreader is not supported"),
         ("-partitioner no.Such", "there is no Java class no.Such"),
         ("-reducer missing.py", "missing.py: no such script"),
+        ("-reducer 'python3 missing.py'", "missing.py: no such script"),
+        ("\N{EN DASH}files x", "type - and quotation marks again"),
         ("-fs hdfs://other.invalid:8020", "names another file system"),
     ],
 )
@@ -144,6 +146,24 @@ def test_what_cannot_be_done_is_named(user, options, message):
     command = f"mapred streaming -mapper cat {options} -input {user.own} -output {user.own}/out"
     assert message in failure_of(user.shell(command, check=False))
     assert user.names(user.own) == ["input"]
+
+
+def test_utf16_is_refused(user):
+    user.put(f"{user.own}/wide.txt", "a cat\r\n".encode("utf-16"))
+    command = f"mapred streaming {CAT} -input {user.own} -output {user.own}/out"
+    message = failure_of(user.shell(command, check=False))
+    assert "is UTF-16" in message and "wide.txt" in message
+
+
+def test_many_equal_lines_in_several_files_and_their_counters(user):
+    for name in "123":
+        user.put(f"{user.own}/in/{name}", b"a\tb\n" * 20_001)
+    user.shell(f"mapred streaming {CAT} -input {user.own}/in -output {user.own}/out")
+    assert parts(user, f"{user.own}/out") == {"part-00000": "a\tb\n" * 60_003}
+    report = user.invoke("report", f"{user.own}/out").stdout
+    for name in ("Bytes Read = 240,012", "Bytes Written = 240,012", "input records = 60,003"):
+        assert name in report
+    assert "0 map tasks" not in report
 
 
 def test_a_failing_script_has_its_own_path_and_its_input(user):

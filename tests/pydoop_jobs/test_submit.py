@@ -46,6 +46,17 @@ def test_books_and_saved_files_are_not_overwritten(user):
     saving = ["--input", mine, "--save", mine, "--overwrite"]
     assert "is an input" in user.refusal("submit", *COUNT, *saving)
     assert (user.folder / mine).read_text() == "mine\n"
+    job = user.write("own.py", "from pydoop_jobs.jobs.wordcount import job\n")
+    for flag, code in (("--job", job), ("--mapper", user.write("own.sh", "cat\n"))):
+        assert "job's code" in user.refusal("submit", flag, code, "--save", code, "--overwrite")
+
+
+def test_a_job_file_as_notepad_saves_it(user):
+    user.write("wide.py", "import sys\n".encode("utf-16"))
+    for flag in ("--job", "--mapper"):
+        assert "wide.py is saved as UTF-16" in user.refusal("submit", flag, "wide.py")
+    user.write("count.py.txt", "")
+    assert "Did you mean count.py.txt?" in user.refusal("submit", "--job", "count.py")
 
 
 @pytest.mark.parametrize(
@@ -54,7 +65,7 @@ def test_books_and_saved_files_are_not_overwritten(user):
         (["submit", "--job", "index", "--input"], "--input: expected at least one"),
         (["submit", "--job", "index", "--set", "--overwrite"], "--set: expected at least one"),
         (["submit", "--job", "index", "results"], "unrecognized arguments: results"),
-        (["submit", "--job", "indx"], "neither a file nor a built-in job"),
+        (["submit", "--job", "indx"], "nor a built-in job. Did you mean index?"),
         (["submit", "--job", "donotcall", "--set", "qestion=1"], "Did you mean question?"),
         (["submit", "--job", "donotcall", "--set", "question=6"], "from 1 to 5"),
         (["submit", "--job", "index", "--reducers", "0"], "--reducers takes 1 to"),
