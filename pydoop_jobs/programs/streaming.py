@@ -2,6 +2,7 @@
 
 import itertools
 import zlib
+from collections import Counter
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
@@ -21,6 +22,9 @@ from pydoop_jobs.job import Job, Step
 from pydoop_jobs.programs.program import Program
 from pydoop_jobs.programs.scripts import Script, ScriptOnFiles
 from pydoop_jobs.readers.lines import ScriptInput
+from pydoop_jobs.worker.task import brief
+
+HOTTEST = 5
 
 
 class WholeFiles(ScriptInput):
@@ -130,6 +134,7 @@ class RunReducer(Reducer):
         self.script: Script | None = None  # The textbook reducer crashes on no input.
         self.before: bytes | None = None
         self.key: bytes | None = None
+        self.loads: Counter[bytes] = Counter()  # Of the present key, and those with most values.
 
     def reduce(self, context: Any) -> None:
         job, line = self.job, context.key
@@ -137,6 +142,9 @@ class RunReducer(Reducer):
         context.task.counters[REDUCE_INPUT] += sum(counts) - len(counts)
         context.task.counters[REDUCE_GROUPS] -= key == self.key
         self.key = key
+        if key not in self.loads and len(self.loads) > 1000:
+            self.loads = Counter(dict(self.loads.most_common(HOTTEST)))
+        self.loads[key] += sum(counts)
         for count in counts:
             if job.program.commands.reducer:
                 self.script = self.script or job.script("reducer", job.program, context)
@@ -147,6 +155,10 @@ class RunReducer(Reducer):
                     context.emit(line, None)
 
     def close(self) -> None:
+        self.context.task.seen["hottest"] = [
+            [brief(key.decode(errors="backslashreplace")), load]
+            for key, load in self.loads.most_common(HOTTEST)
+        ]
         if self.script:
             self.script.write(self.job.ending)
             for line in itertools.chain.from_iterable(self.script.lines()):

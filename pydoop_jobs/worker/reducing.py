@@ -36,5 +36,6 @@ def run_reduce(task: Task, number: int, blocks: Iterable[bytes]) -> None:
     keys, values, hottest = groups.totals()
     task.counters[counters.REDUCE_GROUPS] += keys
     task.counters[counters.REDUCE_INPUT] += values
-    task.seen["hottest"] = [[brief(task.job.own_key(key)), count] for count, key in hottest]
+    if "hottest" not in task.seen:  # A script's reducer has counted its lines itself.
+        task.seen["hottest"] = [[brief(task.job.own_key(key)), count] for count, key in hottest]
     task.leave_notes(suffix)

@@ -55,6 +55,15 @@ def test_findings_are_made_only_where_they_hold(user):
     assert "exists" in user.refusal("report", "--save", "report.html")
 
 
+def test_a_scripts_hottest_key_counts_all_its_lines(user):
+    lines = "hot\t1\n" * 3000 + "hot\t2\n" * 1000 + "".join(f"k{n}\t1\n" for n in range(2000))
+    scripts = ["--mapper", "cat", "--reducer", "cat", "--output", user.own]
+    user.invoke("submit", *scripts, "--input", user.write("1.txt", lines))
+    report = user.invoke("report", user.own).stdout
+    assert "most values: 'hot' (4,000), 'k0' (1)" in report
+    assert "One key, hot, is 67% of reducer 0's input" in report
+
+
 def test_a_large_gzip_file_is_named(user):
     noise = random.Random(1).randbytes(9 << 20).hex("\n", 4096).encode()
     packed = user.write("noise.txt.gz", gzip.compress(noise, 1))
