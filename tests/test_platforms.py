@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -37,6 +38,18 @@ def test_a_wheel_on_the_newest_python_and_jdk(tmp_path):
             assert user.invoke(*INDEX, "--engine", engine, command=command).stdout == EXPECTED
     finally:
         user.invoke("sandbox.stop", command=command, check=False)
+
+
+def test_uv_makes_the_environment_if_it_is_there(tmp_path):
+    user = User(tmp_path / "home", copy_checkout(tmp_path / "clone"))
+    user.invoke("-m", "pip", "install", "--target", tmp_path / "uv", "uv", command=[sys.executable])
+    user.env["PATH"] = f"{tmp_path}/uv/bin:{user.env['PATH']}"
+    user.env["UV_CACHE_DIR"] = str(tmp_path / "uv/cache")
+    user.env["PYDOOP_JOBS_CACHE"] = str(tmp_path / "cache")  # So that Pydoop is fetched from it.
+    traced = user.invoke("trace", "--job", "index", "--input", DATA / "books", command=["./invoke"])
+    assert traced.stdout.endswith(EXPECTED)
+    (installer,) = user.folder.glob(".venv/lib/*/site-packages/pydoop_jobs-*/INSTALLER")
+    assert installer.read_text().strip() == "uv"
 
 
 def test_python_3_10_fetches_a_newer_one(tmp_path):
