@@ -70,7 +70,7 @@ class ResultFolder(Parts):
 
     def pieces(self) -> Iterator[bytes]:
         parts = self.files("part-")
-        if self.manifest.get("written by Java"):
+        if parts and self.manifest.get("written by Java"):
             return self._decoded_by_hadoop(parts)
         if self.manifest or len(parts) == 1 or self.files("part-m-") or self.ordered_parts():
             return super().pieces()

@@ -73,7 +73,10 @@ class HadoopSteps:
         result = ResultFolder(self.hadoop.hdfs, folder, finished.notes)
         if is_javas:  # Hadoop's local tasks count each other's bytes too.
             counters[BYTES_READ] = sum(file.size for file in planned.files)
-            counters[BYTES_WRITTEN] = sum(part.size for part in result.files("part-"))
+            written = self.hadoop.hdfs.children(folder, recursive=True)  # A format may add folders.
+            counters[BYTES_WRITTEN] = sum(
+                file.length for file in written if "/_" not in file.path.removeprefix(folder)
+            )
         for log in result.files("_log-"):
             self._log(log.name.rpartition("_log-")[2], b"".join(log.pieces()).decode())
         return result, counters
