@@ -50,15 +50,22 @@ def _under(folder: Path, prefix: str = "") -> Iterator[tuple[str, Path]]:
             yield prefix + str(file.relative_to(folder)), file
 
 
+def ownerless(entry: tarfile.TarInfo) -> tarfile.TarInfo:
+    """A node's `tar` may run as root in a container, and fail to give a file to an unknown user."""
+    entry.uid = entry.gid = 0
+    entry.uname = entry.gname = ""
+    return entry
+
+
 def _tar(entries: Entries) -> Iterator[bytes]:
     """A file at a time, so that it goes to HDFS with no copy on disk."""
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w|", dereference=True) as archive:
         for name, file in entries:
-            archive.add(file, name, recursive=False)
+            archive.add(file, name, recursive=False, filter=ownerless)
             # A node cannot keep what it compiles, and NumPy and Arrow would take each task seconds.
             if name.endswith(".py") and os.path.exists(compiled := cache_from_source(file)):
-                archive.add(compiled, cache_from_source(name))
+                archive.add(compiled, cache_from_source(name), filter=ownerless)
             yield buffer.getvalue()
             buffer.seek(0)
             buffer.truncate()

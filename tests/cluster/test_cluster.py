@@ -12,6 +12,7 @@ import pytest
 
 from hdfs_tools.places import cache_dir
 from hdfs_tools.toolchain import packages
+from pydoop_jobs.runner.shipping import ownerless
 from tests import reference
 from tests.support import CHECKOUT, DATA, SHARED, failure_of, finish, wait_until
 
@@ -128,7 +129,7 @@ def test_a_shipped_python_is_used_and_another_version_is_refused(remote):
         script = remote.folder / remote.write("python3", f"#!/bin/sh\necho {name}; {line}\n")
         script.chmod(0o755)
         with tarfile.open(remote.folder / f"{name}.tar.gz", "w:gz") as archive:
-            archive.add(script, "bin/python3")
+            archive.add(script, "bin/python3", filter=ownerless)
     remote.invoke("submit", "--job", "identity", "--python-archive", "same.tar.gz")
     assert "same" in remote.invoke("logs").stdout
     message = remote.refusal("submit", "--job", "identity", "--python-archive", "other.tar.gz")
