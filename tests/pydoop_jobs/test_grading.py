@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pydoop_jobs.grading.marking import difference
-from tests.support import needs_user_namespaces
+from tests.support import needs_user_namespaces, wait_until
 
 pytestmark = needs_user_namespaces
 
@@ -114,7 +114,12 @@ def test_mischief_costs_only_its_own_marks(user, grade):
     forks = mean(user, "forks.py", on_b + "[os.fork() or time.sleep(777) for _ in range(100)]")
     passed, feedback = grade(forks, "--memory", "4GB")[forks]  # Each process has its own memory.
     assert passed == 1 and "more than 64 processes" in feedback
-    assert not [x for x in psutil.process_iter(["cmdline"]) if "grading.candidate" in str(x.info)]
+    # Another file's test may be grading just now, but not for as long as these would sleep.
+    wait_until(
+        lambda: all(
+            "grading.candidate" not in str(x.info) for x in psutil.process_iter(["cmdline"])
+        )
+    )
 
 
 def test_a_submission_sees_nothing_and_reaches_nothing(user, grade):

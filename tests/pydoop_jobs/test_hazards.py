@@ -221,9 +221,10 @@ def test_a_killed_client_takes_its_tasks_along_and_the_command_can_run_again(use
     wait_until(lambda: not is_running(task))
     assert "result" not in user.names(user.own)
     assert "best\t1\n" in user.invoke(*words_job(user, "nowhere", "pass")).stdout
+    left = list(user.home.glob(f"tmp/run-{command.pid}-*"))
     user.invoke("clean")
     assert user.names(user.own) == ["result"]
-    assert not list(user.home.glob("tmp/run-*"))
+    assert left and not any(folder.exists() for folder in left)
 
 
 def test_only_a_task_that_does_nothing_is_hung(user):
