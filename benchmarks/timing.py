@@ -69,6 +69,8 @@ class Memory(threading.Thread):
 
 
 def measure(command: list[str], folder: Path) -> tuple[Timing, bytes]:
+    if engine := Sandbox().pid("engine"):
+        Path(f"/proc/{engine}/clear_refs").write_text("5")  # Forgets an earlier command's peak.
     with tempfile.TemporaryFile() as errors:
         started = time.perf_counter()
         process = subprocess.Popen(

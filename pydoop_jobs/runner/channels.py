@@ -109,6 +109,7 @@ class WarmEngine:
         self.folder.mkdir(exist_ok=True)
         command = [*self.jvm.command(self.folder, "Engine"), str(self.sandbox.run), self.edition]
         env = {name: self.jvm.env[name] for name in KEPT_VARIABLES} | {"PATH": os.defpath}
+        env["MALLOC_ARENA_MAX"] = "2"  # Else malloc keeps a large job's buffers, in 8 pools a core.
         with self.log.open("wb") as log:
             process = subprocess.Popen(
                 command,
