@@ -1,12 +1,15 @@
 """The driver that stays up between jobs, and the two forms of a mapper."""
 
 import os
+import re
 import signal
+import subprocess
 
 import psutil
 import pytest
 from pydoop.mapreduce.api import Mapper
 
+from hdfs_tools.toolchain.tools import jdk
 from pydoop_jobs import Step, run, testing
 from pydoop_jobs.jobs.wordcount import CountTokens
 from tests.support import is_running, listeners, wait_until
@@ -45,15 +48,19 @@ def test_a_killed_engine_is_replaced_and_none_outlives_the_sandbox(newcomer):
     wait_until(lambda: not is_running(engine))
 
 
-def test_many_jobs_leave_no_threads_or_files(here):
+def test_many_jobs_leave_no_threads_files_or_objects(here):
     def after(jobs):
         for _ in range(jobs):
             run("wordcount", book)
         engine = psutil.Process(here.sandbox.pid("engine"))
-        return engine.num_threads(), engine.num_fds(), psutil.Process().num_fds()
+        held = engine.num_threads(), engine.num_fds(), psutil.Process().num_fds()
+        live = subprocess.check_output([jdk() / "bin/jcmd", str(engine.pid), "GC.class_histogram"])
+        hadoops = re.findall(rb"(\d+) +\d+ +org\.apache\.hadoop\.", live)
+        assert hadoops
+        return *held, sum(map(int, hadoops)) / 20  # The objects, for each of the later jobs.
 
     book = here.write("1.txt", "a")
-    early, late = after(5), after(25)
+    early, late = after(5), after(20)
     assert all(then < first + 10 for first, then in zip(early, late, strict=True)), (early, late)
 
 

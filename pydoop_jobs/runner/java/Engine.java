@@ -13,6 +13,7 @@ import java.net.Socket;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import org.apache.hadoop.metrics2.lib.DefaultMetricsSystem;
 
 /**
  * A driver that stays warm, and serves one client after another. It ends with the sandbox's HDFS,
@@ -44,6 +45,7 @@ public final class Engine {
             Driver.halt();
           }
         }
+        DefaultMetricsSystem.shutdown(); // The local runner leaves each job's metrics registered.
         System.gc(); // Which gives a large job's memory back.
       }
     } catch (IOException failure) {
