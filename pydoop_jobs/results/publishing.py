@@ -52,12 +52,9 @@ class Publication:
         self.hdfs, self.overwrite, self.inputs = hdfs, overwrite, inputs
         stage = prepared.program.stage
         self.job = prepared.name if stage == "whole" else f"{prepared.name} ({stage})"
-        unique = secrets.token_hex(2)
-        self.id = f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{unique}"
-        if output is None:
-            output = (
-                f"out/{prepared.name.replace(':', '_')}-{datetime.now():%Y%m%d-%H%M%S}-{unique}"
-            )
+        self.id = f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{secrets.token_hex(2)}"
+        if output is None:  # A loop starts several jobs in one second.
+            output = f"out/{prepared.name.replace(':', '_')}-{datetime.now():%Y%m%d-%H%M%S-%f}"
         self.side = posixpath.join(hdfs.absolute(SIDE_DATA), self.id)
         self.path = hdfs.absolute(output)
         self.is_published = self.is_stranded = False

@@ -3,8 +3,9 @@
 import json
 import signal
 import sys
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from pydoop.mapreduce.api import Mapper
 
 from pydoop_jobs import Job, JobError, Result, Step, run, testing
 from pydoop_jobs.programs.stages import PassOn as Same
+from pydoop_jobs.results import publishing
 from pydoop_jobs.worker.reducing import PassOn
 from tests.support import finish, is_running, wait_until
 
@@ -165,3 +167,15 @@ def test_an_interrupt_stops_the_job_and_the_script_goes_on(user):
     command.send_signal(signal.SIGINT)
     assert finish(command).stdout == "False ('a', 1)\n"
     assert not is_running(task)
+
+
+def test_a_loops_results_differ_in_name_by_more_than_chance(here, monkeypatch):
+    class OneSecond(datetime):
+        @classmethod
+        def now(cls, zone=None):
+            return cls(2020, 1, 2, microsecond=datetime.now().microsecond)
+
+    monkeypatch.setattr(publishing, "datetime", OneSecond)
+    monkeypatch.setattr(publishing, "secrets", SimpleNamespace(token_hex=lambda size: "00" * size))
+    results = [run("wordcount", here.write("1.txt", word)) for word in ("a", "b")]
+    assert [list(result.pairs) for result in results] == [[("a", 1)], [("b", 1)]]
