@@ -53,15 +53,19 @@ def test_many_jobs_leave_no_threads_files_or_objects(here):
         for _ in range(jobs):
             run("wordcount", book)
         engine = psutil.Process(here.sandbox.pid("engine"))
-        held = engine.num_threads(), engine.num_fds(), psutil.Process().num_fds()
-        live = subprocess.check_output([jdk() / "bin/jcmd", str(engine.pid), "GC.class_histogram"])
-        hadoops = re.findall(rb"(\d+) +\d+ +org\.apache\.hadoop\.", live)
-        assert hadoops
-        return *held, sum(map(int, hadoops)) / 20  # The objects, for each of the later jobs.
+        return engine.num_threads(), engine.num_fds(), psutil.Process().num_fds()
+
+    def hadoops_objects():
+        command = [jdk() / "bin/jcmd", str(here.sandbox.pid("engine")), "GC.class_histogram"]
+        counts = re.findall(rb"(\d+) +\d+ +org\.apache\.hadoop\.", subprocess.check_output(command))
+        assert counts
+        return sum(map(int, counts))
 
     book = here.write("1.txt", "a")
-    early, late = after(5), after(20)
+    early, early_objects = after(5), hadoops_objects()
+    late, late_objects = after(25), hadoops_objects()
     assert all(then < first + 10 for first, then in zip(early, late, strict=True)), (early, late)
+    assert late_objects < early_objects + 200
 
 
 def test_the_two_forms_of_a_mapper_are_held_equal():
