@@ -8,16 +8,15 @@ from typing import Any
 from hdfs_tools.console import called_from_python, counted, say
 from hdfs_tools.errors import for_python_callers
 from pydoop_jobs.engines.choosing import choose
-from pydoop_jobs.job import Job, Scripts, Step
 from pydoop_jobs.results.result import Result
 from pydoop_jobs.runner.execution import execute
 from pydoop_jobs.runner.specification import JobSpecification, file_specs
-from pydoop_jobs.styles.choosing import program_of
+from pydoop_jobs.styles.choosing import AnyJob, program_of
 
 
 @for_python_callers
 def run(
-    job: Job | Step | Scripts | str | os.PathLike[str],
+    job: AnyJob,
     input: Any = None,
     *,
     settings: Mapping[str, Any] | None = None,

@@ -21,11 +21,11 @@ from pydoop_jobs.engines.simulated.engine import Simulated, Simulation
 from pydoop_jobs.formats import counters
 from pydoop_jobs.formats.parts import Parts
 from pydoop_jobs.formats.typed import Prefix, print_typed
-from pydoop_jobs.job import Job, Scripts, Step
+from pydoop_jobs.job import Job
 from pydoop_jobs.runner.execution import execute
 from pydoop_jobs.runner.plan import NOTHING_EMITTED
 from pydoop_jobs.runner.specification import JobSpecification, file_specs
-from pydoop_jobs.styles.choosing import program_of
+from pydoop_jobs.styles.choosing import AnyJob, program_of
 from pydoop_jobs.worker.hints import hint_for
 from pydoop_jobs.worker.map_runners import has_two_forms
 from pydoop_jobs.worker.reports import JobFailed
@@ -69,7 +69,7 @@ def _as_parts(outcome: Outcome) -> Parts:
 
 
 def run(
-    job: Job | Step | Scripts | str | Path,
+    job: AnyJob,
     lines: Any,
     settings: Mapping[str, Any] | None = None,
     *,

@@ -1,9 +1,11 @@
 """What a job needs built. Nothing here imports Pydoop, which would build it alone and first."""
 
+import contextlib
 import re
 import shutil
 from collections.abc import Callable
 
+from hdfs_tools.errors import UserError
 from hdfs_tools.places import disk_use, own_cache_dir
 from hdfs_tools.sandbox import daemons
 from hdfs_tools.toolchain import hadoop, pydoop, tools
@@ -67,3 +69,9 @@ def remove_other_versions() -> int:
             freed += disk_use(folder)
             shutil.rmtree(folder, ignore_errors=True)
     return freed
+
+
+if __name__ == "__main__":
+    # `./invoke` runs this while pip installs. The task then meets any failure again, and reports it.
+    with contextlib.suppress(UserError, OSError, KeyboardInterrupt):
+        build_missing(with_sandbox=True)

@@ -1,6 +1,5 @@
 """The default engine: the sandbox's HDFS, and Hadoop's local runner."""
 
-import contextlib
 import sys
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -38,7 +37,7 @@ class Local(HadoopEngine):
     def fork_server(self, prepared: Prepared) -> AbstractContextManager[ForkServer | None]:
         if self.forks_tasks(prepared):
             return fork_server.lend(prepared.packages)
-        return contextlib.nullcontext()
+        return super().fork_server(prepared)
 
     def job_settings(self, hadoop: Hadoop, prepared: Prepared, jvm: Jvm) -> Conf:
         return {

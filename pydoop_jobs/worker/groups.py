@@ -65,7 +65,7 @@ class Collector:
         limit: int = sys.maxsize,
         flush: Callable[[], None] | None = None,
     ) -> None:
-        """`flush` is called to drain it whenever it holds `limit` bytes."""
+        """`flush` is called to drain it whenever it holds `limit` bytes, and its keys as many."""
         is_usual = encode_key in (keys.encode, keys.encode_any)
         self.emit, self.emit_text, self._drain, self.emitted = native.collector(
             limit,

@@ -98,13 +98,18 @@ class MapTask:
         for name in conf.keys() & TASK_IDS:
             conf[name] = re.sub(r"_m_\d+", f"_m_{number:06d}", conf[name])
 
+    def _by_mapper(self, files: Iterable[InputFile]) -> Iterator[Iterator[InputFile]]:
+        """Each mapper's files, once the folder and the settings are as it must find them."""
+        for mapper, same in itertools.groupby(files, attrgetter("mapper")):
+            self.attempt.enter_work_folder()
+            self._become_mapper(mapper)
+            yield same
+
     def _map_each_afresh(self, files: Iterable[InputFile]) -> None:
         """Loads the job again for each mapper, and clears the little else that it can reach."""
         conf, path = self.attempt.conf.copy(), sys.path.copy()
         gc.freeze()  # So that collecting a mapper's remains takes no time.
-        for place, (mapper, same) in enumerate(itertools.groupby(files, attrgetter("mapper"))):
-            self.attempt.enter_work_folder()
-            self._become_mapper(mapper)
+        for place, same in enumerate(self._by_mapper(files)):
             self._map(same, place, self.output)
             self.attempt.conf, sys.path[:] = JobConf(conf), path
             value_parts.forget_classes()
@@ -114,9 +119,7 @@ class MapTask:
         """This process never loads the job, so each child starts as a new task would."""
         self.attempt.program.get_ready_to_load(self.attempt.code)
         with isolation.Forker(self.attempt.folder, self.attempt.code) as forker:
-            for place, (mapper, same) in enumerate(itertools.groupby(files, attrgetter("mapper"))):
-                self.attempt.enter_work_folder()
-                self._become_mapper(mapper)
+            for place, same in enumerate(self._by_mapper(files)):
                 with contextlib.ExitStack() as copies:
                     held = [self._held(file, copies) for file in same]
                     self.attempt.note_reading(held[0].name)

@@ -9,7 +9,7 @@ from pydoop_jobs.formats import counters
 from pydoop_jobs.worker.groups import Collector, Groups, value_order
 from pydoop_jobs.worker.task import ReducingContext, Task
 
-MAPPER_BUFFER, COMBINER_BUFFER = 128 << 20, 1 << 20
+MAPPER_BUFFER, COMBINER_BUFFER = 104 << 20, 1 << 20
 
 
 class Shuffle:

@@ -88,7 +88,7 @@ class WarmDriver:
 
     def _connect(self) -> None:
         port, build_hash = (self.sandbox.run / "engine.ready").read_text().split()
-        if build_hash != self.build_hash or not self.sandbox.pid("engine"):
+        if not build_hash.startswith(self.build_hash) or not self.sandbox.pid("engine"):
             raise ConnectionError
         with forks.held_off:
             self.socket = self.held.enter_context(forks.unshared(socket.socket()))

@@ -44,7 +44,7 @@ class Jvm:
         raise NotImplementedError
 
     def warm_build_hash(self) -> str | None:
-        """That of a warm driver which may run the job. None if it needs a JVM of its own."""
+        """How that of a warm driver must start to run the job. None if it needs its own JVM."""
         return None
 
     def container_options(self, folder: Path) -> list[str]:
@@ -72,7 +72,8 @@ class SandboxJvm(Jvm):
     def __init__(self, hadoop: Hadoop, *, works_hard: bool, may_stay_warm: bool) -> None:
         """`works_hard` means that Java handles each of many records, and not only moves bytes."""
         self.hadoop, self.works_hard, self.may_stay_warm = hadoop, works_hard, may_stay_warm
-        self.class_path = f"{job_jar(jars.class_path())}:{jars.class_path()}"
+        hadoops = jars.class_path()
+        self.class_path = f"{job_jar(hadoops)}:{hadoops}"
         java_version = str(os.stat(jars.java()).st_mtime)
         self.hash = fingerprint(self.class_path, java_version, str(settings.cores()))
         self.archive = class_sharing.archive(f"classes-{hadoop.engine}-{build_hash()}-{self.hash}")
@@ -97,9 +98,9 @@ class SandboxJvm(Jvm):
         return [jars.java(), *options, "-cp", class_path, f"pydoopjobs.{main_class}"]
 
     def warm_build_hash(self) -> str | None:
-        if self.works_hard or not self.may_stay_warm:
+        if not self.may_stay_warm:
             return None
-        return f"{self.hash}-{self.hadoop.sandbox_pid}"
+        return f"{self.hash}-{self.hadoop.sandbox_pid}-{'optimising' if self.works_hard else ''}"
 
     def container_options(self, folder: Path) -> list[str]:
         # Java uses the archive only if the class path starts as it did when that was made.

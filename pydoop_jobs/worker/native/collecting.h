@@ -72,7 +72,9 @@ class Collector {
   size_t pairs = 0;
 
   Object flush_if_full() {
-    if (groups.memory > limit) call(flush.get());
+    // A flush costs a call of the combiner for each key, so keys get more room than values.
+    size_t allowance = std::min(groups.lists.size() * GROUP_COST, limit);
+    if (groups.memory - allowance > limit) call(flush.get());
     return share(Py_None);
   }
 

@@ -50,11 +50,11 @@ inline Object count_lines(Arguments arguments) {
   std::vector<size_t> counts;
   std::string padded;
   for (std::string_view rest = bytes_of(arguments.expect(1)[0]); !rest.empty();) {
-    std::string_view line = rest.substr(0, rest.find('\n'));
-    uint32_t number = lines.number(rest.size() < PADDING ? Word::copied(line, padded) : Word(line));
+    bool is_near_end = rest.size() < PADDING;
+    std::string_view line = take_until('\n', rest);
+    uint32_t number = lines.number(is_near_end ? Word::copied(line, padded) : Word(line));
     if (number == counts.size()) counts.push_back(0);
     counts[number]++;
-    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
   }
   Object pairs = own(PyList_New(counts.size()));
   for (size_t at = 0; at < counts.size(); at++) {

@@ -44,9 +44,8 @@ class LineCutter {
     Object keys = own(PyList_New(0));
     Object values = own(PyList_New(0));
     for (size_t count = 0; count < AT_ONCE && !rest.empty(); count++) {
-      std::string_view line = rest.substr(0, rest.find('\n'));
-      rest.remove_prefix(std::min(line.size() + 1, rest.size()));
-      append(keys, ascii_text(is_numbered ? next_numbered_key() : take_key(line)));
+      std::string_view line = take_until('\n', rest);
+      append(keys, ascii_text(is_numbered ? next_numbered_key() : take_until('\t', line)));
       append(values, to_text(line));
     }
     return own(PyTuple_Pack(2, keys.get(), values.get()));
@@ -54,7 +53,6 @@ class LineCutter {
 
  private:
   static constexpr size_t AT_ONCE = 128;
-  static constexpr size_t MOST_DIGITS = 20;
   Object lines;
   std::string_view rest;
   bool is_numbered;
@@ -64,11 +62,5 @@ class LineCutter {
   std::string_view next_numbered_key() {
     char* end = key.data() + key.size();
     return {key.data(), size_t(std::to_chars(end - MOST_DIGITS, end, number++).ptr - key.data())};
-  }
-
-  static std::string_view take_key(std::string_view& line) {
-    std::string_view taken = line.substr(0, line.find('\t'));
-    line.remove_prefix(std::min(taken.size() + 1, line.size()));
-    return taken;
   }
 };

@@ -74,7 +74,6 @@ void unpack(std::string_view packed, OnBook on_book, OnLine on_line) {
 
 // Such a list as the text `1:2, 1:5`.
 inline Object print_locations(std::string_view packed) {
-  constexpr size_t MOST_DIGITS = 20;
   std::string text;
   std::string prefix;
   size_t size = 0;

@@ -56,7 +56,6 @@ class PairPrinter {
   }
 
   void integer(PyObject* item) {
-    constexpr size_t MOST_DIGITS = 20;
     int overflow;
     long long number = PyLong_AsLongLongAndOverflow(item, &overflow);
     if (overflow) return text(own(PyObject_Str(item)).get());

@@ -4,6 +4,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <memory>
@@ -165,4 +166,13 @@ Object methods_of(std::unique_ptr<State> state) {
 template <class State, Object (State::*... methods)(Arguments)>
 Object make(Arguments arguments) {
   return methods_of<State, methods...>(std::make_unique<State>(arguments));
+}
+
+constexpr size_t MOST_DIGITS = 20;  // Of a number of 64 bits, with its sign.
+
+// Removes the text up to a separator, and that too. Gives the text.
+inline std::string_view take_until(char separator, std::string_view& rest) {
+  std::string_view taken = rest.substr(0, rest.find(separator));
+  rest.remove_prefix(std::min(taken.size() + 1, rest.size()));
+  return taken;
 }

@@ -45,8 +45,7 @@ class TypedReader {
 
   Object next(Arguments) {
     if (rest.empty()) return share(Py_None);
-    std::string_view line = rest.substr(0, rest.find('\n'));
-    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    std::string_view line = take_until('\n', rest);
     Decoder in(decoded(line));
     Object key = in.read({loads.get()});
     Object value = in.read({loads.get()});
