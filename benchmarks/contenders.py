@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hdfs_tools.engines import Hadoop
-from hdfs_tools.sandbox import shell
+from hdfs_tools.sandbox import layout
 from hdfs_tools.sandbox.daemons import Sandbox
 from hdfs_tools.sandbox.settings import cores
 from hdfs_tools.toolchain import hadoop as jars
@@ -84,7 +84,7 @@ class Peers:
 
     def __init__(self, hadoop: Hadoop, folder: Path) -> None:
         self.hdfs, self.folder = hadoop.hdfs, folder
-        self.hadoop = str(shell.install_commands(Sandbox()) / "hadoop")
+        self.hadoop = str(layout.install_commands(Sandbox()) / "hadoop")
         self.jar = folder / "textbook.jar"
         jars.compile_jar(
             self.jar, [PEERS / "Textbook.java", PEERS / "Shapes.java"], jars.class_path()

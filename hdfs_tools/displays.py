@@ -93,10 +93,18 @@ def _workbench() -> Workbench | None:
 _WORKBENCH, _TERMINAL, _NOTEBOOK, _LOG = _workbench(), Terminal(), Notebook(), Log()
 
 
+def _has_width() -> bool:
+    """A program that only logs what we print, as mrjob does, gives its pseudo-terminal no size."""
+    try:
+        return os.get_terminal_size(sys.stderr.fileno()).columns > 0
+    except (OSError, ValueError):
+        return False
+
+
 def current() -> Log:
     """The display that suits where standard error goes now."""
     if _WORKBENCH:
         return _WORKBENCH
-    if sys.stderr.isatty():
+    if sys.stderr.isatty() and _has_width():
         return _TERMINAL
     return _NOTEBOOK if "ipykernel" in sys.modules else _LOG

@@ -8,9 +8,9 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hdfs_tools.cluster.installation import is_a_sandboxes
 from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import Hdfs
+from hdfs_tools.places import is_a_sandboxes
 from hdfs_tools.sandbox.daemons import Sandbox
 
 if TYPE_CHECKING:

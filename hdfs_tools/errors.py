@@ -33,9 +33,13 @@ CAUSES = {
     r"unknown queue: (\S+)|[Qq]ueue (\S+) (?:does not|doesn't) exist": (
         r"YARN has no queue \1\2: name yours with --set mapreduce.job.queuename=NAME"
     ),
-    r"class file versions up to 5[0-4]|Unsupported major\.minor|Unrecognized option: --add-opens": (
-        "the nodes' Java is older than 11: name a newer one with JAVA_HOME=... in each of "
-        "yarn.app.mapreduce.am.env, mapreduce.map.env and mapreduce.reduce.env"
+    r"Unsupported major\.minor version 52": (
+        "this Hadoop's Java is older than 8: name a newer one in JAVA_HOME, and for the nodes with "
+        "JAVA_HOME=... in yarn.app.mapreduce.am.env, mapreduce.map.env and mapreduce.reduce.env"
+    ),
+    r"class file versions up to (5[2-9])|Unrecognized option: --add-opens": (
+        "the nodes' Java is too old for this Hadoop's jars or options: name a newer one with "
+        "JAVA_HOME=... in yarn.app.mapreduce.am.env, mapreduce.map.env and mapreduce.reduce.env"
     ),
     FULL_DISK.pattern: "the disk is full",
     r"in safe mode\.\s+It was turned on manually": (

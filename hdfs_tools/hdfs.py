@@ -16,6 +16,7 @@ from xml.etree import ElementTree
 
 from hdfs_tools.errors import UserError, hadoops_cause
 from hdfs_tools.native_client import NativeClient
+from hdfs_tools.sandbox.addresses import USUAL_HDFS
 from hdfs_tools.streams import as_file
 
 OWN_FOLDER = ".pydoop-jobs"  # In the user's home, for caches and the record of runs.
@@ -81,7 +82,8 @@ class Hdfs:
         # With no standby to fail over to, the client would retry a dead NameNode for minutes.
         config = {"dfs.client.failover.max.attempts": "1"}
         with explained(f"use the HDFS that {conf_dir} describes"):
-            self.client = NativeClient(None, config, conf_dir)
+            # Another account might listen on that port of IPv6's `localhost`.
+            self.client = NativeClient(_plainly(self.address), config, conf_dir)
 
     @cached_property
     def home(self) -> str:
@@ -95,7 +97,8 @@ class Hdfs:
         """`path` may be relative to the user's home, or start with `hdfs:` or with a scheme."""
         if other := ELSEWHERE.match(path):
             path = path[other.end() :] or "/"
-            if other[0] != "hdfs://" and _plainly(other[0]) != _plainly(self.address):
+            is_usual = self.is_private and USUAL_HDFS.fullmatch(other[0])
+            if not is_usual and _plainly(other[0]) not in ("hdfs://", _plainly(self.address)):
                 return self._elsewhere(other[0], path)
         path = path.removeprefix("hdfs:")
         return "/" + posixpath.normpath(posixpath.join(self.home, path)).lstrip("/")

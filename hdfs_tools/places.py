@@ -37,6 +37,12 @@ def data_dir() -> Path:
     return Path(chosen).expanduser().absolute()
 
 
+def is_a_sandboxes(folder: Path) -> bool:
+    """Whether a folder of commands or settings belongs to a sandbox, and not to a cluster."""
+    home = folder.parent.parent if folder.parts[-2:] == ("etc", "hadoop") else folder.parent
+    return all((home / name).exists() for name in ("format", "run", "conf"))
+
+
 @contextmanager
 def draft_file(path: Path) -> Iterator[Path]:
     """A hidden name beside `path`. The file is removed unless the caller renames it."""

@@ -98,19 +98,6 @@ def download(
         raise Exit(code=1)
 
 
-@task(help={"engine": "where jobs go: local, yarn, or the cluster that HADOOP_CONF_DIR names"})
-def env(_: Context, engine: str = "local") -> None:
-    """Print the shell settings that put `hadoop`, `mapred`, `pydoop-jobs` and the rest on PATH.
-
-    Use it as: eval "$(invoke env)"
-    """
-    from hdfs_tools import engines
-    from hdfs_tools.sandbox import shell
-    from hdfs_tools.sandbox.daemons import Sandbox
-
-    print(shell.exports(Sandbox(), engines.choose(engine)))
-
-
 @task(help={"yarn": "start YARN too"})
 def start(_: Context, yarn: bool = False) -> None:
     """Start the sandbox. Any command that needs it does this itself."""
@@ -131,10 +118,10 @@ def stop(_: Context) -> None:
 
 @task
 def status(_: Context) -> None:
-    """Say whether the sandbox is running, and where its files are."""
+    """Say whether the sandbox is running, at which addresses, and where its files are."""
     from hdfs_tools.sandbox.daemons import Sandbox
 
     print(Sandbox().describe())
 
 
-namespace = Collection(upload, download, env, Collection("sandbox", start, stop, status))
+namespace = Collection(upload, download, Collection("sandbox", start, stop, status))

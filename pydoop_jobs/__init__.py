@@ -9,13 +9,19 @@ from pydoop_jobs.job import Job, Scripts, Setting, Step
 from pydoop_jobs.programs.finder import PydoopFinder
 
 if TYPE_CHECKING:
+    from pydoop_jobs.notebook import trace
     from pydoop_jobs.results.result import Result
     from pydoop_jobs.running import run
 
 sys.meta_path.insert(0, PydoopFinder())
 
-__all__ = ["Job", "JobError", "Result", "Scripts", "Setting", "Step", "run"]
-_LOADED_LATER = {"run": "running", "Result": "results.result"}  # A task needs neither.
+__all__ = ["Job", "JobError", "Result", "Scripts", "Setting", "Step", "run", "trace"]
+_LOADED_LATER = {  # A task needs none of these.
+    "run": "running",
+    "Result": "results.result",
+    "trace": "notebook",
+    "load_ipython_extension": "notebook",
+}
 
 
 def _load_later(name: str) -> Any:

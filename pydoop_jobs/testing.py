@@ -85,7 +85,7 @@ def run(
     specification = JobSpecification(
         program_of(job),
         lines,
-        interpret_input=_as_input,
+        interpret_input=as_input,
         settings=settings or {},
         from_python=True,
         files=file_specs(files),
@@ -119,11 +119,12 @@ def _warn(message: str) -> None:
         warnings.warn(message, stacklevel=1)
 
 
-def _as_input(job: Job, given: Any, name: str | None = None) -> Any:
+def as_input(job: Job, given: Any, name: str | None = None) -> Any:
+    """Makes a file in memory of text or of a list of lines, and leaves other inputs as they are."""
     if not name and job.steps[0].input_names and isinstance(given, Path) and given.is_dir():
         return {path.stem: path for path in sorted(given.glob("[!.]*"))}
     if isinstance(given, Mapping):
-        return {each: _as_input(job, item, each) for each, item in given.items()}
+        return {each: as_input(job, item, each) for each, item in given.items()}
     if isinstance(given, Outcome):
         return _as_parts(given)
     if isinstance(given, str) and (

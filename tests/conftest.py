@@ -1,4 +1,6 @@
+import contextlib
 import os
+import socket
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -13,6 +15,16 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def usual_ports_are_taken():
+    """So that no test reaches another's sandbox. Those of the usual ports have a network apart."""
+    with contextlib.ExitStack() as held:
+        for port in (9000, 9870, 8088, 19888):
+            with contextlib.suppress(OSError):
+                held.enter_context(socket.create_server(("127.0.0.1", port), reuse_port=True))
+        yield
 
 
 @pytest.fixture(scope="session")

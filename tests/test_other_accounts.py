@@ -92,3 +92,40 @@ def test_another_account_gets_nothing_even_under_the_owners_name(student, user):
     ask = ["/usr/bin/python3", "-c", HTTP_GET]
     assert user.invoke(*ports, command=ask).stdout.count("1") >= 10
     assert student.invoke(*ports, command=ask).stdout == "0\n" * len(ports)
+
+
+NO_NETLINK = """
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stddef.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <linux/netlink.h>
+#include <sys/socket.h>
+#include <unistd.h>
+#define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
+int main(int, char** words) {
+  struct sock_filter steps[] = {
+    LOAD(nr), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_socket, 0, 5),
+    LOAD(args[0]), BPF_JUMP(BPF_JMP | BPF_JEQ, AF_NETLINK, 0, 3),
+    LOAD(args[2]), BPF_JUMP(BPF_JMP | BPF_JEQ, NETLINK_SOCK_DIAG, 0, 1),
+    BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EPROTONOSUPPORT), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
+  struct sock_fprog filter = {8, steps};
+  if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter)) return 1;
+  execvp(words[1], words + 1);
+}
+"""
+
+
+def test_a_kernel_with_no_inet_diag_still_keeps_others_out(student, newcomer):
+    newcomer.invoke(newcomer.write("filter.cpp", NO_NETLINK), "-o", "filter", command=["g++"])
+    newcomer.prefix = ["./filter"]
+    assert newcomer.result("--job", "wordcount", "--input", newcomer.write("1", "a")) == "a\t1\n"
+    pages = newcomer.sandbox.describe().rpartition(":")[2]
+    ask = ["/usr/bin/python3", "-c", HTTP_GET]
+    assert newcomer.invoke(pages, command=ask).stdout == "1\n"
+    assert student.invoke(pages, command=ask).stdout == "0\n"
+    by_ipv6 = ["/usr/bin/python3", "-c", HTTP_GET.replace("127.0.0.1", "::ffff:127.0.0.1")]
+    assert newcomer.invoke(pages, command=by_ipv6).stdout == "1\n"
+    assert student.invoke(pages, command=by_ipv6).stdout == "0\n"

@@ -11,7 +11,7 @@ import pytest
 from hdfs_tools.places import disk_use
 from hdfs_tools.toolchain import tools
 from tests import reference
-from tests.support import DATA, User, copy_checkout, network_settings
+from tests.support import CHECKOUT, DATA, User, copy_checkout, network_settings
 
 pytestmark = pytest.mark.platforms
 
@@ -52,6 +52,16 @@ def test_uv_makes_the_environment_if_it_is_there(tmp_path):
     assert installer.read_text().strip() == "uv"
 
 
+def test_a_clone_that_was_made_on_windows(tmp_path):
+    windows = ["-c", "core.autocrlf=true", "-c", "core.symlinks=false"]
+    subprocess.run(["git", "clone", "-q", *windows, CHECKOUT, tmp_path / "clone"], check=True)
+    user = User(tmp_path / "home", tmp_path / "clone")
+    try:
+        assert user.invoke(*INDEX, command=["./invoke"]).stdout == EXPECTED
+    finally:
+        user.invoke("sandbox.stop", command=["./invoke"], check=False)
+
+
 def test_python_3_10_fetches_a_newer_one(tmp_path):
     found = [shutil.which("python3.10"), *Path.home().glob(".pyenv/versions/3.10*/bin/python")]
     working = [each for each in found if each and not subprocess.call([each, "-c", ""])]
@@ -83,9 +93,10 @@ def bare(tmp_path_factory):
     # Not chroot, inside which `grade` could make no user namespace.
     enter = f"mount --bind . .; cd {root}; mount --rbind /dev dev; mount -t proc proc proc"
     enter += "; pivot_root . mnt; hash -r; umount -l /mnt"
-    enter += "; exec setpriv --reuid=student --regid=student --clear-groups"
+    enter += "; exec setpriv --reuid=$ACCOUNT --regid=$ACCOUNT --clear-groups"
+    user.env["ACCOUNT"] = "student"
     user.prefix = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "sh", "-c"]
-    user.prefix += [f'{enter} sh -ec "cd ~/clone; $0"']
+    user.prefix += [f'{enter} sh -ec "cd /home/student/clone; $0"']
     user.seconds = 2400
     return user
 
@@ -102,6 +113,17 @@ def test_a_wheel_on_bare_debian(bare):
     install += "; own/bin/pip install -q *.whl >&2"
     done = bare.invoke(f"{install}; own/bin/pydoop-jobs {' '.join(INDEX)}", command=[])
     assert done.stdout == EXPECTED
+
+
+def test_the_streaming_notebook_as_root_on_bare_debian(bare, monkeypatch):
+    monkeypatch.setitem(bare.env, "ACCOUNT", "root")
+    monkeypatch.setitem(bare.env, "HOME", "/root")
+    script = "cp -r . ~/clone; cd; python3 -m venv jupyter; . jupyter/bin/activate"
+    script += "; pip install -q nbclient ipykernel; cd clone/examples"
+    script += "; jupyter execute --timeout=900 --inplace streaming.ipynb; cat counts/part-00000"
+    assert bare.invoke(script, command=[]).stdout.endswith("was\t2\nworst\t1\n")
+    executed = (bare.folder / "root/clone/examples/streaming.ipynb").read_text()
+    assert executed.count(r"worst\t1\r\n") == 2
 
 
 def test_the_readmes_second_command_on_bare_debian(bare):

@@ -11,7 +11,10 @@ import java.io.FileNotFoundException;
 import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.lang.reflect.InvocationTargetException;
+import java.lang.reflect.Method;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
@@ -21,8 +24,7 @@ import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FSDataInputStream;
 import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
-import org.apache.hadoop.fs.FileUtil;
-import org.apache.hadoop.fs.Options;
+import org.apache.hadoop.fs.Options.Rename;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.fs.Trash;
 import org.apache.hadoop.fs.permission.FsPermission;
@@ -71,12 +73,13 @@ public final class Agent {
   }
 
   private static void answer(DataOutputStream out, int number, byte[][] request) {
-    List<Object> fields = new ArrayList<>(List.of(""));
+    List<Object> fields = new ArrayList<>(Arrays.asList(""));
     try {
       obey(request, fields);
     } catch (Throwable failure) {
       failure.printStackTrace();
-      fields = List.of(failure instanceof FileNotFoundException ? "missing" : "failed", failure);
+      fields =
+          Arrays.asList(failure instanceof FileNotFoundException ? "missing" : "failed", failure);
     }
     synchronized (out) {
       try {
@@ -124,7 +127,9 @@ public final class Agent {
     }
     if (verb.equals("settings")) {
       answer.add(FileSystem.get(conf()).getHomeDirectory().toUri().getPath());
-      conf().getValByRegex(SETTINGS).forEach((key, value) -> answer.addAll(List.of(key, value)));
+      conf()
+          .getValByRegex(SETTINGS)
+          .forEach((key, value) -> answer.addAll(Arrays.asList(key, value)));
     } else if (verb.equals("nodes") || verb.equals("kill")) {
       askYarn(verb, name, answer);
     } else {
@@ -144,14 +149,15 @@ public final class Agent {
       }
       for (NodeReport node : yarn.getNodeReports(NodeState.RUNNING)) {
         answer.addAll(
-            List.of(node.getCapability().getVirtualCores(), node.getCapability().getMemorySize()));
+            Arrays.asList(
+                node.getCapability().getVirtualCores(), node.getCapability().getMemorySize()));
       }
     }
   }
 
   private static void onFile(
       String verb, FileSystem files, Path path, String[] more, List<Object> answer)
-      throws IOException {
+      throws Exception {
     switch (verb) {
       case "status":
         describe(answer, files.getFileStatus(path));
@@ -168,8 +174,9 @@ public final class Agent {
         break;
       case "read":
         try (FSDataInputStream in = files.open(path)) {
-          in.seek(Long.parseLong(more[0]));
-          answer.add(in.readNBytes(Integer.parseInt(more[1])));
+          byte[] bytes = new byte[Integer.parseInt(more[1])];
+          in.readFully(Long.parseLong(more[0]), bytes);
+          answer.add(bytes);
         }
         break;
       case "create":
@@ -200,19 +207,28 @@ public final class Agent {
   }
 
   private static void rename(FileSystem files, Path old, Path now, boolean overwrite)
-      throws IOException {
+      throws Exception {
     if (!files.getUri().equals(now.getFileSystem(conf()).getUri())) {
       throw new IOException("that is another file system");
     }
-    FileUtil.rename(files, old, now, overwrite ? Options.Rename.OVERWRITE : Options.Rename.NONE);
+    // The form that can overwrite is protected, and only Hadoop 3.3.2 has a public way to it.
+    Method rename =
+        FileSystem.class.getDeclaredMethod("rename", Path.class, Path.class, Rename[].class);
+    rename.setAccessible(true);
+    try {
+      rename.invoke(files, old, now, new Rename[] {overwrite ? Rename.OVERWRITE : Rename.NONE});
+    } catch (InvocationTargetException failure) {
+      throw (Exception) failure.getCause();
+    }
   }
 
   private static void describe(List<Object> answer, FileStatus... statuses) {
     for (FileStatus status : statuses) {
       answer.add(status.getPath().toUri().getPath());
-      answer.addAll(List.of(status.isDirectory(), status.getLen(), status.getModificationTime()));
       answer.addAll(
-          List.of(
+          Arrays.asList(status.isDirectory(), status.getLen(), status.getModificationTime()));
+      answer.addAll(
+          Arrays.asList(
               status.getBlockSize(), status.getReplication(), String.valueOf(status.getOwner())));
     }
   }

@@ -15,7 +15,7 @@ from typing import IO
 
 from hdfs_tools import forks
 from hdfs_tools.cluster import installation
-from hdfs_tools.errors import UserError
+from hdfs_tools.errors import UserError, known_cause
 from hdfs_tools.toolchain import hadoop
 from hdfs_tools.toolchain.builds import Build, fingerprint
 
@@ -28,7 +28,7 @@ Waiting = dict[int, Future[list[bytes]]]
 @functools.cache
 def _jar() -> Path:
     def make(folder: Path) -> None:
-        hadoop.compile_jar(folder / "agent.jar", SOURCES, class_path)
+        hadoop.compile_jar(folder / "agent.jar", SOURCES, class_path, release=hadoop.OLDEST_JAVA)
 
     class_path = installation.class_path()
     name = f"agent-{fingerprint(*SOURCES, installation.build_hash_of(class_path))}"
@@ -71,8 +71,8 @@ class Agent:
                 forks.unshared(process.stdin)
             if GREETING not in iter(process.stdout.readline, b""):
                 log.seek(0)
-                printed = re.findall(r"(?m)^\S.*", log.read())
-                raise UserError(f"`{command[0]} jar` failed: {' '.join(printed[-3:])}")
+                printed = " ".join(re.findall(r"(?m)^\S.*", log.read())[-3:])
+                raise UserError(f"`{command[0]} jar` failed: {known_cause(printed) or printed}")
         weakref.finalize(self, process.stdin.close)
         threading.Thread(target=_deliver, args=[process.stdout, self.waiting], daemon=True).start()
         return process

@@ -2,19 +2,17 @@
 
 import functools
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
 
 from hdfs_tools.errors import UserError
+from hdfs_tools.places import is_a_sandboxes
 from hdfs_tools.toolchain.builds import fingerprint
+from hdfs_tools.toolchain.hadoop import OLDEST_HADOOP
 
 PATHS = ("HADOOP_CONF_DIR", "HADOOP_HOME")
-
-
-def is_a_sandboxes(folder: Path) -> bool:
-    """Whether a configuration folder belongs to a sandbox, and not to a cluster."""
-    return all((folder.parent / name).exists() for name in ("format", "run", "conf"))
 
 
 def command(name: str = "hadoop") -> str:
@@ -43,7 +41,12 @@ def class_path() -> str:
     except subprocess.SubprocessError as failure:
         cause = str(getattr(failure, "stderr", None) or failure).strip()
         raise UserError(f"`{' '.join(asking)}` failed: {cause}") from None
-    return answer.stdout.strip().splitlines()[-1]
+    jars = answer.stdout.strip().splitlines()[-1]
+    found = re.search(r"hadoop-common-((\d+)\.(\d+)[\d.]*\d)", jars)
+    if found and (int(found[2]), int(found[3])) < OLDEST_HADOOP:
+        oldest = ".".join(map(str, OLDEST_HADOOP))
+        raise UserError(f"{asking[0]} is Hadoop {found[1]}, and jobs need {oldest} or later")
+    return jars
 
 
 def build_hash_of(class_path: str) -> str:

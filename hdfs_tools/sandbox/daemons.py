@@ -14,13 +14,16 @@ from pathlib import Path
 from hdfs_tools.console import Progress, say
 from hdfs_tools.errors import UserError
 from hdfs_tools.places import data_dir, whole_file
-from hdfs_tools.sandbox import locks, settings
+from hdfs_tools.sandbox import locks, own_settings, settings
 from hdfs_tools.toolchain import hadoop, tools
 from hdfs_tools.toolchain.builds import Build, fingerprint
 
 FORMAT = "1"
 IDLE_SECONDS = 30 * 60
 START_SECONDS = 120
+START_ATTEMPTS = 3  # A port that was free may be taken by the time that Java binds it.
+NAMES = {"hdfs": "HDFS", "yarn": "YARN", "history": "job history server", "engine": "driver"}
+JAR = "sandbox.jar"
 GUARD = "libpydoop_jobs_owner_only.so"
 
 
@@ -36,11 +39,16 @@ def guard() -> Build:
 
 
 def launcher() -> Build:
-    """The jar that starts HDFS's daemons, or YARN's, in one JVM."""
-    sources = sorted(Path(__file__).parent.glob("java/*.java"))
+    """The jar that starts the daemons. It has the example jobs too."""
+    sources = sorted(Path(__file__).parent.glob("java/**/*.java"))
 
     def make(folder: Path) -> None:
-        hadoop.compile_jar(folder / "sandbox.jar", sources, hadoop.class_path())
+        hadoop.compile_jar(
+            folder / JAR,
+            sources,
+            hadoop.class_path(),
+            main_class="pydoopjobs.examples.Examples",
+        )
 
     name = f"sandbox-{fingerprint(hadoop.build().name, *sources)}"
     return Build(name, "Compiling the sandbox's launcher", make)
@@ -69,7 +77,7 @@ class Sandbox:
         self.run = self.home / "run"
 
     def pid(self, daemon: str) -> int | None:
-        """The process of `hdfs`, `yarn` or the warm driver, `engine`. None if it is not running."""
+        """The process of one that `NAMES` lists. None if it is not running."""
         return locks.holder(self.run / f"{daemon}.lock")
 
     def serving(self, daemon: str) -> bool:
@@ -77,16 +85,17 @@ class Sandbox:
         return self.pid(daemon) is not None and (self.run / f"{daemon}.ready").exists()
 
     def address(self) -> str:
-        """The URI of its HDFS, which has another port at each start."""
-        return str(re.findall(r"hdfs://[\d.:]+", (self.conf / "core-site.xml").read_text())[0])
+        """The URI of its HDFS, which may have another port at each start."""
+        return own_settings.properties_in(self.conf / "core-site.xml")["fs.defaultFS"]
 
     def describe(self) -> str:
-        """Its state in one line."""
-        state = "stopped"
-        if self.serving("hdfs"):
-            state = f"running: HDFS at {self.address()} (pid {self.pid('hdfs')})"
-            state += f", YARN (pid {self.pid('yarn')})" if self.serving("yarn") else ""
-        return f"{state}; its files are in {self.home}"
+        """Its state, and then a line for each address."""
+        running = [daemon for daemon in ("hdfs", "yarn", "history") if self.serving(daemon)]
+        pids = ", ".join(f"{NAMES[daemon]} (pid {self.pid(daemon)})" for daemon in running)
+        lines = [f"{'running: ' + pids if running else 'stopped'}; its files are in {self.home}"]
+        for daemon in running:
+            lines += (self.run / f"{daemon}.ready").read_text().expandtabs(18).splitlines()
+        return "\n  ".join(lines)
 
     def create(self) -> None:
         """Make the folder, or check that it is a sandbox which this release can open."""
@@ -108,14 +117,14 @@ class Sandbox:
             (self.home / name).mkdir(exist_ok=True)
 
     @contextmanager
-    def in_use(self, *, yarn: bool = False) -> Iterator[int]:
+    def in_use(self, *, yarn: bool = False, history: bool = False) -> Iterator[int]:
         """Start what is needed, and hold off the idle stop while the given descriptor is open."""
         self.create()
         with locks.holding(self.run / "busy.lock", shared=True) as busy:
             os.utime(busy)
-            for daemon in ("hdfs", "yarn") if yarn else ("hdfs",):
-                self._require_this_machine()
-                if not self.serving(daemon):
+            self._require_this_machine()
+            for daemon, is_wanted in {"hdfs": True, "yarn": yarn, "history": history}.items():
+                if is_wanted and not self.serving(daemon):
                     self._start(daemon)
             yield busy
 
@@ -127,30 +136,40 @@ class Sandbox:
                 raise UserError(f"the sandbox runs on {host}: work there, or stop it there")
 
     def _start(self, daemon: str) -> None:
-        jar = launcher().ensure() / "sandbox.jar"
+        jar = launcher().ensure() / JAR
         log = self.home / f"logs/{daemon}.log"
-        with locks.holding(self.run / "start.lock"), Progress("Starting") as progress:
-            process = None if self.pid(daemon) is not None else self._spawn(daemon, jar, log)
-            deadline = time.monotonic() + START_SECONDS
+        with locks.holding(self.run / "start.lock"):
+            for _ in range(START_ATTEMPTS):
+                process = None if self.pid(daemon) is not None else self._spawn(daemon, jar, log)
+                if self._comes_up(daemon, process):
+                    return
+                self.end(daemon)
+                if "BindException" not in (logged := log.read_text(errors="replace")):
+                    break
+        cause = next(iter(re.findall(r"^Cause: (.*)", logged, re.M)), "it gave no cause")
+        raise UserError(f"the sandbox's {NAMES[daemon]} did not start: {cause} ({log})")
+
+    def _comes_up(self, daemon: str, process: subprocess.Popen[bytes] | None) -> bool:
+        deadline = time.monotonic() + START_SECONDS
+        with Progress("Starting") as progress:
             while not self.serving(daemon):
                 ended = process is None or process.poll() is not None
                 if (ended and self.pid(daemon) is None) or time.monotonic() > deadline:
-                    self.end(daemon)
-                    causes = re.findall(r"^Cause: (.*)", log.read_text(errors="replace"), re.M)
-                    cause = causes[0] if causes else "it gave no cause"
-                    raise UserError(
-                        f"the sandbox's {daemon.upper()} did not start: {cause} ({log})"
-                    )
-                progress.show(daemon.upper())
+                    return False
+                progress.show(NAMES[daemon])
                 time.sleep(0.02)
+        return True
 
     def _spawn(self, daemon: str, jar: Path, log: Path) -> subprocess.Popen[bytes]:
-        say(f"Starting the sandbox's {daemon.upper()}")
+        say(f"Starting the sandbox's {NAMES[daemon]}")
         (self.run / f"{daemon}.ready").unlink(missing_ok=True)
         if daemon == "hdfs":
             self.end("yarn")  # One that outlived its HDFS would hold a dead address.
+            self.end("history")
             (self.run / "host").write_text(socket.gethostname())
-            settings.write_for_hdfs(self.home)
+            settings.write_for_hdfs(self.home, jar)
+        elif daemon == "history":
+            settings.write_for_history(self.home)
         elif odd := re.search(r"[^\w/.+@=-]", f"{self.home}{jar}"):  # YARN writes shell scripts.
             raise UserError(f"YARN cannot have {odd[0]!r} in PYDOOP_JOBS_HOME or PYDOOP_JOBS_CACHE")
         else:
@@ -181,10 +200,8 @@ class Sandbox:
             return
         self._require_this_machine()
         with locks.holding(self.run / "start.lock"):
-            self.end("yarn")
-            self.end(daemon)
-            if daemon == "hdfs":
-                self.end("engine")
+            for each in ("yarn", "history", "hdfs", "engine") if daemon == "hdfs" else (daemon,):
+                self.end(each)
 
     def end(self, daemon: str) -> None:
         """Ends one daemon's process, and kills it if it lingers."""
@@ -201,4 +218,4 @@ class Sandbox:
                 if self.pid(daemon) != pid:
                     return
                 time.sleep(0.02)
-        raise UserError(f"process {pid}, the sandbox's {daemon.upper()}, does not end")
+        raise UserError(f"process {pid}, the sandbox's {NAMES[daemon]}, does not end")

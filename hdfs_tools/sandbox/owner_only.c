@@ -11,9 +11,12 @@
 #include <linux/sock_diag.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+#define ADDRESS_TEXT 40
 
 typedef union {
   struct sockaddr any;
@@ -32,25 +35,26 @@ static void describe(const address* end, __be32 host[4], __be16* port) {
   }
 }
 
-static int peer_is_owner(int connection) {
-  address ours, theirs;
-  socklen_t our_size = sizeof ours, their_size = sizeof theirs;
-  if (getsockname(connection, &ours.any, &our_size)) return 0;
-  if (ours.any.sa_family != AF_INET && ours.any.sa_family != AF_INET6) return 1;
-  if (getpeername(connection, &theirs.any, &their_size)) return 0;
+enum verdict { STRANGER, OWNER, UNKNOWN };
 
+/* A socket that was closed already has no inode, and is reported as root's. */
+static enum verdict judge(unsigned long inode, unsigned state, uid_t account) {
+  return inode && state != TCP_LISTEN && account == geteuid() ? OWNER : STRANGER;
+}
+
+static enum verdict ask_inet_diag(const address* ours, const address* theirs) {
   struct {
     struct nlmsghdr header;
     struct inet_diag_req_v2 body;
   } query = {
       {.nlmsg_len = sizeof query, .nlmsg_type = SOCK_DIAG_BY_FAMILY, .nlmsg_flags = NLM_F_REQUEST},
-      {.sdiag_family = ours.any.sa_family,
+      {.sdiag_family = ours->any.sa_family,
        .sdiag_protocol = IPPROTO_TCP,
        .idiag_states = ~0u,
        .id.idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}},
   };
-  describe(&theirs, query.body.id.idiag_src, &query.body.id.idiag_sport);
-  describe(&ours, query.body.id.idiag_dst, &query.body.id.idiag_dport);
+  describe(theirs, query.body.id.idiag_src, &query.body.id.idiag_sport);
+  describe(ours, query.body.id.idiag_dst, &query.body.id.idiag_dport);
 
   struct {
     struct nlmsghdr header;
@@ -58,15 +62,60 @@ static int peer_is_owner(int connection) {
     char attributes[1024];
   } reply;
   int kernel = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
-  if (kernel < 0) return 0;
+  if (kernel < 0) return UNKNOWN;
   int answered =
       send(kernel, &query, sizeof query, 0) == sizeof query &&
       recv(kernel, &reply, sizeof reply, 0) >= (ssize_t)NLMSG_LENGTH(sizeof reply.body) &&
       reply.header.nlmsg_type == SOCK_DIAG_BY_FAMILY;
   close(kernel);
-  /* A socket that was closed already has no inode, and is reported as root's. */
-  return answered && reply.body.idiag_inode && reply.body.idiag_state != TCP_LISTEN &&
-         reply.body.idiag_uid == geteuid();
+  if (!answered) return UNKNOWN;
+  return judge(reply.body.idiag_inode, reply.body.idiag_state, reply.body.idiag_uid);
+}
+
+/* As /proc/net/tcp or tcp6 writes it. False if that table cannot hold the address. */
+static int spell(const address* end, int is_for_tcp6, char text[ADDRESS_TEXT]) {
+  __be32 host[4] = {0, 0, htonl(0xffff), 0};
+  __be16 port;
+  describe(end, end->any.sa_family == AF_INET ? host + 3 : host, &port);
+  if (is_for_tcp6) {
+    sprintf(text, "%08X%08X%08X%08X:%04X", host[0], host[1], host[2], host[3], ntohs(port));
+  } else {
+    sprintf(text, "%08X:%04X", host[3], ntohs(port));
+  }
+  return is_for_tcp6 || (!host[0] && !host[1] && host[2] == htonl(0xffff));
+}
+
+/* For a kernel with no inet_diag. It reads a line for each of the machine's sockets. */
+static enum verdict look_in_table(const address* ours, const address* theirs, int is_tcp6) {
+  char our_text[ADDRESS_TEXT], their_text[ADDRESS_TEXT], local[ADDRESS_TEXT], remote[ADDRESS_TEXT];
+  if (!spell(ours, is_tcp6, our_text) || !spell(theirs, is_tcp6, their_text)) return UNKNOWN;
+  FILE* table = fopen(is_tcp6 ? "/proc/net/tcp6" : "/proc/net/tcp", "re");
+  if (!table) return UNKNOWN;
+  enum verdict verdict = UNKNOWN;
+  char line[512];
+  while (verdict == UNKNOWN && fgets(line, sizeof line, table)) {
+    unsigned state, account;
+    unsigned long inode;
+    int fields = sscanf(line, "%*s %39s %39s %X %*s %*s %*s %u %*s %lu", local, remote, &state,
+                        &account, &inode);
+    if (fields == 5 && !strcmp(local, their_text) && !strcmp(remote, our_text))
+      verdict = judge(inode, state, account);
+  }
+  fclose(table);
+  return verdict;
+}
+
+static int peer_is_owner(int connection) {
+  address ours, theirs;
+  socklen_t our_size = sizeof ours, their_size = sizeof theirs;
+  if (getsockname(connection, &ours.any, &our_size)) return 0;
+  if (ours.any.sa_family != AF_INET && ours.any.sa_family != AF_INET6) return 1;
+  if (getpeername(connection, &theirs.any, &their_size)) return 0;
+  enum verdict verdict = ask_inet_diag(&ours, &theirs);
+  /* Each table thrice, since a reader may miss a line while other sockets come and go. */
+  for (int look = 0; verdict == UNKNOWN && look < 6; look++)
+    verdict = look_in_table(&ours, &theirs, look % 2);
+  return verdict == OWNER;
 }
 
 int accept4(int server, struct sockaddr* peer, socklen_t* size, int flags) {

@@ -1,12 +1,14 @@
 """The Hadoop configuration of a sandbox. Its daemons add the addresses that they bind."""
 
 import os
+import pwd
 import socket
 from collections.abc import Mapping
 from pathlib import Path
 from xml.etree import ElementTree
 
 from hdfs_tools.places import whole_file
+from hdfs_tools.sandbox import addresses, own_settings
 from hdfs_tools.toolchain import hadoop
 from hdfs_tools.toolchain.tools import jdk, jdk_version
 
@@ -14,6 +16,12 @@ ANY_PORT = "127.0.0.1:0"
 MASTER_MB, TASK_MB = 1024, 3072  # YARN rounds a container up to whole GiB.
 MASTER_OPTIONS = "-Xmx512m -XX:TieredStopAtLevel=1"
 FRAMEWORK_PROPERTY = "pydoop.jobs.framework"  # Java's -D can set this one, and not Hadoop's own.
+FILTERS = "hadoop.http.filter.initializers"
+MASTERS_FILTERS = (
+    "pydoopjobs.sandbox.OwnPagesOnly,"
+    "org.apache.hadoop.yarn.server.webproxy.amfilter.AmFilterInitializer"
+)
+STANDALONE = "conf-standalone"
 OPEN_JAVA_LANG = "--add-opens=java.base/java.lang=ALL-UNNAMED"
 
 
@@ -29,6 +37,8 @@ def write_xml(path: Path, settings: Mapping[str, object]) -> None:
         entry = ElementTree.SubElement(root, "property")
         ElementTree.SubElement(entry, "name").text = name
         ElementTree.SubElement(entry, "value").text = str(value)
+        if name == FILTERS:  # Or each job would replace it with its own.
+            ElementTree.SubElement(entry, "final").text = "true"
     ElementTree.indent(root)
     with whole_file(path) as stream:
         ElementTree.ElementTree(root).write(stream, encoding="utf-8")
@@ -45,15 +55,54 @@ def java_options(home: Path) -> list[str]:
     ]
 
 
-def write_for_hdfs(home: Path) -> None:
-    """Writes the configuration that HDFS and the local runner need."""
-    conf = home / "conf"
-    (conf / "hosts").write_text(f"127.0.0.1 localhost {socket.gethostname()}\n")
-    (conf / "log4j.properties").write_text(Path(__file__).with_name("log4j.properties").read_text())
-    write_xml(conf / "core-site.xml", {"hadoop.tmp.dir": home / "tmp"})
-    write_xml(
-        conf / "hdfs-site.xml",
+def _write_site(home: Path, name: str, settings: Mapping[str, object]) -> None:
+    write_xml(home / "conf" / name, {**settings, **own_settings.honoured(home, name)})
+
+
+def _write_basics(home: Path, conf: Path) -> None:
+    with whole_file(home / "conf/hosts") as hosts:
+        hosts.write(f"127.0.0.1 localhost {socket.gethostname()}\n".encode())
+    with whole_file(conf / "log4j.properties") as logging:
+        logging.write(Path(__file__).with_name("log4j.properties").read_bytes())
+
+
+def _local_runner(home: Path) -> dict[str, object]:
+    return {
+        "mapreduce.local.map.tasks.maximum": cores(),
+        "mapreduce.local.reduce.tasks.maximum": cores(),
+        "mapreduce.jobtracker.staging.root.dir": home / "tmp/staging",
+        "mapreduce.client.completion.pollinterval": 50,
+        "mapreduce.client.progressmonitor.pollinterval": 50,
+    }
+
+
+def write_for_standalone(home: Path) -> Path:
+    """Writes the configuration of a Hadoop with no daemons, and gives its folder."""
+    (conf := home / STANDALONE).mkdir(exist_ok=True)
+    _write_basics(home, conf)
+    write_xml(conf / "core-site.xml", {"fs.defaultFS": "file:///", "hadoop.tmp.dir": home / "tmp"})
+    write_xml(conf / "mapred-site.xml", _local_runner(home))
+    return conf
+
+
+def write_for_hdfs(home: Path, jar: Path) -> None:
+    """Writes the configuration that HDFS and jobs need. `jar` has the sandbox's own classes."""
+    _write_basics(home, conf := home / "conf")
+    _write_site(
+        home,
+        "core-site.xml",
         {
+            "fs.defaultFS": f"hdfs://{addresses.usual_or_free(addresses.HDFS)}",
+            "hadoop.tmp.dir": home / "tmp",
+            # Only the owner reaches the pages, so they may do all that the owner may.
+            "hadoop.http.staticuser.user": _account(),
+        },
+    )
+    _write_site(
+        home,
+        "hdfs-site.xml",
+        {
+            "dfs.namenode.http-address": addresses.usual_or_free(addresses.NAME_NODE_PAGES),
             "dfs.replication": 1,
             # Each open file reserves a block, so stock settings call a disk with 5 GiB free full.
             "dfs.blocksize": 32 << 20,
@@ -79,17 +128,15 @@ def write_for_hdfs(home: Path) -> None:
             "ipc.client.rpc-timeout.ms": 30_000,
         },
     )
-    write_xml(
-        conf / "mapred-site.xml",
+    _write_site(
+        home,
+        "mapred-site.xml",
         {
+            **_local_runner(home),
+            FILTERS: MASTERS_FILTERS,
             "mapreduce.framework.name": f"${{{FRAMEWORK_PROPERTY}}}",
             FRAMEWORK_PROPERTY: "local",
-            "mapreduce.local.map.tasks.maximum": cores(),
-            "mapreduce.local.reduce.tasks.maximum": cores(),
-            "mapreduce.jobtracker.staging.root.dir": home / "tmp/staging",
-            "mapreduce.client.completion.pollinterval": 50,
-            "mapreduce.client.progressmonitor.pollinterval": 50,
-            "mapreduce.application.classpath": f"{conf},{hadoop.build().ensure()}/lib/*",
+            "mapreduce.application.classpath": f"{conf},{jar},{hadoop.build().ensure()}/lib/*",
             "yarn.app.mapreduce.am.staging-dir": "/tmp/staging",
             "yarn.app.mapreduce.am.resource.mb": MASTER_MB,
             "yarn.app.mapreduce.am.command-opts": MASTER_OPTIONS,
@@ -100,10 +147,31 @@ def write_for_hdfs(home: Path) -> None:
             "mapreduce.job.reduce.slowstart.completedmaps": 1,
             "mapreduce.map.speculative": "false",
             "mapreduce.reduce.speculative": "false",
-            "mapreduce.jobhistory.address": "",
+            "mapreduce.jobhistory.address": "",  # Clients would wait for one that is not there.
+            "mapreduce.jobhistory.webapp.address": f"localhost:{addresses.HISTORY_PAGES}",
             "yarn.resourcemanager.connect.max-wait.ms": 5000,
             "yarn.resourcemanager.connect.retry-interval.ms": 1000,
             "yarn.client.application-client-protocol.poll-interval-ms": 50,
+        },
+    )
+
+
+def _account() -> str:
+    try:
+        return pwd.getpwuid(os.geteuid()).pw_name
+    except KeyError:  # As in some containers.
+        return "dr.who"
+
+
+def write_for_history(home: Path) -> None:
+    """Writes the addresses of the job history server."""
+    write_xml(
+        home / "conf/history-daemon.xml",
+        {
+            "mapreduce.jobhistory.webapp.address": addresses.usual_or_free(addresses.HISTORY_PAGES),
+            "mapreduce.jobhistory.address": ANY_PORT,
+            "mapreduce.jobhistory.admin.address": ANY_PORT,
+            "yarn.log-aggregation-enable": "true",
         },
     )
 
@@ -116,11 +184,15 @@ def write_for_yarn(home: Path, guard: Path) -> None:
     """Writes the configuration of a YARN with one node, sized for this machine."""
     masters_mb = 2 * MASTER_MB  # A master stays for five seconds after its job.
     node_mb = masters_mb + TASK_MB * cores()
+    own = own_settings.honoured(home, "yarn-site.xml")
+    pages = addresses.usual_or_free(addresses.RESOURCE_MANAGER_PAGES)
+    services = ("", "scheduler.", "resource-tracker.", "admin.")
     write_xml(
         home / "conf/yarn-site.xml",
         {
             "yarn.log-aggregation-enable": "true",
             "yarn.log-aggregation.retain-seconds": 7 * 24 * 3600,
+            **own,
         },
     )
     write_xml(
@@ -143,6 +215,9 @@ def write_for_yarn(home: Path, guard: Path) -> None:
             "yarn.nodemanager.disk-health-checker.enable": "false",
             "yarn.nodemanager.admin-env": f"LD_PRELOAD={guard},JAVA_HOME={jdk()}",
             "mapreduce.shuffle.port": 0,
+            "yarn.resourcemanager.webapp.address": pages,
+            **{f"yarn.resourcemanager.{service}address": ANY_PORT for service in services},
+            **own,
         },
     )
     write_xml(

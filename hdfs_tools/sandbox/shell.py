@@ -1,11 +1,10 @@
 """Hadoop's commands. They run Hadoop's own classes, bound to the sandbox."""
 
+import contextlib
 import fnmatch
 import os
 import shlex
 import sys
-import sysconfig
-import zipfile
 from pathlib import Path
 from typing import NoReturn
 
@@ -13,10 +12,10 @@ from hdfs_tools import engines
 from hdfs_tools.cluster import installation
 from hdfs_tools.console import say
 from hdfs_tools.errors import UserError
-from hdfs_tools.places import cache_dir, whole_file
-from hdfs_tools.sandbox import file_shell, settings
+from hdfs_tools.sandbox import daemons, file_shell, layout, settings, switches
+from hdfs_tools.sandbox.addresses import USUAL_HDFS
 from hdfs_tools.sandbox.daemons import Sandbox, guarded_environment
-from hdfs_tools.toolchain import hadoop
+from hdfs_tools.toolchain import hadoop, tools
 
 EVERYWHERE = {"classpath": "util.Classpath", "version": "util.VersionInfo"}
 CLASSES = {
@@ -46,100 +45,57 @@ CLASSES = {
         "queue": "yarn.client.cli.QueueCLI",
     },
 }
-SWITCHES = [f"{verb}-{what}.sh" for verb in ("start", "stop") for what in ("dfs", "yarn", "all")]
-STREAMING_JAR = f"share/hadoop/tools/lib/hadoop-streaming-{hadoop.VERSION}.jar"
-ON_YARN = "run/jobs-on-yarn"  # From `start-yarn.sh` until YARN stops.
 
 
-def install_commands(sandbox: Sandbox) -> Path:
-    """Lay the sandbox out as HADOOP_HOME is, and give the folder of its commands."""
-    sandbox.create()
-    home, folder = sandbox.home, sandbox.home / "bin"
-    for needed in (folder, (home / STREAMING_JAR).parent, home / "etc"):
-        needed.mkdir(parents=True, exist_ok=True)
-    for link, target in {"sbin": "bin", "etc/hadoop": "../conf"}.items():
-        if not (home / link).is_symlink():
-            (home / link).symlink_to(target)
-    with whole_file(home / STREAMING_JAR) as stream, zipfile.ZipFile(stream, "w") as jar:
-        jar.writestr(
-            "README", "`hadoop jar` runs pydoop-jobs' own Streaming in place of this file."
-        )
-    places = [f"PYDOOP_JOBS_HOME={home}", f"PYDOOP_JOBS_CACHE={cache_dir().absolute()}"]
-    scripts = Path(sysconfig.get_path("scripts"))
-    commands = {name: [str(scripts / name)] for name in ("insert_gn", "pydoop-jobs")}
-    commands |= {name: [*commands["pydoop-jobs"], "pydoop"] for name in ("pydoop", "pydoop3")}
-    for name in [*CLASSES, *SWITCHES]:
-        commands[name] = [*places, sys.executable, "-P", "-m", "hdfs_tools.sandbox.shell", name]
-    for name, command in commands.items():
-        with whole_file(folder / name) as script:
-            script.write(os.fsencode(f'#!/bin/sh\nexec env {shlex.join(command)} "$@"\n'))
-            os.fchmod(script.fileno(), 0o700)
-    return folder
-
-
-def hadoop_command(conf: Path) -> str:
-    """The `hadoop` that goes with a configuration."""
-    sandbox = Sandbox()
-    return (
-        str(install_commands(sandbox) / "hadoop")
-        if conf == sandbox.conf
-        else installation.command()
-    )
-
-
-def exports(sandbox: Sandbox, engine: str) -> str:
-    """The lines that `env` prints for a shell."""
-    variables: dict[str, object] = {"PYDOOP_JOBS_HOME": sandbox.home}
-    if engine != "cluster":
-        variables |= {
-            "HADOOP_HOME": sandbox.home,
-            "HADOOP_CONF_DIR": sandbox.conf,
-            engines.ENGINE_VARIABLE: engine,
-        }
-    lines = [f"export {name}={shlex.quote(str(value))}" for name, value in variables.items()]
-    return "\n".join([f'export PATH={shlex.quote(str(install_commands(sandbox)))}:"$PATH"', *lines])
-
-
-def _switch(sandbox: Sandbox, name: str) -> None:
-    if name == "stop-yarn.sh":
-        sandbox.stop("yarn")
-    elif name.startswith("stop"):
-        sandbox.stop()
-    else:
-        with sandbox.in_use(yarn=name != "start-dfs.sh"):
-            if name != "start-dfs.sh":
-                (sandbox.home / ON_YARN).write_text(str(sandbox.pid("yarn")))
-    say(f"The sandbox is {sandbox.describe()}")
+def _without_general_options(words: list[str]) -> list[str]:
+    """The sandbox has one configuration, and its own logging."""
+    while words[:1] in (["--config"], ["--loglevel"]):
+        words = words[2:]
+    return words
 
 
 def _is_our_streaming(sandbox: Sandbox, name: str, rest: list[str]) -> bool:
     if name != "jar" or not rest:
         return name == "streaming"
-    jar = Path(rest[0])
-    is_missing = not jar.exists() or jar.resolve() == (sandbox.home / STREAMING_JAR).resolve()
+    jar, ours = Path(rest[0]), sandbox.home / layout.STREAMING_JAR
+    is_missing = not jar.exists() or jar.resolve() == ours.resolve()
     return is_missing and fnmatch.fnmatch(jar.name, "hadoop*streaming*")
 
 
-def _jobs_go_to_yarn(sandbox: Sandbox, tool: str, arguments: list[str]) -> bool:
-    asked = sandbox.home / ON_YARN
+def _with_our_examples(jar: str) -> str:
+    """A handout names that jar by its path in another Hadoop."""
+    if fnmatch.fnmatch(Path(jar).name, "hadoop*examples*") and not os.path.exists(jar):
+        return str(daemons.launcher().ensure() / daemons.JAR)
+    return jar
+
+
+def _jobs_go_to_yarn(sandbox: Sandbox, tool: str, name: str, arguments: list[str]) -> bool:
+    if layout.is_standalone():
+        return tool == "yarn" and name != "jar"
     return (
         tool == "yarn"
         or os.environ.get(engines.ENGINE_VARIABLE) == "yarn"
         or "mapreduce.framework.name=yarn" in " ".join(arguments)
-        or (asked.exists() and asked.read_text() == str(sandbox.pid("yarn")))
+        or switches.sends_jobs_to_yarn(sandbox)
     )
 
 
 def _run_class(sandbox: Sandbox, name: str, arguments: list[str], *, yarn: bool) -> NoReturn:
+    is_standalone = layout.is_standalone() and not yarn and ".hdfs.tools.DF" not in name
+    conf = settings.write_for_standalone(sandbox.home) if is_standalone else sandbox.conf
     extra = filter(None, [os.environ.get("HADOOP_CLASSPATH")])
-    class_path = [str(sandbox.conf), f"{hadoop.build().ensure()}/lib/*", *extra]
-    with sandbox.in_use(yarn=yarn) as busy:
+    class_path = [str(conf), f"{hadoop.build().ensure()}/lib/*", *extra]
+    needs_hdfs = not is_standalone or any("hdfs://" in word for word in arguments)
+    with contextlib.ExitStack() as running:
+        if needs_hdfs:
+            os.set_inheritable(running.enter_context(sandbox.in_use(yarn=yarn)), True)
+            arguments = [USUAL_HDFS.sub(sandbox.address(), word) for word in arguments]
         if name.endswith(".Classpath") and not arguments:  # As Hadoop's own script, with no Java.
             print(":".join(class_path))
             sys.exit()
-        if name.endswith(".FsShell") and (status := file_shell.run(sandbox, arguments)) is not None:
+        is_warm = name.endswith(".FsShell") and not is_standalone
+        if is_warm and (status := file_shell.run(sandbox, arguments)) is not None:
             sys.exit(status)
-        os.set_inheritable(busy, True)
         options = settings.java_options(sandbox.home)
         if not name.endswith(".RunJar"):  # Any other command is over before Java has warmed up.
             options += ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
@@ -150,21 +106,21 @@ def _run_class(sandbox: Sandbox, name: str, arguments: list[str], *, yarn: bool)
         os.execve(command[0], command, guarded_environment())
 
 
-def main(tool: str, name: str = "", *arguments: str) -> None:
-    """Runs `hadoop`, `hdfs`, `mapred` or `yarn`, which `tool` names."""
-    sandbox, rest = Sandbox(), list(arguments)
-    on_yarn = _jobs_go_to_yarn(sandbox, tool, rest)
+def _run_tool(sandbox: Sandbox, tool: str, words: list[str]) -> None:
+    """Runs `hadoop`, `hdfs`, `mapred` or `yarn`."""
+    name, *rest = _without_general_options(words) or [""]
+    on_yarn = _jobs_go_to_yarn(sandbox, tool, name, rest)
     if _is_our_streaming(sandbox, name, rest):
         os.environ.update({engines.ENGINE_VARIABLE: "yarn"} if on_yarn else {})
         os.environ["PYDOOP_JOBS_COMMAND"] = "pydoop-jobs"
         flags = rest[1:] if name == "jar" else rest
         os.execv(sys.executable, [sys.executable, "-P", "-m", "pydoop_jobs", "streaming", *flags])
     if engines.cluster_conf():
-        os.execv(theirs := installation.command(tool), [theirs, *filter(None, [name]), *rest])
-    if tool in SWITCHES:
-        _switch(sandbox, tool)
-    elif name == "namenode" and "-format" in rest:
+        os.execv(theirs := installation.command(tool), [theirs, *words])
+    if name == "namenode" and "-format" in rest:
         say("The sandbox formats itself, so this is not needed. Nothing was erased.")
+    elif name == "--daemon" or name in switches.JVM_OF.keys() - CLASSES[tool].keys():
+        sys.exit(switches.switch(sandbox, rest if name == "--daemon" else ["start", name]))
     elif known := (CLASSES[tool] | EVERYWHERE).get(name):
         lists_jobs = known.startswith("mapred.") and sandbox.serving("yarn")
         yarn = lists_jobs or (
@@ -172,12 +128,30 @@ def main(tool: str, name: str = "", *arguments: str) -> None:
         )
         if known.endswith("ApplicationCLI"):
             rest.insert(0, "application")
+        if name == "jar" and rest:
+            rest[0] = _with_our_examples(rest[0])
         _run_class(sandbox, f"org.apache.hadoop.{known}", rest, yarn=yarn)
     elif "." in name or (tool == "hadoop" and name[:1].isupper()):
         _run_class(sandbox, name, rest, yarn=on_yarn)
     else:
         names = [*CLASSES[tool], *EVERYWHERE, *(["streaming"] if tool == "mapred" else [])]
         raise UserError(f"usage: {tool} {'|'.join(names)}|CLASSNAME [ARGUMENTS]")
+
+
+def main(command: str, *arguments: str) -> None:
+    """Runs one of the commands that `layout.py` installs."""
+    sandbox = Sandbox()
+    if command.startswith("python2"):
+        os.execv(python := tools.python2(), [python, *arguments])
+    elif command == "jps":
+        print(*(f"{line}\n" for line in switches.listed(sandbox)), sep="", end="", flush=True)
+        os.execv(jps := tools.jdk() / "bin/jps", [jps, *arguments])
+    elif command in CLASSES:
+        _run_tool(sandbox, command, list(arguments))
+    elif engines.cluster_conf():
+        os.execv(theirs := installation.command(command), [theirs, *arguments])
+    else:
+        sys.exit(switches.run_script(sandbox, command, _without_general_options(list(arguments))))
 
 
 if __name__ == "__main__":

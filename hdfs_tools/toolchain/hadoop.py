@@ -14,6 +14,7 @@ from hdfs_tools.toolchain import tools
 from hdfs_tools.toolchain.builds import Build, fingerprint, run_tool
 
 VERSION = "3.5.0"
+OLDEST_JAVA, OLDEST_HADOOP = 8, (3, 2)  # That a cluster may have.
 LOCK = Path(__file__).with_name("hadoop.lock")
 EMPTY_PROJECT = """<project><modelVersion>4.0.0</modelVersion><packaging>pom</packaging>
 <groupId>pydoopjobs</groupId><artifactId>jars</artifactId><version>1</version></project>"""
@@ -21,6 +22,7 @@ EXTENSION = """<component-set><components><component>
 <role>org.apache.maven.AbstractMavenLifecycleParticipant</role>
 <role-hint>fetch-jars</role-hint><implementation>FetchJars</implementation>
 </component></components></component-set>"""
+WEB_FOLDERS = ("webapps/hdfs/", "webapps/datanode/", "webapps/static/")
 QUICK_START = "-XX:TieredStopAtLevel=1"
 
 
@@ -88,9 +90,14 @@ def _fetch(folder: Path) -> None:
 
 
 def add_web_folders(folder: Path) -> None:
-    """The HDFS daemons want these on the class path, and Maven's jars lack them."""
-    for name in ("hdfs", "datanode", "static"):
-        (folder / "web/webapps" / name).mkdir(parents=True)
+    """Unpacks HDFS's pages. Only its jar of tests has them, and the rest of that is of no use."""
+    for name in WEB_FOLDERS:  # The daemons need them, if only empty.
+        (folder / "web" / name).mkdir(parents=True)
+    for tests in folder.glob("lib/hadoop-hdfs-*-tests.jar"):
+        with zipfile.ZipFile(tests) as jar:
+            pages = [name for name in jar.namelist() if name.startswith(WEB_FOLDERS)]
+            jar.extractall(folder / "web", pages)
+        tests.rename(folder / tests.name)
 
 
 @functools.cache
@@ -115,18 +122,25 @@ def java() -> str:
 
 
 def compile_jar(
-    jar: Path, sources: Sequence[Path], against: str, resources: Path | None = None
+    jar: Path,
+    sources: Sequence[Path],
+    against: str,
+    resources: Path | None = None,
+    *,
+    release: int = tools.OLDEST_JDK,
+    main_class: str = "",
 ) -> None:
     """Compiles Java sources into a jar. `against` is their class path."""
     classes = jar.with_suffix(".classes")
     if resources:
         shutil.copytree(resources, classes)
-    # Release 11 is the oldest that a cluster's nodes may run.
-    options: list[str | Path] = ["--release", "11", "-proc:none", "-encoding", "UTF-8", "-nowarn"]
+    options: list[str | Path] = [f"--release={release}", "-proc:none", "-encoding", "UTF-8"]
+    options += ["-nowarn"]
     options += [f"-J{QUICK_START}", "-J-XX:+UseSerialGC", "-classpath", against, "-d", classes]
     run_tool("javac", [tools.jdk() / "bin/javac", *options, *sources], jar.parent)
     with zipfile.ZipFile(jar, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("META-INF/MANIFEST.MF", "Manifest-Version: 1.0\n")
+        main = f"Main-Class: {main_class}\n" if main_class else ""
+        archive.writestr("META-INF/MANIFEST.MF", f"Manifest-Version: 1.0\n{main}")
         for file in sorted(classes.rglob("*")):
             archive.write(file, file.relative_to(classes))
     shutil.rmtree(classes)

@@ -22,6 +22,8 @@ GROUPS = {
     "compiler": (["gxx_impl_linux-64=13", "sysroot_linux-64=2.17"], "(?!libsanitizer|tzdata).*"),
     "newest": (["python=3.15", "openjdk=25"], ".*"),  # For the tests.
     "java-8": (["openjdk=8"], "openjdk|libzlib|libgcc|libstdcxx"),  # For the tests.
+    "glibc-2.28": (["sysroot_linux-64=2.28"], "sysroot_linux-64"),  # For the tests.
+    "python2": (["python=2.7"], "(?!tk$|ld_impl|pip$|setuptools|wheel|certifi).*"),
     "python": (["python=3.13"], ".*"),
     **{f"headers-3.{minor}": ([f"python=3.{minor}"], "python") for minor in range(11, 16)},
     **{
@@ -39,6 +41,7 @@ def resolved(version: str) -> Build:
         goals = [f"{PLUGIN}:copy-dependencies", f"{PLUGIN}:list"]
         options = [f"-Dhadoop.version={version}", "-DincludeScope=runtime", "-DoutputDirectory=lib"]
         options += ["-DoutputFile=list.txt", "--batch-mode", "--strict-checksums"]
+        options += ["-Psandbox"] if version == hadoop.VERSION else []
         run_tool(
             "Maven", [tools.maven(), *options, *goals], folder, {"JAVA_HOME": str(tools.jdk())}
         )
@@ -53,7 +56,7 @@ def _jar_pins() -> Iterator[str]:
         re.findall(r"(\S+:jar:\S+):(?:compile|runtime)", (folder / "list.txt").read_text())
     ):
         _, artifact, _, *classifier, version = name.split(":")
-        jar = folder / "lib" / f"{'-'.join([artifact, version, *classifier])}.jar"
+        (jar,) = folder.rglob(f"{'-'.join([artifact, version, *classifier])}.jar")
         yield f"{name} {hashlib.sha256(jar.read_bytes()).hexdigest()}\n"
 
 

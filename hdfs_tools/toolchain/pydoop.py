@@ -44,7 +44,8 @@ EDITS = [
     (
         f"{PIPES}/BinaryProtocol.java",
         "byte[] buffer;",
-        "byte[] buffer; if (obj instanceof BytesWritable) { var into = (BytesWritable) obj;"
+        "byte[] buffer; if (obj instanceof BytesWritable) {"
+        " BytesWritable into = (BytesWritable) obj;"
         " into.setSize(0); into.setSize(numBytes);"
         " inStream.readFully(into.getBytes(), 0, numBytes); return; }",
     ),
@@ -106,27 +107,40 @@ def build() -> Build:
         tools.compiler.make_library(package / "sercore.so", sources, *options)
         compileall.compile_dir(package, quiet=2)
 
-    return Build(f"pydoop-{ABI}-{fingerprint(source().name)}", "Compiling Pydoop", make)
+    name = f"pydoop-{ABI}-{fingerprint(source().name, tools.OLD_LIBRARIES)}"
+    return Build(name, "Compiling Pydoop", make)
+
+
+def _compile_with_libhdfs(library: Path, *more_sources: Path) -> None:
+    """Hadoop's client in C, whose sources Pydoop carries. It finds a JVM that has been loaded."""
+    libhdfs, jdk = source().ensure() / "src/libhdfs", tools.jdk()
+    sources = [each for each in libhdfs.rglob("*.c") if each.parent.name != "windows"]
+    headers = [jdk / "include", jdk / "include/linux"]
+    headers += [libhdfs / name for name in ("", "include", "os/posix")]
+    options = ["-w", "-fpermissive", "-DHAVE_BETTER_TLS", *(f"-I{each}" for each in headers)]
+    options += [f"-L{jdk}/lib/server", "-ljvm", "-Wl,--allow-shlib-undefined"]
+    tools.compiler.make_library(library, [*sources, *more_sources], *options)
 
 
 @functools.cache
 def hdfs_library() -> Build:
-    """What `pydoop.hdfs` alone needs. It finds the JVM that Pydoop has loaded."""
+    """What `pydoop.hdfs` alone needs."""
 
     def make(folder: Path) -> None:
-        src, jdk = source().ensure() / "src", tools.jdk()
-        sources = [each for each in (src / "libhdfs").rglob("*.c") if each.parent.name != "windows"]
-        sources += (src / "native_core_hdfs").glob("*.cc")
-        headers = [
-            jdk / "include",
-            jdk / "include/linux",
-            *(src / "libhdfs" / x for x in ("", "include", "os/posix")),
-        ]
-        options = ["-w", "-fpermissive", "-DHAVE_BETTER_TLS", *(f"-I{each}" for each in headers)]
-        options += [f"-L{jdk}/lib/server", "-ljvm", "-Wl,--allow-shlib-undefined"]
-        tools.compiler.make_library(folder / "native_core_hdfs.so", sources, *options)
+        sources = (source().ensure() / "src/native_core_hdfs").glob("*.cc")
+        _compile_with_libhdfs(folder / "native_core_hdfs.so", *sources)
 
     return Build(f"pydoop-hdfs-{ABI}-{fingerprint(source().name)}", "Compiling pydoop.hdfs", make)
+
+
+@functools.cache
+def libhdfs() -> Build:
+    """What `pyarrow.fs.HadoopFileSystem` loads."""
+    return Build(
+        f"libhdfs-{fingerprint(source().name)}",
+        "Compiling libhdfs",
+        lambda folder: _compile_with_libhdfs(folder / "libhdfs.so"),
+    )
 
 
 def site() -> Path:

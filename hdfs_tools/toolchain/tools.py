@@ -5,6 +5,7 @@ import os
 import platform
 import re
 import shutil
+import subprocess
 import sys
 import sysconfig
 import tempfile
@@ -14,17 +15,20 @@ from pathlib import Path
 
 from hdfs_tools.console import say, size_in_words
 from hdfs_tools.errors import UserError
-from hdfs_tools.places import own_cache_dir
+from hdfs_tools.places import is_a_sandboxes, own_cache_dir
 from hdfs_tools.toolchain import conda_forge, packages
 from hdfs_tools.toolchain.builds import Build, fingerprint, run_tool
 
 OLDEST_JDK = 17
+OLDEST_GLIBC = (2, 28)  # That a cluster's nodes may have. Arrow's wheels need it too.
+OLD_LIBRARIES = Path(__file__).with_name("old_libraries.h")
 HEADERS = "headers-{}.{}".format(*sys.version_info)
 NODES_PYTHON = "nodes-{}.{}".format(*sys.version_info)
 NAMES = {
     NODES_PYTHON: "a Python for the nodes",
     "jdk": "a JDK",
     "maven": "Maven",
+    "python2": "Python 2.7",
     "bubblewrap": "bubblewrap",
     "compiler": "a C++ compiler",
     HEADERS: "Python's headers",
@@ -86,6 +90,18 @@ def maven() -> Path:
     return Path(shutil.which("mvn") or fetched("maven").ensure() / "bin/mvn")
 
 
+def python2() -> str:
+    """The Python 2 for a script that asks for one, which is fetched if the machine has none."""
+    # A sandbox's own `python2` leads back here, also by way of a version manager's.
+    path = ":".join(each for each in os.get_exec_path() if not is_a_sandboxes(Path(each)))
+    for found in filter(None, (shutil.which(name, path=path) for name in ("python2", "python2.7"))):
+        asking = [found, "-c", "import sys; sys.stdout.write(sys.executable)"]
+        answer = subprocess.run(asking, capture_output=True, env=os.environ | {"PATH": path})
+        if not answer.returncode:  # A version manager may have one that only fails.
+            return os.fsdecode(answer.stdout)
+    return str(fetched("python2").ensure() / "bin/python2")
+
+
 def own_headers() -> list[Path]:
     """The folders with this Python's C headers. Empty if they are not installed."""
     folders = [Path(sysconfig.get_path(name)) for name in ("include", "platinclude")]
@@ -97,6 +113,7 @@ class _Compiler:
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
+        self.is_portable = False  # Whether conda-forge's is used, which builds for any glibc.
         self.borrowed: tempfile.TemporaryDirectory[str] | None = None
 
     def _prefix(self, missing: list[str]) -> Path:
@@ -113,6 +130,8 @@ class _Compiler:
     def make_library(self, library: Path, sources: Sequence[Path], *options: str | Path) -> None:
         """From C and C++ sources, which may include Python.h."""
         command: list[str | Path] = [shutil.which("g++") or ""]
+        if self.is_portable:
+            command = [""]
         headers = own_headers()
         present = {"compiler": command[0], HEADERS: headers}
         if missing := [group for group, found in present.items() if not found]:
@@ -121,6 +140,7 @@ class _Compiler:
             if not command[0]:
                 command = [*prefix.glob("bin/*-conda-*-g++"), "-static-libstdc++", "-static-libgcc"]
         command += ["-O2", "-shared", "-fPIC", "-DNDEBUG", *(f"-I{folder}" for folder in headers)]
+        command += ["-include", OLD_LIBRARIES]
         for source in sources:
             command += ["-x", "c" if source.suffix == ".c" else "c++", source]
         command += ["-x", "none", "-Wl,--as-needed", *options, "-o", library]
@@ -130,6 +150,7 @@ class _Compiler:
         if self.borrowed:
             self.borrowed.cleanup()
         self.borrowed = None
+        self.is_portable = False
 
 
 compiler = _Compiler()

@@ -1,10 +1,31 @@
 """Other tools' commands, with their own flags. `env` puts them on PATH by their usual names."""
 
+import os
+import shlex
 from collections.abc import Sequence
 
 from invoke import Context, task
 
 HELP = {"own_arguments": "as the other tool takes them"}
+
+
+@task(
+    help={
+        "engine": "where jobs go: local, yarn, or the cluster that HADOOP_CONF_DIR names",
+        "standalone": "as Hadoop with no HDFS: the paths in its commands are this machine's",
+    }
+)
+def env(_: Context, engine: str = "local", standalone: bool = False) -> None:
+    """Print the shell settings that put `hadoop`, `mapred`, `pydoop-jobs` and the rest on PATH.
+
+    Use it as: eval "$(invoke env)"
+    """
+    from pydoop_jobs.engines.environment import variables
+
+    for name, value in variables(engine, standalone=standalone).items():
+        # Lines that are saved in a profile must keep the PATH of their day.
+        own = value.removesuffix(os.environ.get(name, "")) if name == "PATH" else value
+        print(f"export {name}={shlex.quote(own)}" + ('"$PATH"' if own != value else ""))
 
 
 @task(help=HELP)

@@ -200,7 +200,7 @@ def trace(
         if saved:
             saved.write([traced.as_json()])
         else:
-            traced.print()
+            sys.stdout.buffer.writelines(traced.pieces())
 
 
 @task

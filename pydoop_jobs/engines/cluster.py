@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from hdfs_tools.cluster import installation
 from hdfs_tools.console import say
@@ -10,10 +11,14 @@ from pydoop_jobs.engines import first_use
 from pydoop_jobs.engines.hadoop.configuration import PYTHON, VERSION, Conf
 from pydoop_jobs.engines.hadoop.failures import TaskFailure
 from pydoop_jobs.engines.hadoop.jvm import ClusterJvm, Jvm
-from pydoop_jobs.engines.yarn import CONTAINER_MB, OnYarn, with_python
+from pydoop_jobs.engines.yarn import ARCHIVES, CONTAINER_MB, OnYarn, with_python
 from pydoop_jobs.runner.preparing import Prepared
 
+if TYPE_CHECKING:
+    from pydoop_jobs.engines.hadoop.shipping import Shipment
+
 NODES_PYTHONS = f"python{VERSION}\npython3"
+PYTHON_PATH, PORTABLE = "pydoop.jobs.python.path", "portable"
 
 
 class Cluster(OnYarn):
@@ -40,6 +45,8 @@ class Cluster(OnYarn):
         from pydoop_jobs.engines.hadoop.shipping import Shipment
 
         conf, shipment = super().job_settings(hadoop, prepared, jvm), Shipment(hadoop.hdfs)
+        if first_use.portable().path.exists():
+            conf = _with_portable_builds(conf, shipment)
         if conf[PYTHON] == NODES_PYTHONS and shipment.has_sent_python():  # They needed it before.
             return with_python(conf, shipment.conda_python())
         return conf
@@ -53,10 +60,20 @@ class Cluster(OnYarn):
     def mended_settings(self, hadoop: Hadoop, conf: Conf, failure: TaskFailure) -> Conf | None:
         from pydoop_jobs.engines.hadoop.shipping import Shipment
 
+        if failure.has_old_libraries and not str(conf[PYTHON_PATH]).startswith(PORTABLE):
+            return _with_portable_builds(conf, Shipment(hadoop.hdfs))
         if not failure.lacks_python or conf[PYTHON] != NODES_PYTHONS:
             return None
         say(f"The nodes have no Python {VERSION}, so one is sent along")
         return with_python(conf, Shipment(hadoop.hdfs).conda_python())
+
+
+def _with_portable_builds(conf: Conf, shipment: "Shipment") -> Conf:
+    archive = shipment.packages(first_use.portable().ensure(), PORTABLE)
+    return conf | {
+        ARCHIVES: f"{conf[ARCHIVES]},{archive}",
+        PYTHON_PATH: f"{PORTABLE}\n{conf[PYTHON_PATH]}",
+    }
 
 
 def containers(nodes: list[tuple[int, int]]) -> int:

@@ -4,12 +4,13 @@ import contextlib
 import re
 import shutil
 from collections.abc import Callable
+from pathlib import Path
 
 from hdfs_tools.errors import UserError
 from hdfs_tools.places import disk_use, own_cache_dir
 from hdfs_tools.sandbox import daemons
 from hdfs_tools.toolchain import hadoop, pydoop, tools
-from hdfs_tools.toolchain.builds import Build, side_by_side
+from hdfs_tools.toolchain.builds import Build, fingerprint, side_by_side
 from pydoop_jobs.engines.hadoop import jvm
 from pydoop_jobs.worker import native
 
@@ -28,9 +29,11 @@ def builds(*, with_sandbox: bool) -> dict[str, Build]:
     return needed
 
 
-def build_missing(*, with_sandbox: bool, everything: bool = False) -> None:
+def build_missing(*, with_sandbox: bool, libhdfs: bool = False, everything: bool = False) -> None:
     """Makes the builds that are not there, side by side. `everything` adds what few jobs need."""
     needed = builds(with_sandbox=with_sandbox)
+    if libhdfs or everything:
+        needed["libhdfs"] = pydoop.libhdfs()
     if everything:
         needed["pydoop.hdfs"] = pydoop.hdfs_library()
     work: dict[str, Callable[[], object]] = {
@@ -49,11 +52,28 @@ def build_missing(*, with_sandbox: bool, everything: bool = False) -> None:
         tools.compiler.release()
 
 
+def portable() -> Build:
+    """A task's compiled parts again, for nodes with older C libraries than our compiler needs."""
+    parts = [pydoop.build(), native.build(), pydoop.hdfs_library()]
+
+    def make(folder: Path) -> None:
+        tools.compiler.is_portable = True
+        try:
+            for part in parts:
+                part.make(folder)
+        finally:
+            tools.compiler.release()
+
+    name = f"portable-{fingerprint(*(part.name for part in parts))}"
+    return Build(name, "Compiling for the nodes' older C library", make)
+
+
 def remove_other_versions() -> int:
     """Removes the builds that no running process names, and gives the number of bytes freed."""
     import psutil
 
     current = [*builds(with_sandbox=True).values(), pydoop.source(), pydoop.hdfs_library()]
+    current += [pydoop.libhdfs(), portable()]
     kept = [build.name for build in [*current, *map(tools.fetched, tools.NAMES)]]
     in_use = str([process.info for process in psutil.process_iter(["cmdline", "environ"])])
     freed = 0
@@ -72,6 +92,6 @@ def remove_other_versions() -> int:
 
 
 if __name__ == "__main__":
-    # `./invoke` runs this while pip installs. The task then meets any failure again, and reports it.
+    # `./invoke` runs this while pip installs. The task meets any failure again, and reports it.
     with contextlib.suppress(UserError, OSError, KeyboardInterrupt):
         build_missing(with_sandbox=True)

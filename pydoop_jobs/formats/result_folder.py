@@ -98,9 +98,11 @@ class ResultFolder(Parts):
 
     def _decoded_by_hadoop(self, parts: list[SourceFile]) -> Iterator[bytes]:
         """Compressed parts and sequence files, as text."""
-        from hdfs_tools.sandbox.shell import hadoop_command
+        from hdfs_tools.sandbox.layout import hadoop_command
 
         paths = [re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", part.path) for part in parts]
+        # In standalone mode a bare path would be this machine's.
+        paths = [path if "://" in path else self.hdfs.address + path for path in paths]
         command = [hadoop_command(self.hdfs.conf_dir), "fs", "-text", *paths]
         with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as shell:
             assert shell.stdout

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 SYSTEM_FOLDERS = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/dev/", "/proc/", "/sys/")
 # These find their libraries from where they stand, so a copy would be another program.
 INTERPRETER = re.compile(r"(python|pypy|perl|ruby|node|php|lua|java|julia|Rscript|bash)[\d.]*t?")
+PYTHON_2 = re.compile(r"python2(\.7)?")
 SCRIPT = re.compile(r"(\./)?[\w-]+\.(py|sh|pl|rb|R|js)")
 
 
@@ -130,7 +131,9 @@ class Bundle:
         except ValueError as mistake:
             raise UserError(f"cannot read the command `{text}`: {mistake}") from None
         for place, word in enumerate(words):
-            is_python = place == 0 and re.fullmatch("python3?", os.path.basename(word))
+            is_python = place == 0 and re.fullmatch(
+                rf"python3?|{PYTHON_2.pattern}", os.path.basename(word)
+            )
             if (shipped := os.path.normpath(word).partition("/")[0]) in self.origins:
                 self._tidy_script(self.folder / word, runs=place == 0)
                 self._add_helpers(Path(self.origins[shipped]))

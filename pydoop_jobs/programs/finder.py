@@ -44,11 +44,11 @@ def _class_path() -> str:
     if IN_TASK in os.environ:
         return os.environ[IN_TASK]
     from hdfs_tools import engines
-    from hdfs_tools.sandbox import daemons, shell
+    from hdfs_tools.sandbox import daemons, layout
     from hdfs_tools.toolchain import tools
 
     conf = engines.cluster_conf() or daemons.Sandbox().conf
     os.environ["HADOOP_CONF_DIR"] = str(conf)  # Pydoop reads the files there itself.
     os.environ["JAVA_HOME"] = str(tools.jdk())
-    command = shell.hadoop_command(conf)
+    command = layout.hadoop_command(conf)
     return subprocess.check_output([command, "classpath", "--glob"], text=True).strip()

@@ -15,7 +15,8 @@ from pydoop_jobs.job import Job
 if TYPE_CHECKING:
     from pydoop_jobs.programs.bundle import Bundle
 
-DATA = Path(__file__).parents[1] / "data"
+_PACKAGE = Path(__file__).parents[1]
+DATA = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent / "data"  # A clone's.
 
 
 class Stage(StrEnum):

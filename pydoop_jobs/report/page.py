@@ -27,3 +27,8 @@ def whole(manifest: dict[str, Any]) -> bytes:
     """The report as a page of its own."""
     page = _TEMPLATES.get_template("page.html").render(job=manifest["job"], body=section(manifest))
     return page.encode(errors="backslashreplace")
+
+
+def stages(steps: Sequence[Sequence[Any]]) -> str:
+    """What each task of a trace read, was given and emitted, for a notebook."""
+    return _TEMPLATES.get_template("stages.html").render(steps=steps)

@@ -2,17 +2,16 @@
 
 import os
 import sys
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 from hdfs_tools.errors import UserError
 from hdfs_tools.places import whole_file
 from hdfs_tools.sources import require_local
-
-if TYPE_CHECKING:
-    from pydoop_jobs.formats.result_folder import ResultFolder
+from pydoop_jobs.formats.result_folder import MARKER, ResultFolder
 
 WRITERS = {
     ".csv": "write_csv",
@@ -78,9 +77,23 @@ class ResultFile(Destination):
             )
         super().__init__(flag, name, overwrite)
 
-    def save(self, folder: "ResultFolder", table: Callable[[], Any]) -> None:
+    def save(self, folder: ResultFolder, table: Callable[[], Any]) -> None:
         if method := WRITERS.get(self.path.suffix.lower()):
             with self.opened() as file:
                 getattr(table(), method)(file)
         else:
             self.write(folder.pieces())
+
+
+def copy_folder(result: ResultFolder, folder: Path) -> None:
+    """Makes a new local folder as Hadoop's local runner would have. It appears whole."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(".partial", ".", folder.parent) as hidden:
+        draft = Path(hidden, "output")
+        for status in result.hdfs.children(result.path, recursive=True):
+            if not status.isdir and not MARKER.search(status.path):
+                copy = draft / os.path.relpath(status.path, result.path)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                with copy.open("wb") as file:
+                    file.writelines(result.hdfs.pieces(status.path))
+        draft.rename(folder)

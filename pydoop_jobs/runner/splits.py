@@ -17,7 +17,7 @@ from pydoop_jobs.runner.inputs import Input
 
 SMALL_INPUT = 8 << 20
 SPLIT_BYTES, SPLIT_FILES = 128 << 20, 5000
-FILE_COST = 16 << 10  # Opening a file takes as long as scanned this much.
+FILE_COST = 16 << 10  # Opening a file takes as long as reading this much.
 COMPRESSED = re.compile(r"\.(gz|tgz|zip|bz2|xz|zst|lz4|parquet)$", re.IGNORECASE)
 
 

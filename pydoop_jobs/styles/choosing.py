@@ -37,6 +37,7 @@ class AnyScripts(Program):
 
     scripts: Scripts
     env: Mapping[str, str] | None = None  # Only `mapred streaming` gives one.
+    folder: str | None = None  # The user's, where scripts are to find its files.
 
     def __post_init__(self) -> None:
         if self.scripts.style not in (None, *SCRIPT_STYLES):
@@ -51,7 +52,7 @@ class AnyScripts(Program):
 
         settings |= hadoop_settings.with_new_names(settings)
         by_role = self._add_commands(bundle, settings, apache.CLASS_SETTINGS)
-        commands = Commands.in_bundle(bundle, by_role, self.env)
+        commands = Commands.in_bundle(bundle, by_role, self.env, self.folder)
         style, sort = self.scripts.style, self.scripts.sort
         functions = web_map_reduce.function_roles(bundle.folder, by_role, is_named=style == "wmr")
         if style == "wmr" or (functions and not style):

@@ -1,17 +1,21 @@
 """What `mapred streaming` and `pydoop` share: their settings, their paths and how they end."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from itertools import groupby
-from xml.etree import ElementTree
+from pathlib import Path
 
 from hdfs_tools import engines, sources
 from hdfs_tools.console import command, say
 from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import Hdfs
+from hdfs_tools.sandbox import layout
+from hdfs_tools.sandbox.own_settings import properties_in
 from pydoop_jobs.engines import choosing
 from pydoop_jobs.engines.hadoop.engine import HadoopEngine
+from pydoop_jobs.results import history, saving
 from pydoop_jobs.runner.execution import execute
 from pydoop_jobs.runner.specification import JobSpecification
 
@@ -26,11 +30,7 @@ def listed(values: Sequence[str]) -> list[str]:
 
 def settings_in(file: str) -> list[str]:
     """The properties in one of Hadoop's XML files, each as `NAME=VALUE`."""
-    try:
-        entries = ElementTree.parse(file).iter("property")
-    except ElementTree.ParseError as mistake:
-        raise UserError(f"{file}: {mistake}") from None
-    return [f"{entry.findtext('name', '')}={entry.findtext('value', '')}" for entry in entries]
+    return [f"{name}={value}" for name, value in properties_in(file).items()]
 
 
 def engine_for(settings: Mapping[str, str]) -> HadoopEngine:
@@ -42,14 +42,40 @@ def engine_for(settings: Mapping[str, str]) -> HadoopEngine:
     return engine
 
 
+def is_standalone(settings: Mapping[str, str]) -> bool:
+    """Whether a bare path is this machine's, as for a Hadoop that has no HDFS."""
+    named = [settings[name] for name in FILE_SYSTEM if name in settings]
+    return named[-1].startswith(("file:", "local")) if named else layout.is_standalone()
+
+
+def _has_scheme(spec: str) -> bool:
+    return ":" in spec.partition("/")[0]
+
+
 def _in_hdfs(spec: str, hdfs: Hdfs) -> str:
     """As for Hadoop, a bare path is in HDFS. One that is only here was written for no HDFS."""
-    if ":" in spec.partition("/")[0]:
+    if _has_scheme(spec):
         return spec
     if sources.all_local([spec]) and not hdfs.glob(hdfs.absolute(spec)):
-        say(f"{spec} is not in HDFS, so the one on this machine is read")
+        say(
+            f"{spec} is not in HDFS, so the one on this machine is read. The output goes to HDFS, "
+            f'unless you run eval "$({command()} env --standalone)" first.'
+        )
         return f"file:{spec}"
     return f"hdfs:{spec}"
+
+
+def _local_folder(output: str) -> Path | None:
+    """The new folder on this machine that an output names, if it names one."""
+    if not output.startswith("file:"):
+        return None
+    folder = Path(sources.require_local("-output", output))
+    if os.path.lexists(folder):
+        raise UserError(f"the output {folder} exists: remove it with `rm -r {folder}`")
+    above = next(parent for parent in folder.absolute().parents if parent.exists())
+    if not above.is_dir() or not os.access(above, os.W_OK):
+        raise UserError(f"cannot make the output {folder}: {above} is not a folder of yours")
+    return folder
 
 
 def _log(source: str, message: str) -> None:
@@ -63,18 +89,31 @@ def run(
     """Runs a job on paths that are written as for Hadoop, and ends as Hadoop's commands do."""
     settings = dict(specification.settings)
     settings.pop(FRAMEWORK, None)
+    named = [settings.pop(name) for name in FILE_SYSTEM if name in settings]
+    paths = [*inputs, output]
+    if standalone := is_standalone(specification.settings):
+        paths = [spec if _has_scheme(spec) else f"file:{spec}" for spec in paths]
+    local = _local_folder(paths.pop())
     with engines.connect(engine.name) as hadoop:
         hdfs = hadoop.hdfs
-        for name in settings.keys() & FILE_SYSTEM:
-            hdfs.absolute(settings.pop(name))  # It refuses any but its own.
-        if hdfs.status(hdfs.absolute(output)):
+        for file_system in named if not standalone else ():
+            hdfs.absolute(file_system)  # It refuses any but its own.
+        if not local and hdfs.status(hdfs.absolute(output)):
             raise UserError(
                 f"the output {output} exists: remove it with `hadoop fs -rm -r {output}`"
             )
-        paths = [_in_hdfs(spec, hdfs) for spec in inputs]
-        specification = replace(specification, input=paths, output=output, settings=settings)
+        specification = replace(
+            specification,
+            input=[_in_hdfs(spec, hdfs) for spec in paths],
+            output=None if local else output,
+            settings=settings,
+        )
         with execute(specification, engine) as done:
             counters, has_printed = done.counters, done.printed.stat().st_size
+            if local:
+                saving.copy_folder(done.folder, local)
+                if done.folder.is_ours_alone():
+                    history.remove(done.folder)
     lines = [f"Counters: {len(counters)}"]
     for group, names in groupby(sorted(counters), lambda name: name[0]):
         lines += [f"\t{group}", *(f"\t\t{name}={counters[group, name]}" for _, name in names)]

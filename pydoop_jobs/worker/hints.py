@@ -2,7 +2,7 @@
 
 import re
 
-PYTHON_2 = "This is Python 2, and jobs run on Python 3: "
+PYTHON_2 = "This is Python 2, which only a script that asks for python2 gets. For Python 3, "
 HINTS = {
     r"'\w*Context' object has no attribute '(write|collect|output)'": (
         r"Python's name for Java's context.\1 is context.emit(key, value)."

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from hdfs_tools.sandbox.settings import OPEN_JAVA_LANG, write_xml
-from hdfs_tools.toolchain import hadoop, pinning
+from hdfs_tools.toolchain import hadoop, pinning, tools
 from hdfs_tools.toolchain.tools import jdk
 from tests.support import CHECKOUT
 
@@ -16,7 +16,9 @@ HOSTS |= {"worker1": "10.77.0.2", "worker2": "10.77.0.3"}
 JOURNALS = [*MASTERS, "worker1"]
 VERSION = os.environ.get("TEST_HADOOP_VERSION", hadoop.VERSION)
 S3_SECRET = "s3-secret-of-the-test"
-QUICK = f"-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData {OPEN_JAVA_LANG}"
+IS_JAVA_8 = VERSION.startswith("3.2.")  # It runs on no other.
+QUICK = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData"
+QUICK += "" if IS_JAVA_8 else f" {OPEN_JAVA_LANG}"
 KRB5 = """\
 [libdefaults]
 default_realm = TEST
@@ -151,11 +153,15 @@ def install(root):
         shutil.copytree(build.ensure() / name, root / name)
     for name in ("bin", "conf", "logs", "kdc", "first", "web/webapps/journal"):
         (root / name).mkdir()
-    hadoop.compile_jar(root / "first/owners.jar", [HERE / "SecureIOUtils.java"], f"{root}/lib/*")
+    owners = [HERE / "SecureIOUtils.java"]
+    hadoop.compile_jar(root / "first/owners.jar", owners, f"{root}/lib/*", release=8)
+    java = jdk()
+    if IS_JAVA_8:  # The nodes cannot see the cache.
+        java = shutil.copytree(tools.fetched("java-8").ensure(), root / "java", True)
     Path(shutil.copy(HERE / "hadoop.sh", root / "bin/hadoop")).chmod(0o755)
     # Like many a site's, it drops the HADOOP_OPTS that it is given.
     options = f"-Xmx400m {QUICK} -Djava.net.preferIPv4Stack=true"
-    (root / "conf/hadoop-env.sh").write_text(f'JAVA_HOME={jdk()}\nHADOOP_OPTS="{options}"\n')
+    (root / "conf/hadoop-env.sh").write_text(f'JAVA_HOME={java}\nHADOOP_OPTS="{options}"\n')
     names = {"localhost": "127.0.0.1", **HOSTS}
     (root / "hosts").write_text("".join(f"{address} {name}\n" for name, address in names.items()))
     (root / "krb5.conf").write_text(KRB5.format(root=root))

@@ -8,12 +8,15 @@ from pathlib import Path
 
 import pytest
 
+from hdfs_tools.places import cache_dir
 from hdfs_tools.toolchain import packages, tools
 from hdfs_tools.toolchain.builds import Build, run_tool
 from hdfs_tools.toolchain.pinning import PLUGIN
+from pydoop_jobs.engines import first_use
+from tests import reference
 from tests.cluster import site_files
 from tests.cluster.conftest import on_master
-from tests.support import finish, wait_until
+from tests.support import DATA, finish, wait_until
 
 pytestmark = pytest.mark.cluster
 
@@ -182,12 +185,12 @@ def test_a_container_that_cannot_start_says_why(remote):
     assert re.search("a container did not start: .*MRAppMaster", told)
 
 
-def test_java_8_on_the_nodes_is_named(remote, cluster):
+def test_a_java_that_is_too_old_for_the_nodes_hadoop_is_named(remote, cluster):
     shutil.copytree(tools.fetched("java-8").ensure(), home := cluster.root / "java-8", True)
     told = remote.refusal(
         "submit", "--job", "index", "--set", f"yarn.app.mapreduce.am.env=JAVA_HOME={home}"
     )
-    assert "Java is older than 11" in told
+    assert "Java is too old for this Hadoop" in told
 
 
 def test_nodes_without_python_are_sent_one(remote):
@@ -204,3 +207,40 @@ def test_nodes_without_python_are_sent_one(remote):
     done = remote.invoke("submit", *options, "--set", f"mapreduce.map.env=PATH={folder}")
     assert done.stdout == "True\n" and "so one is sent along" in done.stderr
     remote.hadoop("fs", "-rm", "-skipTrash", ".pydoop-jobs/archives/python-*")
+
+
+def test_nodes_with_glibc_2_28(remote, cluster):
+    """Their Python runs on that C library. Only `pydoop.hdfs` needs to be compiled again."""
+    first_use.portable().ensure()  # The master has no way out to conda-forge.
+    remote.env["PYDOOP_JOBS_CACHE"] = str(cache := remote.folder / "cache")
+    cache.mkdir()
+    for build in set(cache_dir().iterdir()) - {first_use.portable().path}:
+        (cache / build.name).symlink_to(build)
+    (old,) = tools.fetched("glibc-2.28").ensure().glob("*/sysroot/lib64")
+    old = shutil.copytree(
+        old, cluster.root / "glibc", ignore=shutil.ignore_patterns("*.a", "*conv")
+    )
+    python = shutil.copytree(tools.fetched(tools.NODES_PYTHON).ensure(), cluster.root / "old", True)
+    loader = f"{old}/ld-2.28.so --library-path {old}:{python}/lib"
+    script = remote.write("python3", f'#!/bin/sh\nexec {loader} {python}/bin/python3 "$@"\n')
+    (remote.folder / script).chmod(0o755)
+    remote.invoke("-cf", "old.tar", "--transform=s,^,bin/,", script, command=["tar"])
+    on_old = ["--python-archive", "old.tar"]
+    expected = reference.index(reference.keyed((DATA / "books").iterdir()))
+    assert remote.result("--job", "index", *on_old) == expected
+
+    (cache / first_use.portable().name).symlink_to(first_use.portable().path)
+    job = remote.job("""
+        import pydoop.hdfs
+        class Look(Mapper):
+            def map(self, context):
+                context.emit(os.confstr("CS_GNU_LIBC_VERSION"), None)
+    """)
+    text = remote.write("1.txt", "a")
+    assert remote.result("--job", job, "--input", text, *on_old) == "glibc 2.28\n"
+
+
+def test_nodes_with_another_processor_are_named(remote):
+    option = "mapreduce.map.java.opts=-Dos.arch=riscv64"
+    message = remote.refusal("submit", "--job", "index", "--set", option)
+    assert "the nodes' processors are riscv64, and the job was built on" in message

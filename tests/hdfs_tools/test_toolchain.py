@@ -1,4 +1,6 @@
 import http.server
+import re
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +11,7 @@ from hdfs_tools.errors import UserError
 from hdfs_tools.toolchain import hadoop, pydoop, tools
 from hdfs_tools.toolchain.builds import Build
 from pydoop_jobs.engines import first_use
+from pydoop_jobs.worker import native
 from tests.support import CHECKOUT, failure_of
 
 
@@ -83,3 +86,13 @@ def test_an_import_may_be_the_first_use(user):
     script = "from pydoop.mapreduce.api import Mapper; from pydoop_jobs import testing"
     script += "; print(testing.run('wordcount', ['a a']).pairs)"
     assert user.invoke("-c", script, command=[sys.executable]).stdout == "[('a', 2)]\n"
+
+
+@pytest.mark.parametrize("build", [pydoop.build(), native.build()], ids=["pydoop", "the worker"])
+def test_what_gcc_12_builds_loads_with_glibc_2_28(build):
+    if subprocess.getoutput("g++ -dumpversion") != "12":
+        pytest.skip("what another compiler builds is built again for nodes that need it")
+    (library,) = build.ensure().rglob("*.so")
+    needed = re.findall(rb"(GLIBC_2|GLIBCXX_3\.4)\.(\d+)", library.read_bytes())
+    limits = {b"GLIBC_2": 28, b"GLIBCXX_3.4": 25}
+    assert needed and all(int(version) <= limits[name] for name, version in needed)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pydoop_jobs import testing
+from pydoop_jobs import testing, trace
 from tests import reference
 from tests.support import CHECKOUT
 
@@ -110,3 +110,21 @@ def test_the_notebook(here):
     for cell in notebook.cells[3::2]:
         shown = cell.outputs[-1].data["text/html"]
         assert all(f">{title}<" in shown for title in averages())
+
+
+def test_the_streaming_notebook(here):
+    notebook = nbformat.read(EXAMPLES / "streaming.ipynb", 4)
+    del notebook.cells[1]  # It installs the project.
+    nbclient.NotebookClient(notebook, extra_arguments=["--ip=127.0.0.1"], timeout=300).execute()
+    traced, on_hdfs, standalone = (cell.outputs for cell in notebook.cells[-5::2])
+    assert "<b>worst</b>" in traced[-1].data["text/html"]
+    for outputs in (on_hdfs, standalone):
+        assert "times\t2\r\nwas\t2\r\nworst\t1" in "".join(each.text for each in outputs)
+    assert (here.folder / "counts/_SUCCESS").exists()
+
+
+def test_trace_from_python():
+    traced = trace("wordcount", ["b <a> b"])
+    assert traced.pairs == [("<a>", 1), ("b", 2)]
+    assert str(traced).endswith("== Output\n<a>\t1\nb\t2")
+    assert "&lt;a&gt;" in traced._repr_html_() and "<a>" not in traced._repr_html_()

@@ -6,6 +6,7 @@ import static java.nio.file.StandardOpenOption.WRITE;
 
 import java.io.IOException;
 import java.io.OutputStream;
+import java.lang.reflect.InvocationTargetException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.ServerSocket;
@@ -13,12 +14,14 @@ import java.net.Socket;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Map;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.metrics2.lib.DefaultMetricsSystem;
 
 /**
  * One JVM of the sandbox. It holds NAME.lock while it lives, and writes NAME.ready once it serves.
+ * That has a line for each address that users need.
  */
 abstract class Daemon {
   final Path home;
@@ -30,10 +33,15 @@ abstract class Daemon {
     this.home = Path.of(home);
   }
 
-  /** Starts the servers, and publishes the settings by which clients find them. */
-  abstract void start() throws Exception;
+  /** Starts the servers, and publishes the settings by which clients find them. Gives addresses. */
+  abstract List<String> start() throws Exception;
 
-  abstract void waitUntilUnneeded() throws Exception;
+  /** By default, that is when HDFS has ended. */
+  void waitUntilUnneeded() throws Exception {
+    try (FileChannel hdfs = open("hdfs.lock")) {
+      hdfs.lock();
+    }
+  }
 
   final void run() {
     try {
@@ -43,12 +51,13 @@ abstract class Daemon {
       }
       checkGuard();
       DefaultMetricsSystem.setMiniClusterMode(true);
-      start();
-      Files.createFile(home.resolve("run/" + name + ".ready"));
+      Path addresses = Files.write(home.resolve("run/" + name + ".addresses"), start());
+      Files.move(addresses, home.resolve("run/" + name + ".ready"), ATOMIC_MOVE);
       waitUntilUnneeded();
     } catch (Throwable failure) {
       failure.printStackTrace();
-      System.err.println("Cause: " + failure);
+      boolean isWrapped = failure instanceof InvocationTargetException;
+      System.err.println("Cause: " + (isWrapped ? failure.getCause() : failure));
       System.exit(1);
     }
     System.exit(0);
@@ -88,7 +97,8 @@ abstract class Daemon {
       try {
         server.accept().close();
       } catch (IOException refused) {
-        throw new IOException("this kernel does not say who owns a socket: it lacks inet_diag");
+        throw new IOException(
+            "this kernel does not say who owns a socket, by inet_diag or /proc/net/tcp");
       }
     }
   }

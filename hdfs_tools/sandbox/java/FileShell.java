@@ -37,6 +37,7 @@ final class FileShell {
   private static final int ERRORS = 2;
   private static final int STATUS = 3;
   private static final int DECLINED = 4;
+  private static final int LONGEST_MESSAGE = 64 << 20;
 
   private final DataInputStream fromClient;
   private final DataOutputStream toClient;
@@ -133,7 +134,11 @@ final class FileShell {
   }
 
   private byte[] receive() throws IOException {
-    byte[] message = new byte[fromClient.readInt()];
+    int size = fromClient.readInt();
+    if (size < 0 || size > LONGEST_MESSAGE) { // As when a browser has come to this port.
+      throw new IOException("that is no client of ours");
+    }
+    byte[] message = new byte[size];
     fromClient.readFully(message);
     return message;
   }

@@ -7,6 +7,7 @@ import java.nio.channels.FileChannel;
 import java.nio.channels.FileLock;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Map;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileSystem;
@@ -16,13 +17,14 @@ import org.apache.hadoop.hdfs.protocol.HdfsConstants.SafeModeAction;
 import org.apache.hadoop.hdfs.server.datanode.DataNode;
 import org.apache.hadoop.hdfs.server.namenode.NameNode;
 
-/** A NameNode and a DataNode on free ports. Arguments: the sandbox's folder, and idle seconds. */
+/** A NameNode and a DataNode. Arguments: the sandbox's folder, and idle seconds. */
 public final class Hdfs extends Daemon {
   private static final long BLOCK_REPORT_MILLIS = 10_000;
   private static final String WEB_ADDRESS = "dfs.namenode.http-address"; // `hdfs fsck` asks there.
   private final long idleMillis;
   private FileChannel busy;
   private NameNode nameNode;
+  private DataNode dataNode;
   private boolean wasFull;
 
   private Hdfs(String home, long idleMillis) {
@@ -35,10 +37,8 @@ public final class Hdfs extends Daemon {
   }
 
   @Override
-  void start() throws Exception {
-    Configuration conf = new HdfsConfiguration();
-    conf.set("fs.defaultFS", "hdfs://127.0.0.1:0");
-    conf.set(WEB_ADDRESS, "127.0.0.1:0");
+  List<String> start() throws Exception {
+    Configuration conf = OwnPagesOnly.guarded(new HdfsConfiguration());
     conf.set("dfs.datanode.data.dir", "file://" + home.resolve("hdfs/data"));
     Path names = home.resolve("hdfs/name");
     if (!Files.exists(names)) {
@@ -46,9 +46,11 @@ public final class Hdfs extends Daemon {
     }
     conf.set("dfs.namenode.name.dir", names.toUri().toString());
     nameNode = NameNode.createNameNode(new String[0], conf);
-    String address = "hdfs://127.0.0.1:" + nameNode.getNameNodeAddress().getPort();
+    String address = "hdfs://localhost:" + nameNode.getNameNodeAddress().getPort();
     conf.set("fs.defaultFS", address);
-    DataNode dataNode = DataNode.createDataNode(new String[0], conf);
+    String pages = "localhost:" + nameNode.getHttpAddress().getPort();
+    conf.set(WEB_ADDRESS, pages);
+    dataNode = DataNode.createDataNode(new String[0], conf);
     while (!dataNode.isDatanodeFullyStarted()
         || nameNode.getNamesystem().getNumLiveDataNodes() == 0) {
       if (!dataNode.isDatanodeUp()) {
@@ -67,12 +69,12 @@ public final class Hdfs extends Daemon {
     if (!nameNode.isInSafeMode()) {
       files.mkdirs(files.getHomeDirectory());
     }
-    publish(
-        "hdfs-site.xml", Map.of(WEB_ADDRESS, "127.0.0.1:" + nameNode.getHttpAddress().getPort()));
+    publish("hdfs-site.xml", Map.of(WEB_ADDRESS, pages));
     publish("core-site.xml", Map.of("fs.defaultFS", address));
     Path port = home.resolve("run/shell-" + ProcessHandle.current().pid());
     Files.writeString(port, String.valueOf(FileShell.serve()));
     port.toFile().deleteOnExit();
+    return List.of("HDFS\t" + address, "NameNode\thttp://" + pages);
   }
 
   /** A NameNode whose disk fills turns read-only, and then waits for an administrator. */
@@ -105,7 +107,9 @@ public final class Hdfs extends Daemon {
     while (Files.exists(marker)) {
       FileLock unused = busy.tryLock();
       long now = System.currentTimeMillis();
-      lastUsed = unused == null ? now : Math.max(lastUsed, marker.toFile().lastModified());
+      boolean isUsed = unused == null || dataNode.getXceiverCount() > 0; // As by Spark.
+      long touched = Math.max(marker.toFile().lastModified(), OwnPagesOnly.lastServed);
+      lastUsed = isUsed ? now : Math.max(lastUsed, touched);
       if (now - lastUsed >= idleMillis) {
         return;
       }

@@ -1,6 +1,9 @@
 package pydoopjobs.sandbox;
 
-import java.nio.channels.FileChannel;
+import java.io.File;
+import java.net.URL;
+import java.net.URLClassLoader;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -10,7 +13,7 @@ import org.apache.hadoop.yarn.conf.YarnConfiguration;
 import org.apache.hadoop.yarn.server.nodemanager.NodeManager;
 import org.apache.hadoop.yarn.server.resourcemanager.ResourceManager;
 
-/** A ResourceManager and a NodeManager on free ports, for as long as the sandbox's HDFS lives. */
+/** A ResourceManager and a NodeManager, for as long as the sandbox's HDFS lives. */
 public final class Yarn extends Daemon {
   private static final List<String> ADDRESSES =
       List.of(
@@ -29,35 +32,48 @@ public final class Yarn extends Daemon {
   }
 
   @Override
-  void start() throws Exception {
+  List<String> start() throws Exception {
     FileUtil.fullyDelete(home.resolve("tmp/yarn").toFile());
-    Configuration conf = new YarnConfiguration();
+    Configuration conf = OwnPagesOnly.guarded(new YarnConfiguration());
     conf.addResource("yarn-daemon.xml");
-    ADDRESSES.forEach(key -> conf.set(key, "127.0.0.1:0"));
     ResourceManager resourceManager = new ResourceManager();
     resourceManager.init(conf);
     resourceManager.start();
     Configuration bound = resourceManager.getConfig();
-    NodeManager nodeManager = new NodeManager();
-    nodeManager.init(new YarnConfiguration(bound));
-    nodeManager.start();
+    Map<String, String> settings = new HashMap<>();
+    ADDRESSES.forEach(key -> settings.put(key, bound.get(key)));
+    publish("yarn-site.xml", settings);
+    startNodeManagerApart();
     while (resourceManager.getResourceScheduler().getNumClusterNodes() == 0) {
       Thread.sleep(20);
     }
     Runtime.getRuntime().addShutdownHook(new Thread(Yarn::endContainers));
-    Map<String, String> settings = new HashMap<>();
-    ADDRESSES.forEach(key -> settings.put(key, bound.get(key)));
-    publish("yarn-site.xml", settings);
+    return List.of("ResourceManager\thttp://" + bound.get(YarnConfiguration.RM_WEBAPP_ADDRESS));
+  }
+
+  /** Guice keeps one site's routes in a static field, so each manager needs classes of its own. */
+  private static void startNodeManagerApart() throws Exception {
+    List<URL> classPath = new ArrayList<>();
+    for (String entry : System.getProperty("java.class.path").split(":")) {
+      classPath.add(new File(entry).toURI().toURL());
+    }
+    ClassLoader apart =
+        new URLClassLoader(classPath.toArray(URL[]::new), ClassLoader.getPlatformClassLoader());
+    Thread.currentThread().setContextClassLoader(apart);
+    apart.loadClass(Yarn.class.getName()).getMethod("startNodeManager").invoke(null);
+  }
+
+  public static void startNodeManager() {
+    Configuration conf = OwnPagesOnly.guarded(new YarnConfiguration());
+    Map<String, String> published = conf.getValByRegex("resourcemanager.*address$");
+    conf.addResource("yarn-daemon.xml");
+    ADDRESSES.forEach(key -> conf.set(key, published.get(key)));
+    NodeManager nodeManager = new NodeManager();
+    nodeManager.init(conf);
+    nodeManager.start();
   }
 
   private static void endContainers() {
     ProcessHandle.current().descendants().forEach(ProcessHandle::destroyForcibly);
-  }
-
-  @Override
-  void waitUntilUnneeded() throws Exception {
-    try (FileChannel hdfs = open("hdfs.lock")) {
-      hdfs.lock();
-    }
   }
 }

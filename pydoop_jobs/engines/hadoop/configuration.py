@@ -4,6 +4,7 @@ import platform
 import sys
 from pathlib import Path
 
+from hdfs_tools.toolchain.tools import OLDEST_GLIBC
 from pydoop_jobs.engines.hadoop.fork_server import HASH_SEED, TASK_ENVIRONMENT
 from pydoop_jobs.engines.hadoop.jvm import HEAP_MB_A_TASK
 from pydoop_jobs.job import Step
@@ -17,17 +18,26 @@ PYTHON = "pydoop.jobs.python"  # The programs that a task tries, a line each.
 FILE_COMMITTER = "org.apache.hadoop.mapreduce.lib.output.FileOutputCommitterFactory"
 VERSION = "{}.{}".format(*sys.version_info)
 
-# Runs before any import, since Pydoop and Arrow were built for one Python and one processor.
+# Runs before any import, since Pydoop and Arrow were built for one Python and a newer C library.
 BOOTSTRAP = f"""\
 import os, sys
 sys.path[:1] = os.environ["PYDOOP_JOBS_PATH"].split(":")
-found = "Python %d.%d on %s" % (*sys.version_info[:2], os.uname().machine)
-needed = "Python {VERSION} on {platform.machine()}"
-if found != needed:
-    with open(os.environ["PYDOOP_JOBS_ATTEMPT"] + "/report", "w") as report:
-        report.write("the node %s has %s, and the job was built for %s: submit it with the nodes' "
-                     "version, or use --python-archive" % (os.uname().nodename, found, needed))
+folder = os.environ["PYDOOP_JOBS_ATTEMPT"]
+with open(folder + "/pid.partial", "w") as file:
+    file.write(str(os.getpid()))
+os.rename(folder + "/pid.partial", folder + "/pid")
+
+def refuse(cause):
+    with open(folder + "/report", "w") as report:
+        report.write("the node %s has %s" % (os.uname().nodename, cause))
     sys.exit(1)
+
+glibc = os.confstr("CS_GNU_LIBC_VERSION")
+if tuple(map(int, glibc.split()[1].split(".")[:2])) < {OLDEST_GLIBC}:
+    refuse(glibc + ", and tasks need glibc %d.%d or later" % {OLDEST_GLIBC})
+if sys.version_info[:2] != {sys.version_info[:2]}:
+    refuse("Python %d.%d, and the job was built for {VERSION}: submit it with the nodes' version, "
+           "or use --python-archive" % sys.version_info[:2])
 from pydoop_jobs.worker.pipes import main
 main()
 """
@@ -40,6 +50,7 @@ def for_job(prepared: Prepared) -> Conf:
         **{f"pydoop.jobs.env.{name}": value for name, value in environment.items()},
         "mapreduce.job.name": prepared.program.name,
         "pydoop.jobs.old.names": str(prepared.translation.takes_any_setting).lower(),
+        "pydoop.jobs.processor": platform.machine(),
         "pydoop.jobs.python.bootstrap": BOOTSTRAP,
         # With version 2, an attempt that dies as it commits leaves files in the result.
         "mapreduce.fileoutputcommitter.algorithm.version": 1,

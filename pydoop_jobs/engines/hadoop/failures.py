@@ -1,4 +1,4 @@
-"""What the user is message when a job fails: their traceback, and no Java."""
+"""What the user is told when a job fails: their traceback, and no Java."""
 
 import json
 import re
@@ -34,7 +34,14 @@ class TaskFailure(UserError):
     @property
     def is_certain(self) -> bool:
         """Whether Python itself gave a reason, which another attempt would only repeat."""
-        return bool(self.report or self.hung or "quota of" in (known_cause(self.java) or ""))
+        is_over_quota = "quota of" in (known_cause(self.java) or "")
+        return bool(self.report or self.hung or self.has_old_libraries or is_over_quota)
+
+    @property
+    def has_old_libraries(self) -> bool:
+        """Whether something compiled needs a newer C or C++ library than the node has."""
+        lacking = r"version `(GLIBC|GLIBCXX|CXXABI)_[\d.]+' not found"
+        return re.search(lacking, self.report + self.log) is not None
 
     @property
     def lacks_python(self) -> bool:

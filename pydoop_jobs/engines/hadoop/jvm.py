@@ -28,7 +28,8 @@ def job_jar(class_path: str) -> Path:
     """Our Java, compiled for a Hadoop with these jars."""
 
     def make(folder: Path) -> None:
-        jars.compile_jar(folder / "job.jar", [*SOURCES, *pydoop.protocol_sources()], class_path)
+        sources = [*SOURCES, *pydoop.protocol_sources()]
+        jars.compile_jar(folder / "job.jar", sources, class_path, release=jars.OLDEST_JAVA)
 
     name = f"java-{build_hash()}-{installation.build_hash_of(class_path)}"
     return Build(name, "Compiling our Java for this Hadoop", make).ensure() / "job.jar"
@@ -117,7 +118,11 @@ def pydoop_format_jars(class_path: str) -> list[str]:
     def make(folder: Path) -> None:
         sources = list((tree / "src").rglob("*.java"))
         jars.compile_jar(
-            folder / "formats.jar", sources, f"{class_path}:{tree}/lib/*", tree / "resources"
+            folder / "formats.jar",
+            sources,
+            f"{class_path}:{tree}/lib/*",
+            tree / "resources",
+            release=jars.OLDEST_JAVA,
         )
 
     name = f"formats-{build_hash()}-{installation.build_hash_of(class_path)}"

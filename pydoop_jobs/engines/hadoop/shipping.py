@@ -115,9 +115,9 @@ class Shipment:
         name = fingerprint(*(item for entry in code for item in entry))
         return self._stored("worker", f"{name}.tar", lambda: _tar(code))
 
-    def packages(self, folder: Path) -> str:
-        """What a job's own requirements installed."""
-        return self._stored("packages", f"{folder.name}.tar", lambda: _tar(_under(folder)))
+    def packages(self, folder: Path, link: str = "packages") -> str:
+        """A folder of the cache, such as what a job's own requirements installed."""
+        return self._stored(link, f"{folder.name}.tar", lambda: _tar(_under(folder)))
 
     def has_sent_python(self) -> bool:
         path = posixpath.join(self.hdfs.absolute(ARCHIVES), f"python-{CONDA_PYTHON.name}.tar")

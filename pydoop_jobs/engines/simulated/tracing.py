@@ -1,9 +1,9 @@
 """Runs a job in the simulator, and shows each of its stages."""
 
 import functools
+import itertools
 import json
-import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from hdfs_tools.console import say
@@ -15,6 +15,7 @@ from pydoop_jobs.programs.program import Program
 from pydoop_jobs.runner.preparing import Prepared
 
 MAX_INPUT = 32 << 20
+SHOWN_LINES = 200
 
 
 class ShownStage(NamedTuple):
@@ -48,26 +49,44 @@ class Trace:
             for output in run.plan.outputs
         ]
 
-    def print(self) -> None:
-        """Prints each stage's pairs, the result and the job's own counters."""
+    def pieces(self) -> Iterator[bytes]:
+        """Each stage's pairs, the result and the job's own counters, as lines."""
+        yield from _encoded(self._stage_lines())
+        yield b"== Output\n"
+        yield from (self.printer(key, value) for key, value in self.pairs)
+        if self.counters:
+            counted = sorted(self.counters.items())
+            yield b"== Counters\n"
+            yield from _encoded(f"{group}: {name}\t{amount}" for (group, name), amount in counted)
+
+    def _stage_lines(self) -> Iterator[str]:
         for number, stages in enumerate(self.steps, 1):
             prefix = f"Step {number}: " if len(self.steps) > 1 else ""
             for stage in stages:
                 if stage.kind not in ("input", "reduce"):
-                    print(f"== {prefix}{stage.title}")
+                    yield f"== {prefix}{stage.title}"
                     for key, value, _ in stage.rows:
-                        print(key if value is None else f"{key}\t{value}")
-        print("== Output", flush=True)
-        sys.stdout.buffer.writelines(self.printer(key, value) for key, value in self.pairs)
-        sys.stdout.buffer.flush()
-        if self.counters:
-            print("== Counters")
-            for (group, name), amount in sorted(self.counters.items()):
-                print(f"{group}: {name}\t{amount}")
+                        yield key if value is None else f"{key}\t{value}"
+
+    def __str__(self) -> str:
+        return b"".join(self.pieces()).decode(errors="backslashreplace").removesuffix("\n")
+
+    def __repr__(self) -> str:
+        """A notebook stores this too, so it is cut short."""
+        return b"".join(itertools.islice(self.pieces(), SHOWN_LINES)).decode(errors="replace")
+
+    def _repr_html_(self) -> str:
+        from pydoop_jobs.report import page
+
+        return page.stages(self.steps)
 
     def as_json(self) -> bytes:
         """A list of steps, each a list of stages."""
         return json.dumps([[stage._asdict() for stage in step] for step in self.steps]).encode()
+
+
+def _encoded(lines: Iterable[str]) -> Iterator[bytes]:
+    return (f"{line}\n".encode(errors="surrogateescape") for line in lines)
 
 
 def _stages(metadata: dict[str, list[Any]]) -> Iterator[ShownStage]:

@@ -39,7 +39,12 @@ SETTINGS = {
     "io": "stream.map.input",
     "fs": "fs.defaultFS",
 }
-NOT_SUPPORTED = ("inputreader", "mapdebug", "reducedebug", "background", "jt", "tokenCacheFile")
+NO_XML_READER = (
+    "-inputreader is not supported: its classes are in Apache's own Streaming jar, which Maven "
+    "does not serve. Have `hadoop jar` run that jar, or cut XML into records at their end tag with "
+    "-D 'textinputformat.record.delimiter=</page>'"
+)
+NOT_SUPPORTED = ("mapdebug", "reducedebug", "background", "jt", "tokenCacheFile")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -63,6 +68,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str]) -> None:
     """Runs the job that the words after `mapred streaming` describe."""
+    if "-inputreader" in arguments:
+        raise UserError(NO_XML_READER)
     for name in NOT_SUPPORTED:
         if f"-{name}" in arguments:
             raise UserError(f"-{name} is not supported")
@@ -83,6 +90,7 @@ def main(arguments: Sequence[str]) -> None:
         name="streaming",
         scripts=Scripts(given.mapper, given.reducer, combiner=given.combiner, style="apache"),
         env=path | assigned(given.cmdenv),
+        folder=os.getcwd() if compatibility.is_standalone(conf) else None,
         merges_results=False,
     )
     specification = JobSpecification(

@@ -18,7 +18,8 @@ from typing import IO, TYPE_CHECKING, NamedTuple
 
 from hdfs_tools.errors import UserError
 from hdfs_tools.text import with_line_feeds
-from pydoop_jobs.programs.bundle import Bundle, requirements
+from hdfs_tools.toolchain import tools
+from pydoop_jobs.programs.bundle import PYTHON_2, Bundle, requirements
 from pydoop_jobs.programs.program import Program
 from pydoop_jobs.worker.hints import hint_for
 
@@ -31,6 +32,8 @@ SHOWN_LINES = 5
 ROLES = ("mapper", "combiner", "reducer")
 Command = tuple[str, ...]
 CAT = ("cat",)
+INPUT_FILE = {"mapreduce_map_input_file", "map_input_file"}
+UPLOADED = re.compile(r"^.*?/\.pydoop-jobs/uploads/\w+")  # Before a local file's own path.
 
 
 class Commands(NamedTuple):
@@ -40,16 +43,25 @@ class Commands(NamedTuple):
     env: Mapping[str, str]
     requirements: Sequence[str]
     callers_python: bool  # Whether `python3` is the one on PATH, and not the job's.
+    python2: str | None  # This machine's, if a script asks for one.
+    folder: str | None  # The user's, whose files a script finds as under Apache's local runner.
 
     @classmethod
     def in_bundle(
-        cls, bundle: Bundle, by_role: Mapping[str, Command], env: Mapping[str, str] | None
+        cls,
+        bundle: Bundle,
+        by_role: Mapping[str, Command],
+        env: Mapping[str, str] | None,
+        folder: str | None,
     ) -> "Commands":
         """`env` is given by `mapred streaming`, whose scripts run as they would for Apache."""
         names = sorted({word for command in by_role.values() for word in command})
         files = [bundle.folder / name for name in names if name.endswith(".py")]
         wanted = [each for file in files if file.is_file() for each in requirements(file)]
-        return cls(by_role, env or {}, wanted, callers_python=env is not None and not wanted)
+        programs = [_with_interpreter(each, bundle.folder)[0] for each in by_role.values() if each]
+        needs_python2 = any(PYTHON_2.fullmatch(os.path.basename(each)) for each in programs)
+        python2 = tools.python2() if needs_python2 else None
+        return cls(by_role, env or {}, wanted, env is not None and not wanted, python2, folder)
 
     def of(self, role: str) -> Command:
         """Empty where the job has no such script."""
@@ -70,25 +82,52 @@ class ScriptProgram(Program):
         return super().code_files() | {self.origins[name] for name in words & self.origins.keys()}
 
 
-def _runnable(command: Command, callers_python: bool, path: str) -> list[str]:
-    """The command with its interpreter spelled out, so that it needs no run bit."""
+def _with_interpreter(command: Command, folder: Path) -> list[str]:
+    """The command with its script's interpreter spelled out, so that it needs no run bit."""
     words = list(command)
-    if os.path.isfile(words[0]):
-        words[0] = os.path.join(".", words[0])
-        with open(words[0], "rb") as script:
+    if (folder / words[0]).is_file():
+        with open(folder / words[0], "rb") as script:
             first = script.readline(256)
+        words[0] = os.path.join(".", words[0])
         if first.startswith(b"#!") and (interpreter := os.fsdecode(first[2:]).split()):
             if os.path.basename(interpreter[0]) == "env":
                 interpreter = [word for word in interpreter[1:] if word != "-S"]
             words = interpreter + words
         elif not first.startswith(b"\x7fELF"):
             words.insert(0, "python" if words[0].endswith(".py") else "sh")
+    return words
+
+
+def _runnable(command: Command, commands: Commands, path: str) -> list[str]:
+    """The command as this machine can run it."""
+    words = _with_interpreter(command, Path())
     if os.path.isabs(words[0]) and not os.path.exists(words[0]):  # Where its author has it.
         words[0] = os.path.basename(words[0])
     if words[0] in ("python", "python3"):
-        found = (shutil.which(name, path=path) for name in (words[0], "python3") if callers_python)
+        names = (words[0], "python3") if commands.callers_python else ()
+        found = (shutil.which(name, path=path) for name in names)
         words[0] = next(filter(None, found), sys.executable)
+    elif PYTHON_2.fullmatch(words[0]) and commands.python2 and os.path.exists(commands.python2):
+        words[0] = commands.python2
     return words
+
+
+def _among_users_files(folder: Path, words: list[str], origins: Mapping[str, str]) -> Path:
+    """The folder to run a script in so that it finds the user's files. It changes `words` to suit.
+
+    That is the user's own, so that what the script writes stays, unless a file that was sent along
+    is not there.
+    """
+    for name in set(os.listdir(folder)) - set(
+        os.listdir()
+    ):  # For a script that looks beside itself.
+        os.symlink(folder / name, name)
+    if any(os.path.realpath(folder / name) != origin for name, origin in origins.items()):
+        return Path()
+    for place, word in enumerate(words):
+        if os.path.normpath(word) in origins:  # The task's copy has lost its CRs.
+            words[place] = os.path.abspath(word)
+    return folder
 
 
 class Script:
@@ -123,15 +162,26 @@ class Script:
         }
         # Its output is read only at the end, and a write for each line would triple its time.
         env = {**os.environ, "PYTHONUNBUFFERED": "", **env, **commands.env}
-        words = _runnable(self.command, commands.callers_python, env.get("PATH", os.defpath))
+        words = _runnable(self.command, commands, env.get("PATH", os.defpath))
         if not shutil.which(words[0], path=env.get("PATH")):
             raise UserError(f"cannot run {self._name}: there is no program {words[0]}")
         if words[0] == sys.executable:  # What was shipped for it would break another Python.
             path = (env.get(name) for name in ("PYDOOP_JOBS_PATH", "PYTHONPATH"))
             packages = (entry for entry in sys.path if "/packages-" in entry)
             env["PYTHONPATH"] = ":".join(filter(None, [*path, *packages]))
+        folder = Path()
+        if commands.folder and os.path.isdir(commands.folder):
+            folder = _among_users_files(Path(commands.folder), words, self.program.origins)
+            for name in env.keys() & INPUT_FILE:
+                env[name] = UPLOADED.sub("file:", env[name])
         return subprocess.Popen(
-            [*words, *arguments], 1 << 16, stdin=stdin, stdout=stdout, stderr=self.errors, env=env
+            [*words, *arguments],
+            bufsize=1 << 16,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=self.errors,
+            env=env,
+            cwd=folder,
         )
 
     @property

@@ -10,6 +10,8 @@ import java.io.InputStreamReader;
 import java.io.OutputStream;
 import java.io.Reader;
 import java.nio.file.Files;
+import java.nio.file.Paths;
+import java.util.List;
 import java.util.Properties;
 import java.util.Random;
 import java.util.concurrent.ExecutionException;
@@ -60,7 +62,12 @@ public final class Driver {
   }
 
   static void halt() {
-    ProcessHandle.current().descendants().forEach(ProcessHandle::destroyForcibly);
+    try {
+      List<String> family = Processes.family(Processes.ownId());
+      Processes.signal("KILL", family.subList(1, family.size()));
+    } catch (IOException failure) {
+      failure.printStackTrace();
+    }
     Runtime.getRuntime().halt(0);
   }
 
@@ -117,14 +124,14 @@ public final class Driver {
    */
   private static void write(String source, Path target) throws Exception {
     FileSystem files = target.getFileSystem(DEFAULTS.get());
-    boolean isSmall = Files.size(java.nio.file.Path.of(source)) <= SMALL_BLOCK;
+    boolean isSmall = Files.size(Paths.get(source)) <= SMALL_BLOCK;
     long block = isSmall ? SMALL_BLOCK : files.getDefaultBlockSize(target);
     Path draft =
         new Path(
             target.getParent(), String.format(".%012x.partial", new Random().nextLong() >>> 16));
     try (OutputStream out =
         files.create(draft, false, 1 << 16, files.getDefaultReplication(draft), block)) {
-      Files.copy(java.nio.file.Path.of(source), out);
+      Files.copy(Paths.get(source), out);
     }
     if (!files.rename(draft, target)) {
       throw new IOException("cannot create " + target);

@@ -1,8 +1,7 @@
 package pydoopjobs;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import java.io.PrintStream;
+import java.io.UnsupportedEncodingException;
 import java.net.URLEncoder;
 
 /** Lines for driver.py: a marker, a kind, and URL-encoded fields. */
@@ -19,9 +18,17 @@ final class Events {
   static String line(String kind, Object... fields) {
     StringBuilder line = new StringBuilder(MARKER).append(kind);
     for (Object field : fields) {
-      line.append('|').append(URLEncoder.encode(String.valueOf(field), UTF_8));
+      line.append('|').append(encoded(String.valueOf(field)));
     }
     return line.toString();
+  }
+
+  private static String encoded(String field) {
+    try {
+      return URLEncoder.encode(field, "UTF-8");
+    } catch (UnsupportedEncodingException impossible) {
+      throw new AssertionError(impossible);
+    }
   }
 
   static void send(String kind, Object... fields) {

@@ -2,6 +2,8 @@ package pydoopjobs;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -11,7 +13,6 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Optional;
 import java.util.concurrent.TimeUnit;
-import java.util.stream.Stream;
 
 /**
  * A task that worker/fork_server.py forked. The server leaves its id and its status in its folder.
@@ -29,28 +30,25 @@ final class ForkedProcess extends Process {
     }
   }
 
-  private Optional<Integer> left(String name) {
+  /** Empty until the file has appeared. */
+  static Optional<Integer> numberIn(Path file) {
     try {
-      return Files.exists(folder.resolve(name))
-          ? Optional.of(Integer.valueOf(Files.readString(folder.resolve(name))))
+      return Files.exists(file)
+          ? Optional.of(Integer.valueOf(new String(Files.readAllBytes(file), UTF_8)))
           : Optional.empty();
     } catch (IOException removed) {
       return Optional.empty();
     }
   }
 
-  Stream<ProcessHandle> itself() {
-    return left("pid").filter(pid -> isAlive()).flatMap(ProcessHandle::of).stream();
-  }
-
   @Override
   public boolean isAlive() {
-    return Files.exists(folder) && left("status").isEmpty();
+    return Files.exists(folder) && !Files.exists(folder.resolve("status"));
   }
 
   @Override
   public int exitValue() {
-    return left("status").orElse(0);
+    return numberIn(folder.resolve("status")).orElse(0);
   }
 
   @Override
@@ -70,29 +68,22 @@ final class ForkedProcess extends Process {
     return exitValue();
   }
 
+  /** PythonProcess signals it by its id, and the server ends whatever is left with its client. */
   @Override
-  public void destroy() {
-    itself().forEach(ProcessHandle::destroy);
-  }
-
-  @Override
-  public Process destroyForcibly() {
-    itself().forEach(ProcessHandle::destroyForcibly);
-    return this;
-  }
+  public void destroy() {}
 
   @Override
   public OutputStream getOutputStream() {
-    return OutputStream.nullOutputStream();
+    return new ByteArrayOutputStream();
   }
 
   @Override
   public InputStream getInputStream() {
-    return InputStream.nullInputStream();
+    return new ByteArrayInputStream(new byte[0]);
   }
 
   @Override
   public InputStream getErrorStream() {
-    return InputStream.nullInputStream();
+    return new ByteArrayInputStream(new byte[0]);
   }
 }

@@ -161,11 +161,11 @@ public final class PipesTask implements AutoCloseable {
   }
 
   /** Closing the sockets is what frees the task's thread, wherever it waits. */
-  private void watch(ServerSocket server) {
+  private void watch(ServerSocket listening) {
     long timeout = conf.getLong("mapreduce.task.timeout", 0);
     long lastActive = System.currentTimeMillis();
     long activity = -1;
-    try (server;
+    try (ServerSocket server = listening;
         Stall stall = new Stall(attempt)) {
       while (!python.process.waitFor(500, TimeUnit.MILLISECONDS) && !uplink.finished.isDone()) {
         String progress = python.tail("progress", 4096);
@@ -174,7 +174,7 @@ public final class PipesTask implements AutoCloseable {
           attempt.status.accept(status);
         }
         long latest =
-            python.cpuMillis() + python.printedBytes() + progress.hashCode() + uplink.messages;
+            python.cpuTicks() + python.printedBytes() + progress.hashCode() + uplink.messages;
         if (latest != activity) {
           activity = latest;
           lastActive = System.currentTimeMillis();

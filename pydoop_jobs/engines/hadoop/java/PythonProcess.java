@@ -8,12 +8,12 @@ import java.io.OutputStream;
 import java.io.RandomAccessFile;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.time.Duration;
+import java.nio.file.Paths;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.TimeUnit;
-import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileUtil;
@@ -30,7 +30,7 @@ final class PythonProcess implements AutoCloseable {
     this.conf = conf;
     folder =
         Files.createTempDirectory(
-            Path.of(conf.getRaw("pydoop.jobs.scratch")).toAbsolutePath(), "attempt-");
+            Paths.get(conf.getRaw("pydoop.jobs.scratch")).toAbsolutePath(), "attempt-");
   }
 
   void start(int port, byte[] secret) throws IOException {
@@ -43,13 +43,14 @@ final class PythonProcess implements AutoCloseable {
   }
 
   private Process execute() throws IOException {
+    requireClientsProcessor();
     ProcessBuilder builder =
         new ProcessBuilder()
             .redirectErrorStream(true)
             .redirectOutput(folder.resolve("log").toFile());
     List<String> path = new ArrayList<>();
     for (String entry : conf.getRaw("pydoop.jobs.python.path").split("\n")) {
-      path.add(Path.of(entry).toAbsolutePath().toString());
+      path.add(Paths.get(entry).toAbsolutePath().toString());
     }
     Map<String, String> env = builder.environment();
     conf.getPropsWithPrefix("pydoop.jobs.env.").forEach(env::putIfAbsent);
@@ -70,22 +71,38 @@ final class PythonProcess implements AutoCloseable {
         cause = failure.getMessage();
       }
     }
-    Files.writeString(
-        folder.resolve("report"), "cannot start " + String.join(" or ", pythons) + ": " + cause);
-    throw new IOException("Python did not start");
+    throw refusal("cannot start " + String.join(" or ", pythons) + ": " + cause);
   }
 
-  private Stream<ProcessHandle> itself() {
-    return process instanceof ForkedProcess
-        ? ((ForkedProcess) process).itself()
-        : Stream.of(process.toHandle());
+  /** Pydoop, Arrow and our C++ were all built for the client's. */
+  private void requireClientsProcessor() throws IOException {
+    String own = System.getProperty("os.arch").replace("amd64", "x86_64");
+    String clients = conf.get("pydoop.jobs.processor");
+    if (!own.equals(clients)) {
+      throw refusal(
+          String.format(
+              "the nodes' processors are %s, and the job was built on %s: submit it from a machine"
+                  + " with the nodes' kind, such as the cluster's login node",
+              own, clients));
+    }
   }
 
-  /** Of the process and those that it started. Any change means that they are at work. */
-  long cpuMillis() {
-    return Stream.concat(itself(), itself().flatMap(ProcessHandle::descendants))
-        .mapToLong(each -> each.info().totalCpuDuration().orElse(Duration.ZERO).toMillis())
-        .sum();
+  private IOException refusal(String report) throws IOException {
+    Files.write(folder.resolve("report"), report.getBytes(UTF_8));
+    return new IOException("Python did not start");
+  }
+
+  /** The process and those that it started. It leaves its id in its folder as it starts. */
+  private List<String> family() {
+    Optional<Integer> id = ForkedProcess.numberIn(folder.resolve("pid"));
+    return id.isPresent() && process.isAlive()
+        ? Processes.family(id.get().toString())
+        : new ArrayList<>();
+  }
+
+  /** Any change means that the process, or one that it started, is at work. */
+  long cpuTicks() {
+    return family().stream().mapToLong(Processes::cpuTicks).sum();
   }
 
   /** How much the scripts that it runs have printed. */
@@ -99,13 +116,11 @@ final class PythonProcess implements AutoCloseable {
     if (process == null || !process.isAlive()) {
       return;
     }
-    List<ProcessHandle> helpers =
-        itself().flatMap(ProcessHandle::descendants).collect(Collectors.toList());
-    helpers.forEach(ProcessHandle::destroy);
-    process.destroy();
+    List<String> family = family();
+    Processes.signal("TERM", family);
     waitBriefly();
+    Processes.signal("KILL", family);
     process.destroyForcibly();
-    helpers.forEach(ProcessHandle::destroyForcibly);
   }
 
   boolean waitBriefly() {

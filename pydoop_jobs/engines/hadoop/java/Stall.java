@@ -3,12 +3,13 @@ package pydoopjobs;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.IOException;
-import java.io.InputStream;
 import java.io.OutputStream;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FSDataInputStream;
 import org.apache.hadoop.fs.FileStatus;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.io.IOUtils;
 
 /**
  * Tells the client where a task is that stays at one record. YARN shows a client no task's status,
@@ -58,8 +59,9 @@ final class Stall implements AutoCloseable {
     try {
       FileSystem files = folder(conf).getFileSystem(conf);
       for (FileStatus file : files.listStatus(folder(conf))) {
-        try (InputStream in = files.open(file.getPath())) {
-          Events.send("at", file.getPath().getName(), new String(in.readAllBytes(), UTF_8));
+        try (FSDataInputStream in = files.open(file.getPath())) {
+          Events.send(
+              "at", file.getPath().getName(), new String(IOUtils.readFullyToByteArray(in), UTF_8));
         }
       }
     } catch (IOException none) {

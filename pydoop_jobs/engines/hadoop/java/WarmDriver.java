@@ -13,6 +13,7 @@ import java.net.Socket;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.Paths;
 import org.apache.hadoop.metrics2.lib.DefaultMetricsSystem;
 
 /**
@@ -25,21 +26,23 @@ public final class WarmDriver {
   private WarmDriver() {}
 
   public static void main(String[] args) {
-    Path run = Path.of(args[0]);
+    Path run = Paths.get(args[0]);
     try (ServerSocket server = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
       alive = FileChannel.open(run.resolve("engine.lock"), CREATE, WRITE);
       alive.lock();
       // Only that library keeps other accounts out, and the loader merely warns if it is missing.
-      if (!Files.readString(Path.of("/proc/self/maps")).contains("owner_only.so")) {
+      if (!new String(Files.readAllBytes(Paths.get("/proc/self/maps")), UTF_8)
+          .contains("owner_only.so")) {
         return;
       }
       new Thread(() -> endWith(run.resolve("hdfs.lock"))).start();
-      Files.writeString(run.resolve("engine.partial"), server.getLocalPort() + " " + args[1]);
+      Files.write(
+          run.resolve("engine.partial"), (server.getLocalPort() + " " + args[1]).getBytes(UTF_8));
       Files.move(run.resolve("engine.partial"), run.resolve("engine.ready"), ATOMIC_MOVE);
       while (true) {
         try (Socket client = server.accept()) {
           client.setTcpNoDelay(true);
-          Events.client = new PrintStream(client.getOutputStream(), true, UTF_8);
+          Events.client = new PrintStream(client.getOutputStream(), true, "UTF-8");
           Events.send("ready");
           if (!Driver.serve(client.getInputStream())) {
             Driver.halt();

@@ -1,0 +1,30 @@
+"""The ports that handouts name. The sandbox takes them when they are free, and others when not."""
+
+import errno
+import re
+import socket
+
+HDFS, NAME_NODE_PAGES, RESOURCE_MANAGER_PAGES, HISTORY_PAGES = 9000, 9870, 8088, 19888
+# The last is that of Michael Noll's tutorials, which many courses follow.
+USUAL_HDFS = re.compile(
+    r"hdfs://(?:localhost|127\.0\.0\.1|0\.0\.0\.0)(?::(?:9000|8020|54310))?(?![\w.:-])",
+    re.IGNORECASE,
+)
+
+
+def _is_taken(family: socket.AddressFamily, host: str, port: int) -> bool:
+    try:
+        socket.create_server((host, port), family=family).close()
+    except OSError as failure:
+        return failure.errno == errno.EADDRINUSE
+    return False
+
+
+def usual_or_free(usual: int) -> str:
+    """An address to listen on. A client may look for `localhost` under IPv6 first."""
+    if not _is_taken(socket.AF_INET, "127.0.0.1", usual) and not _is_taken(
+        socket.AF_INET6, "::1", usual
+    ):
+        return f"localhost:{usual}"
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return f"localhost:{server.getsockname()[1]}"

@@ -1,0 +1,126 @@
+package pydoopjobs.sandbox;
+
+import static io.netty.handler.codec.http.HttpResponseStatus.FORBIDDEN;
+import static io.netty.handler.codec.http.HttpVersion.HTTP_1_1;
+
+import io.netty.channel.ChannelFutureListener;
+import io.netty.channel.ChannelHandler;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.ChannelInboundHandlerAdapter;
+import io.netty.handler.codec.http.DefaultFullHttpResponse;
+import io.netty.handler.codec.http.HttpRequest;
+import io.netty.util.AttributeKey;
+import io.netty.util.ReferenceCountUtil;
+import java.io.IOException;
+import java.util.Map;
+import java.util.function.UnaryOperator;
+import java.util.regex.Pattern;
+import javax.servlet.Filter;
+import javax.servlet.FilterChain;
+import javax.servlet.FilterConfig;
+import javax.servlet.ServletException;
+import javax.servlet.ServletRequest;
+import javax.servlet.ServletResponse;
+import javax.servlet.http.HttpServletRequest;
+import javax.servlet.http.HttpServletResponse;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.http.FilterContainer;
+import org.apache.hadoop.http.FilterInitializer;
+import org.apache.hadoop.http.lib.StaticUserWebFilter;
+
+/**
+ * Keeps other sites that are open in the user's browser from Hadoop's web servers. Those run code
+ * and have no password, and to owner_only.c the browser is the owner.
+ */
+public final class OwnPagesOnly extends FilterInitializer {
+  private static final String LOOPBACK = "(?i:localhost|127\\.0\\.0\\.1|0\\.0\\.0\\.0)";
+  private static final Pattern OWN_HOST = Pattern.compile(LOOPBACK + "(:\\d+)?");
+
+  static volatile long lastServed;
+
+  /** Has the web servers that are started with these settings check each request. */
+  static Configuration guarded(Configuration conf) {
+    conf.setStrings(
+        "hadoop.http.filter.initializers",
+        OwnPagesOnly.class.getName(),
+        StaticUserWebFilter.class.getName());
+    conf.set("dfs.datanode.httpserver.filter.handlers", ForDataNode.class.getName());
+    return conf;
+  }
+
+  @Override
+  public void initFilter(FilterContainer server, Configuration conf) {
+    server.addGlobalFilter("own pages only", ForJetty.class.getName(), Map.of());
+  }
+
+  /** The pages on `friendlyPort` may call this server too. Null means no other's. */
+  private static boolean isOwn(UnaryOperator<String> header, String friendlyPort) {
+    String host = header.apply("Host");
+    if (host != null && !OWN_HOST.matcher(host).matches()) {
+      return false; // Another site's name, which it has pointed at this machine.
+    }
+    String origin = header.apply("Origin");
+    if (origin != null) {
+      return origin.equals("http://" + host)
+          || (friendlyPort != null && origin.matches("http://" + LOOPBACK + ":" + friendlyPort));
+    }
+    // A picture or a script on another site's page comes with no Origin. A link is let through.
+    String site = header.apply("Sec-Fetch-Site");
+    return site == null
+        || site.equals("same-origin")
+        || site.equals("none")
+        || "document".equals(header.apply("Sec-Fetch-Dest"));
+  }
+
+  public static final class ForJetty implements Filter {
+    @Override
+    public void init(FilterConfig config) {}
+
+    @Override
+    public void doFilter(ServletRequest request, ServletResponse response, FilterChain chain)
+        throws IOException, ServletException {
+      if (isOwn(((HttpServletRequest) request)::getHeader, null)) {
+        lastServed = System.currentTimeMillis();
+        chain.doFilter(request, response);
+      } else {
+        ((HttpServletResponse) response).setStatus(HttpServletResponse.SC_FORBIDDEN);
+        response.getWriter().println("The sandbox serves only its own pages, at localhost.");
+      }
+    }
+
+    @Override
+    public void destroy() {}
+  }
+
+  /** The DataNode serves files through Netty, also to the NameNode's file browser. */
+  @ChannelHandler.Sharable
+  public static final class ForDataNode extends ChannelInboundHandlerAdapter {
+    private static final AttributeKey<Boolean> REFUSED = AttributeKey.valueOf("refused");
+    private final String nameNodesPort;
+
+    /** Hadoop gives the constructor what this returns. */
+    public static String initializeState(Configuration conf) {
+      return conf.get("dfs.namenode.http-address").replaceAll(".*:", "");
+    }
+
+    public ForDataNode(String nameNodesPort) {
+      this.nameNodesPort = nameNodesPort;
+    }
+
+    @Override
+    public void channelRead(ChannelHandlerContext context, Object message) {
+      if (message instanceof HttpRequest
+          && !isOwn(((HttpRequest) message).headers()::get, nameNodesPort)) {
+        context.channel().attr(REFUSED).set(true);
+        context
+            .writeAndFlush(new DefaultFullHttpResponse(HTTP_1_1, FORBIDDEN))
+            .addListener(ChannelFutureListener.CLOSE);
+      }
+      if (context.channel().hasAttr(REFUSED)) {
+        ReferenceCountUtil.release(message);
+      } else {
+        context.fireChannelRead(message);
+      }
+    }
+  }
+}

@@ -1,0 +1,140 @@
+"""The sandbox's folder as a `HADOOP_HOME`, and the variables that lead a shell to it."""
+
+import os
+import shlex
+import shutil
+import sys
+import sysconfig
+import time
+import zipfile
+from pathlib import Path
+
+from hdfs_tools import engines
+from hdfs_tools.cluster import installation
+from hdfs_tools.places import cache_dir, whole_file
+from hdfs_tools.sandbox import daemons, locks, own_settings, settings, switches
+from hdfs_tools.sandbox.daemons import Sandbox
+from hdfs_tools.toolchain import hadoop, pydoop, tools
+from hdfs_tools.toolchain.builds import fingerprint
+
+TOOLS = ("hadoop", "hdfs", "mapred", "yarn")
+STREAMING_JAR = f"share/hadoop/tools/lib/hadoop-streaming-{hadoop.VERSION}.jar"
+EXAMPLES_JAR = f"share/hadoop/mapreduce/hadoop-mapreduce-examples-{hadoop.VERSION}.jar"
+ALL_JARS = "share/hadoop/classpath.jar"  # It names the others, since libhdfs expands no `*`.
+STANDALONE_VARIABLE = "PYDOOP_JOBS_STANDALONE"  # The time at which that was asked for.
+PROJECTS = ("common", "hdfs", "mapreduce", "yarn")
+
+
+def is_standalone() -> bool:
+    """Whether the paths of Hadoop's commands are this machine's."""
+    since = os.environ.get(STANDALONE_VARIABLE)
+    if not since or engines.cluster_conf():
+        return False
+    return not own_settings.names_hdfs_since(Sandbox().home, float(since))
+
+
+def install_commands(sandbox: Sandbox) -> Path:
+    """Writes the scripts that stand for Hadoop's, and gives their folder."""
+    sandbox.create()
+    (folder := sandbox.home / "bin").mkdir(exist_ok=True)
+    places = [f"PYDOOP_JOBS_HOME={sandbox.home}", f"PYDOOP_JOBS_CACHE={cache_dir().absolute()}"]
+    scripts = Path(sysconfig.get_path("scripts"))
+    commands = {name: [str(scripts / name)] for name in ("insert_gn", "pydoop-jobs")}
+    commands |= {name: [*commands["pydoop-jobs"], "pydoop"] for name in ("pydoop", "pydoop3")}
+    commands["pydoop-python"] = [*places, sys.executable]
+    for name in [*TOOLS, *switches.SCRIPTS, "jps", "python2", "python2.7"]:
+        commands[name] = [*places, sys.executable, "-P", "-m", "hdfs_tools.sandbox.shell", name]
+    for name, command in commands.items():
+        with whole_file(folder / name) as script:
+            script.write(os.fsencode(f'#!/bin/sh\nexec env {shlex.join(command)} "$@"\n'))
+            os.fchmod(script.fileno(), 0o700)
+    return folder
+
+
+def hadoop_command(conf: Path) -> str:
+    """The `hadoop` that goes with a configuration."""
+    sandbox = Sandbox()
+    if conf != sandbox.conf:
+        return installation.command()
+    return str(install_commands(sandbox) / "hadoop")
+
+
+def _link(link: Path, target: Path | str) -> None:
+    link.parent.mkdir(parents=True, exist_ok=True)
+    link.unlink(missing_ok=True)
+    link.symlink_to(target)
+
+
+def _write_jar(file: Path, manifest_entry: str) -> None:
+    with whole_file(file) as stream, zipfile.ZipFile(stream, "w") as jar:
+        jar.writestr("META-INF/MANIFEST.MF", f"Manifest-Version: 1.0\n{manifest_entry}\n")
+
+
+def _link_libraries(home: Path) -> None:
+    """The jars lie where `javac -cp` looks for them in a handout. Any that the user added stay."""
+    share, jars = home / "share/hadoop", hadoop.build().ensure() / "lib"
+    links = {
+        home / "sbin": Path("bin"),
+        home / EXAMPLES_JAR: daemons.launcher().ensure() / daemons.JAR,
+        home / "lib/native/libhdfs.so": pydoop.libhdfs().ensure() / "libhdfs.so",
+    }
+    stamp, wanted = home / "run/linked", fingerprint(str(jars), repr(links))
+    if stamp.exists() and stamp.read_text() == wanted:
+        return
+    for old in share.rglob("*.jar"):
+        if old.is_symlink() and old.readlink().parent.parent.name.startswith("hadoop-"):
+            old.unlink()
+    for jar in jars.iterdir():
+        own = (project for project in PROJECTS if jar.name.startswith(f"hadoop-{project}-"))
+        links[share / next(own, "common/lib") / jar.name] = jar
+    for link, target in links.items():
+        _link(link, target)
+    for project in (*PROJECTS, "tools"):
+        (share / project / "lib").mkdir(parents=True, exist_ok=True)
+    _write_jar(home / STREAMING_JAR, "Comment: `hadoop jar` runs our own Streaming instead.")
+    inner = (link.relative_to(share) for link in sorted(links) if links[link].parent == jars)
+    _write_jar(home / ALL_JARS, "Class-Path: " + "\n  ".join(map(str, inner)))
+    stamp.write_text(wanted)
+
+
+def _start_own_settings(home: Path) -> None:
+    if (folder := home / own_settings.FOLDER).is_symlink():  # As 0.2.0 left it.
+        folder.unlink()
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, properties in own_settings.AT_FIRST.items():
+        if not (folder / name).exists():
+            settings.write_xml(folder / name, properties)
+    if not (script := folder / "hadoop-env.sh").exists():
+        script.write_text("# The sandbox finds its own Java, and does not read this file.\n")
+
+
+def _path_after(*folders: str) -> str:
+    return ":".join([*folders, os.environ.get("PATH", os.defpath)])
+
+
+def variables(engine: str, *, standalone: bool) -> dict[str, str]:
+    """Lays the folder out, and gives what `env` sets."""
+    sandbox = Sandbox()
+    home, commands = sandbox.home, str(install_commands(sandbox))
+    if engine == "cluster":
+        return {"PATH": _path_after(commands), "PYDOOP_JOBS_HOME": str(home)}
+    with locks.holding(sandbox.run / "layout.lock"):
+        _link_libraries(home)
+        _start_own_settings(home)
+    conf = settings.write_for_standalone(home) if standalone else sandbox.conf
+    usual_javac = Path(shutil.which("javac") or "").resolve()
+    java = [] if usual_javac.is_relative_to(tools.jdk().resolve()) else [f"{tools.jdk()}/bin"]
+    # For libhdfs, and for a plain `javac`. The user's own classes come first.
+    own = [
+        each for each in (os.environ.get("CLASSPATH") or ".").split(":") if str(home) not in each
+    ]
+    return {
+        "PATH": _path_after(commands, *java),
+        "PYDOOP_JOBS_HOME": str(home),
+        **{f"HADOOP{part}_HOME": str(home) for part in ("", "_COMMON", "_MAPRED")},
+        "HADOOP_CONF_DIR": str(conf),
+        "JAVA_HOME": str(tools.jdk()),
+        "CLASSPATH": ":".join([*own, str(conf), str(home / ALL_JARS)]),
+        engines.ENGINE_VARIABLE: engine,
+        STANDALONE_VARIABLE: str(time.time()) if standalone else "",
+    }

@@ -1,0 +1,80 @@
+"""For Jupyter and Colab: Hadoop's commands in every cell, and a job's stages in one."""
+
+import argparse
+import os
+import shlex
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from hdfs_tools import engines
+from hdfs_tools.console import called_from_python
+from hdfs_tools.errors import for_python_callers
+from pydoop_jobs.engines import first_use
+from pydoop_jobs.engines.environment import variables
+from pydoop_jobs.job import Job
+from pydoop_jobs.runner.execution import execute
+from pydoop_jobs.runner.specification import JobSpecification, file_specs
+from pydoop_jobs.styles.choosing import AnyJob, program_of
+
+if TYPE_CHECKING:
+    from pydoop_jobs.engines.simulated.tracing import Trace
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """`%load_ext pydoop_jobs` does what `env` does for a terminal, and adds `%hadoop_env`."""
+    shell.register_magic_function(hadoop_env)
+    hadoop_env(f"--engine {engines.choose(None)}")
+
+
+@for_python_callers
+def hadoop_env(line: str) -> None:
+    """Takes `--standalone` or `--engine NAME`, as `env` does, for every later cell."""
+    parser = argparse.ArgumentParser("%hadoop_env")
+    parser.add_argument("--engine", default="local")
+    parser.add_argument("--standalone", action="store_true")
+    given = parser.parse_args(shlex.split(line, comments=True))
+    os.environ.update(variables(given.engine, standalone=given.standalone))
+
+
+@for_python_callers
+def trace(
+    job: AnyJob,
+    input: Any,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    files: Any = (),
+    reducers: int | None = None,
+    skip_bad: bool = False,
+    encoding: str | None = None,
+) -> "Trace":
+    """Runs a job with no JVM, and gives its stages, which a notebook shows and `print` prints.
+
+    The arguments are those of `run`, except that a list of strings is the input's lines.
+    """
+    first_use.build_missing(with_sandbox=False)
+    from pydoop_jobs.engines.simulated import tracing  # These import Pydoop.
+    from pydoop_jobs.testing import as_input
+
+    def paths_or_lines(job: Job, given: Any) -> Any:
+        if isinstance(given, Mapping):
+            return {name: one_input(job, each, name) for name, each in given.items()}
+        return one_input(job, given, None)
+
+    def one_input(job: Job, given: Any, name: str | None) -> Any:
+        is_path = isinstance(given, str) and "\n" not in given
+        return given if is_path else as_input(job, given, name)
+
+    specification = JobSpecification(
+        program_of(job),
+        input,
+        interpret_input=paths_or_lines,
+        settings=settings or {},
+        from_python=True,
+        files=file_specs(files),
+        reducers=reducers,
+        skip_bad=skip_bad,
+        encoding=encoding,
+    )
+    engine = tracing.tracing_engine(specification.program)
+    with called_from_python(), execute(specification, engine, tracing.refuse_large_input) as run:
+        return tracing.Trace(run)
