@@ -145,7 +145,7 @@ def main(command: str, *arguments: str) -> None:
         os.execv(python := tools.python2(), [python, *arguments])
     elif command == "jps":
         print(*(f"{line}\n" for line in switches.listed(sandbox)), sep="", end="", flush=True)
-        os.execv(jps := tools.jdk() / "bin/jps", [jps, *arguments])
+        os.execv(jps := f"{tools.jdk()}/bin/jps", [jps, *arguments])
     elif command in CLASSES:
         _run_tool(sandbox, command, list(arguments))
     elif engines.cluster_conf():

@@ -37,8 +37,11 @@ def test_the_pages_in_a_browser(owner):
         page.get_by_text("diary.txt").click()
         page.get_by_text("Head the file").click()
         expect(page.locator("#file-info-preview-body")).to_have_value("private words\n")
-        for name in ("ResourceManager", "JobHistoryServer"):
-            page.goto(owner.pages[name])
+        for address in (
+            f"{owner.pages['ResourceManager']}/cluster/apps",
+            owner.pages["JobHistoryServer"],
+        ):
+            page.goto(address)
             expect(page.locator("body")).to_contain_text("word count")
         page.get_by_role("link", name="job_").click()
         expect(page.locator("body")).to_contain_text("SUCCEEDED")

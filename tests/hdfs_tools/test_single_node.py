@@ -157,8 +157,8 @@ spark = SparkSession.builder.master("{}").config("spark.executor.instances", 1).
 print(*spark.sparkContext.textFile(path).collect(), sep="\\n")
 """
 CLIENTS = {
-    "pyarrow": "from pyarrow.fs import HadoopFileSystem as Files\n"
-    "print(Files('default').open_input_stream(path).read().decode(), end='')",
+    "pyarrow": "from pyarrow.fs import HadoopFileSystem\nfiles = HadoopFileSystem('default')\n"
+    "print(files.open_input_stream(path).read().decode(), end='')",
     "pandas": "import pandas; print(pandas.read_csv(f'hdfs://{path}').to_csv(index=False), end='')",
     "fsspec": "import fsspec; print(fsspec.filesystem('hdfs').cat(path).decode(), end='')",
     "hdfs": "import hdfs\nwith hdfs.InsecureClient(pages).read(path) as file:\n"
