@@ -149,6 +149,27 @@ class Inputs:
         self._stored(f"films-x{times}/ratings", map(rows, range(2 * times)))
         return f"films-x{times}"
 
+    def orders_table(self, times: int = 1) -> str:
+        """Two Parquet files, with four million orders in all from a thousand shops."""
+        import numpy as np
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        def file(seed: int) -> Iterator[bytes]:
+            chance, rows = np.random.default_rng(seed), 2_000_000
+            products = pa.array([f"product {number}" for number in range(50_000)])
+            columns = {
+                "id": np.arange(seed * rows, (seed + 1) * rows),
+                "product": products.take(chance.integers(len(products), size=rows)),
+                "units": chance.integers(-1, 9, rows),
+                "price": chance.integers(1, 10_000, rows) / 100,
+                "shop": chance.integers(1000, size=rows),
+            }
+            pq.write_table(pa.table(columns), sink := pa.BufferOutputStream(), 1 << 17)
+            yield sink.getvalue().to_pybytes()
+
+        return self._stored(f"orders-x{times}", map(file, range(2 * times)))
+
     def links(self) -> str:
         """100,000 edges. A ring among them gives every page a link in and a link out."""
         uniform = random.Random(1).random

@@ -130,6 +130,16 @@ class Suites:
         }
         yield "20 rounds of PageRank", self.race(contenders)
 
+    def tables(self) -> Races:
+        def partitioned(by: str, times: int = 1) -> Command:
+            return ours("sales_table.py", self.inputs.orders_table(times), "--partition-by", by)
+
+        spark = self.peers.spark("sales_table", self.inputs.orders_table())
+        contenders = {OURS: partitioned("region"), "PySpark": spark}
+        yield "Parquet to 20 partitions", self.race(contenders, answer=timing.digest_of_table)
+        larger = {OURS: partitioned("region", 10), "a tenth, to 1,000": partitioned("shop")}
+        yield "The same on ten times the rows", self.race(larger, unchecked=larger)
+
     def first_use(self) -> Races:
         contenders = {
             OURS: fresh_clone(self.folder, "HEAD"),

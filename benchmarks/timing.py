@@ -20,6 +20,7 @@ from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import Hdfs
 from hdfs_tools.sandbox.daemons import Sandbox
 from pydoop_jobs.formats.result_folder import ResultFolder
+from pydoop_jobs.formats.stored_table import StoredTable
 
 TIMEOUT = 1800
 OUTPUT = "output"
@@ -101,6 +102,13 @@ def digest_of_parts(hdfs: Hdfs, _printed: bytes) -> object:
     parts = ResultFolder(hdfs, hdfs.absolute(OUTPUT)).files("part-")
     lines = (line for part in parts for line in part.open() if not HEADING.fullmatch(line))
     return sum(int.from_bytes(hashlib.sha1(line).digest()) for line in lines)
+
+
+def digest_of_table(hdfs: Hdfs, _printed: bytes) -> object:
+    """Of the rows of a folder of Parquet files, in any order."""
+    folder = ResultFolder(hdfs, hdfs.absolute(OUTPUT))
+    folder.table = StoredTable("parquet", root=folder.path)  # Ours too is read as any other's.
+    return sum(hash(tuple(row.items())) for _, row in folder.pairs())
 
 
 def race(

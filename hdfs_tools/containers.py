@@ -18,6 +18,7 @@ from datetime import date, datetime, time
 from functools import partial
 from typing import IO, Any
 
+from hdfs_tools import codecs
 from hdfs_tools.errors import BadInput
 from hdfs_tools.sources import is_bookkeeping, is_hidden
 from hdfs_tools.streams import as_file
@@ -31,18 +32,12 @@ MAGIC = re.compile(
 )
 
 
-def _through_arrow(codec: str, stream: IO[bytes]) -> Any:
-    import pyarrow
-
-    return pyarrow.CompressedInputStream(stream, codec)
-
-
 DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
     "gzip": gzip.open,
     "bz2": bz2.open,
     "xz": lzma.open,
-    "zstd": partial(_through_arrow, "zstd"),
-    "lz4": partial(_through_arrow, "lz4"),
+    "zstd": partial(codecs.through_arrow, "zstd"),
+    "lz4": partial(codecs.through_arrow, "lz4"),
 }
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
 WORKBOOK = re.compile(r"\.(xls[xmb]?|ods)$", re.IGNORECASE)
@@ -65,7 +60,10 @@ def members(
     head = stream.read(512)
     stream = as_file(itertools.chain([head], _pieces(name, stream)))
     kind = magic.lastgroup if (magic := MAGIC.match(head)) else None
-    if kind is None:
+    if kind is None and head and not depth and name.endswith(codecs.UNMARKED):
+        plain = as_file(_pieces(name, codecs.decompressed(name, stream)))
+        yield from members(name, plain, warn, unwanted, depth + 1)
+    elif kind is None:
         yield name, stream
     elif depth == MAX_DEPTH:
         raise BadInput(name, 0, f"archives are nested more than {MAX_DEPTH} deep")

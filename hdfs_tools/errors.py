@@ -11,6 +11,8 @@ ARGUMENTS = {
     "--overwrite": "overwrite=True",
     "--encoding": 'encoding="NAME"',
     "--reducers": "reducers=N",
+    "--format": 'format="NAME"',
+    "--partition-by": "partition_by=[COLUMN]",
     "--set": "settings={NAME: VALUE}",
 }
 
@@ -40,6 +42,9 @@ CAUSES = {
     r"class file versions up to (5[2-9])|Unrecognized option: --add-opens": (
         "the nodes' Java is too old for this Hadoop's jars or options: name a newer one with "
         "JAVA_HOME=... in yarn.app.mapreduce.am.env, mapreduce.map.env and mapreduce.reduce.env"
+    ),
+    "native zStandard library not available": (
+        "this Hadoop has no native library, which ZStandardCodec needs: choose another codec"
     ),
     FULL_DISK.pattern: "the disk is full",
     r"in safe mode\.\s+It was turned on manually": (

@@ -7,7 +7,7 @@ import posixpath
 import re
 import stat
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from io import BufferedReader
 from pathlib import Path
@@ -25,6 +25,8 @@ BOOKKEEPING = re.compile(
     r"_SUCCESS|_(order|books|pydoop-jobs)-.*|_result\.json|__MACOSX|\.DS_Store|\._.*|\..*\.crc"
 )
 OTHER_SCHEME = re.compile(r"(?!hdfs:|file:/(?:[^/]|//))[a-z][a-z0-9+.-]+://")
+# Whether a folder inside an input is read, by its name. None leaves that to `recursive`.
+Enters = Callable[[str], bool | None]
 
 
 class NotFound(UserError):
@@ -167,7 +169,13 @@ def all_local(specs: Iterable[str]) -> bool:
     )
 
 
-def find(spec: str, hdfs: "Hdfs | None", *, recursive: bool = False) -> list[SourceFile]:
+def _no_folder(name: str) -> bool | None:
+    return None
+
+
+def find(
+    spec: str, hdfs: "Hdfs | None", *, recursive: bool = False, enters: Enters = _no_folder
+) -> list[SourceFile]:
     """A folder means its top-level files, less names that start with `.` or `_`."""
     if not spec:
         raise UserError("an input's name is empty")
@@ -181,21 +189,27 @@ def find(spec: str, hdfs: "Hdfs | None", *, recursive: bool = False) -> list[Sou
         raise NotFound(f"{spec}: no such file or folder{where}")
     files, folders = [], list[str]()
 
+    unwanted = []
+
+    def passes_over(folder: str) -> bool:
+        is_wanted = enters(posixpath.basename(folder))
+        if is_wanted is None and not recursive:
+            folders.append(folder)
+        elif is_wanted is False:
+            unwanted.append(folder)
+        return not (recursive if is_wanted is None else is_wanted)
+
     def add_local(path: str, depth: int) -> None:
         if not os.path.isdir(path):
             files.append(local_file(path))
-        elif depth and not recursive:
-            folders.append(path)
-        else:
+        elif not depth or not passes_over(path):
             for inner in _visible([os.path.join(path, name) for name in sorted(os.listdir(path))]):
                 add_local(inner, depth + 1)
 
     def add_stored(hdfs: "Hdfs", status: "Status", depth: int) -> None:
         if not status.isdir:
             files.append(hdfs_file(hdfs, status))
-        elif depth and not recursive:
-            folders.append(hdfs.shown(status.path))
-        else:
+        elif not depth or not passes_over(hdfs.shown(status.path)):
             children = {child.path: child for child in hdfs.children(status.path)}
             require_whole(hdfs, status.path, children)
             for inner in _visible(list(children)):
@@ -206,18 +220,27 @@ def find(spec: str, hdfs: "Hdfs | None", *, recursive: bool = False) -> list[Sou
     for status in there:
         assert hdfs
         add_stored(hdfs, status, 0)
-    if not files:
-        raise UserError(f"{spec} holds no files; folders inside it are not read")
+    if not files and not unwanted:
+        is_table = any("=" in posixpath.basename(folder) for folder in folders)
+        hint = ". Only Parquet(), Csv() and JsonLines() read partitions" if is_table else ""
+        raise UserError(f"{spec} holds no files; folders inside it are not read{hint}")
     _name_left_out(folders, "a folder inside an input is read only if it is named too")
     return files
 
 
 def find_all(
-    specs: Iterable[str], hdfs: "Hdfs | None", scratch: Path, *, recursive: bool = False
+    specs: Iterable[str],
+    hdfs: "Hdfs | None",
+    scratch: Path,
+    *,
+    recursive: bool = False,
+    enters: Enters = _no_folder,
 ) -> list[SourceFile]:
     """A file that is named twice counts once. What a pipe gives is kept in `scratch`."""
     found = (
-        [_spooled(spec, scratch)] if is_stream(spec) else find(spec, hdfs, recursive=recursive)
+        [_spooled(spec, scratch)]
+        if is_stream(spec)
+        else find(spec, hdfs, recursive=recursive, enters=enters)
         for spec in specs
     )
     distinct: dict[tuple[str, bool], SourceFile] = {}

@@ -1,8 +1,8 @@
-"""A readable file made from pieces of bytes."""
+"""Readable files made from pieces of bytes."""
 
 import io
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, Any
 
 
 class _Pieces(io.RawIOBase):
@@ -28,3 +28,39 @@ class _Pieces(io.RawIOBase):
 def as_file(pieces: Iterable[bytes]) -> io.BufferedReader:
     """A file that reads the pieces one after the other, as they are needed."""
     return io.BufferedReader(_Pieces(pieces), 1 << 16)
+
+
+class Ranges(io.RawIOBase):
+    """A file for Arrow, which asks for whole ranges."""
+
+    def __init__(self, size: int, read: Callable[[int, int], bytes]) -> None:
+        self.size, self._read, self.position = size, read, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self.position = (
+            offset + {io.SEEK_SET: 0, io.SEEK_CUR: self.position, io.SEEK_END: self.size}[whence]
+        )
+        return self.position
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._read(self.position, self.size if size < 0 else self.position + size)
+        self.position += len(data)
+        return data
+
+
+def stretch_of(stream: IO[bytes], start: int, end: int | None) -> io.BufferedReader:
+    """The bytes between two offsets of a stream that cannot seek."""
+
+    def pieces() -> Iterator[bytes]:
+        place = 0
+        while (end is None or place < end) and (piece := stream.read(1 << 18)):
+            yield piece[max(0, start - place) : None if end is None else end - place]
+            place += len(piece)
+
+    return as_file(pieces())

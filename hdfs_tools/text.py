@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import IO, NamedTuple
 
 from hdfs_tools import encodings
+from hdfs_tools.codecs import UNMARKED
 from hdfs_tools.containers import MAGIC
 from hdfs_tools.encodings import UTF8, Decoding
 from hdfs_tools.errors import BadInput, NeedsWholeFile
@@ -17,6 +18,11 @@ from hdfs_tools.streams import as_file
 CHUNK = 1 << 20
 MAX_RECORD = 64 << 20
 TOO_LONG = "a record is longer than the limit of 64 MiB"
+PARQUET = b"PAR1\x15"
+IS_PARQUET = (
+    "this is a Parquet file, and the job reads text: give its step reader=Parquet(), "
+    "from pydoop_jobs.readers"
+)
 WIDE_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -35,15 +41,18 @@ class Chunk(NamedTuple):
     encoding: str = UTF8  # Of those bytes.
 
 
-def is_plain(head: bytes) -> bool:
+def is_plain(name: str, head: bytes) -> bool:
     """Whether a file that starts so can be read from the start of any line."""
-    return not MAGIC.match(head) and not head.startswith(tuple(WIDE_MARKS)) and b"\0" not in head
+    is_packed = MAGIC.match(head) or name.endswith(UNMARKED)
+    return not is_packed and not head.startswith(tuple(WIDE_MARKS)) and b"\0" not in head
 
 
 def raw_chunks(name: str, stream: IO[bytes]) -> Iterator[Chunk]:
     """The bytes as they are, cut at line ends."""
     line, start, pending = 1, 0, list[bytes]()
     while piece := stream.read(CHUNK):
+        if not start and not pending and piece.startswith(PARQUET):
+            raise BadInput(name, 0, IS_PARQUET)
         # A last CR may be half of a CRLF.
         cut = (piece.rfind(b"\n") + 1) or (piece.rfind(b"\r", 0, -1) + 1)
         if len(piece) < CHUNK:

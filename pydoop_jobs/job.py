@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from datetime import date, datetime
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydoop_jobs.formats.keys import encode
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 # A Pydoop class, or anything else that makes one of its objects from a context.
 Component = Callable[[Any], Any]
 MAX_REDUCERS = 1000
+COLUMN_TYPES = (str, int, float, bool, bytes, date, datetime)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +116,7 @@ class Job:
         self,
         *steps: Step,
         settings: Mapping[str, Setting] | None = None,
-        columns: Sequence[str] = (),
+        columns: Sequence[str] | Mapping[str, Any] = (),
         chart: Callable[[Iterable[str], Any], None] | None = None,
         preview: int | None = 10,
         printer: Printer = print_pair,
@@ -122,6 +124,7 @@ class Job:
     ) -> None:
         """`columns` names the fields of the result's keys and values, where no dict names them.
 
+        As a dict it gives their types in a table too: Python's, Arrow's, or None for any.
         `chart` draws the result's lines on a Matplotlib figure, for `--plot`.
         `preview` is how many lines `submit` shows, or None for all.
         """
@@ -133,6 +136,13 @@ class Job:
         self.steps = steps
         self.settings = dict(settings or {})
         self.columns = [columns] if isinstance(columns, str) else list(columns)
+        self.column_types = dict(columns) if isinstance(columns, Mapping) else {}
+        for name, kind in list(self.column_types.items()):
+            if kind is None:
+                del self.column_types[name]
+            elif kind not in COLUMN_TYPES and not type(kind).__module__.startswith("pyarrow"):
+                names = ", ".join(each.__name__ for each in COLUMN_TYPES)
+                raise TypeError(f"the column {name} is {kind!r}: give {names} or a type of Arrow's")
         self.chart = chart
         self.preview = preview
         self.printer = printer

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hdfs_tools.console import called_from_python, counted, say
@@ -23,6 +23,8 @@ def run(
     files: Any = (),
     reducers: int | None = None,
     output: str | None = None,
+    format: str | None = None,
+    partition_by: str | Sequence[str] = (),
     engine: str | None = None,
     overwrite: bool = False,
     skip_bad: bool = False,
@@ -45,6 +47,8 @@ def run(
         files=file_specs(files),
         reducers=reducers,
         output=output and os.fspath(output),
+        format=format,
+        partition_by=[partition_by] if isinstance(partition_by, str) else partition_by,
         overwrite=overwrite,
         skip_bad=skip_bad,
         encoding=encoding,

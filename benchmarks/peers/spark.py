@@ -1,4 +1,4 @@
-"""The jobs in PySpark: two as RDDs, the rest as DataFrames. Arguments: JOB CORES INPUT OUTPUT."""
+"""The jobs in PySpark: three as RDDs, the rest as DataFrames. Arguments: JOB CORES INPUT OUTPUT."""
 
 import operator
 import sys
@@ -111,6 +111,12 @@ def pagerank(spark: SparkSession, path: str) -> Any:
     return ranks.map(lambda pair: f"{pair[0]}\t{pair[1]:.6f}")
 
 
+def sales_table(spark: SparkSession, path: str) -> DataFrame:
+    sold = spark.read.parquet(path).rdd.filter(lambda row: row.units > 0)
+    totals = sold.map(lambda r: (r.id, r.product, r.units * r.price, r.shop, r.shop % 20))
+    return totals.toDF("id long, product string, total double, shop long, region long")
+
+
 def main(job: str, cores: str, source: str, target: str) -> None:
     settings = {
         "spark.sql.shuffle.partitions": cores,
@@ -121,6 +127,9 @@ def main(job: str, cores: str, source: str, target: str) -> None:
     }
     spark = SparkSession.builder.master(f"local[{cores}]").config(map=dict(settings)).getOrCreate()
     result = globals()[job.replace("-", "_")](spark, source)
+    if job == "sales_table":
+        result.write.partitionBy("region").parquet(target)
+        return
     if not isinstance(result, DataFrame):
         result.saveAsTextFile(target)
         return

@@ -100,17 +100,31 @@ def results(_: Context, engine: str | None = None) -> None:
 @task(
     help={
         "result": "its HDFS folder",
+        "key": "print only this key's lines, and exit with 1 if it has none",
         "skipped": "print the records that --skip-bad passed over instead",
         "engine": ENGINE_HELP,
     }
 )
-def show(_: Context, result: str, skipped: bool = False, engine: str | None = None) -> None:
+def show(
+    _: Context,
+    result: str,
+    key: str | None = None,
+    skipped: bool = False,
+    engine: str | None = None,
+) -> None:
     """Print a result, with its parts merged."""
     from hdfs_tools.engines import connect
     from pydoop_jobs.formats.result_folder import SKIPPED, ResultFolder
+    from pydoop_jobs.results import seeking
 
     with connect(engine) as hadoop:
         found = ResultFolder.named(hadoop.hdfs, result)
+        if key is not None:
+            if skipped:
+                raise UserError("give either --key or --skipped")
+            if not sum(map(sys.stdout.buffer.write, seeking.lines_of(found, key))):
+                raise Exit(f"{found.name} has no key {key!r}.", code=1)
+            return
         for each in found.files(SKIPPED) if skipped else [found]:
             sys.stdout.buffer.writelines(each.pieces())
 

@@ -41,9 +41,11 @@ def _job_of(job: str | None, scripts: Scripts) -> str | Scripts:
 
 
 @task(
-    iterable=["input", "set", "file"],
+    iterable=["input", "set", "file", "partition_by"],
     help=JOB_HELP
     | {
+        "format": "text, parquet, csv or jsonl: the result's own format (default: by its suffix)",
+        "partition_by": "columns whose values name the folders of a table, as in Hive",
         "output": "the HDFS folder for the result (default: a new one in pydoop-jobs-results)",
         "save": "also write the result to this .csv, .jsonl, .parquet or text file; - prints it",
         "plot": "draw the result in this .png or .svg file",
@@ -61,6 +63,8 @@ def submit(
     job: str | None = None,
     input: Sequence[str] = (),
     output: str | None = None,
+    format: str | None = None,
+    partition_by: Sequence[str] = (),
     save: str | None = None,
     plot: str | None = None,
     reducers: int | None = None,
@@ -115,6 +119,8 @@ def submit(
         files=file,
         python_archive=python_archive,
         output=output,
+        format=format,
+        partition_by=partition_by,
         overwrite=overwrite,
         local_outputs=[each.path for each in (saved, plotted) if each],
     )

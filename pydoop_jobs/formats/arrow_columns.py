@@ -3,12 +3,14 @@
 Left alone, Arrow takes a column's type from its first values, and cuts the others to fit.
 """
 
-from collections.abc import Sequence
+import base64
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime, time
 from typing import Any
 
 from hdfs_tools.errors import UserError
 from pydoop_jobs.formats.cell_values import as_text, plain_throughout
+from pydoop_jobs.formats.columns_of_pairs import Run
 from pydoop_jobs.formats.lazy import pa
 
 # Arrow either holds these exactly, or fails.
@@ -84,6 +86,74 @@ def common_type(one: "pa.DataType", other: "pa.DataType") -> "pa.DataType":
         return pa.unify_schemas(both, promote_options="permissive").types[0]
     except pa.ArrowException:
         return pa.string()
+
+
+def common_schema(schemas: Iterable["pa.Schema"]) -> "pa.Schema":
+    """One for the rows of all, with the columns in the order in which they first appear."""
+    types: dict[str, Any] = {}
+    for found in (field for schema in schemas for field in schema):
+        types[found.name] = common_type(types.get(found.name, found.type), found.type)
+    return pa.schema(types)
+
+
+def schema_as_text(schema: "pa.Schema") -> str:
+    """For a task's metadata, or a manifest."""
+    return base64.b64encode(schema.serialize()).decode()
+
+
+def schema_from_text(text: str) -> "pa.Schema":
+    return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(text)))
+
+
+def arrow_types(declared: Mapping[str, Any]) -> dict[str, "pa.DataType"]:
+    """Arrow's for those that `Job(columns=...)` gives."""
+    if not declared:
+        return {}
+    usual = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+    usual |= {bytes: pa.binary(), date: pa.date32(), datetime: pa.timestamp("us")}
+    return {name: usual.get(kind, kind) for name, kind in declared.items()}
+
+
+def arrow_table(run: Run, types: Mapping[str, "pa.DataType"]) -> "pa.Table":
+    """A column with no declared type, whose values fit no one type, is text."""
+    arrays = {}
+    for name in dict.fromkeys([*run.columns, *types]):
+        column = run.column(name)
+        if name in types:
+            arrays[name] = _declared_array(run, name, types[name])
+        elif (array := exact_array(column)) is not None:
+            arrays[name] = array
+        else:
+            arrays[name] = array_of(column, pa.field(name, pa.string()))
+    return pa.table(arrays)
+
+
+def _declared_array(run: Run, name: str, kind: "pa.DataType") -> "pa.Array":
+    column = run.column(name)
+    if (array := _fitted(column, kind)) is not None:
+        return array
+    bad = next((at for at, value in enumerate(column) if _fitted([value], kind) is None), 0)
+    row = {each: values[bad] for each, values in run.columns.items()}
+    raise UserError(
+        f"the column {name} is {kind}, which cannot hold {column[bad]!r:.100}, "
+        f"in the row {row!r:.300}"
+    )
+
+
+def _fitted(values: Sequence[Any], kind: "pa.DataType") -> "pa.Array | None":
+    """Arrow would also take a number for a date, or bytes for text."""
+    if (natural := exact_array(values)) is not None and natural.type == kind:
+        return natural
+    if (array := exact_array(values, kind)) is None:
+        return None
+    present = [value for value in values if value is not None]
+    if pa.types.is_timestamp(kind):
+        fits = all(bool(getattr(value, "tzinfo", None)) == bool(kind.tz) for value in present)
+    elif kind == pa.float32():  # It is rounding that was asked for.
+        fits = all(type(value) in (int, float) for value in present)
+    else:
+        fits = all(map(is_kept, map(plain_throughout, values), array.to_pylist()))
+    return array if fits and array.type == kind else None
 
 
 def array_of(values: Sequence[Any], column: "pa.Field") -> "pa.Array":

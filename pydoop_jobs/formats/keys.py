@@ -13,7 +13,7 @@ from typing import Any
 
 from pydoop_jobs.formats.lazy import native
 
-END, TUPLE, OTHER, AFTER_ALL = b"\x00", b"\x40", b"\x50", b"\xfe"
+END, BYTES, TUPLE, OTHER, AFTER_ALL = b"\x00", b"\x30", b"\x40", b"\x50", b"\xfe"
 DATE, MOMENT, TIME_OF_DAY, DURATION = (bytes([tag]) for tag in range(0x41, 0x45))
 
 

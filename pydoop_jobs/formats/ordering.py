@@ -1,8 +1,9 @@
 """The `_order-r-N` file beside a part: the encoded key that each of the part's lines came from.
 
-It is frames, an empty frame, a JSON list of [first key in hex, offset in the part] for each frame,
-and the offset of that list in 8 bytes. A frame is a count, the keys' lengths, the lines' lengths
-and the keys. Numbers are 8 bytes, little-endian.
+It is frames, an empty frame, a JSON list, and the offset of that list in 8 bytes. For each frame
+the list has its first key in hex, its offset in the part, and its offset in `_pairs`, which 0.2.0
+left out. A frame is a count, the keys' lengths, the lines' lengths and the keys. Numbers are
+8 bytes, little-endian.
 """
 
 import bisect
@@ -12,9 +13,23 @@ import json
 import struct
 from collections.abc import Callable, Iterable, Iterator
 from operator import itemgetter
-from typing import IO
+from typing import IO, NamedTuple
 
 NUMBER = struct.Struct("<Q")
+
+
+class Seeking(NamedTuple):
+    """What a reduce task says of its part."""
+
+    is_by_own_keys: bool  # Whether the order file has the lines' own keys.
+    are_simple: bool  # Whether those are all numbers or text.
+
+
+class Span(NamedTuple):
+    """Some neighbouring pairs: the offsets of their lines in a part, and in its `_pairs` file."""
+
+    lines: tuple[int, int | None]
+    typed: tuple[int, int | None]
 
 
 class Writer:
@@ -22,18 +37,21 @@ class Writer:
 
     def __init__(self, write: Callable[[bytes], None]) -> None:
         self.write = write
-        self.starts: list[tuple[str, int]] = []
-        self.written = self.covered = 0
+        self.starts: list[tuple[str, int, int]] = []
+        self.written = self.covered = self.typed = 0
 
-    def add(self, key_sizes: bytes, line_sizes: bytes, keys: bytes, covered: int) -> None:
-        """Writes the frame of the part's next `covered` bytes. The sizes are packed already."""
+    def add(
+        self, key_sizes: bytes, line_sizes: bytes, keys: bytes, covered: int, typed: int
+    ) -> None:
+        """Writes the frame of the next `covered` bytes of the part, and `typed` of its `_pairs`."""
         if key_sizes:
             frame = NUMBER.pack(len(key_sizes) // NUMBER.size) + key_sizes + line_sizes + keys
             self.write(frame)
             (first_size,) = NUMBER.unpack_from(key_sizes)
-            self.starts.append((keys[:first_size].hex(), self.covered))
+            self.starts.append((keys[:first_size].hex(), self.covered, self.typed))
             self.written += len(frame)
             self.covered += covered
+            self.typed += typed
 
     def close(self) -> None:
         """Ends the file with the table by which a key is found without reading it all."""
@@ -64,11 +82,13 @@ def merge(parts: Iterable[tuple[IO[bytes], IO[bytes]]]) -> Iterator[bytes]:
     return filter(None, map(itemgetter(1), heapq.merge(*streams, key=itemgetter(0))))
 
 
-def span_of(key: bytes, read: Callable[[int, int], bytes], size: int) -> tuple[int, int | None]:
-    """The bytes of the part in which the key's first line must lie, from an order file's end."""
+def span_of(key: bytes, read: Callable[[int, int], bytes], size: int) -> Span:
+    """Where all of a key's lines must lie, from an order file's end."""
     (offset,) = NUMBER.unpack(read(size - NUMBER.size, size))
     starts = json.loads(read(offset, size - NUMBER.size))
     after = bisect.bisect_right(starts, key.hex(), key=itemgetter(0))
     if after == 0:
-        return 0, 0
-    return starts[after - 1][1], starts[after][1] if after < len(starts) else None
+        return Span((0, 0), (0, 0))
+    first = starts[max(0, bisect.bisect_left(starts, key.hex(), key=itemgetter(0)) - 1)]
+    end = starts[after] if after < len(starts) else [None, None]
+    return Span((first[1], end[1]), (first[-1], end[-1]))

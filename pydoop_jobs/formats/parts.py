@@ -9,18 +9,37 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from operator import itemgetter
-from typing import Any
+from typing import IO, Any
 
-from hdfs_tools.sources import SourceFile
-from hdfs_tools.streams import as_file
+from hdfs_tools import codecs
+from hdfs_tools.sources import PIECE, SourceFile
+from hdfs_tools.streams import Ranges, as_file, stretch_of
 from pydoop_jobs.formats import ordering, own_classes, unpickling
 from pydoop_jobs.formats.lazy import typed
+from pydoop_jobs.formats.printing import print_pair
+from pydoop_jobs.formats.stored_table import StoredTable
 
 SIDE_FOLDER = "_side"  # Where a task puts the files whose names start with `_`.
+WHOLE = ordering.Span((0, None), (0, None))
+Pair = tuple[Any, Any]
+
+
+def task_of(file: SourceFile) -> str:
+    """Such as `r-00003`, from the name of a part or of a file beside it."""
+    return posixpath.basename(file.path).partition("-")[2].partition(".")[0]
+
+
+def plain_lines(part: SourceFile, start: int = 0, end: int | None = None) -> IO[bytes]:
+    """A part's text between two offsets, whether or not it is compressed."""
+    if codecs.is_compressed(part.path):
+        return stretch_of(codecs.decompressed(part.path, part.open()), start, end)
+    return part.open(start, end)
 
 
 class Parts:
     """The files of one step's output."""
+
+    table: StoredTable | None = None
 
     def __init__(self, files: Iterable[SourceFile], metadata: Iterable[bytes] = ()) -> None:
         """`metadata` has the JSON of the tasks that gave theirs to the client, with no file."""
@@ -54,43 +73,41 @@ class Parts:
 
     def ordered_parts(self) -> list[tuple[SourceFile, SourceFile]]:
         """Each (order, part), if every part has its order file."""
-        orders = {file.path.rpartition("/_order-")[2]: file for file in self.files("_order-")}
-        parts = {file.path.rpartition("/part-")[2]: file for file in self.files("part-")}
-        if not set(parts) <= set(orders):
+        orders = {task_of(file): file for file in self.files("_order-")}
+        parts = {task_of(file): file for file in self.files("part-")}
+        if not set(parts) <= set(orders) or len(parts) < len(self.files("part-")):
             return []
         return [(orders[name], part) for name, part in parts.items()]
 
     def typed_files(self) -> list[tuple[SourceFile, Any]]:
         """The start of each part, with its `Prefix`, and each `_pairs` file."""
         found: list[tuple[SourceFile, Any]] = []
-        by_name = {posixpath.basename(file.path): file for file in self.all_files}
+        parts, rests = (
+            {task_of(file): file for file in self.files(start)} for start in ("part-", "_pairs-")
+        )
         for prefix in sorted(typed.Prefix(*fields) for fields in self.metadata("types")):
-            if part := by_name.get(f"part-{prefix.suffix}"):
-                found.append((replace(part, size=prefix.size), prefix))
-            if rest := by_name.get(f"_pairs-{prefix.suffix}"):
+            if part := parts.get(prefix.suffix):
+                is_whole = codecs.is_compressed(part.path)
+                found.append((part if is_whole else replace(part, size=prefix.size), prefix))
+            if rest := rests.get(prefix.suffix):
                 found.append((rest, None))
         return found
 
     def pairs(self) -> Iterator[tuple[Any, Any]]:
         """In the order of `pieces`. Where no types were kept, a line is cut at its first tab."""
-        if not (files := self.typed_files()):
+        if self.table:
+            files = sorted(self.files("part-"), key=lambda file: file.path)
+            return self._merged([self._rows_of(file, self.table) for file in files])
+        if not (typed_files := self.typed_files()):
             lines = (line.decode(errors="backslashreplace")[:-1] for line in as_file(self.pieces()))
             return (
                 (key, value if tab else None)
                 for key, tab, value in (x.partition("\t") for x in lines)
             )
+        tasks = dict.fromkeys(task_of(file) for file, _ in typed_files)
+        return self._merged([self.pairs_of(task, WHOLE) for task in tasks])
 
-        own_loads = functools.partial(own_classes.loads, stored=self.classes())
-
-        def read(file: SourceFile, prefix: Any) -> Iterator[Iterator[tuple[Any, Any]]]:
-            stream = file.open(0, file.size)
-            loads = own_loads if self.is_own(file) else unpickling.load
-            for lines in typed.whole_lines(stream):
-                yield prefix.pairs(lines) if prefix else typed.pairs_in(lines, loads)
-
-        by_part = itertools.groupby(files, lambda found: found[0].path[-5:])
-        batches = (itertools.chain(*itertools.starmap(read, group)) for _, group in by_part)
-        parts = list(map(itertools.chain.from_iterable, batches))
+    def _merged(self, parts: list[Iterator[Pair]]) -> Iterator[Pair]:
         if len(parts) == 1 or not (ordered := self.ordered_parts()):
             return itertools.chain(*parts)
         keyed = (
@@ -99,9 +116,46 @@ class Parts:
         )
         return map(itemgetter(1), heapq.merge(*keyed, key=itemgetter(0)))
 
+    def _rows_of(self, part: SourceFile, table: StoredTable) -> Iterator[Pair]:
+        ranges: Any = Ranges(part.size, lambda start, end: b"".join(part.pieces(start, end)))
+        batches = table.pairs_in(part.path, ranges if table.format == "parquet" else part.open())
+        return itertools.chain.from_iterable(batches)
+
+    @cached_property
+    def _typed_files_by_task(self) -> dict[str, list[tuple[SourceFile, Any]]]:
+        by_task = itertools.groupby(self.typed_files(), lambda found: task_of(found[0]))
+        return {task: list(files) for task, files in by_task}
+
+    def pairs_of(self, task: str, span: ordering.Span) -> Iterator[Pair]:
+        """Some of one task's pairs, with their types."""
+        own_loads = functools.partial(own_classes.loads, stored=self.classes())
+
+        def batches() -> Iterator[Iterator[Pair]]:
+            for file, prefix in self._typed_files_by_task[task]:
+                if prefix:
+                    start, end = span.lines
+                    end = prefix.size if end is None else min(end, prefix.size)
+                    yield from map(prefix.pairs, typed.whole_lines(plain_lines(file, start, end)))
+                else:
+                    loads = own_loads if self.is_own(file) else unpickling.load
+                    yield typed.read_typed(file.open(*span.typed), loads)
+
+        return itertools.chain.from_iterable(batches())
+
     def pieces(self) -> Iterator[bytes]:
-        """All of it, merged in the order of the step's keys."""
+        """All of it as text, merged in the order of the step's keys."""
+        if self.table:
+            return _printed(self.pairs(), has_keys=bool(self.table.paths))
         parts = self.files("part-")
         if len(parts) > 1 and (ordered := self.ordered_parts()):
-            return ordering.merge((order.open(), part.open()) for order, part in ordered)
-        return (piece for part in parts for piece in part.pieces())
+            return ordering.merge((order.open(), plain_lines(part)) for order, part in ordered)
+        streams = map(plain_lines, parts)
+        return (
+            piece for each in streams for piece in iter(functools.partial(each.read, PIECE), b"")
+        )
+
+
+def _printed(pairs: Iterator[Pair], *, has_keys: bool) -> Iterator[bytes]:
+    if has_keys:
+        return itertools.starmap(print_pair, pairs)
+    return (print_pair(tuple(row.values()), None) for _, row in pairs)

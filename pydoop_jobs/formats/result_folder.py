@@ -19,14 +19,21 @@ from hdfs_tools.console import command, say
 from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import OWN_FOLDER, Hdfs
 from hdfs_tools.sources import SourceFile
-from pydoop_jobs.formats.parts import SIDE_FOLDER, Parts
+from pydoop_jobs.formats import hive
+from pydoop_jobs.formats.parts import SIDE_FOLDER, Parts, plain_lines
+from pydoop_jobs.formats.stored_table import StoredTable
 
-FORMAT = 2
+FORMAT, PACKED_FORMAT = 2, 3  # The later one is for tables and compressed parts alone.
 MARKER = re.compile(r"/_pydoop-jobs-(?P<format>\d+)-(?P<run>[\w-]+)$")
 SIDE_DATA = f"{OWN_FOLDER}/results"
 MANIFEST = "_result.json"
 SKIPPED = "_skipped.txt"
 OUR_FILES = re.compile(rf"(part|_order|_books|_pydoop-jobs)-.*|_SUCCESS|{MANIFEST}|{SKIPPED}")
+TABLES_PART = re.compile(r"part-[mr]-\d{5}\.[\w.]+")
+
+
+def _is_partition(path: str) -> bool:
+    return hive.FOLDER.fullmatch(posixpath.basename(path)) is not None
 
 
 class ResultFolder(Parts):
@@ -39,17 +46,28 @@ class ResultFolder(Parts):
         listed = hdfs.children(path)
         for status in listed:
             if marker := MARKER.search(status.path):
-                if int(marker["format"]) > FORMAT:
+                if int(marker["format"]) > PACKED_FORMAT:
                     raise UserError(
                         f"{self.name} has format {marker['format']}: upgrade pydoop-jobs"
                     )
                 self.side_folder = posixpath.join(hdfs.absolute(SIDE_DATA), marker["run"])
             elif posixpath.basename(status.path) == SIDE_FOLDER:
                 self.side_folder = status.path
+        if any(status.isdir and _is_partition(status.path) for status in listed):
+            inner = hdfs.children(path, recursive=True)
+            listed += [status for status in inner if self._is_partitions_part(status.path)]
         listed += hdfs.children(self.side_folder) if self.side_folder != path else []
         super().__init__(
             (sources.hdfs_file(hdfs, status) for status in listed if not status.isdir), metadata
         )
+        if self.files("part-") and self.files("part-")[0].path.endswith(".parquet"):
+            self.table = StoredTable("parquet", root=path)  # Perhaps another program's.
+        if self.files(f"_pydoop-jobs-{PACKED_FORMAT}-") and self.manifest.get("table"):
+            self.table = StoredTable(**self.manifest["table"])._replace(root=path)
+
+    def _is_partitions_part(self, path: str) -> bool:
+        *folders, name = path.removeprefix(f"{self.path}/").split("/")
+        return bool(folders) and all(map(_is_partition, folders)) and name.startswith("part-")
 
     @classmethod
     def named(cls, hdfs: Hdfs, spec: str) -> "ResultFolder":
@@ -57,7 +75,7 @@ class ResultFolder(Parts):
         if not hdfs.status(result.path):
             raise UserError(f"{result.name}: no such result; `{command()} results` lists them")
         sources.require_whole(hdfs, result.path, (file.path for file in result.files("")))
-        if not result.files("part-"):
+        if not result.files("part-") and not result.table:
             raise UserError(f"{result.name} is not a result: it has no part-* files")
         if result.files("_pydoop-jobs-") and not result.manifest and len(result.files("part-")) > 1:
             say(f"{result.name} was made elsewhere, so its lines are merged as text, not by key")
@@ -72,7 +90,14 @@ class ResultFolder(Parts):
         """Whether the folder is a result of ours, and nobody has put anything else in it."""
         names = [posixpath.basename(child.path) for child in self.hdfs.children(self.path)]
         is_marked = any(name == MANIFEST or MARKER.match(f"/{name}") for name in names)
-        return is_marked and all(map(OUR_FILES.fullmatch, names))
+        if not is_marked or not self.table or not self.table.partition_by:
+            return is_marked and all(map(OUR_FILES.fullmatch, names))
+        for status in self.hdfs.children(self.path, recursive=True):
+            name, is_inner = posixpath.basename(status.path), self._is_partitions_part(status.path)
+            usual = TABLES_PART if is_inner else OUR_FILES
+            if not (_is_partition(name) if status.isdir else usual.fullmatch(name)):
+                return False
+        return True
 
     def is_own(self, file: SourceFile) -> bool:
         """Only the user can write to the side folders in their home."""
@@ -90,10 +115,11 @@ class ResultFolder(Parts):
         parts = self.files("part-")
         if parts and self.manifest.get("written by Java"):
             return self._decoded_by_hadoop(parts)
-        if self.manifest or len(parts) == 1 or self.files("part-m-") or self.ordered_parts():
+        is_in_order = len(parts) == 1 or self.files("part-m-") or self.ordered_parts()
+        if self.manifest or self.table or is_in_order:
             return super().pieces()
         # Hadoop's own reducers write their keys in byte order.
-        streams = (part.open() for part in parts)
+        streams = map(plain_lines, parts)
         return heapq.merge(*streams, key=lambda line: line.rstrip(b"\n").partition(b"\t")[0])
 
     def _decoded_by_hadoop(self, parts: list[SourceFile]) -> Iterator[bytes]:

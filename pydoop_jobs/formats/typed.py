@@ -23,7 +23,7 @@ PARSERS: dict[str, Callable[[str], Any]] = {
     "NoneType": lambda _: None,
 }
 BLOCK = 256 << 10
-_dumps = functools.partial(pickle.dumps, protocol=5)
+dumps = functools.partial(pickle.dumps, protocol=5)
 
 
 class Prefix(NamedTuple):
@@ -45,7 +45,7 @@ class Prefix(NamedTuple):
 
 def print_typed(key: Any, value: Any) -> bytes:
     """A pair as one line that keeps its types."""
-    return native.print_typed(key, value, _dumps)
+    return native.print_typed(key, value, dumps)
 
 
 def pairs_in(lines: bytes, loads: Loads = pickle.loads) -> Iterator[Pair]:

@@ -5,13 +5,25 @@ from collections.abc import Mapping
 
 from hdfs_tools.errors import UserError
 
-PREFIXES = ("mapreduce.", "mapred.", "yarn.", "dfs.", "fs.", "io.", "ipc.", "hadoop.", "stream.")
+PREFIXES = (
+    "mapreduce.",
+    "mapred.",
+    "yarn.",
+    "dfs.",
+    "fs.",
+    "io.",
+    "ipc.",
+    "hadoop.",
+    "stream.",
+    "parquet.compression",
+)
 REDUCERS, MAPS = "mapreduce.job.reduces", "mapreduce.job.maps"
 SEPARATOR = "mapreduce.output.textoutputformat.separator"
 RECURSIVE = "mapreduce.input.fileinputformat.input.dir.recursive"
 LARGEST_SPLIT = "mapreduce.input.fileinputformat.split.maxsize"
 SMALLEST_SPLIT = "mapreduce.input.fileinputformat.split.minsize"
 COMPRESS = "mapreduce.output.fileoutputformat.compress"
+CODEC, PARQUET_CODEC = f"{COMPRESS}.codec", "parquet.compression"
 # Hadoop translates the other old names itself.
 NEW_NAMES = {
     "mapred.reduce.tasks": REDUCERS,
@@ -21,6 +33,7 @@ NEW_NAMES = {
     "mapred.max.split.size": LARGEST_SPLIT,
     "mapred.min.split.size": SMALLEST_SPLIT,
     "mapred.output.compress": COMPRESS,
+    "mapred.output.compression.codec": CODEC,
     "mapred.job.name": "mapreduce.job.name",
     "mapred.task.timeout": "mapreduce.task.timeout",
 }
@@ -36,8 +49,8 @@ RECORD_LEVEL = re.compile(
 )
 TAKEN_BY = {
     "inputformat": r"linespermap|\.delimiter|key\.value\.separator|linerecordreader|pathfilter",
-    "outputformat": r"output(format)?\.compress",
 }
+COMPRESSION = re.compile(r"output(format)?\.compress")  # Every job honours these.
 OURS_TO_SET = {
     r"fs\.defaultFS|fs\.default\.name": "HADOOP_CONF_DIR names the file system",
     r"mapreduce\.framework\.name|mapred\.job\.tracker": "use --engine",
@@ -80,6 +93,8 @@ def refuse_ours(conf: Mapping[str, str]) -> None:
 def refuse_record_level(conf: Mapping[str, str], java: Mapping[str, str]) -> None:
     """Refuses the settings for Java's records that none of the roles in `java` takes."""
     for name in record_level(conf):
+        if COMPRESSION.search(name):
+            continue
         if "mapper" in java or any(re.search(TAKEN_BY.get(role, "(?!)"), name) for role in java):
             continue
         raise UserError(

@@ -71,7 +71,7 @@ def _after_the_mapper(job: Job, cut: int) -> Job:
     return Job(
         *rest.values(),
         printer=job.printer,
-        columns=job.columns,
+        columns=dict.fromkeys(job.columns) | job.column_types,
         chart=job.chart,
         preview=job.preview,
         settings=job.settings,

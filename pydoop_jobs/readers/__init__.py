@@ -5,5 +5,6 @@ from pydoop_jobs.readers.csv import Csv
 from pydoop_jobs.readers.json_lines import JsonLines
 from pydoop_jobs.readers.lines import Lines
 from pydoop_jobs.readers.parquet import Parquet
+from pydoop_jobs.readers.whole_files import WholeFiles
 
-__all__ = ["Books", "Csv", "JsonLines", "Lines", "Parquet"]
+__all__ = ["Books", "Csv", "JsonLines", "Lines", "Parquet", "WholeFiles"]

@@ -1,7 +1,7 @@
 """What a reader is given, and what it must do. The engine knows a reader by this alone."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import IO, Any, NamedTuple
 
@@ -9,6 +9,7 @@ from hdfs_tools import containers, text
 from hdfs_tools.encodings import Decoding
 from hdfs_tools.errors import BadInput, UserError
 from hdfs_tools.sources import SourceFile
+from pydoop_jobs.formats.hive import Partition
 
 HEAD = 64 << 10  # How much of a file's start is looked at to learn how it is written.
 
@@ -28,6 +29,9 @@ class Piece(NamedTuple):
     reader: "Reader | None" = None  # Where the input, and not the job, says how it is read.
     passes_over: re.Pattern[str] | None = None  # As its reader has it. None if it is not unpacked.
     ranges: tuple[tuple[int, int], ...] = ()  # For a file without lines: the exact bytes to send.
+    partition: Mapping[
+        str, str | int | None
+    ] = {}  # The columns that the file's folders give its rows.
 
     @property
     def size(self) -> int:
@@ -129,6 +133,18 @@ class Reader:
     opens_files = False  # Whether it reads from `context.split.filename`, and not from the stream.
     task_per_file = False
     imports = ""  # A slow module that is worth loading before the task starts.
+
+    def enters(self, folder: str) -> bool | None:
+        """Whether a folder inside the input is read, by its name. None for the usual rule."""
+        return None
+
+    def chosen(self, files: Sequence[SourceFile]) -> Sequence[SourceFile]:
+        """Those of an input's files that it reads. It may refuse one, before any is uploaded."""
+        return files
+
+    def partitions(self, files: Sequence[SourceFile]) -> Mapping[str, Partition]:
+        """Each piece's `partition`, by its file's name."""
+        return {}
 
     def scan(self, files: Sequence[SourceFile], decoding: Decoding) -> InputScan:
         """Looks at an input as a whole, on the client, before it is cut into splits."""

@@ -4,7 +4,7 @@ import codecs
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,13 +12,15 @@ from hdfs_tools import text
 from hdfs_tools.encodings import Decoding
 from hdfs_tools.errors import BadHeader, BadInput
 from hdfs_tools.sources import SourceFile
+from pydoop_jobs.formats import hive
 from pydoop_jobs.readers import dates
 from pydoop_jobs.readers.base import HEAD, InputScan, Piece, Source, pieces_between
 from pydoop_jobs.readers.cells import COMMA, POINT, CellType, cell_type
 from pydoop_jobs.readers.csv_file import CsvFile
 from pydoop_jobs.readers.csv_layout import Head, Layout
 from pydoop_jobs.readers.csv_parsing import RowParser, ends_outside_quotes
-from pydoop_jobs.readers.tables import Rows, TableReader, require_list
+from pydoop_jobs.readers.partitioned import require_list
+from pydoop_jobs.readers.tables import Rows, TableReader
 from pydoop_jobs.readers.typed_columns import TypedColumn
 
 WINDOW = 128 << 10  # How far past a cut we look for the start of a row.
@@ -43,7 +45,6 @@ class Csv(TableReader):
 
     types: Mapping[str, Callable[..., Any] | CellType] = field(default_factory=dict)
     names: Sequence[str] | None = None
-    columns: Sequence[str] | None = None
     separator: str | None = None
     decimal: str | None = None
     date_order: str | None = None
@@ -57,9 +58,7 @@ class Csv(TableReader):
 
     def __post_init__(self) -> None:
         require_list("Csv", "names", self.names)
-        require_list("Csv", "columns", self.columns)
-        if unknown := set(self._wanted) - set(self.names or self._wanted):
-            raise ValueError(f"Csv(names=...) has no {min(unknown)!r}")
+        super().__post_init__()
         if len(set(self.names or ())) < len(self.names or ()):
             raise ValueError("Csv(names=...) has a name twice")
         if self.separator is not None and len(self.separator.encode()) != 1:
@@ -72,21 +71,24 @@ class Csv(TableReader):
             if not callable(kind) and not isinstance(kind, CellType):
                 raise TypeError(f"the type of {name!r} is {kind!r}: give int, float or the like")
 
-    @property
-    def _wanted(self) -> list[str]:
-        return list(dict.fromkeys([*(self.columns or ()), *self.types]))
+    def _kept_as_text(self, folders: Iterable[str]) -> Iterable[str]:
+        return {name for folder in folders for name in hive.columns_in(folder)}
 
     def scan(self, files: Sequence[SourceFile], decoding: Decoding) -> InputScan:
         return _Cuts(files, self)
 
-    def head(self, file: str, first_lines: bytes) -> Head:
+    def head(self, file: str, first_lines: bytes, partition: hive.Partition) -> Head:
         """A file's first rows. The bytes are whole lines in UTF-8 with LF."""
+        named = dict.fromkeys([*(self.columns or ()), *self.types])
+        wanted = [name for name in named if name not in partition]
+        if unknown := set(wanted) - set(self.names or wanted):
+            raise BadHeader(file, 0, f"Csv(names=...) has no {min(unknown)!r}")
         return Head(
             file,
             first_lines.decode(),
             separator=self.separator,
             title_lines=self.title_lines,
-            wanted=self._wanted if self.names is None else (),
+            wanted=wanted if self.names is None else (),
             names=self.names,
         )
 
@@ -115,7 +117,7 @@ class Csv(TableReader):
             raise ValueError(f"{has} {width} fields, and this row has {len(cells)}")
         return cells
 
-    def typed_columns(self, settings: Mapping[str, Any]) -> dict[str, TypedColumn]:
+    def typed_columns(self, settings: Mapping[str, Any], layout: Layout) -> dict[str, TypedColumn]:
         """The columns that are read as a built-in type. A job's setting may name a date's order."""
         named = {
             "decimal": self.decimal,
@@ -123,21 +125,18 @@ class Csv(TableReader):
         }
         typed = {}
         for name in self.columns or self.types:
-            if kind := cell_type(self.types.get(name)):
+            if name in layout.names and (kind := cell_type(self.types.get(name))):
                 typed[name] = TypedColumn(kind, kind.notations)
                 typed[name].narrow(kind.named(named.get(kind.argument) or ""))
         return typed
 
     def batches(self, source: Source) -> Iterator[Rows]:
         chunks = source.chunks()
-        typed = self.typed_columns(source.context.settings)
         if dialect := source.piece.hint:
             layout = dialect.layout
-            for name, column in typed.items():
-                column.narrow(dialect.notations[name])
         else:
             opening, first_lines = _opening(chunks)
-            head = self.head(source.name, first_lines)
+            head = self.head(source.name, first_lines, source.piece.partition)
             if not head.rows and opening and opening[-1].end >= HEAD:
                 raise BadHeader(source.name, 0, "its first 64 KiB hold no header and no row")
             if not head.rows:
@@ -146,13 +145,21 @@ class Csv(TableReader):
             chunks = itertools.chain(opening, chunks)
         for number, title in layout.titles:
             source.decoding.warn(f"Took line {number} of {source.name} for a title: {title!r:.100}")
-        columns = list(dict.fromkeys(self.columns or layout.names))
+        typed = self.typed_columns(source.context.settings, layout)
+        for name in typed if dialect else ():
+            typed[name].narrow(dialect.notations[name])
+        from_folders = self.from_folders(source)
+        wanted = dict.fromkeys(self.columns or layout.names)
+        columns = [name for name in wanted if name in layout.names or name not in from_folders]
         functions: dict[str, Any] = {
             name: kind for name, kind in self.types.items() if name not in typed and kind is not str
         }
         repeats_header = self._repeats_header(layout, typed)
-        parser = RowParser(source.name, layout, columns, repeats_header, self.repair)
-        yield from CsvFile(source, parser, typed, functions).batches(chunks)
+        parser = RowParser(
+            source.name, layout, columns or list(layout.names[:1]), repeats_header, self.repair
+        )
+        for rows in CsvFile(source, parser, typed, functions).batches(chunks):
+            yield rows.with_constants(from_folders, self.columns) if from_folders else rows
 
     def _repeats_header(self, layout: Layout, typed: Mapping[str, TypedColumn]) -> bool | None:
         """Whether a row that equals the header is the header again. None if either may be so."""
@@ -187,7 +194,7 @@ class _Cuts(InputScan):
         self.pieces: dict[str, list[Piece]] = {}
 
     def cut(self, whole: Piece, file: SourceFile, head: bytes, near: list[int]) -> list[Piece]:
-        if (dialect := self._dialect(file, head)) is None:
+        if (dialect := self._dialect(whole, head)) is None:
             return [whole]
         layout = dialect.layout
         first_row = sum(map(len, head.splitlines(keepends=True)[: layout.lines]))
@@ -196,16 +203,16 @@ class _Cuts(InputScan):
         self.pieces[file.name] = pieces
         return pieces if len(pieces) > 1 else [whole]
 
-    def _dialect(self, file: SourceFile, head: bytes) -> Dialect | None:
+    def _dialect(self, whole: Piece, head: bytes) -> Dialect | None:
         """None if only the rest of the file can settle it."""
         first_lines = text.with_line_feeds(head.replace(codecs.BOM_UTF8, b""))
-        first = self.reader.head(file.name, first_lines)
+        first = self.reader.head(whole.name, first_lines, whole.partition)
         if not first.rows:
             return None
         layout = self.reader.layout(first)
         rows = [row.cells for row in first.all_rows(layout) if len(row.cells) >= len(layout.names)]
         notations = {}
-        for name, column in self.reader.typed_columns({}).items():
+        for name, column in self.reader.typed_columns({}, layout).items():
             if len(column.possible) > 1:
                 place = layout.names.index(name)
                 column.observe(Counter(cells[place] for cells in rows))

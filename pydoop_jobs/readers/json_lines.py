@@ -1,43 +1,62 @@
-"""One JSON value on each line."""
+"""One JSON value on each line, or one array of them in a file."""
 
 import contextlib
+import itertools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
 
+from hdfs_tools.encodings import Decoding
 from hdfs_tools.errors import UserError
+from hdfs_tools.sources import SourceFile
+from hdfs_tools.text import Chunk
 from pydoop_jobs.formats.lazy import LazyModule, pa
-from pydoop_jobs.readers.base import Reader, Source
-from pydoop_jobs.readers.tables import require_list
+from pydoop_jobs.readers import json_array
+from pydoop_jobs.readers.base import InputScan, Piece, Source
+from pydoop_jobs.readers.partitioned import PartitionedReader
 
 msgspec = LazyModule("msgspec")
 LINES_AT_ONCE = 500  # Their rows then stay in the processor's cache.
 
 
+class _ArraysWhole(InputScan):
+    def cut(self, whole: Piece, file: SourceFile, head: bytes, near: list[int]) -> list[Piece]:
+        return [whole] if json_array.START.match(head) else super().cut(whole, file, head, near)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
-class JsonLines(Reader):
+class JsonLines(PartitionedReader):
     """A row is its line's own object. With `columns` it has those alone, None where it lacks one.
 
     Arrow's reader would give every row the keys and the types of all the others.
     """
 
-    columns: Sequence[str] | None = None
-
     imports = "msgspec.json"
 
-    def __post_init__(self) -> None:
-        require_list("JsonLines", "columns", self.columns)
+    def scan(self, files: Sequence[SourceFile], decoding: Decoding) -> InputScan:
+        return _ArraysWhole(files)
 
     def batches(self, source: Source) -> Iterator[list[Any]]:
-        for chunk in source.chunks():
+        self.require_folders_for_types(source)
+        from_folders, chunks = self.from_folders(source), source.chunks()
+        first = list(itertools.islice(chunks, 1))
+        is_array = first and not source.start and json_array.START.match(first[0].data)
+        read = json_array.batches if is_array else self._of_lines
+        for rows in read(source, itertools.chain(first, chunks)):
+            for name, value in from_folders.items():
+                for row in rows:
+                    row.setdefault(name, value)
+            if self.columns is not None:
+                rows = [{name: row.get(name) for name in self.columns} for row in rows]
+            yield rows
+
+    def _of_lines(self, source: Source, chunks: Iterable[Chunk]) -> Iterator[list[Any]]:
+        for chunk in chunks:
             lines = chunk.data.split(b"\n")[:-1]
             for start in range(0, len(lines), LINES_AT_ONCE):
-                rows = self._rows(source, lines[start : start + LINES_AT_ONCE], chunk.line + start)
-                if self.columns is not None:
-                    rows = [{name: row.get(name) for name in self.columns} for row in rows]
-                yield rows
+                yield self._rows(source, lines[start : start + LINES_AT_ONCE], chunk.line + start)
 
     def _rows(self, source: Source, lines: list[bytes], first: int) -> list[dict[str, Any]]:
         """msgspec is quick and strict. Python's parser takes NaN too, and says what is wrong."""

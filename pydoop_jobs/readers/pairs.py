@@ -2,17 +2,21 @@
 
 import functools
 import posixpath
+import shutil
+import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from hdfs_tools import text
+from hdfs_tools import codecs, text
 from hdfs_tools.encodings import Decoding
 from hdfs_tools.errors import BadInput
 from hdfs_tools.sources import SourceFile
+from hdfs_tools.streams import stretch_of
 from pydoop_jobs.formats import own_classes, unpickling
 from pydoop_jobs.formats.lazy import typed
 from pydoop_jobs.formats.printing import read_editable
-from pydoop_jobs.readers.base import InputScan, Reader, Source
+from pydoop_jobs.formats.stored_table import StoredTable
+from pydoop_jobs.readers.base import InputScan, Piece, Reader, Source
 
 
 class StepPairs(Reader):
@@ -52,13 +56,46 @@ class ResultPairs(Reader):
         loads = unpickling.load
         if source.name in self.own_files:
             loads = functools.partial(own_classes.loads, stored={})  # The task has them by now.
-        for lines in typed.whole_lines(source.stream):
+        stream = source.stream
+        if prefix and codecs.is_compressed(source.name):
+            stream = stretch_of(codecs.decompressed(source.name, stream), 0, prefix.size)
+        for lines in typed.whole_lines(stream):
             try:
                 pairs = prefix.pairs(lines) if prefix else typed.pairs_in(lines, loads)
                 batch = list(pairs)
             except ValueError as mistake:
                 raise BadInput(source.name, 0, str(mistake)) from None
             yield batch
+
+    def glimpse(self, batch: Any, whole: bool = False) -> Any:
+        return batch
+
+    def size(self, batch: Any) -> int:
+        return text.CHUNK
+
+
+class _PartsWhole(InputScan):
+    def own_pieces(self, whole: Piece, file: SourceFile) -> list[Piece]:
+        return [whole._replace(ranges=((0, file.size),), hint=file.path)]
+
+
+class TablePairs(Reader):
+    """The pairs of an earlier result that is a table."""
+
+    unpacks = False
+    imports = "pyarrow.parquet"
+
+    def __init__(self, table: StoredTable) -> None:
+        self.table = table
+
+    def scan(self, files: Sequence[SourceFile], decoding: Decoding) -> InputScan:
+        return _PartsWhole(files)
+
+    def batches(self, source: Source) -> Iterator[list[tuple[Any, Any]]]:
+        with tempfile.TemporaryFile(dir=source.context.task.folder) as copy:  # Parquet needs seeks.
+            shutil.copyfileobj(source.stream, copy)
+            copy.seek(0)
+            yield from self.table.pairs_in(source.piece.hint, copy)
 
     def glimpse(self, batch: Any, whole: bool = False) -> Any:
         return batch

@@ -1,56 +1,28 @@
 """Parquet, split by row group. A task is sent only the columns that it reads."""
 
-import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from hdfs_tools.encodings import Decoding
 from hdfs_tools.errors import BadInput
 from hdfs_tools.sources import SourceFile
+from hdfs_tools.streams import Ranges
 from pydoop_jobs.formats.lazy import LazyModule, pa
 from pydoop_jobs.readers.base import InputScan, Piece, Source
-from pydoop_jobs.readers.tables import Rows, TableReader, require_list
+from pydoop_jobs.readers.tables import Rows, TableReader
 
 pq = LazyModule("pyarrow.parquet")
 MAGIC = b"PAR1"
 BATCH_ROWS = 1 << 15
 
 
-class _Ranges(io.RawIOBase):
-    """A file for Arrow, which asks for whole ranges."""
-
-    def __init__(self, size: int, read: Callable[[int, int], bytes]) -> None:
-        self.size, self._read, self.position = size, read, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self.position = (
-            offset + {io.SEEK_SET: 0, io.SEEK_CUR: self.position, io.SEEK_END: self.size}[whence]
-        )
-        return self.position
-
-    def read(self, size: int = -1) -> bytes:
-        data = self._read(self.position, self.size if size < 0 else self.position + size)
-        self.position += len(data)
-        return data
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Parquet(TableReader):
     """A row is a dict of its columns, or of `columns` alone."""
 
-    columns: Sequence[str] | None = None
     unpacks = False
     imports = "pyarrow.parquet"
-
-    def __post_init__(self) -> None:
-        require_list("Parquet", "columns", self.columns)
 
     def scan(self, files: Sequence[SourceFile], decoding: Decoding) -> InputScan:
         return _RowGroups(files, self.columns)
@@ -58,15 +30,19 @@ class Parquet(TableReader):
     def batches(self, source: Source) -> Iterator[Rows]:
         if not source.piece.ranges:  # The file has no rows.
             return
-        footer, size, group, first_row = source.piece.hint
+        self.require_folders_for_types(source)
+        footer, size, group, first_row, columns = source.piece.hint
+        from_folders = self.from_folders(source)
         sent = {start: source.stream.read(end - start) for start, end in source.piece.ranges}
-        ranges = _Ranges(size, lambda start, end: sent[start].ljust(end - start, b"\0"))
+        ranges = Ranges(size, lambda start, end: sent[start].ljust(end - start, b"\0"))
         try:
             metadata = pq.read_metadata(pa.BufferReader(footer))
             file = pq.ParquetFile(ranges, metadata=metadata, pre_buffer=False)
-            for batch in file.iter_batches(BATCH_ROWS, [group], self.columns, use_threads=False):
+            for batch in file.iter_batches(BATCH_ROWS, [group], columns, use_threads=False):
                 source.line_of = first_row.__add__
-                yield Rows(pa.Table.from_batches([batch]))
+                yield Rows(pa.Table.from_batches([batch])).with_constants(
+                    from_folders, self.columns
+                )
                 first_row += len(batch)
         except (pa.ArrowException, OSError) as failure:
             raise BadInput(source.name, 0, f"row group {group} is damaged ({failure})") from None
@@ -82,12 +58,14 @@ class _RowGroups(InputScan):
             return [whole]
         footer, metadata = self._footer(file)
         names = metadata.schema.to_arrow_schema().names
-        for missing in set(self.columns or ()) - set(names):
+        for missing in set(self.columns or ()) - {*names, *whole.partition}:
             raise BadInput(file.name, 0, f"it has no column {missing}, only {', '.join(names)}")
-        for name in self.columns or names:
+        # With no column at all, the number of rows would be lost.
+        columns = [name for name in self.columns or names if name in names] or names[:1]
+        for name in columns:
             if names.count(name) > 1:
                 raise BadInput(file.name, 0, f"two columns are called {name}")
-        starts = tuple(f"{name}." for name in self.columns or names)
+        starts = tuple(f"{name}." for name in columns)
         pieces, first_row = [], 1
         for number, group in enumerate(map(metadata.row_group, range(metadata.num_row_groups))):
             chunks = map(group.column, range(group.num_columns))
@@ -95,7 +73,7 @@ class _RowGroups(InputScan):
                 _range(chunk) for chunk in chunks if f"{chunk.path_in_schema}.".startswith(starts)
             )
             if group.num_rows:
-                hint = footer, file.size, number, first_row
+                hint = footer, file.size, number, first_row, columns if self.columns else None
                 pieces.append(
                     whole._replace(start=ranges[0][0], end=ranges[-1][1], ranges=ranges, hint=hint)
                 )

@@ -2,14 +2,14 @@
 
 import functools
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from typing import Any, NamedTuple
 
 from hdfs_tools.errors import UserError
 from pydoop_jobs.formats.lazy import native, pa
 from pydoop_jobs.formats.nanoseconds import to_python_times
-from pydoop_jobs.readers.base import Reader
+from pydoop_jobs.readers.partitioned import PartitionedReader
 
 ROWS_AT_ONCE = 2048
 EPOCH = date(1970, 1, 1).toordinal()
@@ -26,6 +26,14 @@ class Rows(NamedTuple):
         """The rows at these places."""
         objects = {name: [column[at] for at in indices] for name, column in self.objects.items()}
         return Rows(self.table.take(pa.array(indices, pa.int64())), objects)
+
+    def with_constants(self, values: Mapping[str, Any], order: Sequence[str] | None) -> "Rows":
+        """With more columns, each of one value, unless it has them. `order` chooses among all."""
+        table, objects = self.table, dict(self.objects)
+        for name in (name for name in values if name not in self.table.column_names):
+            table = table.append_column(name, pa.nulls(len(table)))
+            objects[name] = [values[name]] * len(table)
+        return Rows(table.select(list(dict.fromkeys(order))) if order else table, objects)
 
     def dicts(self, start: int, end: int) -> list[dict[str, Any]]:
         """Some of the rows, as a plain mapper gets them."""
@@ -69,7 +77,7 @@ def _values(name: str, column: "pa.ChunkedArray") -> list[Any]:
         ) from None
 
 
-class TableReader(Reader):
+class TableReader(PartitionedReader):
     """A plain mapper gets each row as a dict, and a `BlockMapper` an Arrow table."""
 
     imports = "pydoop_jobs.columns"
@@ -94,9 +102,3 @@ class TableReader(Reader):
             return None, pa.concat_tables(tables, promote_options="permissive")
         except (pa.ArrowException, OverflowError) as failure:
             raise UserError(f"the rows do not fit in a BlockMapper's table: {failure}") from None
-
-
-def require_list(reader: str, argument: str, names: object) -> None:
-    """One name is a sequence too, of its letters."""
-    if isinstance(names, str):
-        raise TypeError(f"{argument} takes a list, as in {reader}({argument}=[{names!r}])")

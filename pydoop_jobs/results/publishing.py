@@ -18,6 +18,7 @@ from pydoop_jobs.formats.parts import SIDE_FOLDER
 from pydoop_jobs.formats.result_folder import (
     FORMAT,
     MANIFEST,
+    PACKED_FORMAT,
     SIDE_DATA,
     SKIPPED,
     ResultFolder,
@@ -57,9 +58,12 @@ class Publication:
         self.path = hdfs.absolute(output)
         self.is_published = self.is_stranded = False
         output_format = prepared.translation.java.get("outputformat", "TextOutputFormat")
-        self.is_encoded = not output_format.endswith("TextOutputFormat") or flag(
+        is_compressed = "outputformat" in prepared.translation.java and flag(
             prepared.conf, COMPRESS
         )
+        self.is_encoded = is_compressed or not output_format.endswith("TextOutputFormat")
+        self.table = prepared.for_tasks.table
+        self.format = PACKED_FORMAT if self.table or prepared.codec else FORMAT
         self.name = hdfs.shown(self.path)
         if not is_valid(self.path) or not output:
             raise UserError(
@@ -109,13 +113,20 @@ class Publication:
             {"name": file.name, "path": file.path, "local": not file.hdfs, "stamp": file.stamp}
             for file in self.inputs
         ]
-        manifest = {"format": FORMAT, "run": self.id, "job": self.job, "inputs": inputs, **about}
+        manifest = {
+            "format": self.format,
+            "run": self.id,
+            "job": self.job,
+            "inputs": inputs,
+            **about,
+        }
         manifest |= {"written by Java": self.is_encoded}
         hdfs.make_folder(self.side)
         self.writer.write(f"{self.side}/{MANIFEST}", json.dumps(manifest).encode())
         if skipped.stat().st_size:
             self.writer.write(f"{self.side}/{SKIPPED}", skipped)
-        orders = [] if self.is_encoded else last.files("_order-")
+        is_in_order = not self.is_encoded and not (self.table and self.table.partition_by)
+        orders = last.files("_order-") if is_in_order else []
         for file in [*last.files("_pairs-"), *orders]:
             kept = posixpath.join(self.side, posixpath.basename(file.path))
             try:
@@ -123,7 +134,7 @@ class Publication:
             except HdfsError:  # HDFS cannot rename across encryption zones or mounts.
                 hdfs.write(kept, file.pieces())
         self.writer.finish_writes()
-        hdfs.write(f"{last.path}/_pydoop-jobs-{FORMAT}-{self.id}", [])
+        hdfs.write(f"{last.path}/_pydoop-jobs-{self.format}-{self.id}", [])
 
     def publish(self, finished: ResultFolder, skipped: Path, about: dict[str, Any]) -> ResultFolder:
         """Gives the last step's folder the result's name. `about` goes into the manifest."""

@@ -13,7 +13,7 @@ from pydoop_jobs.formats import counters
 from pydoop_jobs.formats.counters import Counters
 from pydoop_jobs.formats.result_folder import ResultFolder
 from pydoop_jobs.programs.modules import IMPORTING
-from pydoop_jobs.results import history
+from pydoop_jobs.results import history, seeking, tables
 from pydoop_jobs.results.saving import ResultFile
 
 SHOWN_ROWS = 10
@@ -80,6 +80,12 @@ class Result:
         return Pairs(self)
 
     @for_python_callers
+    def get(self, key: Any) -> list[Any]:
+        """The values of one key. Where the reducer emitted the keys that it was given, it seeks."""
+        with self._opened() as folder:
+            return seeking.values_of(folder, key)
+
+    @for_python_callers
     def save(self, file: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Writes it to a local `.csv`, `.jsonl` or `.parquet` file, or else as text."""
         with IMPORTING:  # While another thread loads a job, the working folder may be another.
@@ -113,7 +119,11 @@ class Result:
     def _table(self) -> Any:
         from pydoop_jobs.results.tabular import Table
 
-        return Table(lambda: self.pairs, self._manifest.get("columns", ()))
+        return Table(
+            lambda: self.pairs,
+            self._manifest.get("columns", ()),
+            tables.declared_types(self._manifest),
+        )
 
     def _parts(self, hdfs: Hdfs) -> ResultFolder:
         folder = ResultFolder(hdfs, self._path)

@@ -19,6 +19,7 @@ from hdfs_tools.hdfs import Hdfs
 from hdfs_tools.sources import SourceFile
 from hdfs_tools.streams import as_file
 from pydoop_jobs.formats import keys, ordering
+from pydoop_jobs.formats.parts import plain_lines
 from pydoop_jobs.formats.result_folder import ResultFolder
 from pydoop_jobs.locations import SEPARATOR, merge_locations
 from pydoop_jobs.readers.numbered import Span
@@ -91,13 +92,15 @@ class Library:
         wanted = word.encode()
         if UNSPACED.search(word):
             entries = (
-                e.partition(b"\t") for part in self.index.files("part-") for e in part.open()
+                e.partition(b"\t") for part in self.index.files("part-") for e in plain_lines(part)
             )
             lists = [places.decode().rstrip("\n") for key, _, places in entries if wanted in key]
             return str(merge_locations(lists)) if lists else ""
         for order, part in self.index.ordered_parts():
             read = partial(self.index.hdfs.read, order.path)
-            for line in part.open(*ordering.span_of(keys.encode(word), read, order.size)):
+            for line in plain_lines(
+                part, *ordering.span_of(keys.encode(word), read, order.size).lines
+            ):
                 key, _, locations = line.partition(b"\t")
                 if key == wanted:
                     return locations.decode().rstrip("\n")

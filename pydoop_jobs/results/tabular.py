@@ -3,16 +3,16 @@
 import csv
 import io
 import itertools
-import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import IO, Any
 
 from hdfs_tools.errors import UserError
-from pydoop_jobs.formats.arrow_columns import array_of, common_type, exact_array
-from pydoop_jobs.formats.cell_values import as_text, plain
+from pydoop_jobs.formats.arrow_columns import array_of, arrow_table, common_schema
+from pydoop_jobs.formats.cell_values import as_text
+from pydoop_jobs.formats.columns_of_pairs import Column, Run, joined, runs_of
 from pydoop_jobs.formats.lazy import LazyModule, pa
+from pydoop_jobs.formats.table_text import json_lines, rows_of
 from pydoop_jobs.formats.text_marks import FORMULA, marked
-from pydoop_jobs.results.columns_of_pairs import Column, Run, runs_of
 
 pq = LazyModule("pyarrow.parquet")
 
@@ -32,10 +32,13 @@ class Table:
     """
 
     def __init__(
-        self, pairs: Callable[[], Iterable[tuple[Any, Any]]], columns: Sequence[str]
+        self,
+        pairs: Callable[[], Iterable[tuple[Any, Any]]],
+        columns: Sequence[str],
+        types: Mapping[str, "pa.DataType"] | None = None,
     ) -> None:
         """`pairs` may be called several times. `columns` names the fields that no dict names."""
-        self.pairs, self.columns = pairs, columns
+        self.pairs, self.columns, self.types = pairs, columns, types or {}
 
     def rows(self) -> Iterator[dict[str, Any]]:
         """Each pair as a dict. It reads no further than it is asked to."""
@@ -48,12 +51,7 @@ class Table:
 
     def write_json_lines(self, file: IO[bytes]) -> None:
         for run in itertools.chain.from_iterable(self._runs_by_batch()):
-            names = (
-                json.dumps(name, ensure_ascii=False).replace("%", "%%") for name in run.columns
-            )
-            line = "{" + ", ".join(f"{name}: %s" for name in names) + "}\n"
-            rows = _rows(list(map(_as_json, run.columns.values())), run.rows)
-            file.write("".join(map(line.__mod__, rows)).encode(errors="backslashreplace"))
+            file.write(json_lines(run))
 
     def write_parquet(self, file: IO[bytes]) -> None:
         try:
@@ -74,7 +72,7 @@ class Table:
 
     def _batches(self) -> Iterator[Run]:
         """A row has None in the columns that it lacks. An empty result has one empty batch."""
-        batches = map(_joined, self._runs_by_batch())
+        batches = map(joined, self._runs_by_batch())
         yield next(batches, Run(0, dict.fromkeys(self.columns or ["key", "value"], ())))
         yield from batches
 
@@ -89,25 +87,21 @@ class Table:
             writer = csv.writer(text := io.StringIO(newline=""))
             if number == 0:
                 writer.writerow(_as_cells(names))
-            writer.writerows(_rows([_as_cells(_column(batch, name)) for name in names], batch.rows))
+            writer.writerows(rows_of([_as_cells(batch.column(name)) for name in names], batch.rows))
             file.write(text.getvalue().encode(errors="backslashreplace"))
 
     def _schema(self) -> "pa.Schema":
-        types: dict[str, Any] = {}
-        for batch in self._batches():
-            for found in _as_arrow(batch).schema:
-                types[found.name] = common_type(types.get(found.name, found.type), found.type)
-        return pa.schema(types)
+        return common_schema(arrow_table(batch, self.types).schema for batch in self._batches())
 
     def _tables(self, schema: "pa.Schema | None") -> Iterator["pa.Table"]:
         """Each batch in a schema, or with none in that of the first batch."""
         first = None
         for batch in self._batches():
             if schema is not None:
-                columns = [array_of(_column(batch, each.name), each) for each in schema]
+                columns = [array_of(batch.column(each.name), each) for each in schema]
                 yield pa.Table.from_arrays(columns, schema=schema)
                 continue
-            table = _as_arrow(batch)
+            table = arrow_table(batch, self.types)
             first = table.schema if first is None else first
             if table.schema != first:
                 raise _LaterRowsDiffer
@@ -136,37 +130,6 @@ def _write_settled(
     return write(file, layout_of_all())
 
 
-def _joined(runs: Iterable[Run]) -> Run:
-    columns: dict[str, list[Any]] = {}
-    rows = 0
-    for run in runs:
-        for name, column in run.columns.items():
-            whole = columns.setdefault(name, [])
-            whole += [None] * (rows - len(whole))
-            whole += column
-        rows += run.rows
-    for whole in columns.values():
-        whole += [None] * (rows - len(whole))
-    return Run(rows, dict(columns))
-
-
-def _column(batch: Run, name: str) -> Column:
-    return batch.columns.get(name) or [None] * batch.rows
-
-
-def _rows(columns: list[Iterable[Any]], count: int) -> Iterable[tuple[Any, ...]]:
-    return zip(*columns, strict=True) if columns else [()] * count
-
-
-def _as_arrow(batch: Run) -> "pa.Table":
-    """A column whose values fit no one type is text."""
-    arrays = {}
-    for name, column in batch.columns.items():
-        array = exact_array(column)
-        arrays[name] = array_of(column, pa.field(name, pa.string())) if array is None else array
-    return pa.table(arrays)
-
-
 def _as_cells(column: Column) -> Iterable[Any]:
     kinds = set(map(type, column))
     if kinds <= {int, float, type(None)} or (
@@ -178,24 +141,3 @@ def _as_cells(column: Column) -> Iterable[Any]:
 
 def _cell(item: Any) -> Any:
     return item if item is None or type(item) in (int, float) else marked(as_text(item))
-
-
-def _as_json(column: Column) -> Iterable[Any]:
-    """Each value's JSON."""
-    kinds = set(map(type, column))
-    if kinds == {str}:
-        return map(json.encoder.encode_basestring, column)
-    if kinds <= {int, float}:
-        return json.dumps(column)[1:-1].split(", ")
-    return (json.dumps(_for_json(item), ensure_ascii=False) for item in column)
-
-
-def _for_json(item: Any) -> Any:
-    if isinstance(item := plain(item), dict):
-        named = {as_text(name): _for_json(each) for name, each in item.items()}
-        if len(named) < len(item):
-            raise UserError(f"JSON cannot hold {item!r:.100}: two of its keys are the same text")
-        return named
-    if isinstance(item, list | tuple):
-        return list(map(_for_json, item))
-    return item if item is None or isinstance(item, str | int | float) else as_text(item)

@@ -1,5 +1,6 @@
 """From what a user gives as a job's input to files, each with its name and perhaps its reader."""
 
+import functools
 import os
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
@@ -84,7 +85,11 @@ def resolve(
         paths = [os.fspath(item) for item in items if isinstance(item, str | os.PathLike)]
         if paths:
             hdfs = reach_hdfs() if on_hadoop or not sources.all_local(paths) else None
-            inputs.append(Input(name, sources.find_all(paths, hdfs, scratch, recursive=recursive)))
+            readers = _readers_of(job, name)
+            enters = functools.partial(_any_enters, readers)
+            files = sources.find_all(paths, hdfs, scratch, recursive=recursive, enters=enters)
+            read = {file.name for reader in readers for file in reader.chosen(files)}
+            inputs.append(Input(name, [file for file in files if file.name in read]))
         for item in (item for item in items if not isinstance(item, str | os.PathLike)):
             if isinstance(item, SourceFile):
                 inputs.append(Input(name, [item]))
@@ -97,14 +102,29 @@ def resolve(
     return inputs
 
 
+def _readers_of(job: Job, name: str | None) -> list[Reader]:
+    return [
+        job.reader(number, name)
+        for number, step in enumerate(job.steps)
+        if job.reads_input(number) and (not step.input_names or name in step.input_names)
+    ]
+
+
+def _any_enters(readers: Sequence[Reader], folder: str) -> bool | None:
+    answers = {reader.enters(folder) for reader in readers} - {None}
+    return any(answers) if answers else None
+
+
 def _of_result(job: Job, name: str | None, parts: Parts) -> Input:
     """Its pairs, unless the job names a reader for this input in particular."""
     from pydoop_jobs.readers.lines import TabPairs
-    from pydoop_jobs.readers.pairs import ResultPairs
+    from pydoop_jobs.readers.pairs import ResultPairs, TablePairs
 
     step = job.steps[0]
     if step.reader_for(name) and (name is None or isinstance(step.reader, Mapping)):
         return Input(name, parts.files("part-"))
+    if parts.table:
+        return Input(name, parts.files("part-"), TablePairs(parts.table))
     if not (typed := parts.typed_files()):
         return Input(name, parts.files("part-"), TabPairs())
     files = [file for file, _ in typed]

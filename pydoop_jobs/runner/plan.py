@@ -18,7 +18,7 @@ from pydoop_jobs.job import MAX_REDUCERS, Step
 from pydoop_jobs.programs import hadoop_settings as named
 from pydoop_jobs.programs.mistakes import place_of
 from pydoop_jobs.readers.base import InputScan, Reader, Split
-from pydoop_jobs.runner import splits
+from pydoop_jobs.runner import splits, table_output
 from pydoop_jobs.runner.inputs import Input
 from pydoop_jobs.runner.line_numbers import LineNumbers
 from pydoop_jobs.runner.preparing import Prepared
@@ -29,6 +29,7 @@ ONE_REDUCER_BYTES = 32 << 20
 BYTES_A_REDUCER = 1 << 30
 MAX_SIDE_INPUT = 256 << 20
 MAX_WARNINGS = 20
+DIFFERENT_SCHEMAS = "The tasks met different columns or types, which Job(columns={...}) can give"
 NOTHING_EMITTED = "the mapper emitted nothing"
 
 
@@ -42,6 +43,7 @@ class PlannedStep(NamedTuple):
     side: Parts | None
     paths: Mapping[str, str]  # Of the files that were uploaded.
     readers: Sequence[Reader]
+    schema: str | None = None  # Of a table's parts, once a run has shown that they would differ.
 
 
 @dataclass
@@ -65,6 +67,8 @@ class Plan:
         )
         self.outputs: list[Parts] = []
         self.counters: Counters = Counter()
+        self.schema: str | None = None  # Of a result that is a table.
+        self.disagreements = 0
         self.uncut: set[str] = set()
         self.scans: dict[object, InputScan] = {}
         self.steps: list[dict[str, Any]] = []  # What each did, as JSON.
@@ -132,8 +136,9 @@ class Plan:
         To rule that out beforehand, the client would have to read all of the input.
         """
         inputs = self._scanned_inputs(number)
+        table = self.prepared.for_tasks.table if number == len(self.job.steps) - 1 else None
         while True:
-            planned = self._planned(number, inputs)
+            planned = self._planned(number, inputs)._replace(schema=self.schema)
             try:
                 output, counters = self.run_step(planned)
             except BadInput as bad:
@@ -141,12 +146,21 @@ class Plan:
                 continue
             reasons = [
                 scan.reason_to_rerun
-                for given, _, scan in inputs
+                for given, _, scan, _ in inputs
                 if not scan.accepts(output.metadata(f"reader {given.name or ''}".strip()))
             ]
+            if table and not reasons:
+                self.schema, agree = table_output.common_schema(table, output.metadata("tables"))
+                reasons = [] if agree else [DIFFERENT_SCHEMAS]
+                self._limit_reruns(agree)
             if not reasons:
                 return output, counters
             self.warn(f"{reasons[0]}: running again, now that they are known")
+
+    def _limit_reruns(self, schemas_agree: bool) -> None:
+        self.disagreements += not schemas_agree
+        if self.disagreements > 1:
+            raise UserError("the columns change from run to run: give all in Job(columns={...})")
 
     def _leave_uncut(self, bad: BadInput, planned: PlannedStep, inputs: list[ScannedInput]) -> None:
         """Raises the failure, unless it came of cutting a file."""
@@ -170,9 +184,12 @@ class Plan:
         for place, given in enumerate(self.inputs):
             if not names or given.name in names:
                 reader = given.reader or self.job.reader(number, given.name)
+                files = reader.chosen(given.files)
                 if (alike := (place, type(reader), repr(vars(reader)))) not in self.scans:
-                    self.scans[alike] = reader.scan(given.files, decoding)
-                inputs.append(ScannedInput(given, reader, self.scans[alike]))
+                    self.scans[alike] = reader.scan(files, decoding)
+                inputs.append(
+                    ScannedInput(given, reader, self.scans[alike], reader.partitions(files))
+                )
         return inputs
 
     def _planned(self, number: int, inputs: Sequence[ScannedInput]) -> PlannedStep:

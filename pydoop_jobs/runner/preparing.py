@@ -1,6 +1,7 @@
 """What the client does before any task starts: it bundles and loads a job, and finds its input."""
 
 import contextlib
+import functools
 import os
 import pickle
 import shutil
@@ -22,7 +23,7 @@ from pydoop_jobs.programs import hadoop_settings, modules, settings
 from pydoop_jobs.programs.bundle import Bundle
 from pydoop_jobs.programs.mistakes import refuse_mistakes
 from pydoop_jobs.programs.program import Program, Stage, Translation
-from pydoop_jobs.runner import inputs
+from pydoop_jobs.runner import inputs, table_output
 from pydoop_jobs.runner.inputs import Input
 from pydoop_jobs.runner.specification import JobSpecification
 from pydoop_jobs.worker import reports
@@ -58,6 +59,14 @@ class Prepared:
         return self.for_tasks.conf
 
     @property
+    def codec(self) -> str | None:
+        """The class with which our Java compresses the result's parts."""
+        table = self.for_tasks.table
+        is_ours = "outputformat" not in self.translation.java
+        is_parquet = table and table.name == "parquet"
+        return table_output.codec_of(self.conf) if is_ours and not is_parquet else None
+
+    @functools.cached_property
     def input_files(self) -> list[SourceFile]:
         return [file for each in self.inputs for file in each.files]
 
@@ -112,6 +121,7 @@ def prepare(
             encoding=specification.encoding,
             profiles=specification.profiles,
             input_classes=inputs.classes_of(found),
+            table=table_output.table_format(specification, translation, conf),
         )
         yield Prepared(
             specification=specification,

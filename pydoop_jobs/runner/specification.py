@@ -39,6 +39,8 @@ class JobSpecification:
     # Where the result goes.
     output: str | None = None
     overwrite: bool = False
+    format: str | None = None  # None leaves it to the output's suffix.
+    partition_by: Sequence[str] = ()
     local_outputs: Sequence[Path] = ()  # What the caller will write, which must not be an input.
 
     def __post_init__(self) -> None:

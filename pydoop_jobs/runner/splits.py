@@ -12,13 +12,14 @@ from typing import NamedTuple
 
 from hdfs_tools import encodings, text
 from hdfs_tools.sources import SourceFile
+from pydoop_jobs.formats.hive import Partition
 from pydoop_jobs.readers.base import HEAD, InputScan, Piece, Reader, Split
 from pydoop_jobs.runner.inputs import Input
 
 SMALL_INPUT = 8 << 20
 SPLIT_BYTES, SPLIT_FILES = 128 << 20, 5000
 FILE_COST = 16 << 10  # Opening a file takes as long as reading this much.
-COMPRESSED = re.compile(r"\.(gz|tgz|zip|bz2|xz|zst|lz4|parquet)$", re.IGNORECASE)
+COMPRESSED = re.compile(r"\.(gz|tgz|zip|bz2|xz|zst|lz4|deflate|snappy|parquet)$", re.IGNORECASE)
 
 
 def weight(file: SourceFile) -> int:
@@ -39,6 +40,7 @@ class ScannedInput(NamedTuple):
     input: Input
     reader: Reader
     scan: InputScan
+    partitions: Mapping[str, Partition] = {}  # By the name of a file.
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ class Splitter:
         return [cut for end in inside if (cut := end * file.size // weight(file))]
 
     def _pieces(self, scanned: ScannedInput, file: SourceFile, cuts: list[int]) -> list[Piece]:
-        given, reader, scan = scanned
+        given, reader, scan, partitions = scanned
         path = self.paths.get(file.name, file.full_name or file.path)
         whole = Piece(
             name=file.name,
@@ -96,6 +98,7 @@ class Splitter:
             input=given.name,
             reader=given.reader,
             passes_over=reader.passes_over if reader.unpacks else None,
+            partition=partitions.get(file.name, {}),
         )
         if (own := scan.own_pieces(whole, file)) is not None:
             return own
@@ -104,7 +107,7 @@ class Splitter:
             return [whole]
         head = b"".join(file.pieces(0, HEAD))
         head = head[: head.rfind(b"\n") + 1] if len(head) < file.size else head
-        if not head or not text.is_plain(head):
+        if not head or not text.is_plain(file.name, head):
             return [whole]
         if reader.decodes and not encodings.can_decode(head):  # Only all of it shows its encoding.
             return [whole]

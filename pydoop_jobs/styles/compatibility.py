@@ -107,6 +107,7 @@ def run(
             input=[_in_hdfs(spec, hdfs) for spec in paths],
             output=None if local else output,
             settings=settings,
+            format="text",
         )
         with execute(specification, engine) as done:
             counters, has_printed = done.counters, done.printed.stat().st_size

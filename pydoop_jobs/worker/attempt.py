@@ -22,7 +22,7 @@ from pydoop_jobs.programs.hadoop_settings import REDUCERS, SEPARATOR
 from pydoop_jobs.programs.modules import BUILT_IN
 from pydoop_jobs.programs.program import Stage, Translation
 from pydoop_jobs.worker import profiling, reports
-from pydoop_jobs.worker.configuration import TaskConfiguration
+from pydoop_jobs.worker.configuration import SCHEMA, TaskConfiguration
 from pydoop_jobs.worker.output import Host, TaskOutput
 from pydoop_jobs.worker.task import Pairs, Task, Watcher
 from pydoop_jobs.worker.watching import watched
@@ -63,6 +63,14 @@ class Attempt:
     def number(self) -> int:
         """How many attempts at this task came before."""
         return int(self.conf.get("mapreduce.task.attempt.id", "_0").rpartition("_")[2])
+
+    def output(self) -> TaskOutput:
+        """Where all that the task gives Hadoop is gathered."""
+        if not (table := self.configuration.table):
+            return TaskOutput(self.host, None)
+        from pydoop_jobs.worker.table_part import TablePart
+
+        return TaskOutput(self.host, TablePart(table, self.conf.get(SCHEMA), self.folder))
 
     def enter_work_folder(self) -> None:
         """Goes to a folder with the job's files, and with nothing that the job has left there."""
@@ -110,7 +118,8 @@ class Attempt:
         job = translation.job
         own_classes.install(configuration.input_classes)
         step = conf.get_int(STEP)
-        prints = step == len(job.steps) - 1 and not simulated
+        is_result = step == len(job.steps) - 1 and not simulated
+        prints = is_result and not configuration.table
         self.task = task = Task(
             translation=translation,
             number=step,
@@ -124,6 +133,7 @@ class Attempt:
             seen=seen,
             skip_bad=configuration.skip_bad,
             encoding=configuration.encoding,
+            writes_table=is_result and not prints,
             maps_plainly=self.program.stage in (Stage.MAP_ONLY, Stage.GROUPED),
         )
         if prints and job.printer is print_pair and not translation.java:

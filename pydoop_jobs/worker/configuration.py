@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from pydoop_jobs.formats.stored_table import TableFormat
 from pydoop_jobs.programs.program import Program
 
 FILE = ".configuration"  # Its pickle, in the bundle.
+SCHEMA = "pydoop.jobs.schema"  # The setting that has a `PlannedStep`'s.
 
 
 class TaskConfiguration(NamedTuple):
@@ -19,3 +21,4 @@ class TaskConfiguration(NamedTuple):
     encoding: str | None
     profiles: bool
     input_classes: Mapping[str, str]  # Of the results that it reads, as `own_classes` keeps them.
+    table: TableFormat | None  # None if the result is text.

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 import pydoop_jobs_native as native
 
 from pydoop_jobs.formats import keys
+from pydoop_jobs.formats.typed import dumps
 from pydoop_jobs.worker.value_parts import BUILDERS, SPLITTERS
 
 SIZES = struct.Struct(">II")
@@ -25,7 +26,6 @@ SECOND_PASS = (
     "Hint: context.values was read again after its last value, and then gives nothing. "
     "Start with `values = list(context.values)`."
 )
-dumps = functools.partial(pickle.dumps, protocol=pickle.HIGHEST_PROTOCOL)
 
 
 def key_and_value(key: Any, value: Any) -> tuple[Any, Any]:

@@ -33,7 +33,7 @@ class MapTask:
 
     def __init__(self, attempt: Attempt, split: Split) -> None:
         self.attempt, self.split = attempt, split
-        self.output = TaskOutput(attempt.host)
+        self.output = attempt.output()
 
     def run(self, streams: Streams) -> None:
         """Maps the split, whose bytes the host gives piece by piece."""
@@ -68,7 +68,11 @@ class MapTask:
         for piece, (start, stream) in zip(self.split.pieces, streams, strict=True):
             self.output.counters[BYTES_READ] += piece.size
             self.attempt.note_reading(piece.name)
-            if piece.start or not piece.passes_over or text.is_plain(stream.peek(512)[:512]):
+            if (
+                piece.start
+                or not piece.passes_over
+                or text.is_plain(piece.name, stream.peek(512)[:512])
+            ):
                 yield InputFile(piece.name, stream, piece, start, True, piece.mapper)
                 continue
             if piece.size >= WORTH_SPLITTING:

@@ -4,10 +4,13 @@ import json
 import time
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from pydoop_jobs.formats import typed
-from pydoop_jobs.formats.counters import STANDARD, Counters, as_rows, own
+from pydoop_jobs.formats.counters import BYTES_WRITTEN, STANDARD, Counters, as_rows, own
+
+if TYPE_CHECKING:
+    from pydoop_jobs.worker.table_part import TablePart
 
 Metadata = Mapping[str, list[Any]]  # JSON, by subject.
 
@@ -36,8 +39,8 @@ class Printed(NamedTuple):
 class TaskOutput:
     """Passes data on to the host, and adds up the task's counters and metadata."""
 
-    def __init__(self, host: Host) -> None:
-        self.host = host
+    def __init__(self, host: Host, table: "TablePart | None") -> None:
+        self.host, self.table = host, table
         self.started = time.time()
         self.counters: Counters = Counter()
         self.metadata: dict[str, list[Any]] = defaultdict(list)  # For the client.
@@ -50,6 +53,15 @@ class TaskOutput:
         self.host.shuffle(frames)
 
     def append(self, file: str, data: bytes) -> None:
+        self.host.append(file, data)
+
+    def append_rows(self, packed: bytes, paths: dict[str, Any]) -> None:
+        """Adds to the part of a result that is a table."""
+        assert self.table
+        self.table.add(packed, paths)
+
+    def _append_counted(self, file: str, data: bytes) -> None:
+        self.counters[BYTES_WRITTEN] += len(data)
         self.host.append(file, data)
 
     def append_printed(self, lines: Printed) -> None:
@@ -83,6 +95,8 @@ class TaskOutput:
 
     def close(self, name: str, attempt: int) -> None:
         """Leaves the task's metadata. It counts its pairs, where Hadoop counts packed records."""
+        if self.table:
+            self.add_totals({}, self.table.close(name, self._append_counted), {}, [])
         standard = Counter({key: self.counters[key] for key in STANDARD if key in self.counters})
         about = {
             "name": name,

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 
 import pydoop_jobs_native as native
 
+from hdfs_tools.errors import UserError
 from pydoop_jobs.formats import counters, keys, ordering, printing, typed
-from pydoop_jobs.worker.groups import dumps, key_and_value
+from pydoop_jobs.programs.program import as_it_is
+from pydoop_jobs.worker.groups import key_and_value
 from pydoop_jobs.worker.output import Printed
 from pydoop_jobs.worker.task import SAMPLES, Task
 
@@ -37,6 +39,7 @@ class Batch(NamedTuple):
     code_sizes: bytes  # These three are for the order file.
     line_sizes: bytes
     codes: bytes
+    keeps_keys: bool  # Whether each line so far has the key that its reducer was given.
 
 
 class Part:
@@ -49,12 +52,13 @@ class Part:
         self.task = task
         self.suffix = suffix[2:] if task.translation.plain_part_names else suffix
         self.count = 0
+        self.failure: UserError | None = None
         printer: Callable[..., Any] = task.printer
         pickler = task.classes.dumps if task.classes else None
         if printer is printing.print_pair:
             self.form, printer = Form.PAIRS, printing.rarer_field
         elif printer is typed.print_typed:
-            self.form, pickler = Form.TYPED, dumps
+            self.form, pickler = Form.TYPED, typed.dumps
         else:
             self.form = Form.CUSTOM
         weak = weakref.proxy(self)  # The garbage collector cannot see a cycle through C++.
@@ -74,6 +78,8 @@ class Part:
 
     def close(self) -> None:
         """Sends the rest. A part is written even if it is empty, unless the job writes its own."""
+        if self.failure:
+            raise self.failure
         batch = Batch(*self._drain())
         if batch.lines or not self.task.conf.get_bool("pydoop.jobs.own.writer", False):
             self._send(batch)
@@ -84,6 +90,9 @@ class Part:
             self._sample(batch.text)
         self.count += batch.lines
         task.counters[self.counter] += batch.lines
+        if task.writes_table:
+            self._send_rows(batch.text)
+            return
         task.counters[counters.BYTES_WRITTEN] += len(batch.text)
         if task.classes:
             names = (kind.__name__ if kind else "" for kind in (batch.key_type, batch.value_type))
@@ -91,6 +100,19 @@ class Part:
             task.output.append_printed(Printed(batch.text, plain, batch.typed_lines))
         else:
             task.output.append(f"part-{self.suffix}", batch.text)
+
+    def _send_rows(self, typed_lines: bytes) -> None:
+        from pydoop_jobs.worker.table_part import packed_rows
+
+        pairs = list(typed.pairs_in(typed_lines))
+        if (own_pairs := self.task.translation.own_pairs) is not as_it_is:
+            pairs = [pair for held in pairs for pair in own_pairs(*held)]
+        try:
+            if pairs:
+                self.task.output.append_rows(*packed_rows(pairs, self.task.job))
+        except UserError as failure:
+            self.failure = failure  # A job may catch what `emit` raises, and these rows are lost.
+            raise
 
     def _sample(self, text: bytes) -> None:
         if self.form is Form.TYPED:
@@ -109,15 +131,26 @@ class OrderedPart(Part):
     def __init__(self, task: Task, suffix: str) -> None:
         self.code_after_all = _code_after_all
         super().__init__(task, suffix)
+        self.keeps_keys, self.last_code = True, b""
         self.order = ordering.Writer(functools.partial(task.output.append, f"_order-{self.suffix}"))
 
     def _send(self, batch: Batch) -> None:
-        self.order.add(batch.code_sizes, batch.line_sizes, batch.codes, len(batch.text))
+        self.order.add(
+            batch.code_sizes, batch.line_sizes, batch.codes, len(batch.text), len(batch.typed_lines)
+        )
+        self.keeps_keys = batch.keeps_keys
+        if batch.codes:
+            (size,) = ordering.NUMBER.unpack(batch.code_sizes[-ordering.NUMBER.size :])
+            self.last_code = batch.codes[len(batch.codes) - size :]
         super()._send(batch)
 
     def close(self) -> None:
         super().close()
         self.order.close()
+        can_seek = self.keeps_keys and self.task.job.encode_key in (keys.encode, keys.encode_any)
+        self.task.metadata["seeking"].append(
+            ordering.Seeking(can_seek, self.last_code < keys.BYTES)
+        )
 
 
 def _code_after_all(key: Any) -> bytes:

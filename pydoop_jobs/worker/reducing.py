@@ -7,7 +7,6 @@ from pydoop.mapreduce.api import Reducer
 
 from pydoop_jobs.formats import counters
 from pydoop_jobs.worker.groups import Groups, value_order
-from pydoop_jobs.worker.output import TaskOutput
 from pydoop_jobs.worker.parts import OrderedPart
 from pydoop_jobs.worker.task import ReducingContext, Task, brief
 
@@ -26,7 +25,7 @@ class PassOn(Reducer):
 def run_reduce_task(attempt: "Attempt", number: int, blocks: Iterable[bytes]) -> None:
     """Runs the job's reducer in this process. `blocks` hold sorted frames."""
     attempt.enter_work_folder()
-    output, suffix = TaskOutput(attempt.host), f"r-{number:05d}"
+    output, suffix = attempt.output(), f"r-{number:05d}"
     attempt.run_job(output, output.seen, lambda task: _reduce(task, suffix, blocks))
     output.close(suffix, attempt.number)
 
@@ -43,13 +42,13 @@ def _reduce(task: Task, suffix: str, blocks: Iterable[bytes]) -> None:
     values_of_key, start_group, reduce = groups.values, part.start_group, reducer.reduce
     with groups.explaining_a_second_pass():
         for code, key in groups.codes_and_keys():
-            start_group(code)
+            start_group(code, key)
             context.key = key
             context.values = values_of_key()
             if (returned := reduce(context)) is not None:
                 task.check_returned(returned, "reduce")
     task.doing = lambda: "closing the reducer"
-    start_group(None)
+    start_group(None, None)
     context.values = None
     task.check_returned(reducer.close(), "close")
     part.close()

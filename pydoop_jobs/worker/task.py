@@ -72,6 +72,7 @@ class Task:
     combiner_runs: int = 1  # The simulation changes this, to see whether the answer changes.
     watcher: Watcher | None = None
     classes: Recorder | None = None  # Where its lines are a result's, whose pairs are kept too.
+    writes_table: bool = False
     maps_plainly: bool = False  # Whether a mapper's `map` is used, and not its `map_block`.
 
     def __post_init__(self) -> None:

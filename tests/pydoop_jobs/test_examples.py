@@ -81,6 +81,37 @@ def test_co_occurrence(user, name):
     assert printed(user, name) == [row for row in counts if row[2] != "0"]
 
 
+def test_total_order_sort(user):
+    expected = sorted(text for *_, text in LINES)
+    assert printed(user, "total_order_sort") == [[text] for text in expected]
+    job = ["--job", EXAMPLES / "total_order_sort.py", "--input", EXAMPLES / "data/notes"]
+    user.invoke("submit", *job, "--output", user.own)
+    parts = [user.read(f"{user.own}/part-r-0000{n}").decode().splitlines() for n in range(3)]
+    assert all(parts) and list(itertools.chain(*parts)) == expected
+
+
+def test_order_inversion(user):
+    lines = [set(text.split()) for *_, text in LINES]
+    counts = Counter(two for line in lines for two in itertools.permutations(line, 2))
+    totals = Counter(word for word, _ in counts.elements())
+    shares = {two: count / totals[two[0]] for two, count in counts.items()}
+    assert {(a, b): float(share) for a, b, share in printed(user, "order_inversion")} == shares
+
+
+def test_the_daily_table(user):
+    assert printed(user, "daily_table")[0] == ["2024-03-01", "NO", "/", "2", "992"]
+    first_day = user.names("traffic/day=2024-03-01")
+    user.write("late/day=2024-03-02/web.jsonl", '{"country": "FJ", "page": "/", "bytes": 1}')
+    script = [sys.executable, EXAMPLES / "daily_table.py"]
+    user.invoke("late", "traffic", "2024-03-02", command=script)
+    assert user.names("traffic/day=2024-03-01") == first_day  # Its marker names its run.
+    assert user.invoke("show", "traffic").stdout.splitlines() == [
+        "/\t2\t992\t2024-03-01\tNO",
+        "/map\t1\t2048\t2024-03-01\tPE",
+        "/\t1\t1\t2024-03-02\tFJ",
+    ]
+
+
 def test_matrix_product(user):
     left, right = (
         table(name).pivot(index="row", columns="column", values="value").fillna(0).values

@@ -29,6 +29,8 @@ from pydoop_jobs.engines.hadoop.steps import HadoopSteps
 from pydoop_jobs.formats import counters
 from pydoop_jobs.formats.parts import Parts
 from pydoop_jobs.formats.result_folder import ResultFolder
+from pydoop_jobs.programs.hadoop_settings import SEPARATOR
+from pydoop_jobs.results import tables
 from pydoop_jobs.results.history import last_run_file
 from pydoop_jobs.results.publishing import Publication
 from pydoop_jobs.runner import splits
@@ -159,11 +161,14 @@ class HadoopEngine:
             "notes": {
                 "reader": plan.outputs[0].metadata("reader"),
                 "types": last.metadata("types"),
+                "seeking": last.metadata("seeking"),
             },
             "encoding": prepared.specification.encoding,
             "columns": prepared.job.columns,
+            "separator": prepared.conf.get(SEPARATOR, "\t"),
             "classes": Parts.classes(last),
         }
+        manifest |= tables.finish(prepared, last, plan.schema)
         return publication.publish(last, skipped, manifest)
 
 

@@ -27,6 +27,7 @@ from pydoop_jobs.formats.result_folder import ResultFolder
 from pydoop_jobs.runner import splits
 from pydoop_jobs.runner.plan import PlannedStep
 from pydoop_jobs.runner.preparing import Prepared
+from pydoop_jobs.worker.configuration import SCHEMA
 from pydoop_jobs.worker.map_runners import map_runner_of
 
 if TYPE_CHECKING:
@@ -107,6 +108,9 @@ class HadoopSteps:
             server.preload(self.prepared.program.imports)
             server.preload([reader.imports for reader in planned.readers])
             server.preload([map_runner_of(each).imports for each in steps[planned.number].mappers])
+            server.preload(
+                ["pydoop_jobs.worker.table_part"] if self.prepared.for_tasks.table else []
+            )
 
         def check() -> None:
             self.hadoop.require_alive()
@@ -134,6 +138,10 @@ class HadoopSteps:
             with (side := scratch / "side").open("wb") as out:
                 out.writelines(planned.side.pieces())
             conf |= self.engine.side_input_settings(side)
+        if planned.schema:
+            conf[SCHEMA] = planned.schema
+        if self.prepared.codec and step is self.prepared.job.steps[-1]:
+            conf["pydoop.jobs.codec"] = self.prepared.codec
         conf |= configuration.for_java(self.translation, planned)
         for name, value in self.prepared.conf.items():
             if not NOT_IN_XML.search(value):

@@ -12,7 +12,7 @@ import pydoop_jobs_native as native
 from pydoop.mapreduce.api import Mapper
 
 from hdfs_tools.errors import UserError
-from hdfs_tools.text import CHUNK, WIDE_MARKS
+from hdfs_tools.text import CHUNK, IS_PARQUET, PARQUET, WIDE_MARKS
 from pydoop_jobs.job import Job, Step
 from pydoop_jobs.programs.program import Stage, Translation
 from pydoop_jobs.readers.base import Reader, Source
@@ -106,6 +106,8 @@ class PassThroughScript(Mapper):
                 "the input is UTF-16 or UTF-32, which Hadoop would cut in mid-character: "
                 "save it as UTF-8"
             )
+        if self.starts_text and context.value.startswith(PARQUET):
+            raise UserError(IS_PARQUET)
         self.starts_text = False
         self.script.write(context.value)
 

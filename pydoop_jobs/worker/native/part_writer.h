@@ -23,18 +23,19 @@ class PartWriter {
     return share(Py_None);
   }
 
-  // Takes the code of the key that the next lines come from, or None once the reducer is closing.
+  // Takes the code and the key that the next lines come from, or None once the reducer is closing.
   Object start_group(Arguments arguments) {
-    group = share(arguments.expect(1)[0]);
+    group = share(arguments.expect(2)[0]);
+    group_key = share(arguments[1]);
     return share(Py_None);
   }
 
   // Empties it, and gives the fields of a `Batch`.
   Object drain(Arguments) {
-    Object batch =
-        own(Py_BuildValue("nOnOOOOOO", count, taken(text).get(), plain_size, key_type.get(),
-                          value_type.get(), taken(typed_lines).get(), taken(code_sizes).get(),
-                          taken(line_sizes).get(), taken(codes).get()));
+    Object batch = own(Py_BuildValue("nOnOOOOOOO", count, taken(text).get(), plain_size,
+                                     key_type.get(), value_type.get(), taken(typed_lines).get(),
+                                     taken(code_sizes).get(), taken(line_sizes).get(),
+                                     taken(codes).get(), keeps_keys ? Py_True : Py_False));
     count = 0;
     plain_size = 0;
     return batch;
@@ -58,6 +59,8 @@ class PartWriter {
   Object parameters;
   Object code_after_all;  // None for a map task's part, which has no order file.
   Object group = to_bytes("");
+  Object group_key = share(Py_None);
+  bool keeps_keys = true;
   std::unique_ptr<Draft> spare;
 
   size_t count = 0;
@@ -119,6 +122,12 @@ class PartWriter {
   void note_order(PyObject* key, uint64_t line_size) {
     bool is_closing = group.get() == Py_None;
     Object code = is_closing ? call(code_after_all.get(), share(key)) : share(group.get());
+    if (keeps_keys && key != group_key.get()) {
+      keeps_keys = Py_TYPE(key) == Py_TYPE(group_key.get()) &&
+                   PyObject_RichCompareBool(key, group_key.get(), Py_EQ) == 1;
+      PyErr_Clear();  // A tuple may hold an array, which is neither equal nor not.
+    }
+    keeps_keys &= !is_closing;
     uint64_t code_size = bytes_of(code.get()).size();
     codes.put(bytes_of(code.get()));
     code_sizes.put({reinterpret_cast<char*>(&code_size), sizeof code_size});

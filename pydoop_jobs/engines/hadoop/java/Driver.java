@@ -156,6 +156,9 @@ public final class Driver {
       Streaming.configure((JobConf) conf);
       return job;
     }
+    if (Uplink.codecOf(conf) != null) {
+      Uplink.codecOf(conf).getCompressorType(); // It fails here if it needs a native library.
+    }
     job.setInputFormatClass(PlannedInput.class);
     job.setMapperClass(PipesTask.Map.class);
     job.setPartitionerClass(Uplink.ChosenPartition.class);

@@ -8,15 +8,18 @@ import java.io.OutputStream;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.io.BytesWritable;
 import org.apache.hadoop.io.DataInputBuffer;
+import org.apache.hadoop.io.compress.CompressionCodec;
 import org.apache.hadoop.mapreduce.Counter;
 import org.apache.hadoop.mapreduce.Partitioner;
 import org.apache.hadoop.mapreduce.RecordWriter;
 import org.apache.hadoop.mapreduce.TaskAttemptContext;
 import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
 import org.apache.hadoop.mapreduce.lib.output.NullOutputFormat;
+import org.apache.hadoop.util.ReflectionUtils;
 
 /**
  * Acts on what Python sends. Partitioned output goes to the shuffle. Plain output is appended to
@@ -36,6 +39,7 @@ public final class Uplink implements UpwardProtocol<BytesWritable, BytesWritable
   private final BytesWritable value = new BytesWritable();
   private final Map<String, OutputStream> files = new HashMap<>();
   private final Map<Integer, Counter> counters = new HashMap<>();
+  private String latestPart;
 
   Uplink(Attempt attempt, String digest) {
     this.attempt = attempt;
@@ -58,10 +62,35 @@ public final class Uplink implements UpwardProtocol<BytesWritable, BytesWritable
 
   void append(String name, byte[] data, int length) throws IOException, InterruptedException {
     if (!files.containsKey(name)) {
-      Path file = new Path(attempt.workFolder, name);
-      files.put(name, file.getFileSystem(attempt.conf).create(file, false));
+      files.put(name, name.startsWith("_") ? create(name) : createPart(name));
     }
     files.get(name).write(data, 0, length);
+  }
+
+  private OutputStream create(String name) throws IOException {
+    Path file = new Path(attempt.workFolder, new Path(null, null, name));
+    return file.getFileSystem(attempt.conf).create(file, false);
+  }
+
+  /** A task may write thousands of partitions. It ends each part before it starts the next. */
+  private OutputStream createPart(String name) throws IOException {
+    if (latestPart != null) {
+      files.remove(latestPart).close();
+    }
+    latestPart = name;
+    CompressionCodec codec = codecOf(attempt.conf);
+    return codec == null
+        ? create(name)
+        : codec.createOutputStream(create(name + codec.getDefaultExtension()));
+  }
+
+  /** Null if the parts are not compressed. */
+  static CompressionCodec codecOf(Configuration conf) {
+    String name = conf.get("pydoop.jobs.codec");
+    return name == null
+        ? null
+        : ReflectionUtils.newInstance(
+            conf.getClass("pydoop.jobs.codec", null, CompressionCodec.class), conf);
   }
 
   void closeFiles() throws IOException {

@@ -1,0 +1,73 @@
+"""One key's values or lines. It seeks where the reducers kept their keys, and else reads all."""
+
+import contextlib
+import functools
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from hdfs_tools.sources import SourceFile
+from hdfs_tools.streams import as_file
+from pydoop_jobs.formats import keys, ordering
+from pydoop_jobs.formats.parts import plain_lines, task_of
+from pydoop_jobs.formats.result_folder import ResultFolder
+
+
+def _seeking(result: ResultFolder) -> ordering.Seeking:
+    said = [ordering.Seeking(*fields) for fields in result.metadata("seeking")]
+    is_ordered = bool(said and result.ordered_parts()) and not result.table
+    return ordering.Seeking(
+        is_ordered and all(each.is_by_own_keys for each in said),
+        all(each.are_simple for each in said),
+    )
+
+
+def _spans(result: ResultFolder, key: Any) -> Iterator[tuple[SourceFile, ordering.Span]]:
+    code = keys.encode_any(key)
+    for order, part in result.ordered_parts():
+        read = functools.partial(result.hdfs.read, order.path)
+        yield part, ordering.span_of(code, read, order.size)
+
+
+def values_of(result: ResultFolder, key: Any) -> list[Any]:
+    """The values of the pairs whose key equals this one."""
+    pairs: Iterable[tuple[Any, Any]]
+    if _seeking(result).is_by_own_keys and result.typed_files():
+        spans = _spans(result, key)
+        pairs = (pair for part, span in spans for pair in result.pairs_of(task_of(part), span))
+    else:
+        pairs = result.pairs()
+    return [value for own, value in pairs if _is_equal(own, key)]
+
+
+def _is_equal(one: Any, other: Any) -> bool:
+    with contextlib.suppress(ValueError):  # A reducer may emit an array as its key.
+        return bool(one == other)
+    return False
+
+
+def lines_of(result: ResultFolder, key: str) -> Iterator[bytes]:
+    """The lines whose first fields are this text."""
+    printed = key.encode(errors="surrogateescape")
+    starts = (printed + result.manifest.get("separator", "\t").encode(), printed + b"\n")
+    if not all(_seeking(result)) or "\\" in key:  # That may stand for a line end.
+        yield from (line for line in as_file(result.pieces()) if line.startswith(starts))
+        return
+    read = set()
+    for candidate in _printed_as(key):
+        for part, span in _spans(result, candidate):
+            place = span.lines[0]
+            for line in plain_lines(part, *span.lines):
+                if line.startswith(starts) and (part.path, place) not in read:
+                    read.add((part.path, place))
+                    yield line
+                place += len(line)
+
+
+def _printed_as(text: str) -> Iterator[Any]:
+    """The numbers and the text that a line shows so."""
+    for parse in (int, float, ("False", "True").index):
+        with contextlib.suppress(ValueError):
+            if (number := parse(text)) == number:
+                yield number
+                break
+    yield text

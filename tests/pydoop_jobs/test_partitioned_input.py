@@ -1,0 +1,125 @@
+"""Hive's folders, whole files and JSON arrays as input."""
+
+import gzip
+import json
+from datetime import date
+
+import pyarrow as pa
+import pyarrow.dataset as ds
+import pyarrow.parquet as pq
+import pytest
+from pydoop.mapreduce.api import Mapper
+
+from pydoop_jobs import Job, JobError, Step, run, testing
+from pydoop_jobs.readers import Csv, JsonLines, Parquet, WholeFiles
+
+ROWS = [
+    {"n": 1, "year": 2020, "city": "São/Paulo: 1%"},
+    {"n": 2, "year": 2020, "city": None},
+    {"n": 3, "year": 2021, "city": "Oslo"},
+]
+READERS = {
+    "parquet": Parquet,
+    "csv": lambda **more: Csv(types={"n": int, "year": int}, **more),
+    "jsonl": JsonLines,
+}
+
+
+class Rows(Mapper):
+    def map(self, context):
+        context.emit(context.key or 0, context.value)
+
+
+def rows(reader, path):
+    found = [row for _, row in testing.run(Step(Rows, reader=reader), path).pairs]
+    return sorted(found, key=str)
+
+
+@pytest.fixture(params=READERS)
+def table(request, tmp_path):
+    """The folder that Arrow writes, and what makes its reader."""
+    kind, folder = request.param, tmp_path / "table"
+    written = "csv" if kind == "csv" else "parquet"
+    hive = {"partitioning": ["year", "city"], "partitioning_flavor": "hive"}
+    ds.write_dataset(pa.Table.from_pylist(ROWS), folder, format=written, **hive)
+    for file in list(folder.rglob("*.parquet")) if kind == "jsonl" else ():
+        file.write_text(json.dumps(pq.ParquetFile(file).read().to_pylist()[0]))
+    return folder, READERS[kind]
+
+
+def test_each_row_has_its_folders_columns(table):
+    folder, reader = table
+    assert rows(reader(), folder) == ROWS
+    assert rows(reader(), next(folder.glob("year=2021/*/*"))) == ROWS[2:]
+    assert rows(reader(), folder / "*/city=Oslo") == ROWS[2:]
+    assert rows(reader(columns=["year", "n"]), folder)[0] == {"year": 2020, "n": 1}
+    assert rows(reader(columns=["year"]), folder) == [{"year": row["year"]} for row in ROWS]
+
+
+def test_where_opens_no_other_partition(table):
+    folder, reader = table
+    (folder / "year=2021/broken").symlink_to("nowhere")
+    assert rows(reader(where={"year": 2020}), folder) == ROWS[:2]
+    assert rows(reader(where={"year": [2019, "2020"], "city": None}), folder) == ROWS[1:2]
+    with pytest.raises(JobError, match="no partition with files where"):
+        rows(reader(where={"year": 1999}), folder)
+    with pytest.raises(JobError, match="in no folder n="):
+        rows(reader(where={"year": 2020, "n": 1}), folder)
+
+
+def test_the_types_of_folders(tmp_path):
+    (folder := tmp_path / "month=01/zip=02134/day=2020-01-31/own=folder").mkdir(parents=True)
+    (folder / "a").write_text('{"own": "file"}')
+    expected = {"own": "file", "month": 1, "zip": "02134", "day": "2020-01-31"}
+    assert rows(JsonLines(), tmp_path) == [expected]
+    typed = JsonLines(types={"month": str, "day": date}, where={"day": date(2020, 1, 31)})
+    assert rows(typed, tmp_path) == [expected | {"month": "01", "day": date(2020, 1, 31)}]
+    with pytest.raises(JobError, match="its folder day=2020-01-31 does not fit"):
+        rows(JsonLines(types={"day": int}), tmp_path)
+
+
+def test_hives_own_csv_has_no_header(tmp_path):
+    (tmp_path / "year=2020").mkdir()
+    (tmp_path / "year=2020/000000_0").write_text("a\x012\n")
+    reader = Csv(names=["word", "n"], separator="\x01", types={"n": int, "year": int})
+    assert rows(reader, tmp_path) == [{"word": "a", "n": 2, "year": 2020}]
+
+
+def test_parquet_is_named_to_a_job_that_reads_text(user):
+    pq.write_table(pa.table({"a": [1]}), user.folder / "t")
+    for job in (["--job", "wordcount", "--skip-bad"], ["--mapper", "cat"]):
+        assert "t: this is a Parquet file" in user.refusal("submit", *job, "--input", "t")
+
+
+def test_whole_files(here):
+    files = {"in/a.gz": gzip.compress(b"a"), "in/b": b"", "in/c": bytes(range(256)) * 5000}
+    for name, data in files.items():
+        here.write(name, data)
+    job = Job(Step(Rows, reader=WholeFiles()))
+    result = run(job, "in")
+    assert dict(result.pairs) == files and len(result._manifest["steps"][0]["tasks"]) == 1
+    with open("in/d", "wb") as large:
+        large.truncate(65 << 20)
+    with pytest.raises(JobError, match=r"in/d: it has 65\.0 MiB"):
+        run(job, "in")
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_json_array(tmp_path, indent):
+    items = [{"n": n, "text": "é]," * 200, "more": [{"a": None}]} for n in range(4000)]
+    (file := tmp_path / "a.json").write_text("\ufeff" + json.dumps(items, indent=indent))
+    assert [row for _, row in testing.run(Step(Rows, reader=JsonLines()), file).pairs] == items
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('[{"a": 1},\n 2]', "line 2: each item must be a JSON object"),
+        ('[{"a": 1},\n {"a": }]', "line 2: in column 8, this is not JSON"),
+        ('[{"a": 1}', "the JSON array ends where , or ] belongs"),
+        ('[{"a": 1}]\n[{"a": 2}]', "line 2: more follows"),
+    ],
+)
+def test_a_bad_json_array(text, message):
+    with pytest.raises(JobError, match=message):
+        rows(JsonLines(), text)
