@@ -49,13 +49,10 @@ def _blocks(codec: str, stream: IO[bytes]) -> Iterator[bytes]:
     """A block is its plain size, and then compressed chunks, each after its own size."""
     import pyarrow
 
-    def next_size() -> int:
-        return int.from_bytes(stream.read(4))
-
-    while stream.peek(1):  # type: ignore[attr-defined]
-        left = next_size()
+    while header := stream.read(4):
+        left = int.from_bytes(header)
         while left > 0:
-            if not (chunk := stream.read(min(next_size(), 64 * PIECE))):
+            if not (chunk := stream.read(min(int.from_bytes(stream.read(4)), 64 * PIECE))):
                 raise EOFError("its data stops short")
             size = min(left, CHUNK_SIZES[codec])
             yield pyarrow.decompress(chunk, size, codec, asbytes=True)

@@ -73,7 +73,7 @@
   </dependencies>
   <profiles>
     <profile>
-      <!-- What the sandbox's pages need. -->
+      <!-- What the sandbox's pages need, and Lz4Codec. -->
       <id>sandbox</id>
       <dependencies>
         <dependency>
@@ -86,6 +86,11 @@
           <groupId>org.apache.hadoop</groupId>
           <artifactId>hadoop-mapreduce-client-hs</artifactId>
           <version>${hadoop.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>at.yawk.lz4</groupId>
+          <artifactId>lz4-java</artifactId>
+          <version>1.10.4</version>
         </dependency>
       </dependencies>
     </profile>

@@ -167,6 +167,7 @@ def test_two_halves_make_the_whole(user, job):
         ("writing-a-job larger-jobs", 7),
         ("course-code", 6),
         ("python", 1),
+        ("tables", 1),
         pytest.param("teaching", 1, marks=needs_user_namespaces),
     ],
 )

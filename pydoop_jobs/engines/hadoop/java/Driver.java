@@ -3,6 +3,7 @@ package pydoopjobs;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.BufferedReader;
+import java.io.ByteArrayOutputStream;
 import java.io.FileInputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -157,7 +158,8 @@ public final class Driver {
       return job;
     }
     if (Uplink.codecOf(conf) != null) {
-      Uplink.codecOf(conf).getCompressorType(); // It fails here if it needs a native library.
+      // A codec that lacks its library fails here, and not in a task.
+      Uplink.codecOf(conf).createOutputStream(new ByteArrayOutputStream()).close();
     }
     job.setInputFormatClass(PlannedInput.class);
     job.setMapperClass(PipesTask.Map.class);
