@@ -142,7 +142,7 @@ def _parser(prog: str, task: Task[Any]) -> argparse.ArgumentParser:
         options: dict[str, Any] = {"help": about.replace("%", "%%"), "default": default}
         if parameter.annotation in (int, int | None) or type(default) is int:
             options["type"] = int
-        elif type(default) is float:
+        elif type(default) is float or parameter.annotation == float | None:
             options["type"] = float
         if name in task.positional:
             required = default is parameter.empty

@@ -1,5 +1,6 @@
 """Other machines than this one. These fetch hundreds of megabytes."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ import pytest
 from hdfs_tools.places import disk_use
 from hdfs_tools.toolchain import tools
 from tests import reference
+from tests.pydoop_jobs.test_grading import without
 from tests.support import CHECKOUT, DATA, User, copy_checkout, network_settings
 
 pytestmark = pytest.mark.platforms
@@ -124,6 +126,30 @@ def test_the_streaming_notebook_as_root_on_bare_debian(bare, monkeypatch):
     assert bare.invoke(script, command=[]).stdout.endswith("was\t2\nworst\t1\n")
     executed = (bare.folder / "root/clone/examples/streaming.ipynb").read_text()
     assert executed.count(r"worst\t1\r\n") == 2
+
+
+def test_the_autograder_as_gradescope_lays_it_out(bare, user, monkeypatch):
+    """As root, with no user namespaces. First with Landlock, and then with none."""
+    example, home = CHECKOUT / "examples/assignment", bare.folder / "autograder"
+    cases = ["--public", example / "public", "--cases", example / "hidden"]
+    user.invoke("grade", *cases, "--autograder", "autograder.zip")
+    shutil.unpack_archive(user.folder / "autograder.zip", home / "source")
+    (home / "source/run_autograder").rename(home / "run_autograder").chmod(0o755)
+    monkeypatch.setitem(bare.env, "ACCOUNT", "root")
+    monkeypatch.setitem(bare.env, "HOME", "/root")
+    bare.invoke("bash /autograder/source/setup.sh", command=[])
+    right = (example / "solution/job.py").read_text()
+    cheats = "open('/autograder/source/hidden/two-files.expected')\n"
+    forges = "open('/autograder/results/results.json', 'a')\n"
+    for lacking in (["namespaces"], ["namespaces", "landlock"]):
+        without(user, *lacking)
+        shutil.copy(user.folder / "deny", bare.folder / "deny")
+        for code, score in ((right, 10), (cheats + right, 0), (forges + right, 0)):
+            User(home, home).write("submission/job.py", code)
+            bare.invoke("cd /autograder; /deny ./run_autograder", command=[])
+            results = json.loads((home / "results/results.json").read_text())
+            assert results["score"] == score and len(results["tests"]) == 4
+            assert score or "PermissionError" in results["tests"][0]["output"]
 
 
 def test_the_readmes_second_command_on_bare_debian(bare):

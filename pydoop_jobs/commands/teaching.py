@@ -36,36 +36,44 @@ def web(_: Context, port: int = 0, no_browser: bool = False, engine: str | None 
 
 @task(
     positional=["submissions"],
-    iterable=["submissions", "set", "file"],
+    iterable=["submissions", "set", "file", "require"],
     help={
-        "submissions": "a job file, or a folder with a job or with a mapper and a reducer",
-        "solution": "the same, or a built-in job; its output is the right one",
-        "cases": "a folder in which each file or folder is one case's input",
+        "submissions": "one student's file, folder or zip, or a class from Canvas or Moodle",
+        "solution": "a submission or built-in job whose output is right (default: .expected files)",
+        "cases": "a folder with a file or folder for each hidden case",
+        "public": "the same for the cases of which students are told everything",
+        "write_expected": "store the solution's output beside each case",
+        "autograder": "write an autograder for Gradescope to this .zip file",
         "save": "write the marks to this .csv file",
         "gradescope": "write one submission's marks to this file, as Gradescope's results.json",
+        "require": "the files that the assignment asks for",
         "ordered": "the lines must be in the solution's order",
-        "tolerance": "by what share of its size a float may differ",
-        "seconds": "how long one case may take, with its checks",
-        "memory": "how much a submission may use, such as 500MB",
+        "tolerance": "by what share of its size a float may differ (default: 1e-6)",
+        "seconds": "how long one case may take, with its checks (default: 20)",
+        "memory": "how much a submission may use (default: 1GiB)",
         "set": "KEY=VALUE, for every job; repeatable",
         "file": "a file that every job may open by its name; repeatable",
         "style": "as for submit, where a submission is scripts",
         "sort": "as for submit, where a submission is WebMapReduce functions",
         "unconfined": "run the submissions with all of your rights",
-        "overwrite": "replace the files of marks if they exist",
+        "overwrite": "replace the files that it writes, if they exist",
     },
 )
 def grade(
     _: Context,
-    submissions: Sequence[str],
+    submissions: Sequence[str] = (),
     solution: str | None = None,
     cases: str | None = None,
+    public: str | None = None,
+    write_expected: bool = False,
+    autograder: str | None = None,
     save: str | None = None,
     gradescope: str | None = None,
+    require: Sequence[str] = (),
     ordered: bool = False,
-    tolerance: float = 1e-6,
-    seconds: int = 20,
-    memory: str = "1GiB",
+    tolerance: float | None = None,
+    seconds: int | None = None,
+    memory: str | None = None,
     set: Sequence[str] = (),
     file: Sequence[str] = (),
     style: str | None = None,
@@ -73,48 +81,55 @@ def grade(
     unconfined: bool = False,
     overwrite: bool = False,
 ) -> None:
-    """Mark jobs against a solution, each in confinement and with no JVM."""
-    from pydoop_jobs.analyses.generating import parse_size
+    """Mark jobs on some cases, each in confinement and with no JVM.
+
+    A student checks their own with: grade my_job.py --public cases
+    """
     from pydoop_jobs.engines import first_use
+    from pydoop_jobs.grading.cases import Assignment
     from pydoop_jobs.programs.settings import assigned
     from pydoop_jobs.results.saving import Destination
-    from pydoop_jobs.styles.classes import built_in
 
-    if not solution or not cases:
-        raise UserError("give both --solution and --cases")
+    if not cases and not public:
+        raise UserError("give --cases, --public or both")
+    if not submissions and (save or gradescope or not (write_expected or autograder)):
+        raise UserError("name the submissions, or give --write-expected or --autograder")
     if gradescope and len(submissions) > 1:
         raise UserError("--gradescope takes one submission")
-    if seconds < 1 or not 0 <= tolerance < 1:
-        raise UserError("--seconds takes a number above 0, and --tolerance one from 0 up to 1")
     if save and save != "-" and not save.lower().endswith(".csv"):
         raise UserError(f"--save {save}: marks are written as .csv")
-    right = built_in().get(solution) or Path(solution).resolve()
-    for name in (str(right), *submissions, *file):
+    for name in submissions:
         if not os.path.lexists(name):
             raise UserError(f"{name}: no such file or folder")
-    saved = Destination("--save", save, overwrite) if save else None
-    exported = Destination("--gradescope", gradescope, overwrite) if gradescope else None
+    flags: dict[str, object] = {"ordered": ordered, "memory": memory, "style": style, "sort": sort}
+    flags |= {"require": list(require), "files": list(file), "settings": assigned(set)}
+    given = {name: value for name, value in flags.items() if value}
+    numbers = {"tolerance": tolerance, "seconds": seconds}
+    given |= {name: value for name, value in numbers.items() if value is not None}
+    assignment = Assignment.read(public, cases, given)
+    named = {"--save": save, "--gradescope": gradescope, "--autograder": autograder}
+    files = {flag: Destination(flag, name, overwrite) for flag, name in named.items() if name}
     first_use.build_missing(with_sandbox=False)
 
-    from pydoop_jobs.grading import scores
-    from pydoop_jobs.grading.confinement import Confinement
-    from pydoop_jobs.grading.trials import Trials
+    from pydoop_jobs.grading import autograder as autograders
+    from pydoop_jobs.grading import exports
+    from pydoop_jobs.grading.session import Session
 
-    trials = Trials(
-        scores.cases_in(Path(cases), right),
-        [Path(name) for name in file],
-        {"settings": assigned(set), "style": style, "sort": sort},
-        seconds,
-        parse_size(memory, "--memory"),
-        None if unconfined else Confinement(),
-    )
-    marks = scores.grade(trials, right, submissions, ordered, tolerance)
+    private = [*submissions, *filter(None, named.values())]
+    session = Session(assignment, solution, private, confines=not unconfined)
+    if write_expected:
+        session.write_expected(overwrite)
+    if autograder:
+        with files["--autograder"].opened() as out:
+            autograders.write(out, session.answers(), assignment.rules)
+        say(f"Saved: {autograder}")
+    marks = session.grade(submissions, is_one=bool(gradescope)) if submissions else []
     for mark in marks if save != "-" else ():
-        print(f"{mark.passed}/{len(mark.faults)}  {mark.submission}  {mark.feedback}".rstrip())
-    if len(marks) == 1 and "could both be" in marks[0].feedback:
+        print(exports.as_line(mark, assignment.cases))
+    if len(marks) == 1 and marks[0].unclear and os.path.isdir(submissions[0]):
         say(f"{submissions[0]} was one submission. For a class, give {Path(submissions[0], '*')}")
-    if saved:
-        with saved.opened() as out:
-            scores.write_csv(marks, out)
-    if exported:
-        exported.write([scores.for_gradescope(marks[0])])
+    if save:
+        with files["--save"].opened() as out:
+            exports.write_csv(marks, assignment.cases, out)
+    if gradescope:
+        files["--gradescope"].write([exports.for_gradescope(marks[0])])

@@ -1,20 +1,36 @@
-"""Confines an entry in bubblewrap, with nothing to see but Python and its own files."""
+"""The ways to keep an entry from the answers, the marks and the network. The best that works."""
 
+import itertools
 import os
+import pwd
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from hdfs_tools.errors import UserError
 from hdfs_tools.toolchain import tools
 from pydoop_jobs.engines import first_use
+from pydoop_jobs.grading import restrictions
 
-DISK = 256 << 20  # Of scratch space, which is held in memory.
+DISK = 256 << 20  # Of scratch space.
 OURS = Path(__file__).parents[2]
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache")
-HOME = Path("/entry")
+DEVICES = ("/proc", "/dev/zero", "/dev/random", "/dev/urandom")
+SPARE_ACCOUNTS = range(61_000, 65_000)
+
+
+class Cell(NamedTuple):
+    """How one entry's process is started."""
+
+    command: list[str]  # What goes before its Python.
+    home: Path  # Where it finds the folder that was laid out for it.
+    scratch: Path
+    restrictions: dict[str, Any] | None = (
+        None  # That it must take on, before the entry's code runs.
+    )
 
 
 def _needed() -> list[Path]:
@@ -26,38 +42,137 @@ def _needed() -> list[Path]:
     return [path for path in [*map(Path, SYSTEM), *python, *ours, *builds] if path.exists()]
 
 
+def _try(command: Sequence[str]) -> None:
+    trial = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    if trial.returncode:
+        raise UserError(trial.stderr.strip().rpartition("\n")[2] or f"{command[0]} failed")
+
+
 class Confinement:
-    """Makes the bubblewrap commands. It refuses a machine on which they do not work."""
+    """None at all. Each subclass refuses a machine on which it does not work."""
+
+    def cell(self, own: Path, also: Sequence[Path], secrets: Sequence[Path]) -> Cell:
+        """For an entry that is laid out in `own`. It may read `also`, and none of the secrets."""
+        return Cell([], own, own / "tmp")
+
+
+class Bubblewrap(Confinement):
+    """Namespaces of its own, with nothing in them but Python and its files."""
+
+    HOME = Path("/entry")
+
+    def __init__(self, program: str) -> None:
+        self.visible = _needed()
+        usage = subprocess.run([program, "--help"], capture_output=True, text=True).stdout
+        self.is_sized = "--size" in usage  # Since 0.7.
+        self.command = [program, "--unshare-all", "--unshare-user", "--cap-drop", "ALL"]
+        self.command += ["--die-with-parent", "--new-session", "--proc", "/proc", "--dev", "/dev"]
+        _try([*self.command, *self._bound(self.visible), "true"])
+
+    def _bound(self, paths: Sequence[Path]) -> list[str]:
+        return [word for path in paths for word in ("--ro-bind", str(path), str(path))]
+
+    def cell(self, own: Path, also: Sequence[Path], secrets: Sequence[Path]) -> Cell:
+        command = list(self.command)
+        for place in ("/tmp", "/dev/shm"):
+            in_memory = ["--size", str(DISK), "--tmpfs"]
+            command += [*(in_memory if self.is_sized else ["--bind", str(own / "tmp")]), place]
+        command += ["--remount-ro", "/dev", *self._bound([*self.visible, *also])]
+        command += ["--ro-bind", str(own), str(self.HOME)]
+        for secret, path in itertools.product(filter(Path.exists, secrets), self.visible):
+            if secret.is_relative_to(real := path.resolve()):
+                cover = str(own / "empty") if secret.is_dir() else os.devnull
+                command += ["--ro-bind", cover, str(path / secret.relative_to(real))]
+        (own / "empty").mkdir(exist_ok=True)
+        return Cell([*command, "--remount-ro", "/", "--chdir", "/tmp"], self.HOME, Path("/tmp"))
+
+
+class Landlock(Confinement):
+    """The teacher's own account, where the kernel lets a process give up files."""
 
     def __init__(self) -> None:
+        if not restrictions.landlock_version():
+            raise UserError("the kernel has no Landlock")
         self.visible = _needed()
-        try:
-            program = shutil.which("bwrap") or tools.fetched("bubblewrap").ensure() / "bin/bwrap"
-            self.command = [str(program), "--unshare-all", "--unshare-user", "--cap-drop", "ALL"]
-            self.command += ["--die-with-parent", "--new-session", "--proc", "/proc"]
-            self.command += ["--dev", "/dev", "--size", str(DISK), "--tmpfs", "/tmp"]
-            self.command += ["--size", str(DISK), "--tmpfs", "/dev/shm", "--remount-ro", "/dev"]
-            for path in self.visible:
-                self.command += ["--ro-bind", str(path), str(path)]
-            trial = subprocess.run([*self.command, "true"], capture_output=True, text=True)
-            if trial.returncode:
-                raise UserError(trial.stderr.strip())
-        except UserError as failure:
-            raise UserError(
-                f"submissions cannot be confined on this machine: {failure}\n"
-                "--unconfined runs them with all of your rights, so read them first"
-            ) from None
 
-    def around(self, own: Path, secrets: Iterable[Path]) -> list[str]:
-        """The start of a command that sees `own` as HOME, and none of the secrets."""
-        command = [*self.command, "--ro-bind", str(own), str(HOME)]
-        for secret in secrets:
-            for path in self.visible:
-                if secret.is_relative_to(real := path.resolve()):
-                    cover = (
-                        ["--size", "4096", "--tmpfs"]
-                        if secret.is_dir()
-                        else ["--ro-bind", os.devnull]
-                    )
-                    command += [*cover, str(path / secret.relative_to(real))]
-        return [*command, "--remount-ro", "/", "--chdir", "/tmp"]
+    def cell(self, own: Path, also: Sequence[Path], secrets: Sequence[Path]) -> Cell:
+        tops = [path.resolve() for path in [*self.visible, *also, *map(Path, DEVICES)]]
+        readable = [own, *(path for top in tops for path in _without(top, secrets))]
+        given = {
+            "readable": list(map(str, readable)),
+            "listable": [str(top) for top in tops if top.is_dir()],
+            "writable": str(own / "tmp"),
+            "has_own_account": False,
+        }
+        return Cell([], own, own / "tmp", given)
+
+
+def _without(path: Path, secrets: Sequence[Path]) -> Iterator[Path]:
+    """Landlock can only allow, so a folder that holds a secret is allowed piece by piece."""
+    if not any(secret.is_relative_to(path) for secret in secrets):
+        yield path
+    elif path not in secrets:
+        for inner in path.iterdir():
+            yield from () if inner.is_symlink() else _without(inner, secrets)
+
+
+class OwnAccount(Landlock):
+    """For root: an account that owns nothing else, with Landlock too where the kernel has it."""
+
+    def __init__(self, secrets: Sequence[Path]) -> None:
+        if os.geteuid() or not shutil.which("setpriv"):
+            raise UserError("only root, with setpriv, can give a submission an account of its own")
+        self.visible, self.options = _needed(), ["--inh-caps=-all"]
+        taken = {account.pw_uid for account in pwd.getpwall()}
+        spare = [number for number in SPARE_ACCOUNTS if number not in taken]
+        start = os.getpid() % len(spare)  # Another `grade` may be running.
+        self.accounts = itertools.cycle(spare[start:] + spare[:start])
+        if restrictions.landlock_version():
+            # Python and the cache may lie in root's home. Landlock then decides what is opened.
+            self.options = ["--securebits=+no_setuid_fixup", "--inh-caps=-all,+dac_override"]
+            self.options += ["--ambient-caps=+dac_override", "--bounding-set=-all,+dac_override"]
+        become = self._become(next(self.accounts))
+        for path in self.visible:
+            try:
+                _try([*become, "stat", "--", str(path)])
+            except UserError as failure:
+                raise UserError(f"another account cannot use Python here: {failure}") from None
+        for secret in () if restrictions.landlock_version() else secrets:
+            reaches = ["-r", str(secret), "-o", "-w", str(secret), "-o", "-x", str(secret)]
+            if not subprocess.call([*become, "test", *reaches]):
+                raise UserError(f"other accounts can reach {secret}: run `chmod go-rwx` on it")
+
+    def _become(self, account: int) -> list[str]:
+        ids = [f"--reuid={account}", f"--regid={account}", "--clear-groups"]
+        return ["setpriv", *ids, *self.options, "--no-new-privs"]
+
+    def cell(self, own: Path, also: Sequence[Path], secrets: Sequence[Path]) -> Cell:
+        account, cell = next(self.accounts), super().cell(own, also, secrets)
+        for path in [own, *own.rglob("*")]:  # It may read these, and write only its scratch.
+            os.chown(path, account if path.is_relative_to(cell.scratch) else 0, account)
+            path.chmod(0o750)
+        assert cell.restrictions
+        given = cell.restrictions | {"has_own_account": True}
+        return cell._replace(command=self._become(account), restrictions=given)
+
+
+def best(secrets: Sequence[Path]) -> Confinement:
+    """The first that works on this machine."""
+
+    def bubblewrap() -> Confinement:
+        if not (program := shutil.which("bwrap")):
+            _try(["unshare", "--map-root-user", "true"])  # Else it is not worth fetching.
+            program = str(tools.fetched("bubblewrap").ensure() / "bin/bwrap")
+        return Bubblewrap(program)
+
+    ways: list[Callable[[], Confinement]] = [bubblewrap, lambda: OwnAccount(secrets), Landlock]
+    causes = []
+    for way in ways:
+        try:
+            return way()
+        except UserError as failure:
+            causes.append(f"- {failure}\n")
+    raise UserError(
+        f"submissions cannot be confined on this machine:\n{''.join(causes)}"
+        "--unconfined runs them with all of your rights, so read them first"
+    )

@@ -4,8 +4,10 @@ import math
 import re
 from collections import Counter, defaultdict
 
+from pydoop_jobs.grading.faults import Fault
+
 NEAR = 200  # How many lines of the same shape are tried for a line's match.
-FLOAT = re.compile(r"(?<![\w.:])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?(?![\w:]|\.\d)")
+FLOAT = re.compile(r"(?<![\w.:])-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?(?![\w:]|\.\d)")
 
 
 def _same(wanted: str, got: str, tolerance: float) -> bool:
@@ -16,7 +18,7 @@ def _same(wanted: str, got: str, tolerance: float) -> bool:
         one == other
         or (
             not (one + other).replace("-", "").isdecimal()
-            and math.isclose(float(one), float(other), rel_tol=tolerance, abs_tol=tolerance / 1000)
+            and math.isclose(float(one), float(other), rel_tol=tolerance)
         )
         for one, other in zip(FLOAT.findall(wanted), FLOAT.findall(got), strict=True)
     )
@@ -51,19 +53,23 @@ def _key(line: str) -> str:
     return line.partition("\t")[0]
 
 
-def difference(expected: str, output: str, *, ordered: bool, tolerance: float) -> str | None:
-    """The first way in which an output is wrong, in words. None if it is right."""
+def difference(expected: str, output: str, *, ordered: bool, tolerance: float) -> Fault | None:
+    """The first way in which an output is wrong. None if it is right."""
     wanted, got = (text.split("\n")[:-1] for text in (expected, output))
     missing, extra = _unmatched(wanted, got, tolerance)
     if missing:
         for line in extra:
             if _key(line) == _key(missing[0]):
-                return f"your output has {line!r:.200} where it should have {missing[0]!r:.200}"
+                details = f"your output has {line!r:.200} where it should have {missing[0]!r:.200}"
+                return Fault("a key has the wrong value", details)
         also = f", and has {extra[0]!r:.200}, which it should not" if extra else ""
-        return f"your output lacks the line {missing[0]!r:.200}{also}"
+        summary = "your output has wrong lines" if extra else "your output lacks a line"
+        return Fault(summary, f"your output lacks the line {missing[0]!r:.200}{also}")
     if extra:
-        return f"your output has a line too many: {extra[0]!r:.200}"
+        summary = "your output has a line too many"
+        return Fault(summary, f"{summary}: {extra[0]!r:.200}")
     for number, (one, other) in enumerate(zip(wanted, got, strict=True), 1) if ordered else ():
         if not _same(one, other, tolerance):
-            return f"the order is wrong: line {number} is {other!r:.200}, and not {one!r:.200}"
+            details = f"the order is wrong: line {number} is {other!r:.200}, and not {one!r:.200}"
+            return Fault("the order is wrong", details)
     return None

@@ -29,7 +29,14 @@ from pydoop_jobs.worker.map_runners import MapRunner
 from pydoop_jobs.worker.task import Context
 
 NAMES = {"mapper": ["mapper"], "combiner": ["combiner", "reducer"], "reducer": ["reducer"]}
-DECLARATIONS = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom, ast.Assign)
+DECLARATIONS = (
+    ast.FunctionDef,
+    ast.ClassDef,
+    ast.Import,
+    ast.ImportFrom,
+    ast.Assign,
+    ast.AnnAssign,
+)
 
 
 def holds_function(file: Path, role: str) -> bool:
@@ -37,10 +44,15 @@ def holds_function(file: Path, role: str) -> bool:
     try:
         tree = ast.parse(file.read_bytes())
     except (SyntaxError, ValueError, OSError):
-        return file.suffix == ".py" and file.is_file() and b"Wmr.emit" in file.read_bytes()
-    uses_wmr = any(getattr(node, "id", None) == "Wmr" for node in ast.walk(tree))
+        return file.suffix == ".py" and file.is_file() and b"wmr.emit" in file.read_bytes().lower()
+    uses_wmr = any(getattr(node, "id", "").lower() == "wmr" for node in ast.walk(tree))
     defines = any(getattr(node, "name", None) in NAMES[role] for node in tree.body)
-    return uses_wmr or (defines and all(isinstance(node, DECLARATIONS) for node in tree.body))
+    return uses_wmr or (defines and all(map(_only_declares, tree.body)))
+
+
+def _only_declares(statement: ast.stmt) -> bool:
+    is_docstring = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+    return is_docstring or isinstance(statement, DECLARATIONS)
 
 
 def function_roles(folder: Path, commands: Mapping[str, Command], *, is_named: bool) -> list[str]:
@@ -94,7 +106,7 @@ class Calling:
 
 
 def _function(file: Path, role: str, wmr: object) -> Callable[[str, Any], Any]:
-    module = modules.import_job(file.parent, Path(file.name), Wmr=wmr)
+    module = modules.import_job(file.parent, Path(file.name), Wmr=wmr, wmr=wmr)
     for name in NAMES[role]:
         if callable(function := getattr(module, name, None)):
             return function

@@ -1,6 +1,7 @@
 """A user's own job: writing, tracing and testing it."""
 
 import re
+import shutil
 
 import pytest
 
@@ -168,13 +169,15 @@ def test_two_halves_make_the_whole(user, job):
         ("course-code", 6),
         ("python", 1),
         ("tables", 1),
-        pytest.param("teaching", 1, marks=needs_user_namespaces),
+        pytest.param("teaching", 4, marks=needs_user_namespaces),
     ],
 )
 def test_the_manuals_examples(user, name, count):
     """Each file that the page names is written, and each console session gives what it shows."""
     page = "".join((CHECKOUT / f"docs/{each}.md").read_text() for each in name.split())
-    for file, text in re.findall(r"(?s)`([\w./-]+)`:\n\n```\w*\n(.*?)```", page):
+    if name == "teaching":
+        shutil.copytree(CHECKOUT / "examples/assignment", user.folder, dirs_exist_ok=True)
+    for file, text in re.findall(r"(?s)`([\w./=-]+)`:\n\n```\w*\n(.*?)```", page):
         user.write(file, text)
     sessions = re.findall(r"(?s)```console\n(.*?)```", page)
     assert len(sessions) == count

@@ -1,0 +1,65 @@
+"""Marks as a terminal, a gradebook and Gradescope take them."""
+
+import json
+from collections.abc import Sequence
+from typing import IO, Any
+
+from pydoop_jobs.grading.cases import Case
+from pydoop_jobs.grading.faults import Fault
+from pydoop_jobs.grading.scores import NO_MARK, Score
+from pydoop_jobs.results.tabular import Table
+
+
+def _total(cases: Sequence[Case]) -> float:
+    return round(sum(case.points for case in cases), 6)
+
+
+def as_line(score: Score, cases: Sequence[Case]) -> str:
+    """For the teacher, who is told everything."""
+    mark = f"{score.points:g}/{_total(cases):g}" if score.has_mark else "-"
+    name = Fault(score.submission.name, "").told(in_full=False)
+    late = " (late)" if score.submission.is_late else ""
+    return f"{mark}  {name}{late}  {score.told(to_teacher=True)}".rstrip()
+
+
+def write_csv(scores: Sequence[Score], cases: Sequence[Case], file: IO[bytes]) -> None:
+    """Writes a row for each submission. All but `details` may be shown to its student."""
+
+    def row(score: Score) -> dict[str, Any]:
+        return {
+            "passed": len(score.passed) if score.has_mark else None,
+            "cases": len(cases),
+            "feedback": score.told(to_teacher=False),
+            "points": score.points if score.has_mark else None,
+            "out_of": _total(cases),
+            "id": score.submission.id,
+            "late": "late" if score.submission.is_late else "",
+            "details": score.told(to_teacher=True),
+        }
+
+    rows = [(score.submission.name, row(score)) for score in scores]
+    Table(lambda: rows, ["submission"]).write_csv(file)
+
+
+def for_gradescope(score: Score) -> bytes:
+    """One submission's marks as `results.json`. Its student sees all of that."""
+    results: dict[str, Any] = {"output_format": "text", "stdout_visibility": "hidden"}
+    if score.has_mark:
+        tests = [_test(case, fault) for case, fault in score.faults.items()]
+        results |= {"score": score.points, "tests": tests}
+    else:  # That service must have a score, so this is one out of nothing.
+        told = f"{score.told(to_teacher=False)}\nThis is not a mark. Hand in again, or ask."
+        test = {"name": NO_MARK, "score": 0, "max_score": 0, "status": "failed", "output": told}
+        results |= {"output": told, "tests": [test | {"output_format": "text"}]}
+    return json.dumps(results, indent=2).encode()
+
+
+def _test(case: Case, fault: Fault | None) -> dict[str, Any]:
+    return {
+        "name": case.path.name,
+        "score": 0 if fault else case.points,
+        "max_score": case.points,
+        "status": "failed" if fault else "passed",
+        "output": fault.told(in_full=case.is_public) if fault else "",
+        "output_format": "text",
+    }
