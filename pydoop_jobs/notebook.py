@@ -1,6 +1,5 @@
 """For Jupyter and Colab: Hadoop's commands in every cell, and a job's stages in one."""
 
-import argparse
 import os
 import shlex
 from collections.abc import Mapping
@@ -29,7 +28,9 @@ def load_ipython_extension(shell: Any) -> None:
 @for_python_callers
 def hadoop_env(line: str) -> None:
     """Takes `--standalone` or `--engine NAME`, as `env` does, for every later cell."""
-    parser = argparse.ArgumentParser("%hadoop_env")
+    from IPython.core.magic_arguments import MagicArgumentParser
+
+    parser = MagicArgumentParser("%hadoop_env")
     parser.add_argument("--engine", default="local")
     parser.add_argument("--standalone", action="store_true")
     given = parser.parse_args(shlex.split(line, comments=True))

@@ -180,7 +180,7 @@ class Sandbox:
         jars = hadoop.build().ensure()
         command = [hadoop.java(), *settings.java_options(self.home), settings.OPEN_JAVA_LANG]
         command += ["-Xmx1g", "-Xms64m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
-        command += [f"-Djava.io.tmpdir={self.home / 'tmp'}"]
+        command += [f"-Djava.io.tmpdir={self.home / 'tmp'}", f"-Dhadoop.log.dir={log.parent}"]
         command += ["-cp", f"{self.conf}:{jar}:{jars}/web:{jars}/lib/*"]
         command += [f"pydoopjobs.sandbox.{daemon.title()}", str(self.home), idle]
         with log.open("wb") as output:

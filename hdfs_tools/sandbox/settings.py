@@ -13,6 +13,7 @@ from hdfs_tools.toolchain import hadoop
 from hdfs_tools.toolchain.tools import jdk, jdk_version
 
 ANY_PORT = "127.0.0.1:0"
+NOTHING = "${env.PYDOOP_JOBS_UNSET:-}"  # For an empty value, Hadoop would take its default.
 MASTER_MB, TASK_MB = 1024, 3072  # YARN rounds a container up to whole GiB.
 MASTER_OPTIONS = "-Xmx512m -XX:TieredStopAtLevel=1"
 FRAMEWORK_PROPERTY = "pydoop.jobs.framework"  # Java's -D can set this one, and not Hadoop's own.
@@ -147,7 +148,7 @@ def write_for_hdfs(home: Path, jar: Path) -> None:
             "mapreduce.job.reduce.slowstart.completedmaps": 1,
             "mapreduce.map.speculative": "false",
             "mapreduce.reduce.speculative": "false",
-            "mapreduce.jobhistory.address": "",  # Clients would wait for one that is not there.
+            "mapreduce.jobhistory.address": NOTHING,  # Clients would wait for one.
             "mapreduce.jobhistory.webapp.address": f"localhost:{addresses.HISTORY_PAGES}",
             "yarn.resourcemanager.connect.max-wait.ms": 5000,
             "yarn.resourcemanager.connect.retry-interval.ms": 1000,
@@ -214,6 +215,7 @@ def write_for_yarn(home: Path, guard: Path) -> None:
             "yarn.nodemanager.vmem-check-enabled": "false",
             "yarn.nodemanager.disk-health-checker.enable": "false",
             "yarn.nodemanager.admin-env": f"LD_PRELOAD={guard},JAVA_HOME={jdk()}",
+            "yarn.log.server.url": f"http://localhost:{addresses.HISTORY_PAGES}/jobhistory/logs",
             "mapreduce.shuffle.port": 0,
             "yarn.resourcemanager.webapp.address": pages,
             **{f"yarn.resourcemanager.{service}address": ANY_PORT for service in services},

@@ -37,6 +37,14 @@ def test_the_pages_in_a_browser(owner):
         page.get_by_text("diary.txt").click()
         page.get_by_text("Head the file").click()
         expect(page.locator("#file-info-preview-body")).to_have_value("private words\n")
+        page.reload()
+        page.get_by_title("Upload Files").click()
+        page.set_input_files("#modal-upload-file-input", owner.folder / owner.write("up.txt", "up"))
+        page.click("#modal-upload-file-button")
+        expect(page.get_by_role("link", name="up.txt")).to_be_visible()
+        assert owner.read("/up.txt") == b"up"
+        page.goto(f"{owner.pages['NameNode']}/logs/")
+        expect(page.locator("body")).to_contain_text("hdfs.log")
         for address in (
             f"{owner.pages['ResourceManager']}/cluster/apps",
             owner.pages["JobHistoryServer"],
@@ -45,6 +53,12 @@ def test_the_pages_in_a_browser(owner):
             expect(page.locator("body")).to_contain_text("word count")
         page.get_by_role("link", name="job_").click()
         expect(page.locator("body")).to_contain_text("SUCCEEDED")
+
+
+def test_the_history_server_tells_of_a_finished_job(owner):
+    listed = owner.shell("yarn application -list -appStates FINISHED").stdout
+    job = re.findall(r"application(_\d+_\d+)", listed)[-1]
+    assert "Map input records=1" in owner.shell(f"mapred job -status job{job}").stdout
 
 
 def status_of(port, headers):

@@ -159,3 +159,12 @@ def test_trace_from_python():
     assert traced.pairs == [("<a>", 1), ("b", 2)]
     assert str(traced).endswith("== Output\n<a>\t1\nb\t2")
     assert "&lt;a&gt;" in traced._repr_html_() and "<a>" not in traced._repr_html_()
+
+
+def test_a_notebooks_shell_works_after_pandas_has_read_from_hdfs(here):
+    here.put("/for-pandas.csv", b"a\n1\n")
+    reads = "import pandas; pandas.read_csv('hdfs:///for-pandas.csv')"
+    cells = map(nbformat.v4.new_code_cell, ["%load_ext pydoop_jobs", reads, "!echo alive"])
+    notebook = nbformat.v4.new_notebook(cells=list(cells))
+    nbclient.NotebookClient(notebook, extra_arguments=["--ip=127.0.0.1"], timeout=90).execute()
+    assert notebook.cells[-1].outputs[0].text == "alive\r\n"

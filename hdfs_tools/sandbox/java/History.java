@@ -1,5 +1,6 @@
 package pydoopjobs.sandbox;
 
+import static org.apache.hadoop.mapreduce.v2.jobhistory.JHAdminConfig.MR_HISTORY_ADDRESS;
 import static org.apache.hadoop.mapreduce.v2.jobhistory.JHAdminConfig.MR_HISTORY_WEBAPP_ADDRESS;
 
 import java.util.List;
@@ -26,7 +27,9 @@ public final class History extends Daemon {
     server.init(conf);
     server.start();
     String pages = conf.get(MR_HISTORY_WEBAPP_ADDRESS);
-    publish("mapred-site.xml", Map.of(MR_HISTORY_WEBAPP_ADDRESS, pages));
+    String service = "localhost:" + server.getClientService().getBindAddress().getPort();
+    publish(
+        "mapred-site.xml", Map.of(MR_HISTORY_WEBAPP_ADDRESS, pages, MR_HISTORY_ADDRESS, service));
     return List.of("JobHistoryServer\thttp://" + pages);
   }
 }

@@ -1,6 +1,7 @@
 package pydoopjobs.sandbox;
 
 import static io.netty.handler.codec.http.HttpResponseStatus.FORBIDDEN;
+import static io.netty.handler.codec.http.HttpResponseStatus.OK;
 import static io.netty.handler.codec.http.HttpVersion.HTTP_1_1;
 
 import io.netty.channel.ChannelFutureListener;
@@ -8,6 +9,7 @@ import io.netty.channel.ChannelHandler;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.handler.codec.http.DefaultFullHttpResponse;
+import io.netty.handler.codec.http.FullHttpResponse;
 import io.netty.handler.codec.http.HttpRequest;
 import io.netty.util.AttributeKey;
 import io.netty.util.ReferenceCountUtil;
@@ -95,7 +97,7 @@ public final class OwnPagesOnly extends FilterInitializer {
   /** The DataNode serves files through Netty, also to the NameNode's file browser. */
   @ChannelHandler.Sharable
   public static final class ForDataNode extends ChannelInboundHandlerAdapter {
-    private static final AttributeKey<Boolean> REFUSED = AttributeKey.valueOf("refused");
+    private static final AttributeKey<Boolean> ANSWERED = AttributeKey.valueOf("answered");
     private final String nameNodesPort;
 
     /** Hadoop gives the constructor what this returns. */
@@ -107,16 +109,33 @@ public final class OwnPagesOnly extends FilterInitializer {
       this.nameNodesPort = nameNodesPort;
     }
 
+    /** Null for a request that is the DataNode's to answer. */
+    private FullHttpResponse ownAnswer(HttpRequest request) {
+      if (!isOwn(request.headers()::get, nameNodesPort)) {
+        return new DefaultFullHttpResponse(HTTP_1_1, FORBIDDEN);
+      }
+      if (!request.method().name().equals("OPTIONS")) {
+        return null;
+      }
+      // The DataNode would not allow the Content-Type with which the file browser uploads.
+      FullHttpResponse allowed = new DefaultFullHttpResponse(HTTP_1_1, OK);
+      allowed
+          .headers()
+          .set("Access-Control-Allow-Origin", request.headers().get("Origin", "null"))
+          .set("Access-Control-Allow-Methods", "PUT")
+          .set("Access-Control-Allow-Headers", "accept, content-type");
+      return allowed;
+    }
+
     @Override
     public void channelRead(ChannelHandlerContext context, Object message) {
-      if (message instanceof HttpRequest
-          && !isOwn(((HttpRequest) message).headers()::get, nameNodesPort)) {
-        context.channel().attr(REFUSED).set(true);
-        context
-            .writeAndFlush(new DefaultFullHttpResponse(HTTP_1_1, FORBIDDEN))
-            .addListener(ChannelFutureListener.CLOSE);
+      FullHttpResponse answer =
+          message instanceof HttpRequest ? ownAnswer((HttpRequest) message) : null;
+      if (answer != null) {
+        context.channel().attr(ANSWERED).set(true);
+        context.writeAndFlush(answer).addListener(ChannelFutureListener.CLOSE);
       }
-      if (context.channel().hasAttr(REFUSED)) {
+      if (context.channel().hasAttr(ANSWERED)) {
         ReferenceCountUtil.release(message);
       } else {
         context.fireChannelRead(message);

@@ -42,7 +42,9 @@ class Trace:
     """A finished run, with every pair that its tasks saw."""
 
     def __init__(self, run: Simulation) -> None:
-        self.printer, self.pairs = run.prepared.printer, run.pairs
+        self._printer, self._held = run.prepared.printer, run.pairs
+        own_pairs = run.prepared.translation.own_pairs
+        self.pairs = [pair for held in run.pairs for pair in own_pairs(*held)]
         self.counters = counters.own(run.plan.counters)
         self.steps = [
             [stage for metadata in output.metadata_by_task() for stage in _stages(metadata)]
@@ -53,7 +55,7 @@ class Trace:
         """Each stage's pairs, the result and the job's own counters, as lines."""
         yield from _encoded(self._stage_lines())
         yield b"== Output\n"
-        yield from (self.printer(key, value) for key, value in self.pairs)
+        yield from (self._printer(key, value) for key, value in self._held)
         if self.counters:
             counted = sorted(self.counters.items())
             yield b"== Counters\n"
