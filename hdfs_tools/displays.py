@@ -23,6 +23,7 @@ class Log:
     """Standard error where it is a file or a pipe. Progress gets a new line now and then."""
 
     seconds_between_progress = 5.0
+    way_to_stop = "Ctrl-C"
 
     def show(self, event: Event) -> None:
         match event:
@@ -45,6 +46,7 @@ class Notebook(Log):
     """Progress is one line, which is written over."""
 
     seconds_between_progress = 0.1
+    way_to_stop = "interrupting the kernel"
     width = 0  # Of that line.
 
     def show(self, event: Event) -> None:
@@ -65,6 +67,8 @@ class Notebook(Log):
 class Terminal(Notebook):
     """A message also wipes the line of progress."""
 
+    way_to_stop = Log.way_to_stop
+
     def _write_line(self, text: str) -> None:
         super()._write_line(f"\r\033[K{text}")
 
@@ -73,6 +77,7 @@ class Workbench(Log):
     """Text goes to standard error, among what the job prints. All but messages also go as JSON."""
 
     seconds_between_progress = 0.1
+    way_to_stop = "Cancel"
 
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor

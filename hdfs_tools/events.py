@@ -24,10 +24,16 @@ class ProgressEnded(NamedTuple):
     title: str
 
 
-class StepStarted(NamedTuple):
-    """Hadoop has been given one of a job's steps, so there will be a report."""
+class InputsNamed(NamedTuple):
+    """A job has been loaded, and takes inputs by these names, or by none."""
 
-    number: int
+    names: list[str]
+
+
+class RunFailed(NamedTuple):
+    """A job has failed on Hadoop, and its report is kept."""
+
+    run: str
 
 
 class ResultReady(NamedTuple):
@@ -43,4 +49,4 @@ class Failed(NamedTuple):
     places: list[tuple[str, int]]  # The files and lines of the user's code that it names.
 
 
-Event = Message | ProgressMade | ProgressEnded | StepStarted | ResultReady | Failed
+Event = Message | ProgressMade | ProgressEnded | InputsNamed | RunFailed | ResultReady | Failed

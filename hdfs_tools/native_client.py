@@ -30,6 +30,7 @@ LISTED_AT_ONCE = 1000
 EXTENSION = "hdfs_native._internal"
 
 _clients: "weakref.WeakSet[NativeClient]" = weakref.WeakSet()
+_fsspecs: set[Any] = set()
 
 
 class _Helpers:
@@ -131,6 +132,12 @@ def _library(process: int) -> ModuleType:
         sys.modules[EXTENSION] = importlib.util.module_from_spec(spec)
         loader.exec_module(sys.modules[EXTENSION])
     return importlib.import_module("hdfs_native")
+
+
+def keep_fsspecs_clients() -> None:
+    """pandas reads HDFS through this library too, and fsspec would free its clients at a fork."""
+    if adapter := sys.modules.get("hdfs_native.fsspec"):
+        _fsspecs.update(adapter.HdfsFileSystem._cache.values())
 
 
 def _never_free_inherited_clients() -> None:

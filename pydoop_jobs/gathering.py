@@ -1,5 +1,8 @@
 """A mapper that gathers the words of many lines, and emits each word once for them all."""
 
+import heapq
+import itertools
+import sys
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
@@ -9,10 +12,13 @@ from pydoop.mapreduce.api import Context
 
 from hdfs_tools.gutenberg.ids import id_order
 from pydoop_jobs.blocks import BlockMapper
-from pydoop_jobs.locations import PackedLocations
+from pydoop_jobs.formats import keys
+from pydoop_jobs.formats.samples import FOLLOWED_KEYS, SHOWN_VALUES
+from pydoop_jobs.locations import SEPARATOR, PackedLocations
 from pydoop_jobs.words import spell
 from pydoop_jobs.worker.map_runners import BlockMapRunner, has_two_forms
-from pydoop_jobs.worker.task import SAMPLES, MappingContext
+from pydoop_jobs.worker.sampling import HOT_KEYS, Sampler
+from pydoop_jobs.worker.task import Emit, MappingContext
 
 MEMORY = 128 << 20  # Past this, what was gathered is emitted, and the gathering starts again.
 
@@ -31,6 +37,50 @@ class GatheringMapRunner(BlockMapRunner):
     def finish(self) -> None:
         super().finish()
         self.mapper.emit_gathered(self.context)
+
+
+class _Words:
+    """Emits gathered words, and keeps the few that a report shows as `map` would emit them."""
+
+    def __init__(self, emit: Emit) -> None:
+        self.emit, self.emitted = emit, 0
+        self.first: list[tuple[str, Any]] = []  # In order.
+        self.hottest: list[tuple[int, str, Any]] = []  # A heap.
+        self.last, self.coolest = chr(sys.maxunicode), 0  # What a word must beat to join those.
+
+    def found(self, word: str, value: int | str | bytes) -> None:
+        """Takes a word with its count, its locations, or a longer list of them that is packed."""
+        self.emitted += 1
+        held: Any = value
+        if isinstance(value, int):
+            heat = value
+        elif isinstance(value, str):
+            heat = len(value)
+        else:
+            heat, held = MEMORY + len(value), PackedLocations(value)
+        if word < self.last:
+            self.first = sorted([*self.first, (word, held)])[:FOLLOWED_KEYS]
+            self.last = self.first[-1][0] if len(self.first) == FOLLOWED_KEYS else self.last
+        if heat > self.coolest:
+            heapq.heappush(self.hottest, (heat, word, held))
+            if len(self.hottest) > HOT_KEYS:
+                self.coolest = heapq.heappop(self.hottest)[0]
+        self.emit(word, held)
+
+    def tell(self, sampler: Sampler) -> None:
+        """A list of locations has a line once, however often the word is in it."""
+        for word, value in self.first:
+            if isinstance(value, int):
+                sampler.follow("mapped", keys.encode(word), word, itertools.repeat(1, value), value)
+            else:
+                places = str(value).split(SEPARATOR, SHOWN_VALUES)
+                sampler.follow("mapped", keys.encode(word), word, places, 0)
+        hottest = [(word, value) for _, word, value in sorted(self.hottest, reverse=True)]
+        if all(isinstance(value, int) for _, value in hottest):
+            sampler.note_hottest(hottest)
+        else:
+            lines = [(word, str(value).count(SEPARATOR) + 1) for word, value in hottest[:5]]
+            sampler.note_hottest(lines, are_exact=False)
 
 
 class GatheringMapper(BlockMapper):
@@ -61,22 +111,15 @@ class GatheringMapper(BlockMapper):
         is_unchanged = has_plain_form and type(self).gathered is GatheringMapper.gathered
         # Each word comes once, which leaves a combiner nothing to do.
         past_combiner = context.emit_combined if is_unchanged else None
-        emit, emitted = past_combiner or partial(self.gathered, context), 0
-
-        def found(word: str, value: Any) -> None:
-            nonlocal emitted
-            emitted += 1
-            value = PackedLocations(value) if type(value) is bytes else value
-            if past_combiner and emitted <= SAMPLES:
-                context.task.sample("mapped", word, value if type(value) is int else str(value))
-            emit(word, value)
-
+        emit = past_combiner or partial(self.gathered, context)
         while self._gatherings:
             _, (_, each) = self._gatherings.popitem()
-            met = each(found)
+            words = _Words(emit)
+            met = each(words.found)
             if has_plain_form:
-                context.stand_for(met if past_combiner else met - emitted)
-            emitted = 0
+                context.stand_for(met if past_combiner else met - words.emitted)
+            if is_unchanged:
+                words.tell(context.task.sampler)
 
     @cached_property
     def _gatherings(self) -> dict[object, Any]:

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from hdfs_tools import engines
+from hdfs_tools import engines, native_client
 from hdfs_tools.console import called_from_python
 from hdfs_tools.errors import for_python_callers
 from pydoop_jobs.engines import first_use
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 def load_ipython_extension(shell: Any) -> None:
     """`%load_ext pydoop_jobs` does what `env` does for a terminal, and adds `%hadoop_env`."""
     shell.register_magic_function(hadoop_env)
+    os.register_at_fork(before=native_client.keep_fsspecs_clients)  # Each `!` forks.
     hadoop_env(f"--engine {engines.choose(None)}")
 
 

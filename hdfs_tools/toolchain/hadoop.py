@@ -6,7 +6,7 @@ import os
 import shutil
 import subprocess
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hdfs_tools.errors import UserError
@@ -55,8 +55,8 @@ def _maven_jars(mvn: Path) -> str:
     return f"{home}/lib/*"
 
 
-def _fetch(folder: Path) -> None:
-    pinned = dict(line.split() for line in LOCK.read_text().splitlines() if line[:1] != "#")
+def fetch_jars(folder: Path, pinned: Mapping[str, str]) -> None:
+    """Puts jars into the folder's `lib`. `pinned` has each one's hash, by its Maven name."""
     (plexus := folder / "scratch/extension/META-INF/plexus").mkdir(parents=True)
     (plexus / "components.xml").write_text(EXTENSION)
     (scratch := folder / "scratch").joinpath("pom.xml").write_text(EMPTY_PROJECT)
@@ -86,6 +86,11 @@ def _fetch(folder: Path) -> None:
     for jar in (folder / "lib").iterdir():
         if hashlib.sha256(jar.read_bytes()).hexdigest() not in pinned.values():
             raise UserError(f"Maven gave a {jar.name} whose hash is not the pinned one")
+
+
+def _fetch(folder: Path) -> None:
+    lines = LOCK.read_text().splitlines()
+    fetch_jars(folder, dict(line.split() for line in lines if line[:1] != "#"))
     add_web_folders(folder)
 
 

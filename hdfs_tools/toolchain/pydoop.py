@@ -18,7 +18,6 @@ ABI = sysconfig.get_config_var("SOABI")
 PIPES = "src/it/crs4/pydoop/mapreduce/pipes"
 PIPES_PROTOCOL = ["BinaryProtocol.java", "DownwardProtocol.java", "UpwardProtocol.java"]
 SERIAL = "src/sercore/HadoopUtils/SerialUtils.cc"
-LIBHDFS = "src/libhdfs/hdfs.c"
 EDITS = [
     ("pydoop/__init__.py", "SafeConfigParser", "ConfigParser"),  # Gone from Python 3.12.
     # It would need libtirpc only to put the bytes of a float in order.
@@ -34,16 +33,6 @@ EDITS = [
         "xdrmem_create(&xdrs, buf, sizeof(float), XDR_DECODE);\n    xdr_float(&xdrs, &t);",
         "std::reverse_copy(buf, buf + sizeof t, (char*) &t);",
     ),
-    # A forked child lacks the JVM's threads, and would wait for them. fsspec disconnects in each
-    # child, so a notebook's `!` would hang.
-    (
-        LIBHDFS,
-        "hdfsFS hdfsBuilderConnect(",
-        "static pid_t connectedIn;\nhdfsFS hdfsBuilderConnect(",
-    ),
-    (LIBHDFS, "char *cURI = 0, buf[512];", "char *cURI = 0, buf[512]; connectedIn = getpid();"),
-    (LIBHDFS, "//  fs.close()", "if (connectedIn != getpid()) return 0;"),
-    (LIBHDFS, "#include <string.h>", "#include <string.h>\n#include <unistd.h>"),
     (f"{PIPES}/BinaryProtocol.java", "Submitter.getKeepCommandFile(config)", "false"),
     (f"{PIPES}/BinaryProtocol.java", "\nclass Binary", "\npublic class Binary"),
     (f"{PIPES}/DownwardProtocol.java", "\ninterface ", "\npublic interface "),

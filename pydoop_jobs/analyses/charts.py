@@ -1,6 +1,7 @@
 """The built-in jobs' charts. Each takes the result's lines and a Matplotlib figure."""
 
 import heapq
+import math
 from array import array
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
@@ -16,15 +17,26 @@ BLUE = "#2a6fb0"
 Bars = Sequence[tuple[str, float]]
 
 
+def _label(value: float) -> str:
+    return f"{value:,.0f}" if value % 1 == 0 or abs(value) >= 1000 else f"{value:.4g}"
+
+
+def _label_and_number(line: str) -> tuple[str, float]:
+    label, _, last = line.rpartition("\t" if "\t" in line else " ")
+    if (value := _number(last)) is None or not math.isfinite(value):
+        raise UserError(f"--plot needs lines that end in a number, and one is {line!r:.100}")
+    return label, value
+
+
 def _bars(axes: "Axes", title: str, unit: str, bars: Bars, labels: Sequence[str] = ()) -> None:
     names = [name if len(name) <= 40 else f"{name[:39]}…" for name, _ in bars]
     drawn = axes.barh(range(len(bars)), [value for _, value in bars], color=BLUE)
-    axes.bar_label(drawn, labels or [f"{value:,.0f}" for _, value in bars], padding=3)
+    axes.bar_label(drawn, labels or [_label(value) for _, value in bars], padding=3)
     axes.set_yticks(range(len(bars)), names)
     axes.invert_yaxis()
     axes.margins(x=0.25 if labels else 0.12)
-    axes.locator_params(axis="x", integer=True, nbins=4)
-    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.locator_params(axis="x", integer=all(value % 1 == 0 for _, value in bars), nbins=4)
+    axes.xaxis.set_major_formatter("{x:,.10g}")
     axes.set_title(title, loc="left")
     axes.set_xlabel(unit)
     axes.spines[["top", "right"]].set_visible(False)
@@ -33,15 +45,14 @@ def _bars(axes: "Axes", title: str, unit: str, bars: Bars, labels: Sequence[str]
 
 
 def _largest(lines: Iterable[str]) -> Bars:
-    pairs = (line.rpartition("\t") for line in lines)
-    return heapq.nlargest(BARS, ((name, int(count)) for name, _, count in pairs), lambda p: p[1])
+    return heapq.nlargest(BARS, map(_label_and_number, lines), key=lambda bar: bar[1])
 
 
 def word_frequencies(lines: Iterable[str], figure: "Figure") -> None:
     """The commonest words, and each word's count against its rank."""
-    first, counts = list[str](), array("q")
+    first, counts = list[str](), array("d")
     for line in lines:
-        counts.append(int(line.rpartition("\t")[2]))
+        counts.append(_label_and_number(line)[1])
         first += [line] if len(first) < BARS else []
     commonest, ranks = figure.subplots(1, 2)
     _bars(commonest, "The commonest words", "Occurrences", _largest(first))
@@ -98,9 +109,7 @@ def labels_and_numbers(lines: Iterable[str], figure: "Figure") -> None:
     """For any result. Labels that are numbers make a curve, and others a bar each."""
     places, values, largest = array("d"), array("d"), list[tuple[float, int, str]]()
     for count, line in enumerate(lines):
-        label, _, last = line.rpartition("\t" if "\t" in line else " ")
-        if (value := _number(last)) is None:
-            raise UserError(f"--plot needs lines that end in a number, and one is {line!r:.100}")
+        label, value = _label_and_number(line)
         values.append(value)
         if len(places) == count and (place := _number(label)) is not None:
             places.append(place)
@@ -115,12 +124,14 @@ def labels_and_numbers(lines: Iterable[str], figure: "Figure") -> None:
     largest.sort(key=lambda bar: bar[1] if is_whole else bar, reverse=True)
     title = "The result" if is_whole else f"The largest {BARS} of {len(values):,}"
     bars = [(label, value) for value, _, label in largest]
-    _bars(
-        axes,
-        title,
-        "Value",
-        bars,
-        [f"{value:,.10g}" if value % 1 == 0 else f"{value:,.4g}" for _, value in bars],
-    )
-    axes.locator_params(axis="x", integer=False)
-    axes.xaxis.set_major_formatter("{x:,.10g}")
+    _bars(axes, title, "Value", bars)
+
+
+BUILT_IN = {
+    each.__name__: each for each in (word_frequencies, busiest_hosts, biggest_spikes, answers)
+}
+
+
+def name_of(chart: object) -> str | None:
+    """By which a result knows its job's chart. None for one of the user's own."""
+    return next((name for name, each in BUILT_IN.items() if each is chart), None)

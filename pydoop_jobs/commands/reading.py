@@ -146,27 +146,32 @@ def report(
     engine: str | None = None,
 ) -> None:
     """Show what Hadoop did: the flow of the data, each task's load, and what stands out."""
-    from hdfs_tools.engines import connect
+    from hdfs_tools.engines import Connection
     from pydoop_jobs.formats.result_folder import ResultFolder
     from pydoop_jobs.report import gist, page
-    from pydoop_jobs.results import history
+    from pydoop_jobs.results import history, viewing
     from pydoop_jobs.results.saving import Destination
 
     if save and not save.lower().endswith((".html", ".htm")):
         raise UserError(f"--save {save}: a report's name ends in .html")
     saved = Destination("--save", save, overwrite) if save else None
-    if result is None:
-        manifest = history.last_run()
-    else:
-        with connect(engine) as hadoop:
-            manifest = ResultFolder.named(hadoop.hdfs, result).manifest
+    manifest = history.last_run() if result is None else {}
+    folder = None
+    with Connection(engine or manifest.get("engine")) as connection:
+        if result is not None:
+            manifest = (folder := ResultFolder.named(connection.hdfs(), result)).manifest
+        elif saved and "output" in manifest and "failure" not in manifest:
+            folder = ResultFolder(connection.hdfs(), manifest["output"])
         if "steps" not in manifest:
             raise UserError(f"{result} keeps no record of its tasks: run its job again")
+        if not saved:
+            print(*gist.lines(manifest), sep="\n")
+        elif folder and folder.manifest.get("run") == manifest.get("run"):
+            saved.write([viewing.report_page(folder)])
+        else:
+            saved.write([page.whole(manifest)])
     if saved:
-        saved.write([page.whole(manifest)])
         say(f"Saved: {save}")
-    else:
-        print(*gist.lines(manifest), sep="\n")
 
 
 @task(help={"a": "a result's HDFS folder, or a saved file", "b": "another", "engine": ENGINE_HELP})

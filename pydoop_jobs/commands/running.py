@@ -135,8 +135,9 @@ def submit(
         if saved:
             result = Result(done.folder, chosen.name)
             saved.save(done.folder, result._table)
+        plotting.keep_own_chart(chart := done.prepared.job.chart, done.folder)
         if plotted:
-            plotted.write([plotting.draw(done.prepared.job, done.folder.pieces(), plotted.path)])
+            plotted.write([plotting.draw(chart, done.folder.pieces(), plotted.path.suffix)])
     for name in (save, plot):
         if name and name != "-":
             say(f"Saved: {name}")

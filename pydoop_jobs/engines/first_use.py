@@ -9,7 +9,7 @@ from pathlib import Path
 from hdfs_tools.errors import UserError
 from hdfs_tools.places import disk_use, own_cache_dir
 from hdfs_tools.sandbox import daemons
-from hdfs_tools.toolchain import hadoop, pydoop, tools
+from hdfs_tools.toolchain import ace, hadoop, pydoop, tools
 from hdfs_tools.toolchain.builds import Build, fingerprint, side_by_side
 from pydoop_jobs.engines.hadoop import jvm
 from pydoop_jobs.worker import native
@@ -36,6 +36,7 @@ def build_missing(*, with_sandbox: bool, libhdfs: bool = False, everything: bool
         needed["libhdfs"] = pydoop.libhdfs()
     if everything:
         needed["pydoop.hdfs"] = pydoop.hdfs_library()
+        needed["the editor"] = ace.build()
     work: dict[str, Callable[[], object]] = {
         name: build.ensure for name, build in needed.items() if not build.path.exists()
     }
@@ -73,7 +74,7 @@ def remove_other_versions() -> int:
     import psutil
 
     current = [*builds(with_sandbox=True).values(), pydoop.source(), pydoop.hdfs_library()]
-    current += [pydoop.libhdfs(), portable()]
+    current += [pydoop.libhdfs(), portable(), ace.build()]
     kept = [build.name for build in [*current, *map(tools.fetched, tools.NAMES)]]
     in_use = str([process.info for process in psutil.process_iter(["cmdline", "environ"])])
     freed = 0

@@ -100,7 +100,7 @@ def _rules_in(folder: Path) -> dict[str, Any]:
 
 
 def _cases_in(folder: Path, is_public: bool, points: dict[str, Any], rules: Rules) -> list[Case]:
-    others = {Path(name).resolve() for name in [*rules.files, folder / RULES_FILE]}
+    others = {Path(name).resolve() for name in [*rules.files, str(folder / RULES_FILE)]}
     paths = sorted(
         path
         for path in folder.glob("[!.]*")

@@ -127,6 +127,10 @@ class Program:
         """The user's files that hold its code, which no output may replace."""
         return {path for name, path in self.origins.items() if name.endswith(".py")}
 
+    def in_own_words(self, report: str) -> str:
+        """A failure's report, with this style's names for what the context offers."""
+        return report
+
     def folder_here(self, bundle: Path) -> Path:
         """Where its modules are imported from on the user's own machine."""
         return bundle

@@ -5,9 +5,11 @@ from typing import Any
 
 from hdfs_tools.console import counted
 from pydoop_jobs.formats import counters as named
+from pydoop_jobs.formats.samples import Hot
 
 ENOUGH_PAIRS = 1000  # With fewer, an uneven load costs nothing.
-HOT_SHARE, UNEVEN, LITTLE_SAVED, MANY_A_KEY = 0.3, 2.0, 0.1, 10
+HOT_SHARE, BUSY, UNEVEN, LITTLE_SAVED, MANY_A_KEY = 0.3, 1.25, 2.0, 0.1, 10
+HOTTEST = 5
 
 
 class TaskFacts:
@@ -46,30 +48,46 @@ class StepFacts:
         """A sentence on what the combiner saved. Empty if there was none."""
         if not self.combined:
             return ""
-        share = 1 - self.left / self.combined
         made = f"The combiner turned {counted(self.combined, 'pair')} into {self.left:,}"
-        return made + (f", which saved {min(share, 0.99):.0%} of them." if share > 0 else ".")
+        if self.left >= self.combined:
+            return f"{made}."
+        made += f", which saved {min(1 - self.left / self.combined, 0.99):.0%} of them"
+        if not (before := sum(self.noted("uncombined bytes"))):
+            return f"{made}."
+        share = min(1 - self.counters[named.BYTES_SHUFFLED] / before, 0.99)
+        made += f" and {share:.0%} of the bytes." if share > 0 else " and none of the bytes."
+        return f"{made} Even with no combiner, a task sends each key once, with its values packed."
 
-    def hottest(self, how_many: int = 5) -> list[tuple[str, int, int]]:
-        """Each key with its number of values, and its reducer."""
-        keys = [(key, count, task.number) for task in self.reducers for key, count in task.hottest]
-        return sorted(keys, key=lambda hot: -hot[1])[:how_many]
+    def noted(self, subject: str) -> list[Any]:
+        """All that the tasks noted of a subject, in their order."""
+        return [each for task in self.tasks for each in task.noted.get(subject, [])]
 
-    def samples(self, stage: str) -> list[list[str]]:
-        """A few of the pairs at one stage."""
-        tasks = (self.reducers or self.maps) if stage == "output" else self.tasks
-        return next((task.noted[stage] for task in tasks if task.noted.get(stage)), [])
+    def hottest(self) -> list[tuple[str, str]]:
+        """The keys for which the mappers emitted most values, each with that number in words."""
+        if not self.combined:
+            keys = sorted(self.noted("hottest"), key=lambda hot: -hot[1])
+            return [(key, f"{count:,}") for key, count in keys[:HOTTEST]]
+        cut_lists = sum(self.noted("cut counts"))
+        return [
+            (hot.key, f"{'' if hot.lists == cut_lists else 'at least '}{hot.total:,}")
+            for hot in Hot.merged(self.noted("hottest mapped"))[:HOTTEST]
+        ]
+
+    def _hot_keys(self, pairs: int, keys: int) -> Iterator[str]:
+        for task in self.reducers:
+            key, count = max(task.hottest, key=lambda hot: hot[1], default=("", 0))
+            is_busy = len(self.reducers) == 1 or task.load * len(self.reducers) >= BUSY * pairs
+            stands_out = count * (keys - 1) >= UNEVEN * (pairs - count)
+            share = count / task.load if task.load >= ENOUGH_PAIRS else 0
+            if share >= HOT_SHARE and is_busy and stands_out:
+                yield f"One key, {key}, is {share:.0%} of reducer {task.number}'s input."
 
     def findings(self) -> Iterator[str]:
         """Sentences on what stands out, such as a hot key or a file that was not split."""
         for name in (name for task in self.maps for name in task.noted.get("unsplit", [])):
             yield f"{name} could not be split, since it is compressed or UTF-16: one task read it."
         pairs, keys = self.counters[named.REDUCE_INPUT], self.counters[named.REDUCE_GROUPS]
-        for task in self.reducers:
-            key, count = max(task.hottest, key=lambda hot: hot[1], default=("", 0))
-            if task.load >= ENOUGH_PAIRS and count / task.load >= HOT_SHARE:
-                share = count / task.load
-                yield f"One key, {key}, is {share:.0%} of reducer {task.number}'s input."
+        yield from self._hot_keys(pairs, keys)
         if pairs >= ENOUGH_PAIRS:
             busiest = max(self.reducers, key=lambda task: task.load, default=None)
             if busiest and (times := busiest.load * len(self.reducers) / pairs) >= UNEVEN:
@@ -92,3 +110,17 @@ class StepFacts:
 def steps_of(manifest: dict[str, Any]) -> list[StepFacts]:
     """The steps that a result's manifest describes."""
     return [StepFacts(step) for step in manifest.get("steps", [])]
+
+
+def step_count(manifest: dict[str, Any]) -> int:
+    """How many steps the job has, whether or not they ran."""
+    return manifest.get("step count", len(manifest.get("steps", [])))
+
+
+def failure_heading(manifest: dict[str, Any]) -> str:
+    """Says in which step a job failed."""
+    number, count = len(manifest["steps"]) + 1, step_count(manifest)
+    is_in_one_of_several = count > 1 and number <= count
+    return (
+        f"The job failed in step {number} of {count}" if is_in_one_of_several else "The job failed"
+    )

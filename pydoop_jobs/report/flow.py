@@ -6,6 +6,7 @@ from typing import NamedTuple
 from hdfs_tools.console import counted
 from pydoop_jobs.formats import counters as named
 from pydoop_jobs.report.facts import StepFacts, TaskFacts
+from pydoop_jobs.report.samples import Sample, samples_of
 
 WIDTH, TOP, DATA_HEIGHT, GAP, BAR = 1000, 44, 150, 18, 10
 LANES = 8  # More tasks than this share a lane.
@@ -26,7 +27,7 @@ class Column(NamedTuple):
 
     title: str
     total: str
-    samples: list[list[str]]
+    samples: list[Sample]
     bars: list[Bar]
 
 
@@ -35,6 +36,7 @@ class Flow(NamedTuple):
 
     columns: list[Column]
     bands: list[str]  # As SVG paths.
+    shuffle: list[str]  # The bands from the map tasks to the reducers.
     height: float
 
 
@@ -83,13 +85,14 @@ def flow_of(step: StepFacts) -> Flow:
         ("Mapped", "mapped" if reducers else "output", named.MAP_OUTPUT, maps),
         ("Combined", "combined", named.COMBINE_OUTPUT, maps if step.combined else []),
         ("Partitions", "grouped", named.REDUCE_INPUT, reducers),
-        ("Reduced", "output", named.REDUCE_OUTPUT, reducers),
+        ("Reduced", "reduced", named.REDUCE_OUTPUT, reducers),
     ]
     stages = [stage for stage in stages if stage[-1]]
     scale = DATA_HEIGHT / max([1, *(step.counters[counter] for _, _, counter, _ in stages)])
     height = TOP + DATA_HEIGHT + GAP * max(len(maps), len(reducers))
     columns: list[Column] = []
     bands: list[str] = []
+    shuffle: list[str] = []
     for place, (title, sampled, counter, lanes) in enumerate(stages):
         amounts = [sum(task.counters[counter] for task in lane) for lane in lanes]
         y = TOP + (height - TOP - sum(amounts) * scale - GAP * (len(lanes) - 1)) / 2
@@ -99,10 +102,10 @@ def flow_of(step: StepFacts) -> Flow:
             bars.append(Bar(place * WIDTH / len(stages), y, amount * scale, label, amount))
             y += amount * scale + GAP
         if title == "Partitions" and columns:
-            bands += _shuffle(columns[-1].bars, bars)
+            shuffle = _shuffle(columns[-1].bars, bars)
         elif columns:
             pairs = zip(columns[-1].bars, bars, strict=True)
             bands += [_band(left, right, (0, 1), (0, 1)) for left, right in pairs]
         total = counted(sum(amounts), "record" if title == "Splits" else "pair")
-        columns.append(Column(title, total, step.samples(sampled), bars))
-    return Flow(columns, bands, height)
+        columns.append(Column(title, total, samples_of(step, sampled), bars))
+    return Flow(columns, bands, shuffle, height)

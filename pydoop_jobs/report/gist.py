@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from hdfs_tools.console import counted
-from pydoop_jobs.report.facts import steps_of
+from pydoop_jobs.report.facts import failure_heading, steps_of
 
 SHOWN_REDUCERS = 16
 
@@ -21,8 +21,8 @@ def lines(manifest: dict[str, Any]) -> Iterator[str]:
             yield f"  {step.saving}"
         if 1 < len(step.reducers) <= SHOWN_REDUCERS:
             yield f"  Pairs a reducer: {', '.join(f'{task.load:,}' for task in step.reducers)}"
-        if hottest := ", ".join(f"{key!r} ({count:,})" for key, count, _ in step.hottest()):
+        if hottest := ", ".join(f"{key!r} ({count})" for key, count in step.hottest()):
             yield f"  Keys with the most values: {hottest}"
         yield from (f"  * {finding}" for finding in step.findings())
     if "failure" in manifest:
-        yield f"Failed: {manifest['failure']}"
+        yield f"{failure_heading(manifest)}: {manifest['failure']}"

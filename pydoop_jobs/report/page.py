@@ -1,32 +1,51 @@
 """A report as HTML that needs no network and no script."""
 
+import base64
 from collections.abc import Sequence
-from typing import Any
+from datetime import datetime
+from typing import Any, NamedTuple
 
 import jinja2
 
-from pydoop_jobs.report.facts import steps_of
+from pydoop_jobs.report import facts
 from pydoop_jobs.report.flow import flow_of
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined
 )
 _TEMPLATES.filters["thousands"] = "{:,}".format
+_TEMPLATES.filters["base64"] = lambda data: base64.b64encode(data).decode()
+_TEMPLATES.globals.update(facts=facts, flow_of=flow_of)
 
 
-def section(
-    manifest: dict[str, Any], rows: Sequence[Sequence[Any]] = (), more: bool = False
-) -> str:
-    """For a notebook or another page. `rows` are the result's first, under their header."""
-    return _TEMPLATES.get_template("report.html").render(
-        manifest=manifest, steps=steps_of(manifest), flow_of=flow_of, rows=rows, more=more
-    )
+class FirstRows(NamedTuple):
+    """The start of a result."""
+
+    headings: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+    has_more: bool
 
 
-def whole(manifest: dict[str, Any]) -> bytes:
-    """The report as a page of its own."""
-    page = _TEMPLATES.get_template("page.html").render(job=manifest["job"], body=section(manifest))
+def section(manifest: dict[str, Any], first: FirstRows | None = None) -> str:
+    """For another page. In a notebook, it is folded away under the result's first rows."""
+    return _render("section.html", manifest, first=first)
+
+
+def whole(
+    manifest: dict[str, Any], first: FirstRows | None = None, chart: bytes | None = None
+) -> bytes:
+    """The report as a page of its own. The chart is an SVG."""
+    page = _render("page.html", manifest, first=first, chart=chart)
     return page.encode(errors="backslashreplace")
+
+
+def _render(template: str, manifest: dict[str, Any], **more: Any) -> str:
+    steps = facts.steps_of(manifest)
+    started = manifest.get("started") or (steps and steps[0].started)
+    date = f"{datetime.fromtimestamp(started).astimezone():%Y-%m-%d %H:%M %Z}" if started else ""
+    return _TEMPLATES.get_template(template).render(
+        manifest=manifest, steps=steps, date=date, **more
+    )
 
 
 def stages(steps: Sequence[Sequence[Any]]) -> str:

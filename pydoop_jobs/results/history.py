@@ -8,15 +8,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hdfs_tools import events
+from hdfs_tools.console import show
 from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import OWN_FOLDER, Hdfs
-from hdfs_tools.places import data_dir
+from hdfs_tools.places import data_dir, whole_file
 from pydoop_jobs.formats.result_folder import MARKER, ResultFolder
 
 RUNS = f"{OWN_FOLDER}/runs"
 UPLOADS = f"{OWN_FOLDER}/uploads"
 ARCHIVES = f"{OWN_FOLDER}/archives"
 UNNAMED = "pydoop-jobs-results"  # Handouts write to, and remove, folders such as `out`.
+KEPT_FAILURES = 50
 LONGEST_RUN = 7 * 24 * 3600
 
 
@@ -70,16 +73,33 @@ def runs(hdfs: Hdfs) -> Iterator[Run]:
             yield Run(**json.loads(hdfs.read(status.path)))
 
 
-def last_run_file() -> Path:
-    """What the latest job did, whether or not it succeeded."""
+def _last_run_file() -> Path:
     return data_dir() / "logs/last-run.json"
+
+
+def failed_runs() -> dict[str, Path]:
+    """The manifests of this machine's failed runs, by their IDs. The latest come first."""
+    return {file.stem: file for file in sorted(data_dir().glob("logs/failed/*.json"), reverse=True)}
+
+
+def remember(manifest: dict[str, Any]) -> None:
+    """Keeps what a job did, for `report`. A job that has failed leaves nothing in HDFS."""
+    with whole_file(_last_run_file()) as file:
+        file.write(text := json.dumps(manifest).encode())
+    if "failure" in manifest:
+        (folder := data_dir() / "logs/failed").mkdir(exist_ok=True)
+        with whole_file(folder / f"{manifest['run']}.json") as file:
+            file.write(text)
+        for old in list(failed_runs().values())[KEPT_FAILURES:]:
+            old.unlink(missing_ok=True)
+        show(events.RunFailed(manifest["run"]))
 
 
 def last_run() -> dict[str, Any]:
     """The manifest of the latest job on this machine, even if it failed."""
-    if not last_run_file().exists():
+    if not _last_run_file().exists():
         raise UserError("no job has run yet")
-    return json.loads(last_run_file().read_bytes())
+    return json.loads(_last_run_file().read_bytes())
 
 
 def require_ours_alone(result: ResultFolder) -> None:

@@ -1,15 +1,25 @@
-"""Draws a job's chart, for `--plot`."""
+"""Draws a job's chart."""
 
 import io
-from collections.abc import Iterable
+import re
+import threading
+import warnings
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
+from hdfs_tools.console import say
 from hdfs_tools.errors import UserError
 from hdfs_tools.streams import as_file
 from pydoop_jobs.analyses import charts
-from pydoop_jobs.job import Job
+from pydoop_jobs.formats.result_folder import ResultFolder
 from pydoop_jobs.programs.hadoop_settings import SEPARATOR
 from pydoop_jobs.runner.preparing import Prepared
+
+Chart = Callable[[Iterable[str], Any], None]
+OWN_CHART = "_chart.svg"
+CJK_FONT = re.compile("Sans CJK|Han Sans|WenQuanYi|Droid Sans Fallback|YaHei|SimHei")
+_DRAWING = threading.Lock()  # Matplotlib's settings are the whole process's.
 
 
 def check(prepared: Prepared, file: Path) -> None:
@@ -20,15 +30,44 @@ def check(prepared: Prepared, file: Path) -> None:
         raise UserError(f"--plot {file}: the name must end in .png or .svg")
 
 
-def draw(job: Job | None, pieces: Iterable[bytes], file: Path) -> bytes:
-    """The picture of a result's lines, in the format of the file's suffix."""
+def draw(chart: Chart | None, pieces: Iterable[bytes], suffix: str) -> bytes:
+    """The picture of a result's lines, as `.png` or `.svg`."""
     import matplotlib
     from matplotlib.figure import Figure
+    from matplotlib.font_manager import get_font_names
 
     lines = (line.decode(errors="replace").removesuffix("\n") for line in as_file(pieces))
-    picture = io.BytesIO()
-    with matplotlib.rc_context({"text.parse_math": False}):  # A name may hold dollar signs.
+    picture, kind = io.BytesIO(), suffix[1:].lower()
+    settings: Any = {
+        "text.parse_math": False,  # A name may hold dollar signs.
+        "font.family": ["sans-serif", *sorted(filter(CJK_FONT.search, get_font_names()))],
+        "svg.fonttype": "none",  # The viewer then draws the text, with all the fonts that it has.
+    }
+    with _DRAWING, matplotlib.rc_context(settings), warnings.catch_warnings(record=True) as caught:
         figure = Figure(figsize=(9, 5.5), layout="constrained")
-        ((job and job.chart) or charts.labels_and_numbers)(lines, figure)
-        figure.savefig(picture, format=file.suffix[1:].lower(), dpi=120)
+        (chart or charts.labels_and_numbers)(lines, figure)
+        figure.savefig(picture, format=kind, dpi=120)
+    if kind == "png" and any("missing from font" in str(each.message) for each in caught):
+        say("No font here has some of the chart's letters: install one, or plot to a .svg file")
     return picture.getvalue()
+
+
+def keep_own_chart(chart: Chart | None, result: ResultFolder) -> None:
+    """Stores a chart that the job's own code draws, since the result will be seen without it."""
+    if chart and not charts.name_of(chart):
+        try:
+            picture = draw(chart, result.pieces(), ".svg")
+        except Exception as failure:  # The result is whole, whatever the job's code raises.
+            say(f"The job's chart could not be drawn: {failure!r}")
+        else:
+            result.hdfs.write(f"{result.side_folder}/{OWN_CHART}", [picture])
+
+
+def chart_of(result: ResultFolder) -> bytes | None:
+    """As an SVG. None if the result's lines make no chart."""
+    for kept in result.files(OWN_CHART):
+        return b"".join(kept.pieces())
+    try:
+        return draw(charts.BUILT_IN.get(result.manifest.get("chart", "")), result.pieces(), ".svg")
+    except (UserError, ValueError, IndexError):
+        return None

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import posixpath
+import re
 import secrets
 import socket
 import time
@@ -49,10 +50,11 @@ class Publication:
         self.inputs, self.described_input = prepared.input_files, prepared.described_input
         program, output = prepared.program, prepared.specification.output
         is_whole = program.stage is Stage.WHOLE
-        self.job = program.name if is_whole else f"{program.name} ({program.stage})"
+        named = prepared.conf.get("mapreduce.job.name") or program.name
+        self.job = named if is_whole else f"{named} ({program.stage})"
         self.id = f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{secrets.token_hex(2)}"
         if output is None:  # A loop starts several jobs in one second.
-            name = program.name.replace(":", "_")
+            name = re.sub(r"[^\w.-]", "_", named)[:100]
             output = f"{UNNAMED}/{name}-{datetime.now():%Y%m%d-%H%M%S-%f}"
         self.side = posixpath.join(hdfs.absolute(SIDE_DATA), self.id)
         self.path = hdfs.absolute(output)
@@ -121,7 +123,7 @@ class Publication:
             **about,
         }
         manifest |= {"written by Java": self.is_encoded}
-        hdfs.make_folder(self.side)
+        hdfs.make_folder(self.side, 0o700)  # It holds the job's code.
         self.writer.write(f"{self.side}/{MANIFEST}", json.dumps(manifest).encode())
         if skipped.stat().st_size:
             self.writer.write(f"{self.side}/{SKIPPED}", skipped)

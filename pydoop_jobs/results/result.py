@@ -150,4 +150,4 @@ class Result:
         rows = list(itertools.islice(self._table().rows(), SHOWN_ROWS + 1))
         names = list(dict.fromkeys(itertools.chain.from_iterable(rows)))
         cells = [[row.get(name, "") for name in names] for row in rows[:SHOWN_ROWS]]
-        return page.section(self._manifest, [names, *cells], len(rows) > SHOWN_ROWS)
+        return page.section(self._manifest, page.FirstRows(names, cells, len(rows) > SHOWN_ROWS))

@@ -36,12 +36,20 @@ HEAD = 8 << 10
 FEW = 32
 
 
+class NeedsIndex(UserError):
+    """There is no index, or its books are no longer as they were."""
+
+    def __init__(self, cause: str, cure: str) -> None:
+        super().__init__(f"{cause}: {cure}")
+        self.cause = cause
+
+
 def latest_index(hdfs: Hdfs) -> ResultFolder:
     """The newest result of `--job index` that still exists."""
     for run in history.runs(hdfs):
-        if run.job == "index" and (result := run.result(hdfs)):
+        if run.job == "index" and (result := run.result(hdfs)) and any(result.input_metadata()):
             return result
-    raise UserError(f"there is no index yet: make one with `{command()} submit --job index`")
+    raise NeedsIndex("there is no index yet", f"make one with `{command()} submit --job index`")
 
 
 class Library:
@@ -71,9 +79,10 @@ class Library:
             except (UserError, KeyError):
                 now = None
             if now is None or now.stamp != entry["stamp"]:
-                raise UserError(
+                raise NeedsIndex(
                     f"{entry['name']} has {'changed' if now else 'gone'} since {self.index.name} "
-                    f"was made: run `{command()} submit --job index` again"
+                    "was made",
+                    f"run `{command()} submit --job index` again",
                 )
             yield SourceFile(entry["name"], now.path, now.size, now.stamp, now.hdfs)
 
@@ -191,15 +200,21 @@ def holds_phrase(line: str, phrase: list[str]) -> bool:
     return f"{before}{' '.join(phrase)}{after}" in f" {' '.join(words(line))} "
 
 
+def marked(line: str, query: list[str]) -> list[str]:
+    """The line in pieces, of which every second is one of the query's words."""
+    inner = "|".join(map(re.escape, filter(UNSPACED.search, query))) or "(?!)"
+    places = [0]
+    for token in re.finditer(r"(?:(?!--)[^\s—])+", line):
+        whole = not set(words(token[0])).isdisjoint(query)
+        for found in re.compile(".+" if whole else inner).finditer(line, *token.span()):
+            places += found.span()
+    return [line[start:end] for start, end in itertools.pairwise([*places, len(line)])]
+
+
 def highlighted(line: str, query: list[str]) -> str:
     """The line with the query's words in colour, for a terminal."""
-    inner = "|".join(map(re.escape, filter(UNSPACED.search, query))) or "(?!)"
-
-    def mark(token: re.Match[str]) -> str:
-        whole = not set(words(token[0])).isdisjoint(query)
-        return re.sub(".+" if whole else inner, "\033[1;31m\\g<0>\033[0m", token[0])
-
-    return re.sub(r"(?:(?!--)[^\s—])+", mark, line)
+    pieces = enumerate(marked(line, query))
+    return "".join(f"\033[1;31m{piece}\033[0m" if odd % 2 else piece for odd, piece in pieces)
 
 
 def print_lines(library: Library, lines: Iterable[tuple[str, str]], query: list[str]) -> int:

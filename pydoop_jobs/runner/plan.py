@@ -2,10 +2,11 @@
 
 import json
 import math
+import posixpath
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from hdfs_tools.console import counted, say, size_in_words
@@ -18,6 +19,7 @@ from pydoop_jobs.job import MAX_REDUCERS, Step
 from pydoop_jobs.programs import hadoop_settings as named
 from pydoop_jobs.programs.mistakes import place_of
 from pydoop_jobs.readers.base import InputScan, Reader, Split
+from pydoop_jobs.readers.lines import TabPairs
 from pydoop_jobs.runner import splits, table_output
 from pydoop_jobs.runner.inputs import Input
 from pydoop_jobs.runner.line_numbers import LineNumbers
@@ -89,7 +91,7 @@ class Plan:
             for task in tasks:
                 counters.update(from_rows(task["counters"]))
             if counters[MAP_INPUT] and not counters[MAP_OUTPUT]:
-                self.warnings.append(self._nothing_emitted(number, counters[MAP_INPUT]))
+                self.warnings.append(self._nothing_emitted(number, counters[MAP_INPUT], tasks))
             self.steps.append(
                 {
                     "counters": as_rows(counters),
@@ -110,7 +112,16 @@ class Plan:
             self.warn(f"… and {len(warnings) - MAX_WARNINGS:,} more such warnings")
         return self.outputs[-1]
 
-    def _nothing_emitted(self, number: int, records: int) -> str:
+    def _nothing_emitted(self, number: int, records: int, tasks: list[dict[str, Any]]) -> str:
+        first = [fields for task in tasks for fields in task.get("input", [])]
+        if isinstance(self.job.reader(number), TabPairs) and not any(
+            fields[-1] for fields in first
+        ):
+            return (
+                f"{NOTHING_EMITTED} for {counted(records, 'record')}. `value` is empty, since the "
+                "lines have no tab: each whole line is in `key`. Key a book first, as `upload` and "
+                "the workbench's Books page do, or read `key`."
+            )
         place = place_of(getattr(self.job.steps[number].mappers[0], "map", None))
         return (
             f"{place}{NOTHING_EMITTED} for {counted(records, 'record')}. Pairs go on only "
@@ -177,7 +188,10 @@ class Plan:
 
     def _scanned_inputs(self, number: int) -> list[ScannedInput]:
         if not self.job.reads_input(number):
-            parts = self.outputs[-1].files("part-")
+            parts = [
+                replace(part, name=f"step {number}'s {posixpath.basename(part.path)}")
+                for part in self.outputs[-1].files("part-")
+            ]
             return [ScannedInput(Input(None, parts), self.job.reader(number), InputScan(parts))]
         inputs, names = [], self.job.steps[number].input_names
         decoding = Decoding(self.prepared.specification.encoding)

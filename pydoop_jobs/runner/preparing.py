@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from hdfs_tools import sources
-from hdfs_tools.console import is_called_from_python, say
+from hdfs_tools import events, sources
+from hdfs_tools.console import is_called_from_python, say, show
 from hdfs_tools.engines import Connection
 from hdfs_tools.errors import UserError
 from hdfs_tools.sources import SourceFile
@@ -93,6 +93,8 @@ def prepare(
         with among_its_files, _as_the_jobs_failure(bundle):
             translation = program.translation(code)
         refuse_mistakes(translation.job)
+        names = (name for step in translation.job.steps for name in step.input_names)
+        show(events.InputsNamed(list(dict.fromkeys(names))))
 
         own, conf = settings.resolve(translation, given, from_python=specification.from_python)
         printer = translation.printer(conf.get(hadoop_settings.SEPARATOR, "\t"))

@@ -1,5 +1,6 @@
 """Tells the user of tasks that stay at one record."""
 
+from hdfs_tools import displays
 from hdfs_tools.console import say
 from pydoop_jobs.worker.watching import LONG, described
 
@@ -20,7 +21,8 @@ class Stalls:
         self.remember(task, seconds, where)
         if seconds >= LONG and task not in self.warned:
             self.warned.add(task)
-            say(f"{self.latest[task]}\nIf that is a loop with no end, Ctrl-C stops the job.")
+            key = displays.current().way_to_stop
+            say(f"{self.latest[task]}\nIf that is a loop with no end, {key} stops the job.")
 
     def __enter__(self) -> "Stalls":
         return self

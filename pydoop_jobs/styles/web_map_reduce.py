@@ -161,6 +161,9 @@ class WebMapReduce(ScriptProgram):
         files = (folder / self.commands.of(role)[-1] for role in self.functions)
         return not all(map(is_self_contained, files))
 
+    def in_own_words(self, report: str) -> str:
+        return report.replace("context.values", "iter").replace("context.emit", "Wmr.emit")
+
     def translate(self, folder: Path) -> Translation:
         step = Step(
             self._component("mapper", folder) or PassOn,

@@ -3,78 +3,40 @@
 import contextlib
 import json
 import os
-import re
-import secrets
 import shlex
 import signal
 import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from hdfs_tools import displays, events
 from hdfs_tools.errors import UserError
-from pydoop_jobs.web.folder import Folder
 
-ROLES = ("job", "mapper", "combiner", "reducer")
 KEPT_OUTPUT, KEPT_COMMANDS, PATIENCE = 40_000, 50, 8
-
-
-def typed_input(fields: Mapping[str, str]) -> str:
-    """The file that holds what is typed as a job's input."""
-    return str(Path(fields.get("job") or fields.get("mapper") or "").with_name("input.txt"))
-
-
-def job_arguments(folder: Folder, fields: Mapping[str, str]) -> list[str]:
-    """The flags of `trace` or `submit` that a page's form stands for."""
-
-    def local(name: str) -> str:
-        if not folder.path(name).exists():
-            raise UserError(f"{name} is not in the folder; a path in HDFS starts with hdfs:")
-        return str(folder.path(name).relative_to(folder.root))
-
-    def place(spec: str) -> str:
-        name, path = re.fullmatch(r"(?s)(\w+=)?(.*)", spec).groups("")  # type: ignore[union-attr]
-        return name + (path if path.startswith("hdfs:") else f"file:{local(path)}")
-
-    def words(field: str) -> list[str]:
-        try:
-            return shlex.split(fields.get(field, ""))
-        except ValueError:
-            raise UserError(f"{fields[field]}: a quotation mark is not closed") from None
-
-    if not fields.get("input") and not folder.read(typed_input(fields)).text:
-        raise UserError("there is no input: type some lines, upload a file, or name one in HDFS")
-    arguments = []
-    for role in filter(fields.get, ROLES):
-        file = f"./{local(fields[role])}"
-        arguments.append(f"--{role}={file if role == 'job' else shlex.quote(file)}")
-    arguments += [f"--input={place(spec)}" for spec in words("input") or [typed_input(fields)]]
-    arguments += [f"--file={place(spec)}" for spec in words("file")]
-    arguments += [f"--set={setting}" for setting in words("set")]
-    return arguments + [
-        f"--{name}={fields[name]}" for name in ("reducers", "sort") if fields.get(name)
-    ]
 
 
 class Command:
     """One task's process, with what it has printed and the events that it has sent."""
 
-    def __init__(self, folder: Path, arguments: list[str], saves: bool) -> None:
-        """With `saves`, the task is told to write the file `saved`."""
+    def __init__(
+        self, folder: Path, arguments: list[str], scratch: tempfile.TemporaryDirectory[str] | None
+    ) -> None:
+        """`arguments` are Python's. `scratch` has files that the task needs, and goes with it."""
         self.arguments, self.output = arguments, b""
-        self.scratch = tempfile.TemporaryDirectory()
-        self.saved = Path(self.scratch.name, "saved")
+        self.scratch = scratch or tempfile.TemporaryDirectory()
+        self.saved = Path(self.scratch.name, ".stages.json")
         self.was_stopped = False
         self.latest: dict[type, Any] = {}  # The latest event of each kind.
-        saving = [f"--save={self.saved}"] if saves else []
+        is_task = arguments[0] == "-m"  # And not a program of the user's, beside its own modules.
+        words = ["-P", *arguments] if is_task else arguments
+        saving = [f"--save={self.saved}"] if is_task and arguments[2] == "trace" else []
         reading, writing = os.pipe()
         ours = {"PYTHONBREAKPOINT": "0", displays.EVENTS_VARIABLE: f"{os.getpid()} {writing}"}
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-u", "-m", "pydoop_jobs", *arguments, *saving],
+            [sys.executable, "-u", *words, *saving],
             cwd=folder,
             env=os.environ | ours,
             stdin=subprocess.DEVNULL,
@@ -115,39 +77,72 @@ class Command:
         progress = self.latest.get(events.ProgressMade) if status is None else None
         result = self.latest.get(events.ResultReady) if status == 0 else None
         failure = self.latest.get(events.Failed)
+        failed_run = self.latest.get(events.RunFailed)
+        inputs = self.latest.get(events.InputsNamed)
         return {
             "status": status,
             "stopped": self.was_stopped,
-            "command": shlex.join(["pydoop-jobs", *self.arguments]),
-            "output": self.output.decode(errors="replace").strip(),
+            "command": shlex.join(["python", *self.arguments]).replace(self.scratch.name, "."),
+            "output": self._printed(),
             "progress": displays.progress_line(progress, with_bar=True) if progress else "",
-            "has_report": events.StepStarted in self.latest,
+            "failed_run": failed_run.run if failed_run else None,
+            "inputs": inputs.names if inputs else None,
             "result": result.path if result else None,
             "places": failure.places if failure else [],
         }
+
+    def _printed(self) -> str:
+        """The user knows an uploaded file by its last name."""
+        return self.output.decode(errors="replace").replace(f"{self.scratch.name}/", "").strip()
+
+    @property
+    def is_running(self) -> bool:
+        return self.process.poll() is None
 
     def stop(self) -> None:
         """Ends it as Ctrl-C does, and kills it if the job ignores that."""
         self.was_stopped = True
         for ending in (signal.SIGTERM, signal.SIGKILL):
-            if self.process.poll() is None:
+            if self.is_running:
                 os.killpg(self.process.pid, ending)
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     self.process.wait(PATIENCE)
 
 
 class Commands(dict[str, Command]):
-    """The latest commands, by the names that pages know them by."""
+    """The latest command of each job, by its main file. So no job has two runs at once."""
 
-    def start(self, folder: Path, arguments: list[str], *, saves: bool = False) -> str:
-        """Starts a task in the folder, and gives its name."""
-        for name in list(self)[:-KEPT_COMMANDS]:
-            if self[name].process.poll() is not None:
-                self.pop(name).scratch.cleanup()
-        self[name := secrets.token_hex(8)] = Command(folder, arguments, saves)
-        return name
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.starting = folder, threading.Lock()
 
-    def close(self) -> None:
-        for command in self.values():
+    def running(self) -> list[str]:
+        """The names of those that have not ended."""
+        return [name for name, command in list(self.items()) if command.is_running]
+
+    def require_idle(self, name: str) -> None:
+        """Refuses what must wait for the end of a run."""
+        if name in self.running():
+            raise UserError(f"{name} is running: wait for it, or cancel it")
+
+    def start(
+        self,
+        name: str,
+        arguments: list[str],
+        scratch: tempfile.TemporaryDirectory[str] | None = None,
+    ) -> None:
+        """Starts a task in the folder."""
+        with self.starting:
+            self.require_idle(name)
+            for old in {name, *list(self)[:-KEPT_COMMANDS]} - set(self.running()):
+                self.forget(old)
+            self[name] = Command(self.folder, arguments, scratch)
+
+    def forget(self, name: str) -> None:
+        """Stops a command, and removes its files."""
+        if command := self.pop(name, None):
             command.stop()
             command.scratch.cleanup()
+
+    def close(self) -> None:
+        for name in list(self):
+            self.forget(name)

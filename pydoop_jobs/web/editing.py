@@ -1,73 +1,112 @@
 """The pages on which a job is written, tested and submitted."""
 
+import ast
 import json
+import posixpath
 from pathlib import Path
 from typing import Any
 
-from flask import Blueprint, current_app, redirect, render_template, request, url_for
+import msgspec
+from flask import (
+    Blueprint,
+    Response,
+    redirect,
+    render_template,
+    request,
+    send_from_directory,
+    url_for,
+)
 from flask.typing import ResponseReturnValue
 
 from hdfs_tools.errors import UserError
+from hdfs_tools.toolchain import ace
 from pydoop_jobs.web import starters
-from pydoop_jobs.web.commands import ROLES, Command, Commands, job_arguments, typed_input
-from pydoop_jobs.web.folder import Folder, Text
+from pydoop_jobs.web.common import commands, folder
+from pydoop_jobs.web.folder import Text, last_name
+from pydoop_jobs.web.jobs import Options, SavedJob, jobs_in
 
-SHOWN_ROWS = 500
-KINDS = {
-    "input": "Input",
-    "map": "Map",
-    "combine": "Combine",
-    "shuffle": "Shuffle",
-    "reduce": "Reduce",
-}
+SHOWN_ROWS, SHOWN_FILES = 500, 2000
+STUBS = Path(__file__).parents[2] / "pydoop-stubs/mapreduce/api.pyi"
 
 pages = Blueprint("editing", __name__)
 
 
-def folder() -> Folder:
-    """The folder that this workbench serves."""
-    return current_app.config["FOLDER"]
-
-
-def commands() -> Commands:
-    """The commands that this workbench has started."""
-    return current_app.config["COMMANDS"]
+def _job() -> SavedJob:
+    return SavedJob(folder(), request.values["job"])
 
 
 @pages.get("/")
 def jobs() -> str:
     """The first page: the folder's jobs, and what a new one can start from."""
-    files, found = folder().files(), []
-    for name in (name for name in files if name.endswith(".py")):
-        path = Path(name)
-        beside = {
-            role: str(path.with_name(path.name.replace("mapper", role))) for role in ROLES[1:]
-        }
-        if "mapper" in path.name and (path.stem == "mapper" or beside["reducer"] in files):
-            found.append({role: file for role, file in beside.items() if file in files})
-        elif not any(word in path.name for word in ("reducer", "combiner", "test_")):
-            found.append({"job": name})
     return render_template(
-        "jobs.html", jobs=found, starters=starters.starters(), root=folder().root
+        "jobs.html", jobs=jobs_in(folder()), starters=starters.starters(), root=folder().root
     )
 
 
 @pages.post("/new")
 def new() -> ResponseReturnValue:
     """Writes a new job's files, and leads to their editor."""
-    fields: dict[str, Any] = starters.start(folder(), request.form["name"], request.form["starter"])
-    return redirect(url_for(".edit", **fields))
+    job = starters.start(folder(), request.form["name"], request.form["starter"])
+    return redirect(url_for(".edit", job=job.main))
+
+
+@pages.post("/job/<any(rename, delete):change>")
+def change_job(change: str) -> ResponseReturnValue:
+    """Renames or deletes a job."""
+    commands().require_idle((job := _job()).main)
+    if change == "rename":
+        job.rename(request.form["name"])
+    else:
+        job.delete()
+    commands().forget(job.main)
+    return redirect(url_for(".jobs"))
 
 
 @pages.get("/edit")
 def edit() -> str:
     """The editor of one job."""
-    if not (
-        code := [folder().read(request.args[role]) for role in ROLES if request.args.get(role)]
-    ):
-        raise UserError("choose a job to edit")
-    typed = folder().read(typed_input(request.args))
-    return render_template("edit.html", code=code, typed=typed, files=folder().files(), roles=ROLES)
+    job = _job()
+    return render_template(
+        "edit.html",
+        job=job,
+        code=[folder().read(name) for name in job.code.values()],
+        typed=folder().read(job.typed),
+        data={**_options_and_files(job), "completions": _what_context_offers()},
+        scripts=ace.SCRIPTS,
+    )
+
+
+def _options_and_files(job: SavedJob) -> dict[str, Any]:
+    files = job.data_files()
+    folders = sorted({posixpath.dirname(name) for name in files} - {""})
+    files.sort(key=lambda name: name.count("/"))  # A large folder must not hide those beside it.
+    return {
+        "options": msgspec.to_builtins(job.options),
+        "folders": folders,
+        "files": files[:SHOWN_FILES],
+    }
+
+
+def _what_context_offers() -> dict[str, str]:
+    """Each name that the stubs explain, with what they say."""
+    classes = ast.parse(STUBS.read_bytes()).body
+    context = next(each for each in classes if getattr(each, "name", "") == "Context")
+    offered, name = {}, ""
+    for node in ast.iter_child_nodes(context):
+        match node:
+            case ast.AnnAssign(target=ast.Name(id=name)):
+                pass
+            case ast.Expr(value=ast.Constant(value=str(about))) if name:
+                offered[name] = about
+            case ast.FunctionDef() if about := ast.get_docstring(node) or "":
+                offered[node.name] = about
+    return offered
+
+
+@pages.get("/ace/<name>")
+def editor_script(name: str) -> Response:
+    """One of Ace's files."""
+    return send_from_directory(ace.build().path, name)
 
 
 @pages.post("/file")
@@ -78,38 +117,64 @@ def save() -> dict[str, str]:
     return {"version": folder().write(edited, overwrite=sent["overwrite"])}
 
 
+@pages.post("/options")
+def save_options() -> dict[str, Any]:
+    """Saves a job's input and settings."""
+    try:
+        _job().save(msgspec.convert(request.get_json(), Options))
+    except msgspec.ValidationError as mistake:
+        raise UserError(str(mistake)) from None
+    return {}
+
+
 @pages.post("/upload")
-def upload() -> dict[str, str]:
-    """Puts a file into the folder."""
-    sent = request.files["file"]
-    return {"name": folder().receive(sent.filename or "", sent.stream)}
+def upload() -> dict[str, Any]:
+    """Puts a file into a job's folder."""
+    job, sent = _job(), request.files["file"]
+    name = job.beside(last_name(sent.filename or ""))
+    if name in (job.typed, *job.code.values()):
+        raise UserError(f"{name} is open in the editor: paste the text there, or rename your file")
+    folder().receive(name, sent.stream, replace="replace" in request.args)
+    return _options_and_files(job)
+
+
+@pages.post("/file/move")
+def move_file() -> dict[str, Any]:
+    """Renames a job's data file, or with no new name deletes it."""
+    job, sent = _job(), request.get_json()
+    job.move_file(sent["name"], sent.get("new"))
+    return _options_and_files(job)
 
 
 @pages.post("/run/<any(trace, submit):task>")
 def start(task: str) -> dict[str, str]:
-    """Starts `trace` or `submit` for a form's fields."""
-    arguments = [task, *job_arguments(folder(), request.get_json())]
-    return {"id": commands().start(folder().root, arguments, saves=task == "trace")}
+    """Starts `trace` or `submit` for a job as it is saved."""
+    job = _job()
+    commands().start(job.main, job.command(task))
+    return {}
 
 
-def _command(name: str) -> Command:
-    if name not in commands():
-        raise UserError("that run is no longer known here: see Results")
-    return commands()[name]
-
-
-@pages.get("/command/<name>")
-def state(name: str) -> dict[str, Any]:
-    """What a command has done so far. A page asks until it has ended."""
-    shown = (command := _command(name)).state(wait=0.25)
+@pages.get("/run")
+def state() -> dict[str, Any]:
+    """What a job's latest command has done so far. A page asks until it has ended."""
+    if (command := commands().get(request.args["job"])) is None:
+        return {}
+    shown = command.state(wait=0.25)
     if shown["status"] == 0 and command.saved.exists():
         steps = json.loads(command.saved.read_bytes())
-        shown["stages"] = render_template("stages.html", steps=steps, kinds=KINDS, most=SHOWN_ROWS)
+        shown["stages"] = render_template("stages.html", steps=steps, most=SHOWN_ROWS)
     return shown
 
 
-@pages.post("/command/<name>/stop")
-def stop(name: str) -> dict[str, Any]:
-    """Stops a command."""
-    _command(name).stop()
+@pages.get("/running")
+def running() -> list[str]:
+    """The jobs that are running, which every page shows."""
+    return commands().running()
+
+
+@pages.post("/run/stop")
+def stop() -> dict[str, Any]:
+    """Stops a job's command."""
+    if command := commands().get(request.args["job"]):
+        command.stop()
     return {}

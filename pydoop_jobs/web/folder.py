@@ -1,8 +1,12 @@
 """The user's folder. No page reads or writes outside it."""
 
 import hashlib
+import os
 import shutil
+import tempfile
 import threading
+from collections.abc import Mapping
+from datetime import datetime
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -10,11 +14,13 @@ from hdfs_tools.errors import UserError
 from hdfs_tools.places import whole_file
 
 MAX_TEXT = 1 << 20
-MAX_LISTED = 500
+DEPTH = 3
+TRASH = ".deleted"
+ENVIRONMENTS = ("pyvenv.cfg", "conda-meta")
 
 
 class Changed(UserError):
-    """The file is no longer what the editor was shown."""
+    """The file is not what the page took it to be, so the user must say which one stays."""
 
 
 class Text(NamedTuple):
@@ -38,12 +44,21 @@ class Folder:
             raise UserError(f"{name} is outside the folder in which the workbench was started")
         return path
 
-    def files(self) -> list[str]:
-        """Those at the top, and one folder down."""
-        found = (path for depth in ("*", "*/*") for path in self.root.glob(depth) if path.is_file())
-        names = (str(path.relative_to(self.root)) for path in found)
-        shown = (name for name in names if not any(part[0] in "._" for part in name.split("/")))
-        return sorted(name for name in shown if name.isprintable())[:MAX_LISTED]
+    def holds(self, name: str) -> bool:
+        """Whether a name is that of a file, and no link takes it outside."""
+        path = Path(os.path.realpath(self.root / name))
+        return path.is_relative_to(self.root) and path.is_file()
+
+    def files(self, inside: str = "") -> list[str]:
+        """The names of those in a folder, and up to three folders down."""
+        names = []
+        for folder, inner, files in os.walk(top := self.path(inside)):
+            here = Path(folder)
+            is_deep = len(here.relative_to(top).parts) == DEPTH
+            inner[:] = [] if is_deep else [name for name in inner if _is_users(here / name)]
+            prefix = "" if here == self.root else f"{here.relative_to(self.root)}/"
+            names += [prefix + name for name in files if name[0] != "."]
+        return sorted(filter(str.isprintable, names))
 
     def read(self, name: str) -> Text:
         """A file for the editor. One that does not exist is empty."""
@@ -74,13 +89,45 @@ class Folder:
                 path.chmod(mode)
             return hashlib.sha256(data).hexdigest()
 
-    def receive(self, name: str, content: IO[bytes]) -> str:
-        """Stores an upload under its own name, which must be new."""
-        if not (name := Path(name).name):
-            raise UserError("choose a file to upload")
+    def receive(self, name: str, content: IO[bytes], *, replace: bool) -> None:
+        """Stores an upload."""
         with self.writing:
-            if (path := self.path(name)).exists():
-                raise UserError(f"{name} is already in the folder: use that one, or rename yours")
+            if (path := self.path(name)).exists() and not replace:
+                raise Changed(f"{name} is already in the folder.")
+            if path.exists():
+                self.delete(name)
             with whole_file(path) as file:
                 shutil.copyfileobj(content, file)
-        return name
+
+    def rename(self, moves: Mapping[str, str]) -> None:
+        """Renames all of some files or folders, or none."""
+        for new in moves.values():
+            if os.path.lexists(self._entry(new)):
+                raise UserError(f"{new} exists: choose another name")
+        for old, new in moves.items():
+            self._entry(old).rename(self._entry(new))
+
+    def delete(self, *names: str) -> None:
+        """Moves files or folders out of sight, from where the user can still bring them back."""
+        (trash := self.root / TRASH).mkdir(exist_ok=True)
+        (trash / ".gitignore").write_text("*\n")
+        place = tempfile.mkdtemp(prefix=f"{datetime.now():%Y%m%d-%H%M%S}-", dir=trash)
+        for entry in filter(os.path.lexists, map(self._entry, names)):
+            shutil.move(entry, place)
+
+    def _entry(self, name: str) -> Path:
+        """A link itself, and not what it leads to."""
+        folder, last = os.path.split(name)
+        return self.path(folder) / last_name(last)
+
+
+def last_name(name: str) -> str:
+    """Refuses what is not the name of one ordinary file."""
+    if not name or name[0] == "." or "/" in name or not name.isprintable():
+        raise UserError(f"{name!r}: a file's name has no /, and does not start with a dot")
+    return name
+
+
+def _is_users(folder: Path) -> bool:
+    is_tools = folder.name in ("__pycache__", "node_modules") or folder.name[0] == "."
+    return not is_tools and not any(os.path.exists(folder / name) for name in ENVIRONMENTS)

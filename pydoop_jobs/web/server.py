@@ -20,9 +20,10 @@ from flask import Flask, Response, render_template, request, url_for
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 from werkzeug.serving import make_server
 
-from hdfs_tools.console import say, size_in_words
+from hdfs_tools.console import counted, say, size_in_words
 from hdfs_tools.errors import UserError
-from pydoop_jobs.web import browsing, editing
+from hdfs_tools.toolchain import ace
+from pydoop_jobs.web import books, browsing, common, editing, results
 from pydoop_jobs.web.commands import Commands
 from pydoop_jobs.web.folder import Changed, Folder
 
@@ -67,12 +68,13 @@ def application(folder: Folder, commands: Commands, secret: str) -> Callable[...
     """The pages as a WSGI application, which answers only under the secret's path."""
     app = Flask(__package__)
     app.config.update(FOLDER=folder, COMMANDS=commands, MAX_CONTENT_LENGTH=MAX_UPLOAD)
-    app.jinja_env.filters["size"] = size_in_words
+    app.jinja_env.filters.update(size=size_in_words, when=common.when, counted=counted)
     app.jinja_env.globals.update(page_url=_page_url, max_upload=MAX_UPLOAD)
     app.after_request(_with_headers)
+    app.teardown_request(common.disconnect)
     for kind in (UserError, HTTPException, OSError):
         app.register_error_handler(kind, _refusal)
-    for pages in (editing.pages, browsing.pages):
+    for pages in (editing.pages, results.pages, browsing.pages, books.pages):
         app.register_blueprint(pages)
 
     def behind_secret(environ: dict[str, Any], respond: Callable[..., Any]) -> Iterable[bytes]:
@@ -88,6 +90,7 @@ def application(folder: Folder, commands: Commands, secret: str) -> Callable[...
 def serve(root: Path, port: int, opens_browser: bool) -> None:
     """Runs the workbench until Ctrl-C."""
     logging.getLogger("werkzeug").setLevel(logging.CRITICAL)  # Its lines would hold the secret.
+    ace.build().ensure()
     secret = secrets.token_urlsafe(24)
     try:
         listener = socket.create_server(("127.0.0.1", port))
@@ -95,7 +98,7 @@ def serve(root: Path, port: int, opens_browser: bool) -> None:
         raise UserError(f"--port {port} is taken or not allowed: leave it out for any") from None
     with (
         listener,
-        contextlib.closing(Commands()) as commands,
+        contextlib.closing(Commands(root)) as commands,
         tempfile.NamedTemporaryFile("w", suffix=".html") as doorway,
     ):
         app = application(Folder(root), commands, secret)

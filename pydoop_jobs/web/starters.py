@@ -3,15 +3,14 @@
 import ast
 import re
 import shutil
-import sys
 from pathlib import Path
 from typing import NamedTuple
 
 from hdfs_tools.errors import UserError
-from pydoop_jobs.programs.modules import NEVER_OWN
 from pydoop_jobs.programs.program import DATA
 from pydoop_jobs.styles.classes import built_in
 from pydoop_jobs.web.folder import Folder
+from pydoop_jobs.web.jobs import UNNAMED, Options, SavedJob, check_name
 
 HERE = Path(__file__).parent
 EXAMPLES = HERE.parents[1] / "examples"  # A checkout has them.
@@ -23,13 +22,15 @@ class Starter(NamedTuple):
 
     about: str
     files: dict[str, Path]  # By role.
-    options: str = ""  # As on the command line.
+    flags: str = ""  # As on the command line.
+    is_loop: bool = False  # Whether its own code runs the job, round after round.
 
 
 def _of(file: Path) -> Starter:
     about = ast.get_docstring(ast.parse(file.read_bytes())) or ""
-    options = re.search(r"^ *(--input examples/.*|--input \w+=examples/.*)", about, re.M)
-    return Starter(about.partition("\n")[0], {"job": file}, options[1] if options else "")
+    flags = re.search(r"^ *(--input (\w+=)?examples/.*)", about, re.M)
+    is_loop = f"python examples/{file.name}" in about
+    return Starter(about.partition("\n")[0], {"job": file}, flags[1] if flags else "", is_loop)
 
 
 def _pair(folder: str, about: str) -> Starter:
@@ -40,6 +41,7 @@ def _pair(folder: str, about: str) -> Starter:
 def starters() -> dict[str, Starter]:
     """Those of each style, the examples and the built-in jobs, by name."""
     first = HERE.parent / "commands/templates/job.py.template"
+    examples = {file.stem.replace("_", "-"): _of(file) for file in sorted(EXAMPLES.glob("*.py"))}
     return {
         "classes": Starter(
             "Mapper and Reducer classes that count words by length.", {"job": first}
@@ -47,7 +49,7 @@ def starters() -> dict[str, Starter]:
         "functions": _pair("functions", "WebMapReduce's two functions, which make an index."),
         "scripts": _pair("scripts", "Two Streaming scripts that count words."),
         **{name: _of(file) for name, file in built_in().items()},
-        **{file.stem.replace("_", "-"): _of(file) for file in sorted(EXAMPLES.glob("*.py"))},
+        **{name: example for name, example in examples.items() if example.flags},
     }
 
 
@@ -61,26 +63,36 @@ def _in_plain_form(source: str) -> str:
     return re.sub(r"(api import Context)(?!, Mapper)", r"\1, Mapper", source)
 
 
-def start(folder: Folder, name: str, chosen: str) -> dict[str, str]:
-    """Copies it into a new folder. Gives the editor's fields."""
-    if not re.fullmatch(r"\w[\w-]{0,63}", name):
-        raise UserError(f"{name!r}: a job's name takes letters, digits, _ and -")
-    if name in sys.stdlib_module_names | NEVER_OWN:
-        raise UserError(f"{name}.py would hide Python's own {name}: choose another name")
+def start(folder: Folder, name: str, chosen: str) -> SavedJob:
+    """Copies it into a new folder."""
+    check_name(name)
     if (starter := starters().get(chosen)) is None:
         raise UserError(f"there is no example called {chosen!r}")
     if (home := folder.path(name)).exists():
         raise UserError(f"{name} exists: choose another name")
     home.mkdir()
-    fields = {role: f"{name}/{name if role == 'job' else role}.py" for role in starter.files}
+    names = {role: f"{name if role == 'job' else role}.py" for role in starter.files}
     for role, file in starter.files.items():
-        folder.path(fields[role]).write_text(_in_plain_form(file.read_text("utf-8")), "utf-8")
-    (home / "input.txt").write_text(TYPED)
-    if starter.options:
-        shutil.copytree(EXAMPLES / "data", home / "data")
-        flags = re.findall(r"--(\w+) (.*?)(?= --|$)", starter.options.replace("examples", name))
-        return fields | dict(flags)
+        (home / names[role]).write_text(_in_plain_form(file.read_text("utf-8")), "utf-8")
+    job = SavedJob(folder, f"{name}/{names.get('job', 'mapper.py')}")
+    folder.path(job.typed).write_text(TYPED)
+    options = Options(is_classes="job" in names, runs_main=starter.is_loop)
     if sample := next(DATA.glob(f"{chosen}.*"), None):
-        shutil.copyfile(sample, home / sample.name)
-        fields["input"] = f"{name}/{sample.name}"
-    return fields
+        options.inputs, options.is_typed = {UNNAMED: [_copied(sample, home)]}, False
+    for flag, words in re.findall(r"--(\w+) (.*?)(?= --|$)", starter.flags):
+        if flag == "set":
+            options.settings = words
+            continue
+        paths = (word.rpartition("=") for word in words.split())
+        files = {named: [_copied(EXAMPLES.parent / path, home)] for named, _, path in paths}
+        if flag == "input":
+            options.inputs, options.is_typed = files, False
+        else:
+            options.side_files = files[UNNAMED]
+    job.save(options)
+    return job
+
+
+def _copied(data: Path, home: Path) -> str:
+    (shutil.copytree if data.is_dir() else shutil.copyfile)(data, home / data.name)
+    return data.name

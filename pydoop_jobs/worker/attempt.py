@@ -106,7 +106,7 @@ class Attempt:
         except BaseException as failure:  # A job's sys.exit() is a failure too.
             if self.simulated and isinstance(failure, KeyboardInterrupt):
                 raise
-            report = reports.describe(failure, self._doing())
+            report = self.program.in_own_words(reports.describe(failure, self._doing()))
             report = reports.with_own_paths(report, self.work, self.program.origins)
             raise reports.JobFailed(report, failure if self.simulated else None) from None
 

@@ -18,7 +18,7 @@ HINTS = {
     ),
     r"No such file or directory: '(?:\./)?([^'/][^']*)'": (
         r"A task runs in a folder of its own. Send the file along with --file \1, or with "
-        r"files=['\1'] from Python, and open it by its last name."
+        r"files=['\1'] from Python, or as a side file in the workbench. Open it by its last name."
     ),
     r"No module named '(mrjob|distutils|pipes)'": (
         "If this is an mrjob job, it starts itself: `python FILE -r hadoop INPUT`. mrjob 0.7.4 "

@@ -1,7 +1,6 @@
 """Gives some files to the job's mapper, in the process that has loaded the job."""
 
 import functools
-import itertools
 import json
 from collections.abc import Iterable
 from typing import IO, NamedTuple
@@ -14,7 +13,7 @@ from pydoop_jobs.readers.base import Piece, Reader, Source
 from pydoop_jobs.worker.map_runners import MapRunner, map_runner_of
 from pydoop_jobs.worker.parts import Part
 from pydoop_jobs.worker.shuffling import Shuffle
-from pydoop_jobs.worker.task import SAMPLES, Context, MappingContext, Task
+from pydoop_jobs.worker.task import Context, MappingContext, Task
 
 
 class InputFile(NamedTuple):
@@ -72,9 +71,7 @@ class Mapping:
         for batch in reader.batches(source):
             if task.watcher:
                 task.watcher.read(file.name, reader.glimpse(batch, whole=True))
-            if not task.seen["input"]:
-                for record in itertools.islice(reader.glimpse(batch), SAMPLES):
-                    task.sample("input", *record)
+            task.sampler.note_records("input", functools.partial(reader.glimpse, batch))
             runner.give(batch, source)
             task.doing = reading
 

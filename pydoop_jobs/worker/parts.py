@@ -1,9 +1,10 @@
 """Writes a task's part of the result, and what keeps the types and the order of its pairs."""
 
 import functools
+import io
 import itertools
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -14,9 +15,11 @@ from pydoop_jobs.formats import counters, keys, ordering, printing, typed
 from pydoop_jobs.programs.program import as_it_is
 from pydoop_jobs.worker.groups import key_and_value
 from pydoop_jobs.worker.output import Printed
-from pydoop_jobs.worker.task import SAMPLES, Task
+from pydoop_jobs.worker.sampling import brief
+from pydoop_jobs.worker.task import Task
 
 BUFFER = 256 << 10
+NOTED_LINES = 15
 
 
 class Form(IntEnum):
@@ -87,7 +90,7 @@ class Part:
     def _send(self, batch: Batch) -> None:
         task = self.task
         if not self.count:
-            self._sample(batch.text)
+            self._sample(batch)
         self.count += batch.lines
         task.counters[self.counter] += batch.lines
         if task.writes_table:
@@ -114,13 +117,14 @@ class Part:
             self.failure = failure  # A job may catch what `emit` raises, and these rows are lost.
             raise
 
-    def _sample(self, text: bytes) -> None:
+    def _sample(self, batch: Batch) -> None:
+        self.task.sampler.note_records("output", lambda: self._fields(batch.text))
+
+    def _fields(self, text: bytes) -> Iterable[Sequence[Any]]:
         if self.form is Form.TYPED:
-            for pair in itertools.islice(typed.pairs_in(text), SAMPLES):
-                self.task.sample("output", *pair)
-            return
-        for line in text.split(b"\n", SAMPLES)[:-1]:
-            self.task.sample("output", *line[:200].decode(errors="replace").split("\t", 1))
+            return typed.pairs_in(text)
+        lines = text.split(b"\n", NOTED_LINES)[:-1]
+        return (line[:200].decode(errors="replace").split("\t", 1) for line in lines)
 
 
 class OrderedPart(Part):
@@ -143,6 +147,16 @@ class OrderedPart(Part):
             (size,) = ordering.NUMBER.unpack(batch.code_sizes[-ordering.NUMBER.size :])
             self.last_code = batch.codes[len(batch.codes) - size :]
         super()._send(batch)
+
+    def _sample(self, batch: Batch) -> None:
+        """Notes the first lines, each with the code of the key that it came from."""
+        text, codes = io.BytesIO(batch.text), io.BytesIO(batch.codes)
+        sizes = map(ordering.NUMBER.iter_unpack, (batch.code_sizes, batch.line_sizes))
+        for (code_size,), (line_size,) in itertools.islice(zip(*sizes, strict=True), NOTED_LINES):
+            code, line = codes.read(code_size), text.read(line_size)
+            fields = next(iter(self._fields(line)), [""])
+            own_code = "" if code.startswith(keys.AFTER_ALL) else code.hex()
+            self.task.seen["reduced"].append([own_code, *map(brief, fields)])
 
     def close(self) -> None:
         super().close()

@@ -8,7 +8,8 @@ from pydoop.mapreduce.api import Reducer
 from pydoop_jobs.formats import counters
 from pydoop_jobs.worker.groups import Groups, value_order
 from pydoop_jobs.worker.parts import OrderedPart
-from pydoop_jobs.worker.task import ReducingContext, Task, brief
+from pydoop_jobs.worker.sampling import brief
+from pydoop_jobs.worker.task import ReducingContext, Task
 
 if TYPE_CHECKING:
     from pydoop_jobs.worker.attempt import Attempt
@@ -38,7 +39,7 @@ def _reduce(task: Task, suffix: str, blocks: Iterable[bytes]) -> None:
     order = value_order(task.step.sort_values)
     if task.watcher:
         task.watcher.grouped(Groups(blocks := list(blocks), order))
-    groups = Groups(task.sampled("grouped", blocks), order)
+    groups = Groups(task.sampler.following_groups(blocks, order), order)
     values_of_key, start_group, reduce = groups.values, part.start_group, reducer.reduce
     with groups.explaining_a_second_pass():
         for code, key in groups.codes_and_keys():
@@ -57,5 +58,5 @@ def _reduce(task: Task, suffix: str, blocks: Iterable[bytes]) -> None:
     task.counters[counters.REDUCE_INPUT] += values
     if "hottest" not in task.seen:  # A script's reducer has counted its lines itself.
         task.seen["hottest"] = [
-            [brief(task.translation.own_key(key)), count] for count, key in hottest
+            [brief(task.translation.own_key(key)), count] for count, key in hottest[:5]
         ]

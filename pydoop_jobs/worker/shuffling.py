@@ -2,7 +2,7 @@
 
 import struct
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from pydoop_jobs.formats import counters
@@ -33,12 +33,18 @@ class Shuffle:
 
     def spill(self) -> None:
         """Combines and sends all that is held."""
+        sampler = self.task.sampler
         if self.combiner is None:
-            self._send(self.mapped, "mapped")
+            self._send(self.mapped, "combined" if sampler.mapper_combines else "mapped")
             return
         for _ in range(self.task.combiner_runs - 1):
             self._combine_unevenly()
-        self._combine(self.task.sampled("mapped", self.mapped.drain()))
+        if sampler.mapper_combines:
+            self._combine(self.mapped.drain())
+        else:
+            groups = self._combine(sampler.following("mapped", self._weighed(self.mapped.drain())))
+            own_key = self.task.translation.own_key
+            sampler.note_hottest([(own_key(key), count) for count, key in groups.totals()[2]])
         self._send(self.combined)
 
     def close(self) -> None:
@@ -52,7 +58,14 @@ class Shuffle:
             self.task.counters[counters.COMBINE_INPUT] += self.mapped.emitted()
             self.task.counters[counters.COMBINE_OUTPUT] += self.combined.emitted()
 
-    def _combine(self, blocks: Iterable[bytes]) -> None:
+    def _weighed(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
+        """Notes how many bytes would have been shuffled with no combiner."""
+        seen = self.task.seen
+        for block in blocks:
+            seen["uncombined bytes"] = [sum(seen["uncombined bytes"]) + len(block)]
+            yield block
+
+    def _combine(self, blocks: Iterable[bytes]) -> Groups:
         assert self.combiner
         context, reduce, before = self.context, self.combiner.reduce, self.task.doing
         self.task.doing = lambda: f"combining the key {context.key!r:.200}"
@@ -65,6 +78,7 @@ class Shuffle:
                     self.task.check_returned(returned, "reduce")
         context.values = None
         self.task.doing = before
+        return groups
 
     def _combine_unevenly(self) -> None:
         """As Hadoop may: some of a key's values now, and their result with the rest later."""
@@ -84,7 +98,8 @@ class Shuffle:
         origin = struct.pack(">III", self.split_number, self.place, self.spills)
         self.spills += 1
         order = value_order(task.step.sort_values)
-        for block in task.sampled(stage, collector.drain(task.reducers, partition, origin, order)):
+        blocks = collector.drain(task.reducers, partition, origin, order)
+        for block in task.sampler.following(stage, blocks):
             task.output.shuffle(block)
             task.counters[counters.BYTES_SHUFFLED] += len(block)
 

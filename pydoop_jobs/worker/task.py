@@ -1,11 +1,9 @@
 """What a task is told, and the context that it shows to a job's classes."""
 
 import copy
-import itertools
-import reprlib
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -23,18 +21,11 @@ from pydoop_jobs.job import Component, Step
 from pydoop_jobs.programs.program import Translation
 from pydoop_jobs.worker.groups import Groups
 from pydoop_jobs.worker.output import TaskOutput
+from pydoop_jobs.worker.sampling import Sampler
 
 Pairs = list[tuple[Any, Any]]
 Emit = Callable[[Any, Any], None]
-SAMPLES, WIDTH = 3, 120
 REPORT_SECONDS = 0.2
-_BRIEF = reprlib.Repr()
-_BRIEF.maxstring = _BRIEF.maxother = 60
-
-
-def brief(item: Any) -> str:
-    """For a report. It must cost little, however large the item is."""
-    return item[:WIDTH] if isinstance(item, str) else _BRIEF.repr(item)[:WIDTH]
 
 
 class Watcher(Protocol):
@@ -79,6 +70,7 @@ class Task:
         self.job = self.translation.job
         self.counters: Counters = Counter()
         self.metadata: dict[str, list[Any]] = defaultdict(list)  # For the client, by subject.
+        self.sampler = Sampler(self.seen, self.translation)
         self.reported = 0.0
         self.doing: Callable[[], str] = lambda: "starting the task"
 
@@ -90,29 +82,6 @@ class Task:
         """Makes one of the job's objects, and notes that for a failure's report."""
         self.doing = lambda: f"creating the {role}"
         return component(context)
-
-    def sample(self, stage: str, *fields: Any) -> None:
-        """Keeps a stage's first few pairs, for the report."""
-        if len(self.seen[stage]) < SAMPLES:
-            self.seen[stage].append(list(map(brief, fields)))
-
-    def sampled(self, stage: str, blocks: Iterable[bytes]) -> Iterator[bytes]:
-        """Keeps a few of the first pairs in some blocks of frames."""
-        for block in blocks:
-            for key, values in (
-                itertools.islice(Groups([block]), SAMPLES) if not self.seen[stage] else ()
-            ):
-                some = [
-                    pair
-                    for value in itertools.islice(values, 6)
-                    for pair in itertools.islice(self.translation.own_pairs(key, value), 6)
-                ]
-                self.sample(
-                    stage,
-                    some[0][0],
-                    [value for _, value in some[:6]] if stage == "grouped" else some[0][1],
-                )
-            yield block
 
     def report(self, status: str | None) -> None:
         """Shows Java that the task is alive, by a file that changes."""
@@ -193,6 +162,7 @@ class Context(api.Context):
 
     def stand_for(self, pairs: int) -> None:
         """For a `map_block` that adds pairs up before it emits them: how many more `map` emits."""
+        self.task.sampler.mapper_combines = True
         self.task.counters[MAP_OUTPUT] += pairs
         self.task.counters[COMBINE_INPUT] += pairs
 

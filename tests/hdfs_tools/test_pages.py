@@ -41,7 +41,7 @@ def test_the_pages_in_a_browser(owner):
         page.get_by_title("Upload Files").click()
         page.set_input_files("#modal-upload-file-input", owner.folder / owner.write("up.txt", "up"))
         page.click("#modal-upload-file-button")
-        expect(page.get_by_role("link", name="up.txt")).to_be_visible()
+        expect(page.get_by_role("cell", name="up.txt")).to_be_visible()
         assert owner.read("/up.txt") == b"up"
         page.goto(f"{owner.pages['NameNode']}/logs/")
         expect(page.locator("body")).to_contain_text("hdfs.log")

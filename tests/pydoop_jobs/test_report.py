@@ -1,11 +1,16 @@
 """Counters and reports, against numbers that can be worked out by hand."""
 
+import base64
 import gzip
 import random
 import re
 
+import pytest
+
 from pydoop_jobs import run
+from pydoop_jobs.analyses import charts
 from pydoop_jobs.formats import counters
+from pydoop_jobs.results import plotting
 
 COUNT = """
     class Words(Mapper):
@@ -49,7 +54,7 @@ def test_findings_are_made_only_where_they_hold(user):
     user.invoke("report", f"{user.own}/skewed", "--save", "report.html")
     page = (user.folder / "report.html").read_text()
     assert "One key, &lt;b&gt;hot, is 60%" in page and "<b>hot" not in page
-    assert not re.search(r"https?:|<script|src=|href=", page)
+    assert not re.search(r'https?:|<script|src="(?!data:)|href=', page)
     heights = [float(height) for height in re.findall(r'<rect [^>]*height="([\d.]+)"', page)]
     assert heights == [30, 150, 150, 60]  # For 1,000 lines, 5,000 pairs twice, and 2,001 keys.
     assert "exists" in user.refusal("report", "--save", "report.html")
@@ -95,3 +100,87 @@ def test_trace_shows_each_map_task_and_its_combiner(user):
         *("a\t1", "b\t1", "== After the shuffle, reducer 0 got", "a\t[2, 1]", "b\t[1]"),
         *("== Output", "a\t3", "b\t1"),
     ]
+
+
+def followed(user):
+    """The cells under the picture, from "Mapped" on."""
+    user.invoke("report", "--save", "report.html", "--overwrite")
+    table = re.search(r'(?s)<table class="samples">.*?</table>', read(user, "report.html"))[0]
+    rows = (re.findall(r"<td>(.*?)</td>", row)[1:] for row in table.split("<tr>")[1:])
+    return [[re.sub("<.*?>", "", cell) for cell in row] for row in rows]
+
+
+def read(user, name):
+    return (user.folder / name).read_text()
+
+
+@pytest.mark.parametrize("job", ["plain", "wordcount"])
+def test_the_same_keys_are_followed_and_counted_before_the_combiner(user, job):
+    texts = [user.write("1.txt", "zz b a\n" * 10), user.write("2.txt", "a c d e zz zz\n" * 2)]
+    job = user.job(COUNT.format("Sum")) if job == "plain" else job
+    spread = ["--reducers", 3, "--set", "mapreduce.job.maps=2"]
+    user.invoke("submit", "--job", job, "--input", *texts, *spread)
+    rows = followed(user)
+    assert [row[0] for row in rows] == [
+        *("a 1, 1, 1, 1 … 12 in all", "b 1, 1, 1, 1 … 10 in all", "c 1, 1"),
+    ]
+    for row, total in zip(rows, (12, 10, 2), strict=True):
+        assert [sum(map(int, re.findall(r"\d+", cell))) for cell in row[1:]] == [total] * 3
+    gist = user.invoke("report").stdout
+    assert "most values: 'zz' (14), 'a' (12), 'b' (10)" in gist
+    assert job == "wordcount" or "of the bytes" in gist
+
+
+def test_a_scripts_keys_are_followed(user):
+    scripts = ["--mapper", "cat", "--reducer", "uniq"]
+    user.invoke("submit", *scripts, "--input", user.write("1.txt", "a\t1\na\t1\nb\t2\n"))
+    assert followed(user)[:2] == [["a 1, 1 …", "a [1, 1 …]", "a 1"], ["b 2 …", "b [2 …]", "b 2"]]
+
+
+@pytest.mark.parametrize("reducers", [1, 3])
+def test_an_even_load_has_no_hot_key(user, reducers):
+    even = ["--input", user.write("1.txt", "a b c\n" * 2000), "--reducers", reducers]
+    user.invoke("submit", "--job", user.job(COUNT.format("None")), *even)
+    assert "One key" not in user.invoke("report").stdout
+
+
+def test_a_later_steps_failure_is_placed(user):
+    job = user.job(
+        COUNT.format("None")
+        + """
+    class Fails(Mapper):
+        def map(self, context):
+            1 / 0
+    job = Job(*job.steps, Step(Fails))
+    """
+    )
+    assert "while mapping step 1's part-r-00000" in user.refusal("submit", "--job", job)
+    user.invoke("report", "--save", "report.html")
+    page = read(user, "report.html")
+    assert "Step 1 of 2" in page and "failed in step 2 of 2" in page and "staging" not in page
+
+
+def test_a_report_has_the_date_the_code_the_rows_and_the_jobs_own_chart(user):
+    chart = "    job.chart = lambda lines, figure: figure.suptitle('鲸鱼 ' + next(lines))\n"
+    job = user.job(COUNT.format("Sum") + chart, "frequency.py")
+    user.invoke("submit", "--job", f"./{job}", "--input", user.write("1.txt", "whale\n"))
+    user.invoke("report", "--save", "report.html")
+    page = read(user, "report.html")
+    assert re.search(r"<p>20\d\d-\d\d-\d\d", page) and "class Words(Mapper)" in page
+    assert "<td>whale</td><td>1</td>" in page
+    assert "鲸鱼 whale" in base64.b64decode(re.search('base64,(.*?)"', page)[1]).decode()
+
+
+def test_a_built_in_chart_takes_decimals():
+    picture = plotting.draw(charts.busiest_hosts, [b"a\t0.25\nb\t1.5\n"], ".svg").decode()
+    assert ">0.25<" in picture and ">1.5<" in picture
+
+
+def test_mistakes_are_told_in_web_map_reduces_words(user):
+    words = "def mapper(key, value):\n    for word in value.split():\n        Wmr.emit(word, 1)\n"
+    counts = '"""Counts."""\ndef reducer(key, iter):\n    wmr.emit(key, len(iter))\n'
+    job = ["--mapper", user.write("m.py", words), "--reducer", user.write("r.py", counts)]
+    message = user.refusal("trace", *job, "--input", user.write("keyed.txt", "1:1\ta\n"))
+    assert "list(iter)" in message and "context" not in message
+    raw = user.invoke("trace", *job, "--input", user.write("raw.txt", "Call me Ishmael.\n"))
+    assert "`value` is empty, since the lines have no tab" in raw.stderr

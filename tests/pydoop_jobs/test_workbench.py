@@ -7,6 +7,8 @@ import re
 import shutil
 import signal
 import socket
+import sys
+import textwrap
 import threading
 from pathlib import Path
 
@@ -16,7 +18,7 @@ import urllib3
 from playwright.sync_api import expect, sync_playwright
 
 from pydoop_jobs.web.starters import starters
-from tests.support import finish
+from tests.support import CHECKOUT, finish
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 expect.set_options(timeout=30_000)
@@ -40,10 +42,15 @@ def address(user):
 
 @pytest.fixture
 def page(browser, address):
-    with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
+    with browser.new_context(viewport={"width": 1366, "height": 680}) as context:
         page, trouble = context.new_page(), []
         page.on("pageerror", trouble.append)
-        page.on("dialog", trouble.append)
+        page.answers = []  # To the questions that a test expects.
+        page.on(
+            "dialog",
+            lambda it: it.accept(page.answers.pop()) if page.answers else trouble.append(it),
+        )
+        page.on("console", lambda it: "Content Security" in it.text and trouble.append(it.text))
         page.on("request", lambda sent: sent.url.startswith(address) or trouble.append(sent.url))
         page.goto(address)
         yield page
@@ -54,7 +61,8 @@ def shoot(page, name):
     """For a person to look at, if WORKBENCH_SCREENSHOTS names a folder."""
     for scheme in ("dark", "light") if (folder := os.environ.get("WORKBENCH_SCREENSHOTS")) else ():
         page.emulate_media(color_scheme=scheme)
-        page.screenshot(path=Path(folder, f"{name}-{scheme}.png"), full_page=True)
+        page.wait_for_timeout(200)
+        page.screenshot(path=Path(folder, f"{name}-{scheme}.png"))
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
@@ -63,12 +71,37 @@ def create(page, starter, name="mine"):
     page.get_by_label("Name", exact=True).fill(name)
     page.locator(f"[value={starter}]").check()
     page.get_by_role("button", name="Create").click()
-    expect(page.locator(".numbers span").first).to_be_visible()
+    expect(page.locator(".code .ace_line").first).to_be_visible()
 
 
 def press(page, button, state):
-    page.get_by_role("button", name=button).click()
+    page.get_by_role("button", name=button).first.click()
     expect(page.locator("#state")).to_have_text(state)
+
+
+def submit(page):
+    press(page, "Submit", "Done")
+    page.get_by_role("link", name="The result").click()
+
+
+def editor(page, name):
+    return page.locator(f"[data-name='{name}'] .editor")
+
+
+def text_in(page, name):
+    return editor(page, name).evaluate("box => box.env.editor.getValue()")
+
+
+def write(page, name, text):
+    editor(page, name).click()
+    page.keyboard.press("Control+a")
+    page.keyboard.press("Delete")
+    page.keyboard.insert_text(text)
+
+
+def upload(page, label, name, text):
+    sent = {"name": name, "mimeType": "text/plain", "buffer": text.encode()}
+    page.get_by_label(f"{label}: upload").set_input_files(sent)
 
 
 def rows(page, selector):
@@ -76,56 +109,101 @@ def rows(page, selector):
 
 
 def test_an_index_from_its_functions_to_a_download(page, user):
-    shoot(page, "jobs")
-    create(page, "functions")
-    typed = page.get_by_label("mine/input.txt")
-    typed.fill("")
-    for keys in ("7:1", "Tab", "a b", "Enter", "7:2", "Tab", "c", "Enter", "8:1", "Tab", "b"):
-        typed.press(keys) if keys in ("Tab", "Enter") else typed.press_sequentially(keys)
+    create(page, "functions", "my_index")
+    write(page, "my_index/input.txt", "")
+    page.keyboard.type("7:1")
+    for keys in ("Tab", "a b", "Enter", "7:2", "Tab", "c", "Enter", "8:1", "Tab", "b"):
+        (page.keyboard.press if keys in ("Tab", "Enter") else page.keyboard.type)(keys)
     press(page, "Test", "Tested without Hadoop")
-    assert (user.folder / "mine/input.txt").read_text() == "7:1\ta b\n7:2\tc\n8:1\tb"
+    assert (user.folder / "my_index/input.txt").read_text() == "7:1\ta b\n7:2\tc\n8:1\tb"
     page.locator(".reduce button").first.focus()
     page.keyboard.press("ArrowDown")
     page.keyboard.press("Enter")
     way = ["7:1 a b", "8:1 b", "b 7:1", "b 8:1", "b ['7:1', '8:1']", "b 7:1, 8:1"]
     assert rows(page, "[aria-pressed=true]") == way
     shoot(page, "functions")
-    page.get_by_role("button", name="Submit").click()
-    expect(page.locator("table.data tr")).to_have_count(3)
-    expect(page.locator("#no-chart")).to_be_visible()
+    submit(page)
+    expect(page.locator("h1")).to_contain_text("my_index, 20")
+    expect(page.locator("table.data tbody tr")).to_have_count(3)
+    expect(page.locator("#chart")).to_have_count(0)
     expect(page.locator(".pj-report")).to_contain_text("Map output records")
     with page.expect_download() as download:
         page.get_by_role("link", name=".txt").click()
     assert download.value.path().read_text() == "a\t7:1\nb\t7:1, 8:1\nc\t7:2\n"
 
 
-def test_every_example_passes_its_test(page, user):
+def test_every_example_passes_its_test_when_it_is_opened_again(page, user):
     for name in starters():
         create(page, name, name)
-        page.get_by_role("button", name="Test").click()
-        expect(page.locator("#state")).to_have_text(re.compile("Tested|Failed|not work"))
+        page.get_by_role("link", name="Jobs", exact=True).click()
+        page.locator(f"li a[href*='job={name}/']").click()
+        press(page, "Test", re.compile("Tested|Failed|not work"))
         assert rows(page, ".step:last-child .stage:last-child button"), rows(page, "#output")
+        assert page.locator(".typed").is_visible() != bool(rows(page, "#inputs li"))
+        assert not starters()[name].flags or rows(page, "#inputs li")
         assert not any("map_block" in x.read_text() for x in user.folder.glob(f"{name}/*.py"))
         if name == "wordcount":
             page.locator(".combine button").last.click()
             shoot(page, "test")
+    page.get_by_role("link", name="Jobs", exact=True).click()
+    shoot(page, "jobs")
+
+
+def test_k_means_converges(page, user):
+    create(page, "k-means")
+    shoot(page, "editor")
+    assert len(rows(page, ".code .ace_line")) > 30
+    press(page, "Submit", "Done")
+    loop = [CHECKOUT / "examples/k_means.py", CHECKOUT / "examples/data/points.csv"]
+    assert user.invoke(*loop, command=[sys.executable]).stdout.strip() in page.inner_text("#output")
+
+
+def test_typing_goes_on_through_a_failure_and_a_submit(page, user):
+    create(page, "functions")
+    code = "def mapper(key, value):\n    1 / 0\n# "
+    write(page, "mine/mapper.py", code)
+    page.keyboard.press("Control+Enter")
+    expect(
+        page.locator(".ace_gutter-cell:has(.ace_error), .ace_gutter-cell.ace_error")
+    ).to_have_text("2")
+    shoot(page, "marked")
+    page.keyboard.type("more")
+    assert text_in(page, "mine/mapper.py") == code + "more"
+    page.keyboard.press("Control+a")
+    page.keyboard.press("Tab")
+    assert text_in(page, "mine/mapper.py") == textwrap.indent(code + "more", "    ")
+    page.keyboard.press("Control+z")
+    assert text_in(page, "mine/mapper.py") == code + "more"
+    page.keyboard.press("Control+f")
+    expect(page.locator(".ace_search")).to_be_visible()
+
+    create(page, "classes", "second")
+    page.get_by_role("button", name="Submit").click()
+    editor(page, "second/second.py").click()
+    page.keyboard.press("Control+End")
+    expect(page.get_by_role("link", name="The result")).to_be_visible()
+    page.keyboard.type("context.incr", delay=30)
+    expect(page.locator(".ace_autocomplete")).to_contain_text("increment_counter")
+    page.keyboard.press("Enter")
+    assert text_in(page, "second/second.py").endswith("\ncontext.increment_counter")
 
 
 def test_nothing_is_lost_to_a_reload_or_to_another_editor(page, user):
     create(page, "classes")
-    file, code = user.folder / "mine/mine.py", page.get_by_label("mine/mine.py")
-    code.fill("# first\n")
-    page.get_by_label("Reducers").fill("3")
+    file = user.folder / (name := "mine/mine.py")
+    with page.expect_response("**/options?*"):
+        page.get_by_label("Reducers").fill("3")
+    write(page, name, "# first\n")
     page.reload()
     expect(page.locator(".code .saved")).to_have_text("Saved")
     expect(page.get_by_label("Reducers")).to_have_value("3")
     assert file.read_text() == "# first\n"
 
     file.write_text("# theirs\n")
-    code.fill("# second\n")
+    write(page, name, "# second\n")
     page.reload()
     expect(page.locator(".code .conflict")).to_be_visible()
-    expect(code).to_have_value("# second\n")
+    assert text_in(page, name) == "# second\n"
     shoot(page, "conflict")
     assert file.read_text() == "# theirs\n"
     page.get_by_role("button", name="Replace it").click()
@@ -135,84 +213,184 @@ def test_nothing_is_lost_to_a_reload_or_to_another_editor(page, user):
     file.write_text("# theirs again\n")
     press(page, "Test", "That did not work")
     page.get_by_role("button", name="Load that").click()
-    expect(code).to_have_value("# theirs again\n")
+    expect(editor(page, name)).to_contain_text("# theirs again")
+
+
+def test_every_job_is_listed_and_can_be_renamed_and_deleted(page, user):
+    for number in range(600):
+        user.write(f"a/{number}.txt", "")
+    for name in ("test_1", "latest_count", "my_reducer", "mapper"):
+        create(page, "classes", name)
+    press(page, "Test", "Tested without Hadoop")
+    create(page, "functions", "zoo")
+    for name in ("top.py", "test_top.py", "map1.py", "reduce1.py"):
+        user.write(name, "# mine")
+    page.get_by_role("link", name="Jobs", exact=True).click()
+    for verb, name, answer in (
+        ("Rename", "zoo", "park"),
+        ("Rename", "test_1", "one"),
+        ("Rename", "map1", "first"),
+        ("Delete", "top", ""),
+        ("Delete", "latest_count", ""),
+    ):
+        page.answers.append(answer)
+        page.get_by_label(f"{verb} {name}", exact=True).click()
+        expect(page.get_by_label(f"{verb} {name}", exact=True)).to_have_count(0)
+    assert rows(page, "li a") == [
+        *("first_mapper.py", "mapper/mapper.py", "my_reducer/my_reducer.py"),
+        *("one/one.py", "park/mapper.py", "test_top.py"),
+    ]
+    assert [file.read_text() for file in user.folder.glob(".deleted/*/top.py")] == ["# mine"]
 
 
 @pytest.mark.parametrize("button", ["Test", "Submit"])
-def test_an_error_points_at_its_line_and_a_loop_can_be_stopped(page, user, button):
+def test_an_error_is_marked_and_a_loop_can_be_stopped_from_any_page(page, user, button):
     create(page, "functions")
-    code = page.get_by_label("mine/mapper.py")
-    code.fill(f"def mapper(key, value):\n    pass\n    raise KeyError({HOSTILE!r})\n")
+    name = "mine/mapper.py"
+    write(page, name, f"def mapper(key, value):\n    pass\n    raise KeyError({HOSTILE!r})\n")
     press(page, button, "Failed")
-    expect(page.locator(".numbers mark")).to_have_text("3")
+    expect(page.locator(".faulty")).to_have_count(1)
     expect(page.locator("#output")).to_contain_text(HOSTILE)
     shoot(page, f"failed-{button}")
 
     mark = user.folder / "pid"
-    lines = [f"open({str(mark)!r}, 'w').write(str(os.getpid()))", "while True: pass"]
-    code.fill("import os\ndef mapper(key, value):\n" + "".join(f"    {x}\n" for x in lines))
-    press(page, button, "Running…")
+    lines = [f"open({str(mark)!r}, 'a').write(str(os.getpid()) + ' ')", "while True: pass"]
+    write(page, name, "import os\ndef mapper(key, value):\n" + "".join(f"    {x}\n" for x in lines))
+    page.get_by_role("button", name=button).dblclick()
     while not (mark.exists() and mark.read_text()):
         page.wait_for_timeout(50)
-    looping = psutil.Process(int(mark.read_text()))
     page.reload()
-    press(page, "Cancel", "Stopped")
+    expect(page.locator("#state")).to_have_text("Running…")
+    page.get_by_role("link", name="Jobs", exact=True).click()
+    (looping,) = map(psutil.Process, map(int, mark.read_text().split()))
+    page.get_by_role("button", name="Cancel").click()
     looping.wait(20)
+    expect(page.locator("#running")).to_be_empty()
 
 
-def test_results_are_paged_compared_and_used_again_and_stay_text(page, user):
-    create(page, "wordcount")
-    text = " ".join(f"w{number}" for number in range(70)) + f" w1 {HOSTILE}\n"
-    upload = {"name": "<b>it's.txt", "mimeType": "text/plain", "buffer": text.encode()}
-    page.get_by_label("Upload").set_input_files(upload)
-    expect(page.get_by_label("Other input")).to_have_value(re.compile("<b>"))
+def test_each_failed_run_keeps_its_report(page, user):
+    for name in ("first", "second"):
+        source = f"class M(Mapper):\n    def map(self, context):\n        {name}_mistake"
+        user.refusal("submit", "--job", user.job(source, f"{name}_{user.own}.py"))
+    page.get_by_role("link", name="Results").click()
+    shoot(page, "results")
+    page.get_by_role("link", name=f"first_{user.own}").click()
+    expect(page.locator(".pj-report pre").first).to_contain_text("'first_mistake' is not defined")
+    shoot(page, "failure")
+
+
+def test_named_inputs_get_pickers_and_uploads_add_up(page, user):
+    create(page, "classes")
+    write(page, "mine/mine.py", (CHECKOUT / "examples/reduce_side_join.py").read_text())
+    press(page, "Test", "That did not work")
+    expect(page.locator("#output")).to_contain_text("choose a file for each")
+    upload(page, "Input “movies”", "m.csv", "movieId,title\n1,Wrong\n")
+    for name, rating in (("r1.csv", 2), ("r2.csv", 4)):
+        upload(page, "Input “ratings”", name, f"userId,movieId,rating\n1,1,{rating}\n")
+        expect(page.locator("#inputs")).to_contain_text(f"{name}×")
+    page.answers.append("")
+    held = []
+    page.route("**/upload?*", lambda route: held.append(route))
+    upload(page, "Input “movies”", "m.csv", "movieId,title\n1,Right\n")
+    expect(page.locator("#uploading progress")).to_be_visible()
+    press(page, "Test", "Running…")
+    shoot(page, "named")
+    held[0].continue_()
+    expect(page.locator(".stage.reduce button")).to_have_text(re.compile("Right 3"))
+
+    page.get_by_text("Rename or delete files").click()
+    for verb, name, answer in (("Rename", "r2.csv", "r3.csv"), ("Delete", "r1.csv", "")):
+        page.answers.append(answer)
+        page.get_by_label(f"{verb} {name}").click()
+        expect(page.get_by_label(f"{verb} {name}")).to_have_count(0)
+    page.reload()
+    expect(page.locator("#inputs li span")).to_have_text(["m.csv", "r3.csv"])
+
+
+def test_results_are_explored_compared_used_again_and_removed_and_stay_text(page, user):
+    create(page, "wordcount", "counting")
+    long = "z" * 900
+    text = " ".join(f"w{number}" for number in range(70)) + f" w1 {HOSTILE} {long} 鲸鱼 鲸鱼 鲸鱼\n"
+    page.get_by_label("Files or results").check()
+    upload(page, "Input", "<b>it's.txt", text)
     press(page, "Test", "Tested without Hadoop")
     expect(page.locator(".stage.reduce")).to_contain_text(HOSTILE)
-    page.get_by_role("button", name="Submit").click()
-    expect(page.locator("table.data tr")).to_have_count(50)
-    assert rows(page, "table.data tr")[0] == f"{HOSTILE} 1"
+    submit(page)
+    expect(page.locator("table.data tbody tr")).to_have_count(50)
+    assert rows(page, "table.data tr")[:2] == ["token count", f"{HOSTILE} 1"]
+    assert rows(page, "#count") == ["73 lines"]
     assert page.evaluate("chart.decode().then(() => chart.naturalWidth)")
     shoot(page, "result")
-    page.get_by_role("link", name="Next").click()
-    expect(page.locator("table.data tr")).to_have_count(21)
-    first = page.locator("h1").inner_text()
+    page.get_by_label("Page", exact=True).fill("9")
+    page.keyboard.press("Enter")
+    page.get_by_role("link", name="page 2").click()
+    expect(page.locator("table.data tbody tr")).to_have_count(23)
+    page.get_by_role("button", name="Show the whole").click()
+    expect(page.locator(".whole")).to_have_text([long, "1"])
+    page.get_by_label("Key", exact=True).fill("W6")
+    page.keyboard.press("Enter")
+    page.get_by_role("link", name="Find keys").click()
+    expect(page.locator("#count")).to_have_text("11 lines")
+    path, label = page.inner_text("#path"), page.inner_text("h1")
 
     create(page, "identity", "again")
-    page.get_by_label("Other input").focus()
-    expect(page.locator(f"option[value='{first}']")).to_have_count(1)
-    page.get_by_label("Other input").fill(first)
+    page.get_by_label("Files or results").check()
+    page.get_by_label("Input: choose").focus()
+    page.get_by_label("Input: choose").select_option(label=label)
     press(page, "Test", "Tested without Hadoop")
     expect(page.locator(".stage.input")).to_contain_text("w1\t2")
 
-    user.invoke("submit", "--job", "wordcount", "--input", user.write("b.txt", text + "w2\n"))
+    user.invoke("submit", "--job", "wordcount", "--input", user.write("b.txt", text + "w2 new\n"))
     page.get_by_role("link", name="Results").click()
     for number in (0, 1):
         page.get_by_role("checkbox").nth(number).check()
-    shoot(page, "results")
     page.get_by_role("button", name="Compare").click()
-    expect(page.locator("pre")).to_have_text("< w2\t1\n> w2\t2")
+    expect(page.locator("h1")).to_have_text("2 differences")
+    assert rows(page, "tbody tr") == ["new no such line 1", "w2 1 2"]
     shoot(page, "diff")
+    page.go_back()
+    page.answers.append("")
+    page.get_by_label(f"Remove {label}").click()
+    expect(page.get_by_label(f"Remove {label}")).to_have_count(0)
+    assert "no such result" in user.refusal("show", path)
 
 
-def test_books_are_keyed_indexed_searched_and_browsed(page, user):
+def test_books_are_keyed_indexed_searched_browsed_and_removed(page, user):
+    def key(state, **books):
+        sent = [{"name": f"{n[1:]}.txt", "mimeType": "", "buffer": b} for n, b in books.items()]
+        page.get_by_label("Books", exact=True).set_input_files(sent)
+        press(page, "Upload and key", state)
+
+    def search(query, found):
+        page.get_by_label("Words").fill(query)
+        page.keyboard.press("Enter")
+        expect(page.locator("#found")).to_contain_text(found)
+
     page.get_by_role("link", name="Books").click()
-    book = {"name": "98765.txt", "mimeType": "text/plain", "buffer": b"a <i>quagga</i>\nquagga b\n"}
-    page.get_by_label("Books").set_input_files(book)
-    press(page, "Upload and key", "Done")
-    expect(page.get_by_role("link", name="98765.txt_gn")).to_be_visible()
-    page.get_by_role("button", name="Index").click()
-    expect(page.get_by_role("link", name="The result")).to_be_visible()
-    page.get_by_label("Words").fill("Quagga b")
-    page.keyboard.press("Enter")
-    expect(page.locator("table.data td")).to_have_text(["98765:2", "quagga b"])
+    key("Done", b98765=b"Title: Zoo\nb <i> quagga </i>\nquagga b\n")
+    press(page, "Index", "Done")
+    key("Failed", b98765=b"another text\n", b98766=b"a quagga\n")
+    expect(page.locator("#output")).to_contain_text("98765.txt differs")
+    expect(page.locator("#found")).to_contain_text("lacks 98766.txt_gn")
+    search("?!", "holds no word")
+    search("okapi quagga", "Try fewer words")
+    search("Quagga b", "2 lines hold")
+    search('"Quagga b"', "1 line holds this phrase")
+    assert rows(page, "table.data tr") == ["Zoo", "98765:3 quagga b"]
+    assert rows(page, "mark") == ["quagga", "b"]
     shoot(page, "books")
     page.get_by_role("link", name="HDFS").click()
     shoot(page, "hdfs")
     page.get_by_role("link", name="98765.txt_gn").click()
-    expect(page.locator("main")).to_contain_text("41 B in 1 block")
-    expect(page.locator("pre")).to_contain_text("<i>quagga</i>")
+    expect(page.locator("main")).to_contain_text("62 B in 1 block")
+    expect(page.locator("pre")).to_contain_text("<i> quagga </i>")
     shoot(page, "file")
-    user.hdfs.delete(user.hdfs.absolute("98765.txt_gn"))
+    page.get_by_role("link", name="Books").click()
+    for name in ("98765.txt_gn", "98766.txt_gn"):
+        page.answers.append("")
+        page.get_by_label(f"Remove {name}").click()
+        expect(page.get_by_label(f"Remove {name}")).to_have_count(0)
+    search("quagga", "press Index")
 
 
 def test_only_the_secret_opens_it_and_only_inside_the_folder(address, user, tmp_path_factory):
@@ -230,16 +408,20 @@ def test_only_the_secret_opens_it_and_only_inside_the_folder(address, user, tmp_
     user.write("input.txt", "a")
     for name in (str(outside), os.path.relpath(outside, user.folder), "link.py"):
         edit = {"name": name, "text": "", "version": "", "overwrite": True}
-        for answer in (
+        answers = [
             urllib3.request("GET", f"{address}edit", fields={"job": name}),
             urllib3.request("POST", f"{address}file", json=edit),
-            urllib3.request("POST", f"{address}run/trace", json={"job": "job.py", "input": name}),
-            urllib3.request("POST", f"{address}run/trace", json={"job": "job.py", "file": name}),
-        ):
+        ]
+        for options in ({"inputs": {"": [name]}, "is_typed": False}, {"side_files": [name]}):
+            urllib3.request("POST", f"{address}options?job=job.py", json=options)
+            answers.append(urllib3.request("POST", f"{address}run/trace?job=job.py"))
+        for answer in answers:
             assert answer.status == 400 and b"outside the folder" in answer.data
     assert outside.read_text() == "private"
-    again = urllib3.request("POST", f"{address}upload", fields={"file": ("../job.py", b"x")})
-    assert b"already in the folder" in again.data
+    user.write("a.txt", "a")
+    for name, cause in (("a.txt", b"already in"), ("../a", b"has no /"), ("job.py", b"editor")):
+        sent = {"file": (name, b"x")}
+        assert cause in urllib3.request("POST", f"{address}upload?job=job.py", fields=sent).data
     large = {"Content-Length": str(257 << 20), "Content-Type": "multipart/form-data; boundary=x"}
     assert b"256 MiB" in urllib3.request("POST", f"{address}upload", headers=large).data
 

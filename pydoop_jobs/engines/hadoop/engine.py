@@ -1,7 +1,6 @@
 """What every engine on real Hadoop does, from a prepared job to a result that appears whole."""
 
 import contextlib
-import json
 import os
 import pickle
 import tempfile
@@ -18,6 +17,7 @@ from hdfs_tools.places import whole_file
 from hdfs_tools.sandbox.daemons import Sandbox
 from hdfs_tools.sandbox.settings import cores
 from hdfs_tools.toolchain import hadoop as jars
+from pydoop_jobs.analyses import charts
 from pydoop_jobs.engines import first_use
 from pydoop_jobs.engines.hadoop import configuration, uploads
 from pydoop_jobs.engines.hadoop.configuration import Conf
@@ -30,13 +30,14 @@ from pydoop_jobs.formats import counters
 from pydoop_jobs.formats.parts import Parts
 from pydoop_jobs.formats.result_folder import ResultFolder
 from pydoop_jobs.programs.hadoop_settings import SEPARATOR
-from pydoop_jobs.results import tables
-from pydoop_jobs.results.history import last_run_file
+from pydoop_jobs.results import history, tables
 from pydoop_jobs.results.publishing import Publication
 from pydoop_jobs.runner import splits
 from pydoop_jobs.runner.plan import Plan
 from pydoop_jobs.runner.preparing import Prepared
 from pydoop_jobs.worker import configuration as task_configuration
+
+MAX_CODE = 100 << 10  # Of a file that a report shows.
 
 
 class Submitted(NamedTuple):
@@ -151,6 +152,11 @@ class HadoopEngine:
             "job": publication.job,
             "input": prepared.described_input,
             "engine": self.name,
+            "run": publication.id,
+            "output": publication.path,
+            "started": publication.run.started,
+            "step count": len(prepared.job.steps),
+            "code": _code_of(prepared),
         }
         with _remembered(manifest, plan, steps):
             last = cast(ResultFolder, plan.run())
@@ -165,11 +171,22 @@ class HadoopEngine:
             },
             "encoding": prepared.specification.encoding,
             "columns": prepared.job.columns,
+            "chart": charts.name_of(prepared.job.chart),
             "separator": prepared.conf.get(SEPARATOR, "\t"),
             "classes": Parts.classes(last),
         }
         manifest |= tables.finish(prepared, last, plan.schema)
         return publication.publish(last, skipped, manifest)
+
+
+def _code_of(prepared: Prepared) -> dict[str, str]:
+    """The job's files as the tasks got them."""
+    program, code = prepared.program, {}
+    for name, origin in program.origins.items():
+        file = prepared.bundle / name
+        if origin in program.code_files() and file.is_file() and file.stat().st_size <= MAX_CODE:
+            code[name] = file.read_text("utf-8-sig", "replace")
+    return {name: text for name, text in code.items() if "\0" not in text}
 
 
 @contextlib.contextmanager
@@ -195,5 +212,5 @@ def _remembered(manifest: dict[str, Any], plan: Plan, steps: HadoopSteps) -> Ite
         for number, step in enumerate(plan.steps):
             step["failed attempts"] = steps.failed_attempts[number]
         manifest |= {"steps": plan.steps, "counters": counters.as_rows(plan.counters)}
-        with contextlib.suppress(OSError), whole_file(last_run_file()) as file:
-            file.write(json.dumps(manifest).encode())
+        with contextlib.suppress(OSError):
+            history.remember(manifest)

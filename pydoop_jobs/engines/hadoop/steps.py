@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hdfs_tools import events
-from hdfs_tools.console import counted, say, show, tell
+from hdfs_tools.console import counted, say, tell
 from hdfs_tools.engines import Hadoop
 from hdfs_tools.errors import UserError
 from pydoop_jobs.engines.hadoop import configuration
@@ -122,7 +121,6 @@ class HadoopSteps:
             "" if self.translation.java_reads else f"{counted(len(planned.splits), 'map task')}, "
         )
         tell(f"{title}: {maps}{counted(planned.reducers, 'reducer')}")
-        show(events.StepStarted(planned.number))
         try:
             return self.driver.run(title, conf, check)
         except BaseException:

@@ -13,12 +13,14 @@ import pydoop_jobs_native as native
 from pydoop.mapreduce.api import Mapper, Partitioner, Reducer
 
 from pydoop_jobs.formats import counters
+from pydoop_jobs.formats.samples import FOLLOWED_KEYS
 from pydoop_jobs.job import Job, Step
 from pydoop_jobs.programs.program import Stage, Translation
 from pydoop_jobs.readers.base import Reader
 from pydoop_jobs.readers.lines import ScriptInput
 from pydoop_jobs.styles.streaming.script import CAT, Script, ScriptProgram, ShowsGroups
-from pydoop_jobs.worker.task import Context, brief
+from pydoop_jobs.worker.sampling import HOT_KEYS, brief
+from pydoop_jobs.worker.task import Context
 
 HOTTEST, COUNTED_KEYS = 5, 1000
 
@@ -99,11 +101,27 @@ class RunMapper(Mapper):
     def _combined(self, block: bytes) -> bytes:
         program, before = self.program, None
         combiner, pieces = program.script("combiner", program, self.context), []
-        for line, count in sorted(native.count_lines(block)):
+        self._sample(counted := sorted(native.count_lines(block)))
+        for line, count in counted:
             pieces.append(program.for_reducer(line, count, before))
             before = line
         combiner.write(b"".join([*pieces, program.ending]))
         return program.tidy(b"".join(combiner.blocks()))
+
+    def _sample(self, counted: list[tuple[bytes, int]]) -> None:
+        """Notes the mapper's sorted lines for the report, since the worker will not see them."""
+        task = self.context.task
+        task.sampler.mapper_combines = True
+        for line, count in counted[:FOLLOWED_KEYS]:
+            pairs = task.translation.own_pairs(line, count)
+            task.sampler.follow(
+                "mapped", line, task.translation.own_key(line), (v for _, v in pairs), 0
+            )
+        loads: Counter[bytes] = Counter()
+        for line, count in counted:
+            loads[line.partition(self.program.separator)[0]] += count
+        hottest = loads.most_common(HOT_KEYS)
+        task.sampler.note_hottest([(key.decode(errors="replace"), load) for key, load in hottest])
 
 
 class ByKey(Partitioner):

@@ -1,24 +1,44 @@
 import { ask } from "./server.js";
 
-// A box that saves its file as it is typed. Until it is saved, the text is kept in the tab.
+const isDark = matchMedia("(prefers-color-scheme: dark)");
+
+// Offers what may follow `context.`, from the names and their explanations.
+function completer(offered) {
+  return {
+    triggerCharacters: ["."],
+    getCompletions(editor, session, { row, column }, prefix, answer) {
+      const isAsked = /\b(context|ctx)\.\w*$/.test(session.getLine(row).slice(0, column));
+      answer(null, isAsked ? Object.entries(offered).map(([value, docText]) => ({ value, docText })) : []);
+    },
+  };
+}
+
+// Ace on a file that is saved as it is typed. Until it is saved, the text is kept in the tab.
 export class Editor {
-  constructor(element) {
+  constructor(element, completions) {
     this.element = element;
     this.name = element.dataset.name;
     this.version = element.dataset.version;
-    this.box = element.querySelector("textarea");
-    this.numbers = element.querySelector(".numbers");
-    this.saved = this.box.value;
+    this.saved = JSON.parse(element.dataset.text).replaceAll("\r\n", "\n");
     this.saving = Promise.resolve();
     const draft = JSON.parse(sessionStorage.getItem(this.name));
+    this.ace = ace.edit(element.querySelector(".editor"), {
+      value: draft?.text ?? this.saved,
+      newLineMode: "unix",
+      fontSize: 13,
+      showPrintMargin: false,
+      enableKeyboardAccessibility: true,
+      ...this.optionsOfItsKind(completions),
+    });
+    this.ace.textInput.getElement().ariaLabel = this.name;
+    const dress = () => this.ace.setTheme(isDark.matches ? "ace/theme/tomorrow_night" : "ace/theme/chrome");
+    isDark.addEventListener("change", dress);
+    dress();
     if (draft) {
-      [this.box.value, this.version] = [draft.text, draft.version];
+      this.version = draft.version;
       this.save().catch(() => {});
     }
-    this.number();
-    this.box.addEventListener("input", () => this.changed());
-    this.box.addEventListener("scroll", () => (this.numbers.scrollTop = this.box.scrollTop));
-    this.box.addEventListener("keydown", (event) => this.pressed(event));
+    this.ace.on("change", () => this.changed());
     element.querySelector(".mine").onclick = () => this.save(true).catch(() => {});
     element.querySelector(".theirs").onclick = () => {
       sessionStorage.removeItem(this.name);
@@ -26,39 +46,35 @@ export class Editor {
     };
   }
 
-  pressed(event) {
-    const isCode = this.element.classList.contains("code");
-    if (event.key === "Tab" && !event.shiftKey && !this.escaped) {
-      this.type(event, isCode ? "    " : "\t");
-    } else if (event.key === "Enter" && isCode && !event.ctrlKey && !event.metaKey) {
-      const line = this.box.value.slice(0, this.box.selectionStart).split("\n").at(-1);
-      this.type(event, "\n" + line.match(/^\s*/)[0] + (line.endsWith(":") ? "    " : ""));
+  optionsOfItsKind(completions) {
+    if (this.element.matches(".typed")) {
+      return { useSoftTabs: false, enableAutoIndent: false, behavioursEnabled: false, tabSize: 8, placeholder: "Type lines of input. The Tab key types a tab." };
     }
-    this.escaped = event.key === "Escape";
+    const completers = [completer(completions)];
+    const stacked = this.element.matches(":only-child") ? {} : { minLines: 10, maxLines: 500, autoScrollEditorIntoView: true };
+    return { mode: "ace/mode/python", enableBasicAutocompletion: completers, enableLiveAutocompletion: completers, ...stacked };
   }
 
-  type(event, text) {
-    event.preventDefault();
-    document.execCommand("insertText", false, text); // Nothing newer can be undone.
+  get text() {
+    return this.ace.getValue();
   }
 
   changed() {
-    this.keepDraft();
-    this.number();
     this.say("Not saved yet");
     clearTimeout(this.timer);
     this.timer = setTimeout(() => this.save().catch(() => {}), 400);
+    this.keepDraft();
   }
 
   keepDraft() {
-    if (this.box.value === this.saved) sessionStorage.removeItem(this.name);
-    else sessionStorage.setItem(this.name, JSON.stringify({ text: this.box.value, version: this.version }));
+    if (this.text === this.saved) sessionStorage.removeItem(this.name);
+    else sessionStorage.setItem(this.name, JSON.stringify({ text: this.text, version: this.version }));
   }
 
   // It also fails if the file has changed on disk alone, since a run would then use other code.
   save(overwrite = false) {
     this.saving = this.saving.catch(() => {}).then(async () => {
-      const text = this.box.value;
+      const text = this.text;
       const conflict = this.element.querySelector(".conflict");
       try {
         ({ version: this.version } = await ask("/file", { name: this.name, text, version: this.version, overwrite }));
@@ -70,7 +86,7 @@ export class Editor {
       this.saved = text;
       conflict.hidden = true;
       this.keepDraft();
-      this.say(text === this.box.value ? "Saved" : "Not saved yet");
+      this.say(text === this.text ? "Saved" : "Not saved yet");
     });
     return this.saving;
   }
@@ -79,22 +95,13 @@ export class Editor {
     this.element.querySelector(".saved").textContent = state;
   }
 
-  number(marked) {
-    const lines = this.box.value.split("\n").map((_, index) => {
-      const number = document.createElement(index + 1 === marked ? "mark" : "span");
-      number.textContent = `${index + 1}\n`;
-      return number;
-    });
-    this.numbers.replaceChildren(...lines.slice(0, 20000));
-    this.numbers.scrollTop = this.box.scrollTop;
-  }
-
-  pointAt(line) {
-    const lines = this.box.value.split("\n");
-    const start = lines.slice(0, line - 1).reduce((sum, each) => sum + each.length + 1, 0);
-    this.box.focus({ preventScroll: true });
-    this.box.setSelectionRange(start, start + (lines[line - 1] ?? "").length);
-    this.box.scrollTop = Math.max(0, line - 5) * parseFloat(getComputedStyle(this.box).lineHeight);
-    this.number(line);
+  // Marks a faulty line, or with none takes the mark away. The user may be typing, so the cursor stays.
+  mark(line) {
+    const { session } = this.ace;
+    session.removeMarker(this.marker);
+    session.setAnnotations(line ? [{ row: line - 1, type: "error", text: "The job failed here" }] : []);
+    if (!line) return;
+    this.marker = session.addMarker(new ace.Range(line - 1, 0, line - 1, 1), "faulty", "fullLine");
+    if (!this.ace.isFocused()) this.ace.scrollToLine(line - 1, true);
   }
 }

@@ -130,7 +130,7 @@ class Groups {
   }
 
  private:
-  static constexpr size_t HOTTEST = 5;
+  static constexpr size_t HOTTEST = 20;  // As in sampling.py.
   Merge merge;
   BlockReader* reader = nullptr;  // Null once the present key has no more groups.
   Object key;

@@ -1,0 +1,45 @@
+"""What tasks note of their keys, and how such notes add up. They travel as JSON lists."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+FOLLOWED_KEYS, SHOWN_VALUES = 3, 4
+
+
+class Followed(NamedTuple):
+    """A key at one stage."""
+
+    code: str  # In hex. Keys sort by it.
+    key: str
+    values: list[str]  # The first few.
+    total: int  # Of its values. 0 if that is not known.
+
+    @staticmethod
+    def merged(notes: Iterable["Followed"]) -> list["Followed"]:
+        """One for each of the keys that sort first."""
+        by_code: dict[str, Followed] = {}
+        for note in notes:
+            if known := by_code.get(note.code):
+                total = known.total and note.total and known.total + note.total
+                values = (known.values + note.values)[:SHOWN_VALUES]
+                by_code[note.code] = known._replace(values=values, total=total)
+            else:
+                by_code[note.code] = note
+        return sorted(by_code.values())[:FOLLOWED_KEYS]
+
+
+class Hot(NamedTuple):
+    """A key with many values. A task counts its pairs in batches, and cuts each batch's list."""
+
+    key: str
+    total: int
+    lists: int  # How many cut lists it is in. If it is in all, `total` is exact.
+
+    @staticmethod
+    def merged(notes: Iterable["Hot"]) -> list["Hot"]:
+        """One for each key, the hottest first."""
+        by_key: dict[str, Hot] = {}
+        for key, total, lists in notes:
+            known = by_key.get(key, Hot(key, 0, 0))
+            by_key[key] = Hot(key, known.total + total, known.lists + lists)
+        return sorted(by_key.values(), key=lambda hot: -hot.total)

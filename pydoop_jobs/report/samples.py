@@ -1,0 +1,69 @@
+"""The real pairs under a step's flow. Each row follows one key through the stages."""
+
+from typing import NamedTuple
+
+from pydoop_jobs.formats import counters as named
+from pydoop_jobs.formats.samples import SHOWN_VALUES, Followed
+from pydoop_jobs.report.facts import StepFacts
+
+MORE = " …"
+
+
+class Sample(NamedTuple):
+    """One cell."""
+
+    key: str = ""
+    rest: str = ""
+
+
+def samples_of(step: StepFacts, stage: str) -> list[Sample]:
+    """A column's cells. Records that were read, or that no reducer gets, are simply the first."""
+    if stage in ("input", "output"):
+        first: list[list[str]] = next(
+            (task.noted[stage] for task in step.maps if task.noted.get(stage)), []
+        )
+        return [Sample(*fields[-2:]) if fields[1:] else Sample("", *fields) for fields in first]
+    keys = {key.key if _goes_by_name(step) else key.code: key for key in _followed(step, "grouped")}
+    if stage == "reduced":
+        return [_reduced(step, key) for key in keys.values()]
+    return [_values(step, stage, key) for key in keys.values()]
+
+
+def _followed(step: StepFacts, stage: str) -> list[Followed]:
+    return Followed.merged(Followed(*note) for note in step.noted(f"followed {stage}"))
+
+
+def _goes_by_name(step: StepFacts) -> bool:
+    """A script's whole line is sorted, so one of its keys has many codes."""
+    return not any(key.total for key in _followed(step, "grouped"))
+
+
+def _values(step: StepFacts, stage: str, key: Followed) -> Sample:
+    by_name = _goes_by_name(step)
+
+    def notes_at(where: str) -> list[Followed]:
+        notes = _followed(step, where)
+        return [n for n in notes if (n.key == key.key if by_name else n.code == key.code)]
+
+    if not (notes := notes_at(stage)):
+        return Sample()
+    values = [value for note in notes for value in note.values][:SHOWN_VALUES]
+    # A reducer looks only at the start of its input, and the map tasks count all that they send.
+    counted = notes_at("combined" if step.combined else "mapped") if stage == "grouped" else notes
+    total = sum(note.total for note in counted)
+    more = "" if total == len(values) else f"{MORE} {total:,} in all" if total else MORE
+    text = ", ".join(values) + more
+    return Sample(key.key, f"[{text}]" if stage == "grouped" else text)
+
+
+def _reduced(step: StepFacts, key: Followed) -> Sample:
+    for task in step.reducers:
+        noted = task.noted.get("reduced", [])
+        # A line that was emitted as the reducer closed has no code.
+        own = [line for line in noted if line[0] == key.code or line[:2] == ["", key.key]]
+        if own:
+            is_cut = own[-1] is noted[-1] and task.counters[named.REDUCE_OUTPUT] > len(noted)
+            _, first, *rest = own[0]
+            more = MORE if is_cut else f"{MORE} {len(own):,} pairs" if own[1:] else ""
+            return Sample(first, "".join(rest) + more)
+    return Sample()

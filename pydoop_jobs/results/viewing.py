@@ -1,0 +1,36 @@
+"""A result as people read it: rows under headings, and its report with those and its chart."""
+
+import itertools
+from collections.abc import Sequence
+
+from hdfs_tools.errors import UserError
+from hdfs_tools.streams import as_file
+from pydoop_jobs.formats.result_folder import ResultFolder
+from pydoop_jobs.report import page
+from pydoop_jobs.results import plotting
+
+FIRST_ROWS, MAX_COLUMNS = 12, 30
+
+
+def cells(line: bytes) -> list[str]:
+    """A line's fields."""
+    return line.decode(errors="replace").removesuffix("\n").split("\t", MAX_COLUMNS - 1)
+
+
+def headings(result: ResultFolder, rows: Sequence[Sequence[str]]) -> list[str]:
+    """The job's own names for its columns, where they fit the rows."""
+    named, width = list(result.manifest.get("columns") or ()), max(map(len, rows), default=0)
+    if len(named) == width:
+        return named
+    if width > 2:
+        return [f"Field {number}" for number in range(1, width + 1)]
+    return ["Key", "Value"] if width == 2 else ["Line"]
+
+
+def report_page(result: ResultFolder) -> bytes:
+    """The report that is handed in."""
+    if "steps" not in result.manifest:
+        raise UserError(f"{result.name} keeps no record of its tasks: run its job again")
+    rows = list(map(cells, itertools.islice(as_file(result.pieces()), FIRST_ROWS + 1)))
+    first = page.FirstRows(headings(result, rows), rows[:FIRST_ROWS], len(rows) > FIRST_ROWS)
+    return page.whole(result.manifest, first, plotting.chart_of(result) if rows else None)

@@ -1,0 +1,50 @@
+"""What the pages share: the folder, the commands, HDFS, and lists that come a page at a time."""
+
+import itertools
+import math
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from flask import current_app, g, request
+
+from hdfs_tools.engines import Connection
+from hdfs_tools.hdfs import Hdfs
+from pydoop_jobs.web.commands import Commands
+from pydoop_jobs.web.folder import Folder
+
+PAGE = 50
+
+
+def folder() -> Folder:
+    """The folder that this workbench serves."""
+    return current_app.config["FOLDER"]
+
+
+def commands() -> Commands:
+    """The commands that this workbench has started."""
+    return current_app.config["COMMANDS"]
+
+
+def hdfs() -> Hdfs:
+    """Held for one request, so that an idle sandbox may stop."""
+    return g.setdefault("connection", Connection(None)).hdfs()
+
+
+def disconnect(_: object) -> None:
+    """Ends a request's use of HDFS."""
+    if connection := g.pop("connection", None):
+        connection.close()
+
+
+def paged(items: Iterable[Any], count: int) -> dict[str, Any]:
+    """What `pager.html` needs, and the `rows` of the page that was asked for."""
+    number, pages = max(1, request.args.get("page", 1, int)), math.ceil(count / PAGE)
+    first = (number - 1) * PAGE
+    rows = list(itertools.islice(items, first, first + PAGE)) if number <= pages else []
+    return {"rows": rows, "first": first, "count": count, "page": number, "pages": pages}
+
+
+def when(seconds: float) -> str:
+    """A time as the pages show it."""
+    return f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M:%S}"

@@ -1,0 +1,208 @@
+"""The jobs in the user's folder. Each keeps its options in a file beside its code."""
+
+import posixpath
+import re
+import shlex
+import sys
+from collections.abc import Container, Iterator
+
+import msgspec
+
+from hdfs_tools.errors import UserError
+from hdfs_tools.places import whole_file
+from pydoop_jobs.programs.modules import NEVER_OWN
+from pydoop_jobs.web.folder import Folder, last_name
+
+OPTIONS = ".workbench.json"
+TYPED = "input.txt"
+UNNAMED = ""  # The input of a job that names none.
+PARTNERS = {
+    "mapper": {"combiner": "combiner", "reducer": "reducer"},
+    "map": {"combiner": "combine", "reducer": "reduce"},
+}
+
+
+class Options(msgspec.Struct):
+    """How a job is run. A file's name is from the job's own folder, or starts with `hdfs:`."""
+
+    inputs: dict[str, list[str]] = msgspec.field(default_factory=lambda: {UNNAMED: []})
+    is_typed: bool = True  # Whether the typed text takes the place of an unnamed input.
+    side_files: list[str] = []
+    settings: str = ""  # As NAME=VALUE, with spaces between.
+    reducers: str = ""
+    sort: str = ""
+    runs_main: bool = False  # Whether Submit runs the file as a program, with the input's paths.
+    is_classes: bool = False  # Whether it is one file of classes, even if its name is a mapper's.
+
+
+def check_name(name: str) -> None:
+    """Refuses what cannot be a new job's name."""
+    if not re.fullmatch(r"\w[\w-]{0,63}", name):
+        raise UserError(f"{name!r}: a job's name takes letters, digits, _ and -")
+    if name in sys.stdlib_module_names | NEVER_OWN:
+        raise UserError(f"{name}.py would hide Python's own {name}: choose another name")
+
+
+class SavedJob:
+    """A job, known by the name of its main file: that of its classes, or its mapper."""
+
+    def __init__(self, folder: Folder, main: str) -> None:
+        if not folder.path(main).is_file():
+            raise UserError(f"there is no job {main}: it may have been renamed or deleted")
+        self.folder, self.main = folder, main
+        self.home, self.file = posixpath.split(main)
+        self.stem = self.file.removesuffix(".py")
+        self.typed = self.beside(TYPED)
+
+    def beside(self, name: str) -> str:
+        """The workbench's name for a file that the job names."""
+        return posixpath.normpath(posixpath.join(self.home, name))
+
+    @property
+    def code(self) -> dict[str, str]:
+        """Its files, by their roles."""
+        partners = {
+            role: self.beside(name)
+            for role, name in _partners(self.file)
+            if self.folder.path(self.beside(name)).is_file()
+        }
+        is_mapper = "reducer" in partners or self.file == "mapper.py"
+        if not is_mapper or self.options.is_classes:
+            return {"job": self.main}
+        return {"mapper": self.main, **partners}
+
+    @property
+    def name(self) -> str:
+        """What lists, results and reports call it."""
+        return posixpath.basename(self.home) if self.home and self.stem in PARTNERS else self.stem
+
+    @property
+    def options(self) -> Options:
+        """The defaults, until some are saved."""
+        saved = self.folder.read(self.beside(self.stem + OPTIONS))
+        try:
+            return msgspec.json.decode(saved.text or "{}", type=Options)
+        except msgspec.DecodeError as mistake:
+            raise UserError(f"{saved.name}: {mistake}. Mend that file, or delete it.") from None
+
+    def save(self, options: Options) -> None:
+        """Keeps its options."""
+        with whole_file(self.folder.path(self.beside(self.stem + OPTIONS))) as file:
+            file.write(msgspec.json.format(msgspec.json.encode(options)) + b"\n")
+
+    def data_files(self) -> list[str]:
+        """The names, from its folder, of the files that are not its code or its typed input."""
+        own = {self.typed, *self.code.values()}
+        names = (name for name in self.folder.files(self.home) if name not in own)
+        return [name[len(self.home) :].lstrip("/") for name in names if not name.endswith(OPTIONS)]
+
+    def rename(self, name: str) -> None:
+        """Renames its files, and a folder that is its own."""
+        check_name(name)
+        if name == self.name:
+            return
+        home = posixpath.join(posixpath.dirname(self.home), name) if self._owns_home() else None
+        if home and self.folder.path(home).exists():
+            raise UserError(f"{home} exists: choose another name")
+        if "job" in self.code:
+            self.save(msgspec.structs.replace(self.options, is_classes=True))
+            stems = {"job": name}
+        else:
+            stems = {role: role if home else f"{name}_{role}" for role in self.code}
+        moves = {self.code[role]: self.beside(f"{stem}.py") for role, stem in stems.items()}
+        if self.folder.path(options := self.beside(self.stem + OPTIONS)).exists():
+            moves[options] = moves[self.main].removesuffix(".py") + OPTIONS
+        self.folder.rename({old: new for old, new in moves.items() if old != new})
+        if home:
+            self.folder.rename({self.home: home})
+
+    def delete(self) -> None:
+        """Deletes its files, and a folder that is its own."""
+        own = [*self.code.values(), self.beside(self.stem + OPTIONS)]
+        self.folder.delete(*([self.home] if self._owns_home() else own))
+
+    def move_file(self, name: str, new: str | None) -> None:
+        """Renames one of its data files, or with None deletes it, also in its options."""
+        if new is None:
+            self.folder.delete(self.beside(name))
+        else:
+            new = posixpath.join(posixpath.dirname(name), last_name(new))
+            self.folder.rename({self.beside(name): self.beside(new)})
+        options = self.options
+        for chosen in (options.side_files, *options.inputs.values()):
+            chosen[:] = filter(None, (new if each == name else each for each in chosen))
+        self.save(options)
+
+    def command(self, task: str) -> list[str]:
+        """Python's arguments for `trace` or `submit`.
+
+        A job that lacks input is only traced, on nothing, which shows what inputs it names.
+        """
+        options, inputs = self.options, list(self._inputs())
+        task = task if inputs else "trace"
+        if task == "submit" and options.runs_main:
+            return [f"./{self.main}", *inputs]
+        words = ["-m", "pydoop_jobs", task]
+        for role, file in self.code.items():
+            words.append(
+                f"--job=./{file}" if role == "job" else f"--{role}={shlex.quote(f'./{file}')}"
+            )
+        words += [f"--input={spec}" for spec in inputs]
+        words += [f"--file={self._place(name)}" for name in options.side_files]
+        words += [
+            f"--set={each}"
+            for each in [f"mapreduce.job.name={self.name}", *_split(options.settings)]
+        ]
+        flags = {"reducers": options.reducers, "sort": options.sort}
+        return words + [f"--{flag}={value}" for flag, value in flags.items() if value]
+
+    def _inputs(self) -> Iterator[str]:
+        options = self.options
+        if options.is_typed and UNNAMED in options.inputs:
+            if self.folder.read(self.typed).text:
+                yield self._place(TYPED)
+        elif all(options.inputs.values()):
+            for name, chosen in options.inputs.items():
+                yield from (f"{name}={self._place(each)}".removeprefix("=") for each in chosen)
+
+    def _place(self, name: str) -> str:
+        if name.startswith("hdfs:"):
+            return name
+        if not self.folder.path(local := self.beside(name)).exists():
+            raise UserError(f"{local} is no longer in the folder: choose another file")
+        return f"file:{local}"
+
+    def _owns_home(self) -> bool:
+        is_alone = [job.main for job in jobs_in(self.folder, self.home)] == [self.main]
+        return posixpath.basename(self.home) == self.name and is_alone
+
+
+def _split(settings: str) -> list[str]:
+    try:
+        return shlex.split(settings)
+    except ValueError:
+        raise UserError(f"{settings}: a quotation mark is not closed") from None
+
+
+def _partners(mapper: str) -> Iterator[tuple[str, str]]:
+    """The names that a mapper's combiner and reducer would have."""
+    word = next((word for word in PARTNERS if word in mapper), "")
+    for role, other in PARTNERS.get(word, {}).items():
+        yield role, other.join(mapper.rsplit(word, 1))
+
+
+def jobs_in(folder: Folder, inside: str = "") -> list[SavedJob]:
+    """Every Python file that is not another job's combiner, reducer or test."""
+    names = {name for name in folder.files(inside) if name.endswith(".py")}
+    taken = set()
+    for home, file in map(posixpath.split, names):
+        own = dict(_partners(file))
+        if file == "mapper.py" or posixpath.join(home, own.get("reducer", "")) in names:
+            taken |= {posixpath.join(home, name) for name in own.values()}
+    mains = (name for name in sorted(names - taken) if not _is_test(name, names))
+    return [SavedJob(folder, main) for main in mains if folder.holds(main)]
+
+
+def _is_test(name: str, names: Container[str]) -> bool:
+    home, file = posixpath.split(name)
+    return file.startswith("test_") and posixpath.join(home, file[len("test_") :]) in names

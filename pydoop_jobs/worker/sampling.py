@@ -1,0 +1,83 @@
+"""What a task notes for the report: a few keys at each stage, and those with the most values.
+
+Each task follows the keys that sort first among its own. The first few of the whole step are then
+followed by every task that meets them, though the tasks never confer.
+"""
+
+import itertools
+import reprlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from pydoop_jobs.formats.samples import FOLLOWED_KEYS, SHOWN_VALUES, Followed, Hot
+from pydoop_jobs.programs.program import Translation, as_it_is
+from pydoop_jobs.worker.groups import Groups, ValueOrder, frames
+
+RECORDS, HOT_KEYS, WIDTH = 3, 20, 120
+FIRST_MESSAGES = 8  # Of a reducer's input. They are held while its first keys are looked at.
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring = _BRIEF.maxother = 60
+
+
+def brief(item: Any) -> str:
+    """For a report. It must cost little, however large the item is."""
+    return item[:WIDTH] if isinstance(item, str) else _BRIEF.repr(item)[:WIDTH]
+
+
+class Sampler:
+    """Writes into `seen`, which has what the task's earlier processes saw."""
+
+    def __init__(self, seen: dict[str, list[Any]], translation: Translation) -> None:
+        self.seen, self.translation = seen, translation
+        self.mapper_combines = False  # Whether what it emits has been added up already.
+
+    def note_records(self, stage: str, records: Callable[[], Iterable[Sequence[Any]]]) -> None:
+        """Keeps the first few that a task read or wrote."""
+        if not self.seen[stage]:
+            some = itertools.islice(records(), RECORDS)
+            self.seen[stage] = [list(map(brief, fields)) for fields in some]
+
+    def follow(self, stage: str, code: bytes, key: Any, values: Iterable[Any], count: int) -> None:
+        """Notes some of a key's values. A `count` of 0 means that their number is not known."""
+        noted = self.seen[f"followed {stage}"]
+        shown = list(map(brief, itertools.islice(values, SHOWN_VALUES)))
+        noted[:] = Followed.merged([*noted, Followed(code.hex(), brief(key), shown, count)])
+
+    def following(self, stage: str, blocks: Iterable[bytes]) -> Iterator[bytes]:
+        """Passes on a map task's frames."""
+        noted = self.seen[f"followed {stage}"]
+        for block in blocks:
+            for frame in frames(block):
+                last = bytes.fromhex(noted[-1].code) if len(noted) == FOLLOWED_KEYS else b""
+                if frame.sorted_by[: len(last)] <= last:
+                    self._follow_first(stage, Groups([frame.whole]))
+            yield block
+
+    def following_groups(self, blocks: Iterable[bytes], order: ValueOrder) -> Iterator[bytes]:
+        """Passes on a reducer's frames."""
+        blocks = iter(blocks)
+        first = list(itertools.islice(blocks, FIRST_MESSAGES))
+        self._follow_first("grouped", Groups(first, order))
+        while first:
+            yield first.pop(0)
+        yield from blocks
+
+    def _follow_first(self, stage: str, groups: Groups) -> None:
+        own_pairs, keys = self.translation.own_pairs, groups.codes_and_keys()
+        coming = next(keys, None)
+        for _ in range(FOLLOWED_KEYS):
+            if coming is None:
+                return
+            (code, key), before = coming, groups.totals()[1]
+            pairs = (pair for value in groups.values() for pair in own_pairs(key, value))
+            own = list(itertools.islice(pairs, SHOWN_VALUES))
+            coming = next(keys, None)
+            count = groups.totals()[1] - before if own_pairs is as_it_is else 0
+            self.follow(stage, code, own[0][0], (value for _, value in own), count)
+
+    def note_hottest(self, counts: Sequence[tuple[Any, int]], *, are_exact: bool = True) -> None:
+        """Takes the keys with the most values among some pairs, before they are combined."""
+        is_cut = len(counts) >= HOT_KEYS or not are_exact
+        self.seen["cut counts"] = [sum(self.seen["cut counts"]) + is_cut]
+        some = [Hot(brief(key), count, is_cut and are_exact) for key, count in counts]
+        self.seen["hottest mapped"] = Hot.merged([*self.seen["hottest mapped"], *some])[:HOT_KEYS]
