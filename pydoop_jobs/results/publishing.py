@@ -50,7 +50,7 @@ class Publication:
         self.inputs, self.described_input = prepared.input_files, prepared.described_input
         program, output = prepared.program, prepared.specification.output
         is_whole = program.stage is Stage.WHOLE
-        named = prepared.conf.get("mapreduce.job.name") or program.name
+        self.name_of_job = named = prepared.conf.get("mapreduce.job.name") or program.name
         self.job = named if is_whole else f"{named} ({program.stage})"
         self.id = f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{secrets.token_hex(2)}"
         if output is None:  # A loop starts several jobs in one second.

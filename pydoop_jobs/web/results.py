@@ -3,6 +3,7 @@
 import itertools
 import json
 import posixpath
+import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -150,3 +151,12 @@ def diff() -> str:
     found = comparing.differences(hdfs(), older.name, newer.name)
     shown: dict[str, Any] = paged(found.changes, len(found.changes))
     return render_template("diff.html", older=older, newer=newer, found=found, **shown)
+
+
+@pages.app_template_filter()
+def cause(failure: str) -> str:
+    """The line of a failure's report that names the exception, or else its first."""
+    return [
+        failure.partition("\n")[0],
+        *re.findall(r"(?m)^[\w.]+(?:Error|Exception)\b.*", failure),
+    ][-1]

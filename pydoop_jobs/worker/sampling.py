@@ -9,11 +9,12 @@ import reprlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from pydoop_jobs.formats.printing import StandsForText
 from pydoop_jobs.formats.samples import FOLLOWED_KEYS, SHOWN_VALUES, Followed, Hot
 from pydoop_jobs.programs.program import Translation, as_it_is
 from pydoop_jobs.worker.groups import Groups, ValueOrder, frames
 
-RECORDS, HOT_KEYS, WIDTH = 3, 20, 120
+RECORDS, HOT_KEYS, WIDTH, VALUE_WIDTH = 3, 20, 120, 32
 FIRST_MESSAGES = 8  # Of a reducer's input. They are held while its first keys are looked at.
 _BRIEF = reprlib.Repr()
 _BRIEF.maxstring = _BRIEF.maxother = 60
@@ -21,7 +22,15 @@ _BRIEF.maxstring = _BRIEF.maxother = 60
 
 def brief(item: Any) -> str:
     """For a report. It must cost little, however large the item is."""
-    return item[:WIDTH] if isinstance(item, str) else _BRIEF.repr(item)[:WIDTH]
+    text = str(item) if isinstance(item, str | StandsForText) else _BRIEF.repr(item)
+    return text if len(text) <= WIDTH else f"{text[:WIDTH]}…"
+
+
+def _brief_value(value: Any) -> str:
+    """Text with a comma gets quotes, so that it is not taken for several values."""
+    text = brief(value)
+    text = text if len(text) <= VALUE_WIDTH else f"{text[:VALUE_WIDTH]}…"
+    return f"'{text}'" if "," in text and isinstance(value, str | StandsForText) else text
 
 
 class Sampler:
@@ -40,7 +49,7 @@ class Sampler:
     def follow(self, stage: str, code: bytes, key: Any, values: Iterable[Any], count: int) -> None:
         """Notes some of a key's values. A `count` of 0 means that their number is not known."""
         noted = self.seen[f"followed {stage}"]
-        shown = list(map(brief, itertools.islice(values, SHOWN_VALUES)))
+        shown = list(map(_brief_value, itertools.islice(values, SHOWN_VALUES)))
         noted[:] = Followed.merged([*noted, Followed(code.hex(), brief(key), shown, count)])
 
     def following(self, stage: str, blocks: Iterable[bytes]) -> Iterator[bytes]:

@@ -273,6 +273,7 @@ def test_each_failed_run_keeps_its_report(page, user):
         source = f"class M(Mapper):\n    def map(self, context):\n        {name}_mistake"
         user.refusal("submit", "--job", user.job(source, f"{name}_{user.own}.py"))
     page.get_by_role("link", name="Results").click()
+    expect(page.locator("#failed tr").nth(1)).to_contain_text("NameError: name 'second_mistake'")
     shoot(page, "results")
     page.get_by_role("link", name=f"first_{user.own}").click()
     expect(page.locator(".pj-report pre").first).to_contain_text("'first_mistake' is not defined")

@@ -125,7 +125,7 @@ class HadoopEngine:
         publication = Publication(hadoop.hdfs, prepared)
         files = prepared.input_files
         size = f"{counted(len(files), 'file')}, {size_in_words(sum(file.size for file in files))}"
-        tell(f"{prepared.program.name} on {prepared.described_input}: {size}")
+        tell(f"{publication.name_of_job} on {prepared.described_input}: {size}")
         tell(f"Engine: {self.name}, {engines.DESCRIPTIONS[self.name]}")
         jvm = self.jvm(hadoop, prepared)
         driver = Driver(hadoop, jvm, prepared.scratch, logs / "hadoop.log", self.retries_tasks)
