@@ -55,5 +55,5 @@ def k_means(points, starts):
 
 
 if __name__ == "__main__":
-    for x, y in k_means(sys.argv[1], STARTS.values()):
+    for x, y in k_means(sys.argv[1:], STARTS.values()):
         print(f"{x:.3f}\t{y:.3f}")

@@ -68,5 +68,5 @@ def pagerank(links, tolerance=0.001):
 
 
 if __name__ == "__main__":
-    for page, (rank, _) in pagerank(sys.argv[1]).pairs:
+    for page, (rank, _) in pagerank(sys.argv[1:]).pairs:
         print(f"{page}\t{rank:.3f}")

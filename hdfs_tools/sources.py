@@ -150,6 +150,11 @@ def _hdfs_matches(spec: str, hdfs: "Hdfs | None") -> "list[Status]":
 
 
 def _visible(paths: list[str]) -> list[str]:
+    for log in (path for path in paths if path.endswith(("/_delta_log", "/.hoodie"))):
+        raise UserError(
+            f"{os.path.dirname(log)} is a Delta or Hudi table, whose files still hold the rows "
+            "that were deleted: have Spark write it as plain Parquet"
+        )
     hidden = [path for path in paths if is_hidden(path) and not is_bookkeeping(path)]
     _name_left_out(hidden, "a name that starts with . or _ is hidden")
     return [path for path in paths if not is_hidden(path)]

@@ -93,8 +93,8 @@ class ResultFolder(Parts):
         if not is_marked or not self.table or not self.table.partition_by:
             return is_marked and all(map(OUR_FILES.fullmatch, names))
         for status in self.hdfs.children(self.path, recursive=True):
-            name, is_inner = posixpath.basename(status.path), self._is_partitions_part(status.path)
-            usual = TABLES_PART if is_inner else OUR_FILES
+            folder, name = posixpath.split(status.path)
+            usual = OUR_FILES if folder == self.path else TABLES_PART
             if not (_is_partition(name) if status.isdir else usual.fullmatch(name)):
                 return False
         return True

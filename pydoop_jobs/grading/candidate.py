@@ -30,7 +30,7 @@ KINDS = {
     "combiner": "the combiner changes",
     "splits": "the answer depends on the number",
     "order": "the answer depends on the order",
-    "package": r"(?s)the \w+ `.*?` exited .*?\nModuleNotFoundError",
+    "package": r"(?s)the \w+ `.*?` exited .*?\nModuleNotFoundError|cannot run .*no program",
     "script": r"the \w+ `.*?` (exited|got signal)",
 }
 

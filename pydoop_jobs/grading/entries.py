@@ -94,6 +94,10 @@ def _join_zips(folder: Path) -> None:
 
 def _entry_at(folder: Path, required: Sequence[str]) -> Entry | None:
     files = sorted(path for path in folder.iterdir() if path.is_file())
+    if any(file.suffix == ".ipynb" for file in files):  # Its export runs only in IPython.
+        files = [
+            file for file in files if not (_is_code(file) and _holds(file, r"get_ipython\(\)"))
+        ]
     by_name = {file.name.lower(): file for file in files}
     asked = [by_name[name.lower()] for name in required if name.lower() in by_name]
     is_complete = len(asked) == len(required)

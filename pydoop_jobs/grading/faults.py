@@ -20,7 +20,7 @@ KINDS = {
     "silent": "the mapper emitted nothing",
     "refused": "your job could not be run as it is written: try it on the public cases",
     "unclear": "it does not say which job to run",
-    "package": "it imports a package that is not installed",
+    "package": "it needs a package or a program that is not installed",
 }
 NEED_A_LOOK = ("unclear", "package")
 EXCEPTIONS = {

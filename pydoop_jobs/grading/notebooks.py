@@ -9,6 +9,7 @@ from pathlib import Path
 from pydoop_jobs.grading.submissions import NeedsALook
 
 WRITES = re.compile(r"\s*%%(?:writefile|file) +(.*)\n?")
+NOT_PYTHON = re.compile(r"\s*%%(?!time\b|capture\b)")
 MAGIC = re.compile(r"(?m)^([ \t]*)(?:\w+ *= *)?[!%].*")
 DEFINITIONS = (ast.ClassDef, ast.FunctionDef)
 RUNNERS = ("run", "trace", "run_task")
@@ -77,7 +78,7 @@ def write_definitions(notebook: Path, file: Path) -> list[str]:
 
     The other statements try things out, on files and results that are not here.
     """
-    cells = {at: text for at, text in _code_cells(notebook).items() if text.lstrip()[:2] != "%%"}
+    cells = {at: text for at, text in _code_cells(notebook).items() if not NOT_PYTHON.match(text)}
     statements = [(at, statement) for at, text in cells.items() for statement in _parsed(text)]
     runs = [call for _, statement in statements for call in runs_in(statement)]
     if len({ast.unparse(call.args[0]) for call in runs}) > 1:

@@ -19,6 +19,7 @@ MAX_ENTRY, MAX_CLASS, MAX_FILES, MAX_DEPTH = 64 << 20, 8 << 30, 20_000, 3
 CANVAS = re.compile(r"(?P<name>.+?)_(?P<late>(?i:late)_)?(?P<id>\d+)_\d+_(?P<file>.+)")
 MOODLE = re.compile(r"(?P<name>.+)_(?P<id>\d+)_assignsubmission_[a-z]+_?(?P<file>.*)")
 AGAIN = re.compile(r"(.+)-(\d+)(\.\w+)")  # Canvas numbers a file that is handed in again.
+PART_OF_A_JOB = re.compile(r"(?i)(map(per)?|combiner?|reducer?)\d*\.(py|sh|awk|pl|rb)")
 LITTER = re.compile(r"\..*|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini|venv|node_modules")
 DAMAGE = (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error)
 
@@ -130,6 +131,9 @@ def single(name: str) -> Submission:
 
 def find(names: Sequence[str], scratch: Path) -> list[Submission]:
     """Each name is one submission, a class as Canvas or Moodle exports it, or a file of that."""
+    files = {Path(name).name: Path(os.path.abspath(name)) for name in names}
+    if len(files) == len(names) > 1 and all(map(PART_OF_A_JOB.fullmatch, files)):
+        return [Submission(" + ".join(names), paths=files)]
     found: dict[object, Submission] = {}
     are_exported = _is_export(map(Path, names))
     for name in names:

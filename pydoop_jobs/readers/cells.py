@@ -14,7 +14,7 @@ from pydoop_jobs.readers import dates
 
 Readings = dict[str, Any]  # A cell's values, by notation.
 
-MISSING = {"", "na", "n/a", "null", "none", "nan"}
+MISSING = {"", "na", "n/a", "null", "none", "nan", "\\n"}  # Hive writes \N.
 POINT, COMMA = ".", ","
 WITH_ZONE = " with a time zone"
 

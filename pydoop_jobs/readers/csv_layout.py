@@ -12,7 +12,8 @@ from hdfs_tools.console import counted
 from hdfs_tools.errors import BadHeader
 from pydoop_jobs.formats.text_marks import unmarked
 
-SEPARATORS = ",;\t|"
+SEPARATORS = ",;\t|\x01"  # The last is Hive's.
+TASKS_FILE = re.compile(r"(^|/)(part-[^/]*|\d{6}_\d+[^/]*)$")  # Spark and Hive write no header.
 SAMPLED_ROWS = 60
 MAX_TITLE_LINES = 20
 DIGIT = re.compile(r"\d")
@@ -199,7 +200,8 @@ class Head:
         if self.knows_titles:
             return 0
         place = self._past_titles()
-        if NUMBER.fullmatch(self.rows[place].cells[0].strip()):
+        telling = self.rows[place].cells[: None if TASKS_FILE.search(self.file) else 1]
+        if any(NUMBER.fullmatch(cell.strip()) for cell in telling):
             cause = (
                 "this looks like a row, and not a header: name the columns with Csv(names=[...]), "
                 f"or if it is the header give Csv(title_lines={self.rows[place].first - 1})"

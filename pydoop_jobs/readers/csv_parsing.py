@@ -19,6 +19,10 @@ REPEATED_HEADER = (
     "this row repeats the header: to leave such rows out give Csv(repeats_header=True), "
     "and to keep them False"
 )
+BACKSLASH = (
+    'a quotation mark inside a field is written \\", and CSV writes it "". '
+    "Spark does so when it is given escape='\"'"
+)
 Reject = Callable[[int, str, str], None]  # Takes a bad record's line, cause and text.
 
 
@@ -101,7 +105,7 @@ class RowParser:
 
     def _parse_quickly(self, chunk: Chunk) -> "pa.Table | None":
         """None if the chunk holds anything that needs a closer look."""
-        if self.layout.is_spaced:
+        if self.layout.is_spaced or self._escapes_a_quote(chunk.data):
             return None
         wanted = [str(place) for place in self.places]
         try:
@@ -122,6 +126,16 @@ class RowParser:
         except ValueError:
             return None
         return None if self._may_hold_no_row(table, chunk) else table
+
+    def _escapes_a_quote(self, data: bytes) -> bool:
+        """Whether a quoted field seems to end at `\\"`, and yet goes on."""
+        if b'\\"' not in data:
+            return False
+        between = re.escape(self.layout.separator.encode())
+        rest = rb'(?:[^"]|"")*+(?<=\\)"[^%b\n]' % between
+        field = rb'"(?:%b(?P<escaped>)|(?:[^"]|"")*+")' % rest
+        fields = re.finditer(rb"(?<![^%b\n])%b" % (between, field), data)
+        return any(found["escaped"] is not None for found in fields)
 
     def _may_hold_no_row(self, table: "pa.Table", chunk: Chunk) -> bool:
         """Whether a line may be an empty row, or the header again, where files were joined."""
@@ -146,6 +160,8 @@ class RowParser:
             number, written = chunk.line + before, "".join(lines[before : reader.line_num])[:-1]
             before = reader.line_num
             try:
+                if self._escapes_a_quote(written.encode()):
+                    raise ValueError(BACKSLASH)
                 if "".join(cells).strip(" \t") and not self._is_header(cells):
                     yield Record(number, self.repair(cells, layout), written)
             except ValueError as cause:

@@ -37,7 +37,10 @@ class Parquet(TableReader):
         ranges = Ranges(size, lambda start, end: sent[start].ljust(end - start, b"\0"))
         try:
             metadata = pq.read_metadata(pa.BufferReader(footer))
-            file = pq.ParquetFile(ranges, metadata=metadata, pre_buffer=False)
+            # In nanoseconds, Hive's usual 9999-12-31 would wrap round to 1816.
+            file = pq.ParquetFile(
+                ranges, metadata=metadata, pre_buffer=False, coerce_int96_timestamp_unit="us"
+            )
             for batch in file.iter_batches(BATCH_ROWS, [group], columns, use_threads=False):
                 source.line_of = first_row.__add__
                 yield Rows(pa.Table.from_batches([batch])).with_constants(

@@ -1,7 +1,9 @@
 """What the readers of tables share: columns that come from Hive's folders, and `where`."""
 
+import contextlib
+import os
 import posixpath
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any
@@ -56,8 +58,10 @@ class PartitionedReader(Reader):
 
     def partitions(self, files: Sequence[SourceFile]) -> Mapping[str, hive.Partition]:
         folders = {file.name: _folder(file) for file in files}
+        as_text = set(self._kept_as_text(folders.values()))
+        # A column's type must not depend on which of its folders are read.
         found = hive.partitions_of(
-            dict.fromkeys(folders.values()), self._kept_as_text(folders.values())
+            [*dict.fromkeys(folders.values()), *_siblings(files, as_text)], as_text
         )
         return {name: found[folder] for name, folder in folders.items()}
 
@@ -87,6 +91,20 @@ class PartitionedReader(Reader):
 
 def _folder(file: SourceFile) -> str:
     return posixpath.dirname(file.full_name or file.path)
+
+
+def _siblings(files: Sequence[SourceFile], as_text: set[str]) -> Iterator[str]:
+    """The names of the partitions beside those that hold the files."""
+    levels = set()
+    for hdfs, folder in {(file.hdfs, _folder(file)) for file in files}:
+        names = folder.split("/")
+        for depth, name in enumerate(names):
+            if hive.columns_in(name).keys() - as_text:
+                levels.add((hdfs, "/".join(names[:depth]) or "/", name.partition("=")[0]))
+    for hdfs, parent, column in levels:
+        with contextlib.suppress(OSError, UserError):  # The user may not list it.
+            paths = [each.path for each in hdfs.children(parent)] if hdfs else os.listdir(parent)
+            yield from (x for x in map(posixpath.basename, paths) if x.startswith(f"{column}="))
 
 
 def _is_among(text: str | None, wanted: Any) -> bool:

@@ -55,8 +55,8 @@ class StepFacts:
         if not (before := sum(self.noted("uncombined bytes"))):
             return f"{made}."
         share = min(1 - self.counters[named.BYTES_SHUFFLED] / before, 0.99)
-        made += f" and {share:.0%} of the bytes." if share > 0 else " and none of the bytes."
-        return f"{made} Even with no combiner, a task sends each key once, with its values packed."
+        made += f" and about {share:.0%} of the bytes." if share > 0 else " and none of the bytes."
+        return f"{made} Pairs are grouped by key and packed anyway."
 
     def noted(self, subject: str) -> list[Any]:
         """All that the tasks noted of a subject, in their order."""
@@ -72,6 +72,11 @@ class StepFacts:
             (hot.key, f"{'' if hot.lists == cut_lists else 'at least '}{hot.total:,}")
             for hot in Hot.merged(self.noted("hottest mapped"))[:HOTTEST]
         ]
+
+    @property
+    def may_lack_hot_keys(self) -> bool:
+        """Whether `hottest` comes from lists that were cut."""
+        return any(not count[0].isdigit() for _, count in self.hottest())
 
     def _hot_keys(self, pairs: int, keys: int) -> Iterator[str]:
         for task in self.reducers:

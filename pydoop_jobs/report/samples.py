@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from pydoop_jobs.formats import counters as named
 from pydoop_jobs.formats.samples import SHOWN_VALUES, Followed
-from pydoop_jobs.report.facts import StepFacts
+from pydoop_jobs.report.facts import StepFacts, TaskFacts
 
 MORE = " …"
 
@@ -66,4 +66,13 @@ def _reduced(step: StepFacts, key: Followed) -> Sample:
             _, first, *rest = own[0]
             more = MORE if is_cut else f"{MORE} {len(own):,} pairs" if own[1:] else ""
             return Sample(first, "".join(rest) + more)
-    return Sample()
+    return Sample(
+        "", "(not noted)" if any(_may_hold(task, key) for task in step.reducers) else "(nothing)"
+    )
+
+
+def _may_hold(task: TaskFacts, key: Followed) -> bool:
+    """Whether the key's lines may come after those that a reducer noted."""
+    noted = task.noted.get("reduced", [])
+    is_cut = task.counters[named.REDUCE_OUTPUT] > len(noted)
+    return any(not line[0] for line in noted) or (is_cut and (not noted or noted[-1][0] < key.code))

@@ -15,10 +15,12 @@ from typing import Any, Protocol
 
 from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import Hdfs, HdfsError, is_valid
+from pydoop_jobs.formats import hive
 from pydoop_jobs.formats.parts import SIDE_FOLDER
 from pydoop_jobs.formats.result_folder import (
     FORMAT,
     MANIFEST,
+    MARKER,
     PACKED_FORMAT,
     SIDE_DATA,
     SKIPPED,
@@ -74,7 +76,19 @@ class Publication:
         for file in self.inputs:
             if file.hdfs and f"{file.path}/".startswith(f"{self.path.rstrip('/')}/"):
                 raise UserError(f"the output {self.name} is or holds the input {file.name}")
+        self._refuse_to_join_a_table()
         self._must_replace()
+
+    def _refuse_to_join_a_table(self) -> None:
+        """A folder such as `day=1` inside a result would be read as more of that result's rows."""
+        table = self.path
+        while hive.FOLDER.fullmatch(posixpath.basename(table)):
+            table = posixpath.dirname(table)
+            if any(MARKER.search(child.path) for child in self.hdfs.children(table)):
+                raise UserError(
+                    f"{self.name} would be inside the result {self.hdfs.shown(table)}: "
+                    "remove that, or choose another --output"
+                )
 
     def _must_replace(self) -> bool:
         if not self.hdfs.status(self.path):

@@ -82,6 +82,7 @@ def _options_and_files(job: SavedJob) -> dict[str, Any]:
     files.sort(key=lambda name: name.count("/"))  # A large folder must not hide those beside it.
     return {
         "options": msgspec.to_builtins(job.options),
+        "version": job.options_file.version,
         "folders": folders,
         "files": files[:SHOWN_FILES],
     }
@@ -120,11 +121,11 @@ def save() -> dict[str, str]:
 @pages.post("/options")
 def save_options() -> dict[str, Any]:
     """Saves a job's input and settings."""
+    sent = request.get_json()
     try:
-        _job().save(msgspec.convert(request.get_json(), Options))
+        return {"version": _job().save(msgspec.convert(sent["options"], Options), sent["version"])}
     except msgspec.ValidationError as mistake:
         raise UserError(str(mistake)) from None
-    return {}
 
 
 @pages.post("/upload")
@@ -150,6 +151,7 @@ def move_file() -> dict[str, Any]:
 def start(task: str) -> dict[str, str]:
     """Starts `trace` or `submit` for a job as it is saved."""
     job = _job()
+    commands().require_idle(job.main)
     commands().start(job.main, job.command(task))
     return {}
 

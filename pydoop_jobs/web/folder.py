@@ -72,7 +72,7 @@ class Folder:
             raise UserError(f"{name} is not UTF-8: save it so, or edit it elsewhere") from None
         return Text(name, text, hashlib.sha256(data).hexdigest())
 
-    def write(self, edited: Text, *, overwrite: bool) -> str:
+    def write(self, edited: Text, *, overwrite: bool = False) -> str:
         """`edited.version` is the one that the editor began from. Gives the new one."""
         with self.writing:
             now, path = self.read(edited.name), self.path(edited.name)
@@ -83,6 +83,8 @@ class Folder:
             if len(data := edited.text.encode(errors="replace")) > MAX_TEXT:
                 raise UserError(f"{edited.name} is over 1 MiB: upload it as a file instead")
             mode = path.stat().st_mode if now.version else None
+            if now.version != edited.version:
+                self.delete(edited.name)
             with whole_file(path) as file:
                 file.write(data)
             if mode:

@@ -11,10 +11,11 @@ import msgspec
 from hdfs_tools.errors import UserError
 from hdfs_tools.places import whole_file
 from pydoop_jobs.programs.modules import NEVER_OWN
-from pydoop_jobs.web.folder import Folder, last_name
+from pydoop_jobs.web.folder import Changed, Folder, Text, last_name
 
 OPTIONS = ".workbench.json"
 TYPED = "input.txt"
+SUBMITTED = f".submitted/{TYPED}"
 UNNAMED = ""  # The input of a job that names none.
 PARTNERS = {
     "mapper": {"combiner": "combiner", "reducer": "reducer"},
@@ -77,18 +78,31 @@ class SavedJob:
         return posixpath.basename(self.home) if self.home and self.stem in PARTNERS else self.stem
 
     @property
+    def options_file(self) -> Text:
+        """As it is on disk."""
+        return self.folder.read(self.beside(self.stem + OPTIONS))
+
+    @property
     def options(self) -> Options:
         """The defaults, until some are saved."""
-        saved = self.folder.read(self.beside(self.stem + OPTIONS))
+        saved = self.options_file
         try:
             return msgspec.json.decode(saved.text or "{}", type=Options)
         except msgspec.DecodeError as mistake:
             raise UserError(f"{saved.name}: {mistake}. Mend that file, or delete it.") from None
 
-    def save(self, options: Options) -> None:
-        """Keeps its options."""
-        with whole_file(self.folder.path(self.beside(self.stem + OPTIONS))) as file:
-            file.write(msgspec.json.format(msgspec.json.encode(options)) + b"\n")
+    def save(self, options: Options, version: str | None = None) -> str:
+        """Keeps its options, and gives their version. A page says which it began from."""
+        text = msgspec.json.format(msgspec.json.encode(options)).decode() + "\n"
+        edited = self.options_file._replace(text=text)
+        try:
+            return self.folder.write(
+                edited if version is None else edited._replace(version=version)
+            )
+        except Changed:
+            raise UserError(
+                "This job's input or settings were changed elsewhere: reload the page."
+            ) from None
 
     def data_files(self) -> list[str]:
         """The names, from its folder, of the files that are not its code or its typed input."""
@@ -138,10 +152,12 @@ class SavedJob:
 
         A job that lacks input is only traced, on nothing, which shows what inputs it names.
         """
-        options, inputs = self.options, list(self._inputs())
+        options, inputs = self.options, list(self._inputs(task))
         task = task if inputs else "trace"
         if task == "submit" and options.runs_main:
             return [f"./{self.main}", *inputs]
+        if options.runs_main:  # Its own code gives the rest.
+            options = Options()
         words = ["-m", "pydoop_jobs", task]
         for role, file in self.code.items():
             words.append(
@@ -156,14 +172,21 @@ class SavedJob:
         flags = {"reducers": options.reducers, "sort": options.sort}
         return words + [f"--{flag}={value}" for flag, value in flags.items() if value]
 
-    def _inputs(self) -> Iterator[str]:
+    def _inputs(self, task: str) -> Iterator[str]:
         options = self.options
         if options.is_typed and UNNAMED in options.inputs:
             if self.folder.read(self.typed).text:
-                yield self._place(TYPED)
+                yield self._place(self._typed_as_it_is_now() if task == "submit" else TYPED)
         elif all(options.inputs.values()):
             for name, chosen in options.inputs.items():
                 yield from (f"{name}={self._place(each)}".removeprefix("=") for each in chosen)
+
+    def _typed_as_it_is_now(self) -> str:
+        """Hadoop may take a while to start, and the user may type on."""
+        (copy := self.folder.path(self.beside(SUBMITTED))).parent.mkdir(exist_ok=True)
+        with whole_file(copy) as file:
+            file.write(self.folder.path(self.typed).read_bytes())
+        return SUBMITTED
 
     def _place(self, name: str) -> str:
         if name.startswith("hdfs:"):

@@ -29,6 +29,7 @@ class Shuffle:
         self.combiner = None
         if step.combiner and task.combiner_runs:
             self.combiner = task.create("combiner", step.combiner, self.context)
+        task.seen["sorts values"] = [True] if step.sort_values else []
         self.partitioner = step.partitioner(self.context) if step.partitioner else None
 
     def spill(self) -> None:

@@ -29,7 +29,9 @@ def mypy(tmp_path_factory):
 
 
 def test_the_readmes_job_and_the_examples_pass(mypy, tmp_path):
-    jobs = shutil.copytree(CHECKOUT / "examples", tmp_path / "jobs")
+    jobs = shutil.copytree(
+        CHECKOUT / "examples", tmp_path / "jobs", ignore=shutil.ignore_patterns("starter")
+    )
     (jobs / "count.py").write_text(README_JOB)
     assert mypy(jobs).startswith("Success")
 

@@ -314,10 +314,14 @@ ORDINARY = {
             "from pydoop_jobs import run\nresult = run(job, open('mine').name)\nresult.pairs",
         )
     },
+    "old python": SCRIPTS | {"mapper.py": f"#!/usr/bin/env python3.4\n{MAPPER}"},
+    "windows": SCRIPTS | {"mapper.py": f"#!C:\\Python39\\python.exe\n{MAPPER}"},
+    "exported": {"a.ipynb": notebook(f"%%time\n{CLASSES}"), "a.py": f"get_ipython()\n{CLASSES}"},
     "zipped": {"work.zip": zipped({"hw/src/job.py": CLASSES, "__MACOSX/hw/src/._job.py": "x"})},
 }
 UNCLEAR = {
     "two": SCRIPTS | {"mapper_v2.py": MAPPER},
+    "no program": SCRIPTS | {"reducer.sh": "#!/usr/bin/env nosuchshell\n"},
     "java": {"Mean.java": "class Mean {}"},
     "broken": {"work.zip": "PK"},
     "spark": {"mean.py": "import pyspark"},
@@ -340,6 +344,11 @@ def test_a_class_as_a_platform_exports_it(user, grade, platform):
     assert all(mark is None and "needs a look" in told for mark, told in marks.values())
     late = [(row["submission"], row["id"]) for row in grade.rows if row["late"]]
     assert late == ([("log", "6")] if platform == "Canvas" else [])
+
+
+def test_a_mapper_and_a_reducer_that_are_named_are_one_submission(user, grade):
+    names = [user.write(name, text) for name, text in SCRIPTS.items()]
+    assert grade(*names) == {"mapper.py + reducer.sh": (2, "")}
 
 
 def test_the_teacher_names_the_files(user, grade):

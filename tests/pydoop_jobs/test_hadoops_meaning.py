@@ -69,8 +69,6 @@ def test_settings_hold_under_their_old_names(user):
 @pytest.mark.parametrize(
     "setting",
     [
-        "mapred.output.compress=true",
-        "mapreduce.output.fileoutputformat.compress=true",
         "mapreduce.job.output.key.comparator.class=a.B",
         "mapred.input.format.class=a.B",
         "mapreduce.job.outputformat.class=a.B",

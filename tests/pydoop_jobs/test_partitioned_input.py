@@ -2,7 +2,7 @@
 
 import gzip
 import json
-from datetime import date
+from datetime import date, datetime
 
 import pyarrow as pa
 import pyarrow.dataset as ds
@@ -123,3 +123,39 @@ def test_a_json_array(tmp_path, indent):
 def test_a_bad_json_array(text, message):
     with pytest.raises(JobError, match=message):
         rows(JsonLines(), text)
+
+
+def test_hives_far_dates(tmp_path):
+    far = [{"until": datetime(9999, 12, 31)}]
+    old = {"use_deprecated_int96_timestamps": True, "store_schema": False}
+    pq.write_table(pa.Table.from_pylist(far), tmp_path / "000000_0", **old)
+    assert rows(Parquet(), tmp_path) == far
+
+
+def test_a_columns_type_is_the_same_whichever_folders_are_read(user):
+    for code in ("02134", "90210"):
+        user.write(f"zip={code}/a", "{}")
+    assert rows(JsonLines(where={"zip": "90210"}), user.folder) == [{"zip": "90210"}]
+    assert rows(JsonLines(), user.folder / "zip=9*") == [{"zip": "90210"}]
+
+
+def test_hives_text_and_a_backslash_that_ends_a_field(user):
+    hives = Csv(names=["shop", "n"], types={"n": int})
+    file = user.folder / user.write("000000_0", "north\x01\\N\nsouth\x012\n")
+    assert rows(hives, file) == [{"shop": "north", "n": None}, {"shop": "south", "n": 2}]
+    file = user.folder / user.write("a.csv", 'a,b\n"C:\\","say \\""hi"""\n')
+    assert rows(Csv(), file) == [{"a": "C:\\", "b": 'say \\"hi"'}]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("d=1/part-00000.csv", "north,4\nsouth,2\n", "names="),
+        ("d=1/a.csv", 'n,text\n2,"a \\"b\\" c"\n', "line 2: .*escape="),
+        ("_delta_log/0.json", "{}", "Delta"),
+    ],
+)
+def test_what_spark_writes_is_never_misread(user, name, text, message):
+    user.write(name, text)
+    with pytest.raises(JobError, match=message):
+        rows(Csv(), user.folder)

@@ -184,3 +184,19 @@ def test_mistakes_are_told_in_web_map_reduces_words(user):
     assert "list(iter)" in message and "context" not in message
     raw = user.invoke("trace", *job, "--input", user.write("raw.txt", "Call me Ishmael.\n"))
     assert "`value` is empty, since the lines have no tab" in raw.stderr
+
+
+def test_a_key_that_gave_nothing_is_not_one_that_was_not_noted(user):
+    job = user.job(
+        COUNT.format("None")
+        + """
+    class Many(Reducer):
+        def reduce(self, context):
+            for number in range(0 if context.key == "a" else 31):
+                context.emit(context.key, number)
+    job = Job(Step(Words, reducer=Many), settings={"n": Setting(1)})
+    """
+    )
+    user.invoke("submit", "--job", job, "--input", user.write("1.txt", "a b c\n"), "--set", "n=3")
+    assert [row[-1].strip() for row in followed(user)] == ["(nothing)", "b 0 …", "(not noted)"]
+    assert "n=3" in read(user, "report.html")

@@ -46,6 +46,12 @@ class Same(Reducer):
             context.emit(context.key, value)
 
 
+class Nulls(Mapper):
+    def map(self, context):
+        context.emit("a", 1)
+        context.emit("", 2)
+
+
 def lines(user, items):
     return user.write("in.txt", "".join(f"{item}\n" for item in items))
 
@@ -203,3 +209,15 @@ def test_a_key_that_the_reducer_changed_is_found_too(here):
     here.invoke("submit", "--job", "frequency", "--input", lines(here, "abb"), "--output", here.own)
     assert Result.open(here.own).get("b") == [2]
     assert here.invoke("show", here.own, "--key", "a").stdout == "a\t1\n"
+
+
+def test_a_result_cannot_become_a_partition_of_another(user):
+    job = ["submit", "--job", "wordcount", "--format", "parquet", "--output"]
+    user.invoke(*job, user.own, "--partition-by", "count")
+    assert "inside the result" in user.refusal(*job, f"{user.own}/day=1/hour=2")
+
+
+def test_pandas_reads_a_null_partition_as_the_manual_says(here):
+    result = run(Job(Step(Nulls), columns=["shop", "n"]), lines(here, [1]), partition_by=["shop"])
+    hive = ds.partitioning(flavor="hive")
+    assert pd.read_parquet(fetched(here, result), partitioning=hive)["shop"].isna().sum() == 1

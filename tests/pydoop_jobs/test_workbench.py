@@ -2,6 +2,7 @@
 
 import contextlib
 import http.server
+import json
 import os
 import re
 import shutil
@@ -209,11 +210,31 @@ def test_nothing_is_lost_to_a_reload_or_to_another_editor(page, user):
     page.get_by_role("button", name="Replace it").click()
     expect(page.locator(".code .saved")).to_have_text("Saved")
     assert file.read_text() == "# second\n"
+    assert [kept.read_text() for kept in user.folder.glob(".deleted/*/*.py")] == ["# theirs\n"]
 
     file.write_text("# theirs again\n")
     press(page, "Test", "That did not work")
     page.get_by_role("button", name="Load that").click()
     expect(editor(page, name)).to_contain_text("# theirs again")
+
+
+def test_a_run_has_the_input_and_the_options_that_the_page_showed(page, user):
+    create(page, "classes")
+    slow = f"import os, time\nwhile not os.path.exists('{user.folder}/go'): time.sleep(0.1)\n"
+    write(page, "mine/mine.py", slow + text_in(page, "mine/mine.py"))
+    write(page, "mine/input.txt", "old")
+    with page.expect_response("**/run/submit?*"):
+        press(page, "Submit", "Running…")
+    write(page, "mine/input.txt", "half typed")
+    while (user.folder / "mine/input.txt").read_text() != "half typed":
+        page.wait_for_timeout(50)
+    user.write("go", "")
+    expect(page.locator("#state")).to_have_text("Done")
+    assert "3\t1" in page.inner_text("#output")
+
+    theirs = user.folder / user.write("mine/mine.workbench.json", '{"reducers": "2"}')
+    press(page, "Test", "That did not work")
+    assert "changed elsewhere" in page.inner_text("#output") and '"2"' in theirs.read_text()
 
 
 def test_every_job_is_listed_and_can_be_renamed_and_deleted(page, user):
@@ -414,7 +435,7 @@ def test_only_the_secret_opens_it_and_only_inside_the_folder(address, user, tmp_
             urllib3.request("POST", f"{address}file", json=edit),
         ]
         for options in ({"inputs": {"": [name]}, "is_typed": False}, {"side_files": [name]}):
-            urllib3.request("POST", f"{address}options?job=job.py", json=options)
+            user.write("job.workbench.json", json.dumps(options))
             answers.append(urllib3.request("POST", f"{address}run/trace?job=job.py"))
         for answer in answers:
             assert answer.status == 400 and b"outside the folder" in answer.data

@@ -36,6 +36,7 @@ from pydoop_jobs.runner import splits
 from pydoop_jobs.runner.plan import Plan
 from pydoop_jobs.runner.preparing import Prepared
 from pydoop_jobs.worker import configuration as task_configuration
+from pydoop_jobs.worker.sampling import brief
 
 MAX_CODE = 100 << 10  # Of a file that a report shows.
 
@@ -156,6 +157,11 @@ class HadoopEngine:
             "output": publication.path,
             "started": publication.run.started,
             "step count": len(prepared.job.steps),
+            "settings": {  # Not Hadoop's, which may hold a password.
+                name: brief(value)
+                for name, value in prepared.specification.settings.items()
+                if name in prepared.job.settings
+            },
             "code": _code_of(prepared),
         }
         with _remembered(manifest, plan, steps):

@@ -33,6 +33,7 @@ ROLES = ("mapper", "combiner", "reducer")
 Command = tuple[str, ...]
 CAT = ("cat",)
 INPUT_FILE = {"mapreduce_map_input_file", "map_input_file"}
+AUTHORS_PYTHON = re.compile(r"^python3\.\d+$|\bpython3?\.exe$", re.IGNORECASE)
 UPLOADED = re.compile(r"^.*?/\.pydoop-jobs/uploads/\w+")  # Before a local file's own path.
 
 
@@ -103,6 +104,8 @@ def _runnable(command: Command, commands: Commands, path: str) -> list[str]:
     words = _with_interpreter(command, Path())
     if os.path.isabs(words[0]) and not os.path.exists(words[0]):  # Where its author has it.
         words[0] = os.path.basename(words[0])
+    if AUTHORS_PYTHON.search(words[0]) and not shutil.which(words[0], path=path):
+        words[0] = "python3"
     if words[0] in ("python", "python3"):
         names = (words[0], "python3") if commands.callers_python else ()
         found = (shutil.which(name, path=path) for name in names)

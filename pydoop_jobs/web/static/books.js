@@ -10,6 +10,7 @@ async function ended(state, isNew) {
 
 const run = new Run(one("#books").dataset.job, ended);
 
+one("#books button").disabled = false;
 one("#books").onsubmit = (event) => {
   event.preventDefault();
   const showProgress = (done) => run.show("Running…", `Uploading: ${Math.round(100 * done)}%`, { busy: true });

@@ -35,8 +35,8 @@ const start = (task) =>
     await ask(address(`/run/${task}`, { job }), {});
   });
 
-one("#test").onclick = () => start("trace");
-one("#submit").onclick = () => start("submit");
+Object.assign(one("#test"), { disabled: false, onclick: () => start("trace") });
+Object.assign(one("#submit"), { disabled: false, onclick: () => start("submit") });
 document.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) start("trace");
 });

@@ -4,8 +4,8 @@ const UNNAMED = "";
 
 // A job's inputs, side files and settings, which are saved beside it at each change.
 export class Options {
-  constructor(job, { options, files, folders }, refused) {
-    Object.assign(this, { job, options, files, folders, refused });
+  constructor(job, { options, version, files, folders }, refused) {
+    Object.assign(this, { job, options, version, files, folders, refused });
     this.inHdfs = {};
     this.waiting = Promise.resolve(); // Uploads and saves, one after the other.
     for (const field of document.querySelectorAll("[data-option]")) {
@@ -35,14 +35,16 @@ export class Options {
     this.inTurn(() => this.send());
   }
 
-  send() {
-    return ask(address("/options", { job: this.job }), this.options);
+  async send() {
+    const { job, options, version } = this;
+    ({ version: this.version } = await ask(address("/options", { job }), { options, version }));
   }
 
   // A run waits for this, and does not start if an upload fails meanwhile.
   async settled() {
     await this.waiting;
-    await this.send();
+    this.inTurn(() => this.send()); // It fails if they are no longer what this page shows.
+    await this.waiting;
   }
 
   get names() {
@@ -83,6 +85,7 @@ export class Options {
 
   draw() {
     const { inputs, side_files: sideFiles } = this.options;
+    one("#given").hidden = this.options.runs_main;
     one("#source").hidden = this.names.length > 0;
     one(`[name=source][value=${this.isTyped ? "typed" : "files"}]`).checked = true;
     one(".typed").hidden = !this.isTyped;
