@@ -162,12 +162,16 @@ def _check_other_choices(usual: Simulation) -> None:
 
     if any(has_two_forms(mapper) for step in job.steps for mapper in step.mappers):
         check("`map_block` gives another answer than `map`", maps_plainly=False)
-    if usual.plan.counters[counters.COMBINE_INPUT]:
-        combiner = "the combiner changes the answer, and Hadoop may run it any number of times"
+    combiner = "the combiner changes the answer, and Hadoop may run it any number of times"
+    if combines := usual.plan.counters[counters.COMBINE_INPUT]:
         check(f"{combiner}. Run never instead of once", combiner_runs=0)
         check(f"{combiner}. Run several times instead of once", combiner_runs=3)
-        check(f"{combiner}, or the splits do. Run once in each of three splits", splits=3)
-    check("the answer depends on the number of splits or reducers", splits=3, auto_reducers=3)
+    try:
+        check("the answer depends on the number of splits or reducers", splits=3, auto_reducers=3)
+    except InconsistentJob:
+        if combines:  # It may be the likelier cause.
+            check(f"{combiner}, or the splits do. Run once in each of three splits", splits=3)
+        raise
     for seed in range(SHUFFLES if any(step.shuffles for step in job.steps) else 0):
         order = "the answer depends on the order of a key's values, which only sort_values fixes"
-        check(order, splits=2, auto_reducers=2, combiner_runs=0, shuffler=random.Random(seed))
+        check(order, combiner_runs=0, shuffler=random.Random(seed))
