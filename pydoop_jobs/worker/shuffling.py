@@ -10,6 +10,7 @@ from pydoop_jobs.worker.groups import Collector, Groups, value_order
 from pydoop_jobs.worker.task import ReducingContext, Task
 
 MAPPER_BUFFER, COMBINER_BUFFER = 104 << 20, 1 << 20
+UNCOMBINED_BUFFER = 64 << 20  # With no combiner to run again, a flush costs little.
 
 
 class Shuffle:
@@ -20,7 +21,8 @@ class Shuffle:
         self.spills = 0
         encode_key, step = task.job.encode_key, task.step
         weak = weakref.proxy(self)  # The garbage collector cannot see a cycle through C++.
-        self.mapped = Collector(encode_key, MAPPER_BUFFER, lambda: weak.spill())
+        room = MAPPER_BUFFER if step.combiner else UNCOMBINED_BUFFER
+        self.mapped = Collector(encode_key, room, lambda: weak.spill())
         self.combined = Collector(encode_key, COMBINER_BUFFER, lambda: weak._send(weak.combined))
         self.emit, self.emit_text = self.mapped.emit, self.mapped.emit_text
         self.context = ReducingContext(
