@@ -221,8 +221,8 @@ def test_nodes_with_glibc_2_28(remote, cluster):
         old, cluster.root / "glibc", ignore=shutil.ignore_patterns("*.a", "*conv")
     )
     python = shutil.copytree(tools.fetched(tools.NODES_PYTHON).ensure(), cluster.root / "old", True)
-    for library in ("libstdc++.so.6", "libgcc_s.so.1"):  # This machine's need its own C library.
-        shutil.copy(tools.fetched("java-8").ensure() / "lib" / library, old)
+    # This machine's C++ library needs its own C library, and conda-forge's does not.
+    shutil.copy(tools.fetched("python2").ensure() / "lib/libstdc++.so.6", old)
     loader = f"{old}/ld-2.28.so --library-path {old}:{python}/lib"
     script = remote.write("python3", f'#!/bin/sh\nexec {loader} {python}/bin/python3 "$@"\n')
     (remote.folder / script).chmod(0o755)
