@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pickle
+import reprlib
 import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
@@ -36,7 +37,6 @@ from pydoop_jobs.runner import splits
 from pydoop_jobs.runner.plan import Plan
 from pydoop_jobs.runner.preparing import Prepared
 from pydoop_jobs.worker import configuration as task_configuration
-from pydoop_jobs.worker.sampling import brief
 
 MAX_CODE = 100 << 10  # Of a file that a report shows.
 
@@ -158,7 +158,7 @@ class HadoopEngine:
             "started": publication.run.started,
             "step count": len(prepared.job.steps),
             "settings": {  # Not Hadoop's, which may hold a password.
-                name: brief(value)
+                name: value if isinstance(value, str) else reprlib.repr(value)
                 for name, value in prepared.specification.settings.items()
                 if name in prepared.job.settings
             },
