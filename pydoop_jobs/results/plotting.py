@@ -1,5 +1,6 @@
 """Draws a job's chart."""
 
+import functools
 import io
 import re
 import threading
@@ -18,7 +19,7 @@ from pydoop_jobs.runner.preparing import Prepared
 
 Chart = Callable[[Iterable[str], Any], None]
 OWN_CHART = "_chart.svg"
-CJK_FONT = re.compile("Sans CJK|Han Sans|WenQuanYi|Droid Sans Fallback|YaHei|SimHei")
+CJK_FONT = re.compile("SansCJK.*Regular|HanSans.*Regular|wqy-|DroidSansFallback|msyh\\.|simhei")
 _DRAWING = threading.Lock()  # Matplotlib's settings are the whole process's.
 
 
@@ -34,13 +35,12 @@ def draw(chart: Chart | None, pieces: Iterable[bytes], suffix: str) -> bytes:
     """The picture of a result's lines, as `.png` or `.svg`."""
     import matplotlib
     from matplotlib.figure import Figure
-    from matplotlib.font_manager import get_font_names
 
     lines = (line.decode(errors="replace").removesuffix("\n") for line in as_file(pieces))
     picture, kind = io.BytesIO(), suffix[1:].lower()
     settings: Any = {
         "text.parse_math": False,  # A name may hold dollar signs.
-        "font.family": ["sans-serif", *sorted(filter(CJK_FONT.search, get_font_names()))],
+        "font.family": ["sans-serif", *_cjk_fonts()],
         "svg.fonttype": "none",  # The viewer then draws the text, with all the fonts that it has.
     }
     with _DRAWING, matplotlib.rc_context(settings), warnings.catch_warnings(record=True) as caught:
@@ -50,6 +50,17 @@ def draw(chart: Chart | None, pieces: Iterable[bytes], suffix: str) -> bytes:
     if kind == "png" and any("missing from font" in str(each.message) for each in caught):
         say("No font here has some of the chart's letters: install one, or plot to a .svg file")
     return picture.getvalue()
+
+
+@functools.cache
+def _cjk_fonts() -> list[str]:
+    """Found by their files, since Matplotlib's own list lacks any that was installed later."""
+    from matplotlib import font_manager
+
+    files = sorted(filter(CJK_FONT.search, font_manager.findSystemFonts()))
+    for file in files:
+        font_manager.fontManager.addfont(file)
+    return [font_manager.get_font(file).family_name for file in files]
 
 
 def keep_own_chart(chart: Chart | None, result: ResultFolder) -> None:
