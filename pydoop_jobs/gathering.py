@@ -13,7 +13,7 @@ from pydoop.mapreduce.api import Context
 from hdfs_tools.gutenberg.ids import id_order
 from pydoop_jobs.blocks import BlockMapper
 from pydoop_jobs.formats import keys
-from pydoop_jobs.formats.samples import FOLLOWED_KEYS, SHOWN_VALUES
+from pydoop_jobs.formats.samples import FOLLOWED_KEYS, HOTTEST, SHOWN_VALUES
 from pydoop_jobs.locations import SEPARATOR, PackedLocations
 from pydoop_jobs.words import spell
 from pydoop_jobs.worker.map_runners import BlockMapRunner, has_two_forms
@@ -79,7 +79,7 @@ class _Words:
         if all(isinstance(value, int) for _, value in hottest):
             sampler.note_hottest(hottest)
         else:
-            lines = [(word, str(value).count(SEPARATOR) + 1) for word, value in hottest[:5]]
+            lines = [(word, str(value).count(SEPARATOR) + 1) for word, value in hottest[:HOTTEST]]
             sampler.note_hottest(lines, are_exact=False)
 
 

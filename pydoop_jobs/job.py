@@ -148,6 +148,11 @@ class Job:
         self.printer = printer
         self.encode_key = encode_key
 
+    @property
+    def input_names(self) -> list[str]:
+        """Those of all its steps, each once."""
+        return list(dict.fromkeys(name for step in self.steps for name in step.input_names))
+
     def reads_input(self, number: int) -> bool:
         """Whether a step reads the job's input, and not the pairs of the step before it."""
         step = self.steps[number]

@@ -95,7 +95,7 @@ def run(
         _check_other_choices(usual)
         translation, printer = usual.prepared.translation, usual.prepared.printer
         printed = b"".join(printer(key, value) for key, value in usual.pairs)
-        pairs = [pair for held in usual.pairs for pair in translation.own_pairs(*held)]
+        pairs = translation.all_own_pairs(usual.pairs)
     return Outcome(
         pairs, OwnCounters(usual.plan.counters), printed.decode(errors="backslashreplace")
     )

@@ -87,11 +87,10 @@ def results(_: Context, engine: str | None = None) -> None:
 
     rows = [("RESULT", "JOB", "TIME", "SIZE", "INPUT")]
     with connect(engine) as hadoop:
-        for run in reversed(list(history.runs(hadoop.hdfs))):
-            if result := run.result(hadoop.hdfs):
-                size = size_in_words(sum(part.size for part in result.files("part-")))
-                when = f"{datetime.fromtimestamp(run.started):%Y-%m-%d %H:%M}"
-                rows.append((result.name.removeprefix("hdfs:"), run.job, when, size, run.input))
+        for run, result in reversed(list(history.results(hadoop.hdfs))):
+            size = size_in_words(sum(part.size for part in result.files("part-")))
+            when = f"{datetime.fromtimestamp(run.started):%Y-%m-%d %H:%M}"
+            rows.append((result.name.removeprefix("hdfs:"), run.job, when, size, run.input))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -1,5 +1,6 @@
 """Hive's folders, such as `year=2020`, each of which gives the rows inside it one column."""
 
+import posixpath
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -24,6 +25,11 @@ def folder_of(column: str, value: Any) -> str:
     """As in Hive, empty text is null too."""
     text = NULL if value is None or value == "" else text_of(value)
     return "=".join(ESCAPED.sub(lambda odd: f"%{ord(odd[0]):02X}", each) for each in (column, text))
+
+
+def is_partition(path: str) -> bool:
+    """Whether a folder's last name is one of these."""
+    return FOLDER.fullmatch(posixpath.basename(path)) is not None
 
 
 def columns_in(folders: str) -> dict[str, str | None]:

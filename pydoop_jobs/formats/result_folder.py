@@ -32,10 +32,6 @@ OUR_FILES = re.compile(rf"(part|_order|_books|_pydoop-jobs)-.*|_SUCCESS|{MANIFES
 TABLES_PART = re.compile(r"part-[mr]-\d{5}\.[\w.]+")
 
 
-def _is_partition(path: str) -> bool:
-    return hive.FOLDER.fullmatch(posixpath.basename(path)) is not None
-
-
 class ResultFolder(Parts):
     """A result, or a step's output, in HDFS."""
 
@@ -53,7 +49,7 @@ class ResultFolder(Parts):
                 self.side_folder = posixpath.join(hdfs.absolute(SIDE_DATA), marker["run"])
             elif posixpath.basename(status.path) == SIDE_FOLDER:
                 self.side_folder = status.path
-        if any(status.isdir and _is_partition(status.path) for status in listed):
+        if any(status.isdir and hive.is_partition(status.path) for status in listed):
             inner = hdfs.children(path, recursive=True)
             listed += [status for status in inner if self._is_partitions_part(status.path)]
         listed += hdfs.children(self.side_folder) if self.side_folder != path else []
@@ -67,7 +63,7 @@ class ResultFolder(Parts):
 
     def _is_partitions_part(self, path: str) -> bool:
         *folders, name = path.removeprefix(f"{self.path}/").split("/")
-        return bool(folders) and all(map(_is_partition, folders)) and name.startswith("part-")
+        return bool(folders) and all(map(hive.is_partition, folders)) and name.startswith("part-")
 
     @classmethod
     def named(cls, hdfs: Hdfs, spec: str) -> "ResultFolder":
@@ -95,7 +91,7 @@ class ResultFolder(Parts):
         for status in self.hdfs.children(self.path, recursive=True):
             folder, name = posixpath.split(status.path)
             usual = OUR_FILES if folder == self.path else TABLES_PART
-            if not (_is_partition(name) if status.isdir else usual.fullmatch(name)):
+            if not (hive.is_partition(name) if status.isdir else usual.fullmatch(name)):
                 return False
         return True
 

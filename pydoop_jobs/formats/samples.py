@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-FOLLOWED_KEYS, SHOWN_VALUES = 3, 4
+FOLLOWED_KEYS, SHOWN_VALUES, HOTTEST = 3, 4, 5  # How many of each a report shows.
 
 
 class Followed(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import IO, Any
 
 from pydoop_jobs.grading.cases import Case
-from pydoop_jobs.grading.faults import Fault
+from pydoop_jobs.grading.faults import Fault, one_line
 from pydoop_jobs.grading.scores import NO_MARK, Score
 from pydoop_jobs.results.tabular import Table
 
@@ -17,7 +17,7 @@ def _total(cases: Sequence[Case]) -> float:
 def as_line(score: Score, cases: Sequence[Case]) -> str:
     """For the teacher, who is told everything."""
     mark = f"{score.points:g}/{_total(cases):g}" if score.has_mark else "-"
-    name = Fault(score.submission.name, "").told(in_full=False)
+    name = one_line(score.submission.name)
     late = " (late)" if score.submission.is_late else ""
     return f"{mark}  {name}{late}  {score.told(to_teacher=True)}".rstrip()
 

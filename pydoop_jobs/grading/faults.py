@@ -39,8 +39,12 @@ class Fault(NamedTuple):
 
     def told(self, *, in_full: bool) -> str:
         """As one line."""
-        text = self.details[:MAX_DETAILS] if in_full else self.summary
-        return "".join(letter if letter.isprintable() else " " for letter in text)
+        return one_line(self.details[:MAX_DETAILS] if in_full else self.summary)
+
+
+def one_line(text: str) -> str:
+    """A student's text, with nothing in it that would command a terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def reported(report: Mapping[str, str], entry: Entry) -> Fault:

@@ -12,7 +12,7 @@ from hdfs_tools.errors import UserError
 from hdfs_tools.sandbox.settings import cores
 from pydoop_jobs.grading.cases import Case, Rules, require_own_answer_files
 from pydoop_jobs.grading.entries import Entry, entry_in
-from pydoop_jobs.grading.faults import Fault
+from pydoop_jobs.grading.faults import MAX_DETAILS, Fault, one_line
 from pydoop_jobs.grading.marking import difference
 from pydoop_jobs.grading.submissions import NeedsALook, Submission
 from pydoop_jobs.grading.trials import Outcome, Trials
@@ -46,7 +46,7 @@ class Score(NamedTuple):
             for case, fault in self.faults.items()
             if fault and (self.has_mark or fault.needs_a_look)
         ]
-        unclear = Fault(self.unclear, self.unclear).told(in_full=True)
+        unclear = one_line(self.unclear[:MAX_DETAILS])
         causes = unclear or " | ".join(failed if to_teacher else failed[:1])
         return causes if self.has_mark else f"{NO_MARK}: {causes}"
 

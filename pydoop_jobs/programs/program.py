@@ -77,6 +77,10 @@ class Translation:
             raise UserError("this job prints its own lines, so it takes no other separator")
         return functools.partial(print_pair, separator=separator)
 
+    def all_own_pairs(self, held: Iterable[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
+        """Some pairs that the worker holds, in the user's terms."""
+        return [pair for each in held for pair in self.own_pairs(*each)]
+
     def own_key(self, key: Any) -> Any:
         """A key that the worker holds, in the user's terms."""
         return next(iter(self.own_pairs(key, None)))[0]

@@ -5,11 +5,10 @@ from typing import Any
 
 from hdfs_tools.console import counted
 from pydoop_jobs.formats import counters as named
-from pydoop_jobs.formats.samples import Hot
+from pydoop_jobs.formats.samples import HOTTEST, Hot
 
 ENOUGH_PAIRS = 1000  # With fewer, an uneven load costs nothing.
 HOT_SHARE, BUSY, UNEVEN, LITTLE_SAVED, MANY_A_KEY = 0.3, 1.25, 2.0, 0.1, 10
-HOTTEST = 5
 
 
 class TaskFacts:

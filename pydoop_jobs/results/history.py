@@ -73,6 +73,11 @@ def runs(hdfs: Hdfs) -> Iterator[Run]:
             yield Run(**json.loads(hdfs.read(status.path)))
 
 
+def results(hdfs: Hdfs) -> Iterator[tuple[Run, ResultFolder]]:
+    """The runs whose results are still there, the latest first."""
+    return ((run, result) for run in runs(hdfs) if (result := run.result(hdfs)))
+
+
 def _last_run_file() -> Path:
     return data_dir() / "logs/last-run.json"
 

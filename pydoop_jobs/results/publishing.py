@@ -82,7 +82,7 @@ class Publication:
     def _refuse_to_join_a_table(self) -> None:
         """A folder such as `day=1` inside a result would be read as more of that result's rows."""
         table = self.path
-        while hive.FOLDER.fullmatch(posixpath.basename(table)):
+        while hive.is_partition(table):
             table = posixpath.dirname(table)
             if any(MARKER.search(child.path) for child in self.hdfs.children(table)):
                 raise UserError(

@@ -34,7 +34,7 @@ def classes_of(inputs: Sequence[Input]) -> dict[str, str]:
 
 def from_command_line(job: Job, specs: Sequence[str]) -> Any:
     """The words of `--input`. `NAME=PATH` counts only for named inputs: a path may hold `=`."""
-    if not (names := {name for step in job.steps for name in step.input_names}):
+    if not (names := job.input_names):
         return list(specs)
     named: dict[str, list[str]] = {}
     for spec in specs:

@@ -93,8 +93,7 @@ def prepare(
         with among_its_files, _as_the_jobs_failure(bundle):
             translation = program.translation(code)
         refuse_mistakes(translation.job)
-        names = (name for step in translation.job.steps for name in step.input_names)
-        show(events.InputsNamed(list(dict.fromkeys(names))))
+        show(events.InputsNamed(translation.job.input_names))
 
         own, conf = settings.resolve(translation, given, from_python=specification.from_python)
         printer = translation.printer(conf.get(hadoop_settings.SEPARATOR, "\t"))

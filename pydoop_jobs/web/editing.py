@@ -151,7 +151,7 @@ def move_file() -> dict[str, Any]:
 def start(task: str) -> dict[str, str]:
     """Starts `trace` or `submit` for a job as it is saved."""
     job = _job()
-    commands().require_idle(job.main)
+    commands().require_idle(job.main)  # Before `command` replaces the input that a run is reading.
     commands().start(job.main, job.command(task))
     return {}
 

@@ -5,7 +5,7 @@ import json
 import posixpath
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from pydoop_jobs.formats.result_folder import ResultFolder
 from pydoop_jobs.report import page
 from pydoop_jobs.results import comparing, history, plotting, seeking, viewing
 from pydoop_jobs.results.result import Result
+from pydoop_jobs.web.books import SUFFIX
 from pydoop_jobs.web.common import hdfs, paged, when
 
 WIDTH, OFFERED = 300, 50
@@ -30,14 +31,10 @@ def _result() -> ResultFolder:
     return ResultFolder.named(hdfs(), request.values["path"])
 
 
-def _kept() -> Iterator[tuple[history.Run, ResultFolder]]:
-    return ((run, kept) for run in history.runs(hdfs()) if (kept := run.result(hdfs())))
-
-
 @pages.get("/results")
 def results() -> str:
     """The list of past results and failures."""
-    kept = list(_kept())
+    kept = list(history.results(hdfs()))
     failed = [json.loads(file.read_bytes()) for file in history.failed_runs().values()]
     return render_template("results.html", failed=failed, **paged(kept, len(kept)))
 
@@ -45,13 +42,13 @@ def results() -> str:
 @pages.get("/offered")
 def offered() -> dict[str, list[tuple[str, str]]]:
     """What HDFS has that a job may read: each path with its label, by kind."""
-    latest = itertools.islice(_kept(), OFFERED)
+    latest = itertools.islice(history.results(hdfs()), OFFERED)
     earlier = [(kept.name, f"{run.job}, {when(run.started)}") for run, kept in latest]
     names = [posixpath.basename(each.path) for each in hdfs().children(hdfs().home)]
     others = [
         (f"hdfs:{name}", name) for name in names if name[0] != "." and name != history.UNNAMED
     ]
-    books = [("hdfs:*.txt_gn", "All keyed books")] * any(name.endswith(".txt_gn") for name in names)
+    books = [(f"hdfs:*{SUFFIX}", "All keyed books")] * any(name.endswith(SUFFIX) for name in names)
     return {"Earlier results": earlier, "In HDFS": books + others}
 
 

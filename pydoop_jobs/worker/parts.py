@@ -108,8 +108,8 @@ class Part:
         from pydoop_jobs.worker.table_part import packed_rows
 
         pairs = list(typed.pairs_in(typed_lines))
-        if (own_pairs := self.task.translation.own_pairs) is not as_it_is:
-            pairs = [pair for held in pairs for pair in own_pairs(*held)]
+        if self.task.translation.own_pairs is not as_it_is:
+            pairs = self.task.translation.all_own_pairs(pairs)
         try:
             if pairs:
                 self.task.output.append_rows(*packed_rows(pairs, self.task.job))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from pydoop.mapreduce.api import Reducer
 
 from pydoop_jobs.formats import counters
+from pydoop_jobs.formats.samples import HOTTEST
 from pydoop_jobs.worker.groups import Groups, value_order
 from pydoop_jobs.worker.parts import OrderedPart
 from pydoop_jobs.worker.sampling import brief
@@ -58,5 +59,5 @@ def _reduce(task: Task, suffix: str, blocks: Iterable[bytes]) -> None:
     task.counters[counters.REDUCE_INPUT] += values
     if "hottest" not in task.seen:  # A script's reducer has counted its lines itself.
         task.seen["hottest"] = [
-            [brief(task.translation.own_key(key)), count] for count, key in hottest[:5]
+            [brief(task.translation.own_key(key)), count] for count, key in hottest[:HOTTEST]
         ]

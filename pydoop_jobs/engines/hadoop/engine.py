@@ -187,10 +187,10 @@ class HadoopEngine:
 
 def _code_of(prepared: Prepared) -> dict[str, str]:
     """The job's files as the tasks got them."""
-    program, code = prepared.program, {}
-    for name, origin in program.origins.items():
+    code_files, code = prepared.program.code_files(), {}
+    for name, origin in prepared.program.origins.items():
         file = prepared.bundle / name
-        if origin in program.code_files() and file.is_file() and file.stat().st_size <= MAX_CODE:
+        if origin in code_files and file.is_file() and file.stat().st_size <= MAX_CODE:
             code[name] = file.read_text("utf-8-sig", "replace")
     return {name: text for name, text in code.items() if "\0" not in text}
 

@@ -43,8 +43,7 @@ class Trace:
 
     def __init__(self, run: Simulation) -> None:
         self._printer, self._held = run.prepared.printer, run.pairs
-        own_pairs = run.prepared.translation.own_pairs
-        self.pairs = [pair for held in run.pairs for pair in own_pairs(*held)]
+        self.pairs = run.prepared.translation.all_own_pairs(run.pairs)
         self.counters = counters.own(run.plan.counters)
         self.steps = [
             [stage for metadata in output.metadata_by_task() for stage in _stages(metadata)]

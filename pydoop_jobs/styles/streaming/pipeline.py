@@ -13,7 +13,7 @@ import pydoop_jobs_native as native
 from pydoop.mapreduce.api import Mapper, Partitioner, Reducer
 
 from pydoop_jobs.formats import counters
-from pydoop_jobs.formats.samples import FOLLOWED_KEYS
+from pydoop_jobs.formats.samples import FOLLOWED_KEYS, HOTTEST
 from pydoop_jobs.job import Job, Step
 from pydoop_jobs.programs.program import Stage, Translation
 from pydoop_jobs.readers.base import Reader
@@ -22,7 +22,7 @@ from pydoop_jobs.styles.streaming.script import CAT, Script, ScriptProgram, Show
 from pydoop_jobs.worker.sampling import HOT_KEYS, brief
 from pydoop_jobs.worker.task import Context
 
-HOTTEST, COUNTED_KEYS = 5, 1000
+COUNTED_KEYS = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
