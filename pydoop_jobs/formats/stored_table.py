@@ -55,7 +55,7 @@ class StoredTable(NamedTuple):
 
     def _runs(self, file: IO[bytes], schema: Any) -> Iterator[Run]:
         if self.format == "parquet":
-            part = pq.ParquetFile(file, pre_buffer=False)
+            part = pq.ParquetFile(file, pre_buffer=False, coerce_int96_timestamp_unit="us")
             yield from map(as_run, part.iter_batches(ROWS_AT_ONCE, use_threads=False))
             return
         for run in _csv_runs(file, schema.names) if self.format == "csv" else _json_runs(file):

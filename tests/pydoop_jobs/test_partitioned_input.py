@@ -11,6 +11,7 @@ import pytest
 from pydoop.mapreduce.api import Mapper
 
 from pydoop_jobs import Job, JobError, Step, run, testing
+from pydoop_jobs.formats.stored_table import StoredTable
 from pydoop_jobs.readers import Csv, JsonLines, Parquet, WholeFiles
 
 ROWS = [
@@ -130,6 +131,8 @@ def test_hives_far_dates(tmp_path):
     old = {"use_deprecated_int96_timestamps": True, "store_schema": False}
     pq.write_table(pa.Table.from_pylist(far), tmp_path / "000000_0", **old)
     assert rows(Parquet(), tmp_path) == far
+    with (tmp_path / "000000_0").open("rb") as file:
+        assert list(StoredTable("parquet").pairs_in("000000_0", file)) == [[(None, far[0])]]
 
 
 def test_a_columns_type_is_the_same_whichever_folders_are_read(user):
