@@ -20,7 +20,7 @@ from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import Hdfs
 from hdfs_tools.sandbox.daemons import Sandbox
 from pydoop_jobs.formats.result_folder import ResultFolder
-from pydoop_jobs.formats.stored_table import StoredTable
+from pydoop_jobs.tables.stored import StoredTable
 
 TIMEOUT = 1800
 OUTPUT = "output"

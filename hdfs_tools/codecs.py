@@ -23,8 +23,7 @@ IN_PARQUET = {
     f"{PACKAGE}.Lz4Codec": "lz4",
     f"{PACKAGE}.ZStandardCodec": "zstd",
 }
-# Hadoop cuts a large write into chunks that leave room for the codec's worst case in 256 KiB.
-CHUNK_SIZES = {"snappy": 262144 - (262144 // 6 + 32), "lz4_raw": 262144 - (262144 // 255 + 16)}
+LZ4_BEST_RATIO = 255
 UNMARKED = (".deflate", ".snappy", ".lz4")
 
 
@@ -46,17 +45,27 @@ def _inflated(stream: IO[bytes]) -> Iterator[bytes]:
 
 
 def _blocks(codec: str, stream: IO[bytes]) -> Iterator[bytes]:
-    """A block is its plain size, and then compressed chunks, each after its own size."""
-    import pyarrow
-
+    """Unpack Hadoop's blocks. Each is its plain size, and then chunks, each after its own size."""
     while header := stream.read(4):
         left = int.from_bytes(header)
         while left > 0:
             if not (chunk := stream.read(min(int.from_bytes(stream.read(4)), 64 * PIECE))):
                 raise EOFError("its data stops short")
-            size = min(left, CHUNK_SIZES[codec])
-            yield pyarrow.decompress(chunk, size, codec, asbytes=True)
-            left -= size
+            yield (plain := _unpacked(codec, chunk, left))
+            left -= len(plain)
+
+
+def _unpacked(codec: str, chunk: bytes, most: int) -> bytes:
+    """Unpack one chunk. Its plain size, which is at most `most`, follows the writer's buffer."""
+    import cramjam
+
+    try:
+        if codec == "snappy":
+            return bytes(cramjam.snappy.decompress_raw(chunk))
+        room = bytearray(min(most, LZ4_BEST_RATIO * len(chunk)))
+        return bytes(room[: cramjam.lz4.decompress_block_into(chunk, room, len(room))])
+    except cramjam.DecompressionError as failure:
+        raise OSError(str(failure)) from None
 
 
 DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
@@ -65,7 +74,7 @@ DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
     ".zst": partial(through_arrow, "zstd"),
     ".deflate": lambda stream: as_file(_inflated(stream)),
     ".snappy": lambda stream: as_file(_blocks("snappy", stream)),
-    ".lz4": lambda stream: as_file(_blocks("lz4_raw", stream)),
+    ".lz4": lambda stream: as_file(_blocks("lz4", stream)),
 }
 
 

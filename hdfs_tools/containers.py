@@ -12,7 +12,7 @@ import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date, datetime, time
 from functools import partial
@@ -44,9 +44,16 @@ WORKBOOK = re.compile(r"\.(xls[xmb]?|ods)$", re.IGNORECASE)
 ARCHIVE = re.compile(r"\.(zip|tgz|tar(\.\w+)?)$", re.IGNORECASE)
 NO_MEMBER = re.compile("(?!)")
 MAX_DEPTH = 4
+SHEET_HEAD = 64 << 10
 PIECE = 1 << 20
 
 Member = tuple[str, IO[bytes]]
+
+
+class Sheet(io.BytesIO):
+    """One sheet of a workbook, as CSV."""
+
+    workbook: Mapping[str, bytes]  # The first lines of each visible sheet, by its title.
 
 
 def members(
@@ -133,9 +140,10 @@ def _tar(name: str, stream: IO[bytes]) -> Iterator[Member]:
 
 
 def _sheets(name: str, stream: IO[bytes], warn: Callable[[str], None]) -> Iterator[Member]:
-    """Each visible sheet as CSV."""
+    """Yield each visible sheet of a workbook as CSV."""
     import python_calamine
 
+    texts = {}
     with _undamaged(name, python_calamine.CalamineError), _seekable(stream) as file:
         workbook = python_calamine.load_workbook(file)
         for sheet in workbook.sheets_metadata:
@@ -148,7 +156,14 @@ def _sheets(name: str, stream: IO[bytes], warn: Callable[[str], None]) -> Iterat
             csv.writer(text := io.StringIO()).writerows(
                 [_as_typed(cell, at in timed) for at, cell in enumerate(row)] for row in rows
             )
-            yield f"{name}/{sheet.name}", io.BytesIO(text.getvalue().encode())
+            texts[sheet.name] = text.getvalue().encode()
+    heads = {
+        title: data[: data.find(b"\n", SHEET_HEAD) + 1 or None] for title, data in texts.items()
+    }
+    for title, data in texts.items():
+        member = Sheet(data)
+        member.workbook = heads
+        yield f"{name}/{title}", member
 
 
 def _as_typed(cell: Any, among_times: bool) -> Any:

@@ -1,7 +1,7 @@
 """Which encoding a file has. It has one, from its first line to its last."""
 
 import codecs
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 from hdfs_tools.console import say
@@ -38,7 +38,9 @@ def checked(name: str | None) -> str | None:
     try:
         "a".encode(name)  # Python also knows codecs that are not for text, such as `hex`.
     except (LookupError, UnicodeError):
-        raise UserError(f"--encoding {name}: that is not an encoding, as cp1251 is") from None
+        raise UserError(
+            f"--encoding {name}: unknown encoding; give a name such as cp1251"
+        ) from None
     return codecs.lookup(name).name
 
 
@@ -87,10 +89,27 @@ def choose(name: str, blocks: Iterable[bytes], head: bytes, decoding: Decoding) 
     return encoding
 
 
-def _detect(lines: bytes) -> str:
+def _detect(lines: bytes, least_confidence: float = LEAST_CONFIDENCE) -> str:
     import chardet
 
     guess = chardet.detect(lines, include_encodings=CODE_PAGES)
-    if guess["encoding"] and guess["confidence"] >= LEAST_CONFIDENCE:
+    if guess["encoding"] and guess["confidence"] >= least_confidence:
         return codecs.lookup(guess["encoding"]).name
     return UTF8
+
+
+def best_guess(lines: Collection[bytes]) -> str:
+    """Return the likeliest encoding of some lines that are not UTF-8, however unsure that is."""
+    guess = _detect(b"\n".join(lines)[:SAMPLE_BYTES], 0) if lines else UTF8
+    return WESTERN if guess == UTF8 else guess
+
+
+def why_undecodable(line: bytes, encoding: str, guess: str) -> str:
+    """Return the cause for a line that is not in its file's encoding, with the guess to try."""
+    text = line.decode(guess, "replace")
+    first = next((at for at, letter in enumerate(text) if not letter.isascii()), 0)
+    return (
+        f"this is not {'UTF-8' if encoding == UTF8 else encoding}. In {guess}, which is the best "
+        f"guess, it reads {text[max(0, first - 30) : first + 50]!r}. If that is right, give "
+        f"--encoding {guess}. If not, name another encoding, or mend the line"
+    )

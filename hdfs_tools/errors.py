@@ -80,6 +80,9 @@ class BadInput(UserError):
         super().__init__(file, line, cause, text, start)
         self.file, self.line, self.cause, self.text, self.start = file, line, cause, text, start
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return type(self), (self.file, self.line, self.cause, self.text, self.start)
+
     @property
     def place(self) -> str:
         return f"{self.file}, line {self.line}" if self.line else self.file
@@ -97,9 +100,18 @@ class NeedsWholeFile(BadInput):
     """A task that has only a piece of a file met something that only all of it can settle."""
 
     def __init__(self, file: str, *_: object) -> None:
-        super().__init__(file, 0, self.CAUSE)
+        super().__init__(file, 0, "it cannot be read in pieces")
 
-    CAUSE = "it cannot be read in pieces"
+
+class NeedsSurvey(BadInput):
+    """A task cannot read its piece of a file until tasks have looked through all the pieces."""
+
+    def __init__(self, file: str, *_: object) -> None:
+        super().__init__(file, 0, "its pieces have not been surveyed")
+
+
+# Each kind of bad input by its name, with which a task reports it to the client.
+BAD_INPUTS = {kind.__name__: kind for kind in (BadInput, BadHeader, NeedsWholeFile, NeedsSurvey)}
 
 
 def for_python_callers(function: Callable[Given, Returned]) -> Callable[Given, Returned]:

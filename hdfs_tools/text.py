@@ -23,6 +23,7 @@ IS_PARQUET = (
     "this is a Parquet file, and the job reads text: give its step reader=Parquet(), "
     "from pydoop_jobs.readers"
 )
+LEADING_BOM = re.compile(rb"(?<![^\r\n])(?:\xef\xbb\xbf)+")  # Each file that `cat` joined has one.
 WIDE_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -39,6 +40,7 @@ class Chunk(NamedTuple):
     start: int  # The bytes of the stream that it came from.
     end: int
     encoding: str = UTF8  # Of those bytes.
+    faults: tuple[BadInput, ...] = ()  # Its lines that are not text, where those are left in.
 
 
 def is_plain(name: str, head: bytes) -> bool:
@@ -47,14 +49,16 @@ def is_plain(name: str, head: bytes) -> bool:
     return not is_packed and not head.startswith(tuple(WIDE_MARKS)) and b"\0" not in head
 
 
-def raw_chunks(name: str, stream: IO[bytes]) -> Iterator[Chunk]:
-    """The bytes as they are, cut at line ends."""
+def raw_chunks(name: str, stream: IO[bytes], *, breaks_lines: bool = False) -> Iterator[Chunk]:
+    """Yield the bytes as they are, cut at line ends. `breaks_lines` cuts a long line at commas."""
     line, start, pending = 1, 0, list[bytes]()
     while piece := stream.read(CHUNK):
         if not start and not pending and piece.startswith(PARQUET):
             raise BadInput(name, 0, IS_PARQUET)
         # A last CR may be half of a CRLF.
         cut = (piece.rfind(b"\n") + 1) or (piece.rfind(b"\r", 0, -1) + 1)
+        if breaks_lines and not cut:
+            cut = piece.rfind(b",") + 1
         if len(piece) < CHUNK:
             cut = len(piece)
         if cut:
@@ -101,20 +105,46 @@ def stored_and_tidy(
     name: str, stream: IO[bytes], decoding: Decoding
 ) -> Iterator[tuple[Chunk, Chunk]]:
     """Each chunk as it is stored, and in UTF-8 with LF. A line that is not text is rejected."""
-    stored = Lookahead(raw_chunks(name, narrowed(name, stream, decoding)))
+    for chunk in _with_encodings(name, stream, decoding):
+        if tidy := _in_utf8(chunk):
+            yield chunk, tidy
+            continue
+        for run in _runs_of_text(name, chunk, decoding):
+            tidy = _in_utf8(run)
+            assert tidy
+            yield run, tidy
+
+
+def verbatim_chunks(
+    name: str, stream: IO[bytes], decoding: Decoding, *, breaks_lines: bool = False
+) -> Iterator[Chunk]:
+    """Yield a file's text in UTF-8, with its own line ends, for records that may span lines.
+
+    A line that is not text stays in its place, and is among the chunk's `faults`.
+    """
+    for chunk in _with_encodings(name, stream, decoding, breaks_lines=breaks_lines):
+        data, is_ascii = chunk.data, chunk.data.isascii()
+        if b"\0" in data or not (is_ascii or encodings.can_decode(data, chunk.encoding)):
+            chunk = chunk._replace(faults=tuple(_faults(name, chunk)))
+        if not is_ascii and (chunk.faults or chunk.encoding != UTF8):
+            data = data.decode(chunk.encoding, "backslashreplace").encode()
+        if not is_ascii and codecs.BOM_UTF8 in data:
+            data = LEADING_BOM.sub(b"", data)
+        yield chunk._replace(data=data)
+
+
+def _with_encodings(
+    name: str, stream: IO[bytes], decoding: Decoding, *, breaks_lines: bool = False
+) -> Iterator[Chunk]:
+    """Yield each chunk as it is stored, with the file's encoding as far as that is known."""
+    narrow = narrowed(name, stream, decoding)
+    stored = Lookahead(raw_chunks(name, narrow, breaks_lines=breaks_lines))
     encoding, head = decoding.settled, b""
     for chunk in stored:
         head = head or chunk.data
         if encoding is None and not chunk.data.isascii():
             encoding = _settle(name, chunk, stored, head, decoding)
-        tidy = _in_utf8(chunk, encoding or UTF8)
-        if tidy:
-            yield chunk, tidy
-            continue
-        for run in _runs_of_text(name, chunk, encoding or UTF8, decoding):
-            tidy = _in_utf8(run, encoding or UTF8)
-            assert tidy
-            yield run, tidy
+        yield chunk._replace(encoding=encoding or UTF8)
 
 
 def _settle(
@@ -132,13 +162,13 @@ def _settle(
     return encodings.choose(name, blocks, head, decoding)
 
 
-def _in_utf8(chunk: Chunk, encoding: str) -> Chunk | None:
-    """None if some line is not text."""
-    data = with_line_feeds(chunk.data)
+def _in_utf8(chunk: Chunk) -> Chunk | None:
+    """Return a stored chunk in UTF-8 with LF, or None if some line of it is not text."""
+    data, encoding = with_line_feeds(chunk.data), chunk.encoding
     if b"\0" in data:
         return None
     if data.isascii():
-        return chunk._replace(data=data)
+        return chunk._replace(data=data, encoding=UTF8)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError:
@@ -150,30 +180,36 @@ def _in_utf8(chunk: Chunk, encoding: str) -> Chunk | None:
     return chunk._replace(data=data, encoding=encoding)
 
 
-def _runs_of_text(name: str, chunk: Chunk, encoding: str, decoding: Decoding) -> Iterator[Chunk]:
-    """The stretches of a chunk between its lines that are not text."""
+def _faults(name: str, chunk: Chunk) -> Iterator[BadInput]:
+    """Yield the error for each line of a stored chunk that is not text."""
+    lines = dict(enumerate(chunk.data.splitlines(), chunk.line))
+    undecodable = {
+        number: line
+        for number, line in lines.items()
+        if b"\0" not in line and not encodings.can_decode(line, chunk.encoding)
+    }
+    guess = encodings.best_guess(undecodable.values())
+    for number, line in lines.items():
+        if b"\0" in line or number in undecodable:
+            cause = "this is not text: it holds a zero byte"
+            if number in undecodable:
+                cause = encodings.why_undecodable(line, chunk.encoding, guess)
+            shown = line.decode(errors="backslashreplace").replace("\0", "\\x00")
+            yield BadInput(name, number, cause, shown)
 
-    def fault(line: bytes) -> str | None:
-        if b"\0" in line:
-            return "this is not text: it holds a zero byte"
-        if not encodings.can_decode(line, encoding):
-            shown = "UTF-8" if encoding == UTF8 else encoding
-            return (
-                f"this is not {shown}: mend the line, or name the file's encoding with --encoding"
-            )
-        return None
 
-    number, start = chunk.line, chunk.start
-    for cause, same in itertools.groupby(chunk.data.splitlines(keepends=True), fault):
-        lines = list(same)
-        data = b"".join(lines)
-        if cause is None:
-            yield Chunk(data, number, start, start + len(data))
+def _runs_of_text(name: str, chunk: Chunk, decoding: Decoding) -> Iterator[Chunk]:
+    """Yield the stretches of a chunk between its lines that are not text, and reject those."""
+    faults = {fault.line: fault for fault in _faults(name, chunk)}
+    lines, start = enumerate(chunk.data.splitlines(keepends=True), chunk.line), chunk.start
+    for is_bad, alike in itertools.groupby(lines, lambda numbered: numbered[0] in faults):
+        run = dict(alike)
+        data = b"".join(run.values())
+        if is_bad:
+            for number in run:
+                decoding.reject(faults[number])
         else:
-            for place, line in enumerate(lines, number):
-                shown = line.rstrip(b"\r\n").decode(errors="backslashreplace")
-                decoding.reject(BadInput(name, place, cause, shown.replace("\0", "\\x00")))
-        number += len(lines)
+            yield Chunk(data, min(run), start, start + len(data), chunk.encoding)
         start += len(data)
 
 

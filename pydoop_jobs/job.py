@@ -3,18 +3,21 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import date, datetime
-from typing import TYPE_CHECKING, Any, Literal
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from pydoop_jobs.formats.keys import encode
 from pydoop_jobs.formats.printing import Printer, print_pair
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from pydoop_jobs.readers.base import Reader
 
 # A Pydoop class, or anything else that makes one of its objects from a context.
 Component = Callable[[Any], Any]
 MAX_REDUCERS = 1000
-COLUMN_TYPES = (str, int, float, bool, bytes, date, datetime)
+COLUMN_TYPES = (str, int, float, bool, bytes, Decimal, date, datetime)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +119,7 @@ class Job:
         self,
         *steps: Step,
         settings: Mapping[str, Setting] | None = None,
-        columns: Sequence[str] | Mapping[str, Any] = (),
+        columns: "Sequence[str] | Mapping[str, Any] | pa.Schema" = (),
         chart: Callable[[Iterable[str], Any], None] | None = None,
         preview: int | None = 10,
         printer: Printer = print_pair,
@@ -135,7 +138,11 @@ class Job:
                 raise ValueError(f"the side input of step {number + 1} is not an earlier step")
         self.steps = steps
         self.settings = dict(settings or {})
+        if hasattr(columns, "field"):  # Arrow is slow to import, and most jobs never need it.
+            columns = {field.name: field.type for field in cast("pa.Schema", columns)}
         self.columns = [columns] if isinstance(columns, str) else list(columns)
+        if len(set(self.columns)) < len(self.columns):
+            raise ValueError("Job(columns=...) has a name twice")
         self.column_types = dict(columns) if isinstance(columns, Mapping) else {}
         for name, kind in list(self.column_types.items()):
             if kind is None:

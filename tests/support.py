@@ -1,5 +1,6 @@
 """Runs the product as a user does: by its command line."""
 
+import importlib.util
 import os
 import re
 import shutil
@@ -30,6 +31,10 @@ from pydoop_jobs import Job, Setting, Step
 """
 # For a property that runs a whole job.
 forks_each_time = settings(max_examples=20, derandomize=True, deadline=None, database=None)
+needs_spark = pytest.mark.skipif(
+    not importlib.util.find_spec("pyspark") and "CI" not in os.environ,
+    reason="PySpark is not installed: pip install -e '.[spark]'",
+)
 needs_user_namespaces = pytest.mark.skipif(
     subprocess.call(["unshare", "--map-root-user", "true"], stderr=subprocess.DEVNULL) != 0,
     reason="this kernel gives us no user namespaces",

@@ -7,8 +7,8 @@ from typing import Any
 from pydoop_jobs.formats.lazy import pa, pc
 from pydoop_jobs.readers import Csv
 from pydoop_jobs.readers.base import Source
-from pydoop_jobs.readers.cells import CellType, Readings
-from pydoop_jobs.readers.csv_layout import is_blank
+from pydoop_jobs.readers.csv.cells import CellType, Readings
+from pydoop_jobs.readers.csv.layout import is_blank
 from pydoop_jobs.readers.tables import Rows
 
 OTHER_RECORDS = "SYN|RTT|SEQ|CNC|INC|END"
@@ -74,7 +74,8 @@ class AduDump(Csv):
     """A row for each ADU record, with its `sender`. A whole line is the one cell."""
 
     def __init__(self) -> None:
-        super().__init__(names=["sender"], types={"sender": Sender()}, separator=NEVER_IN_A_LINE)
+        types = {"sender": Sender()}
+        super().__init__(names=["sender"], types=types, separator=NEVER_IN_A_LINE, quoting=False)
 
     def batches(self, source: Source) -> Iterator[Rows]:
         return (Rows(rows.table.drop_null()) for rows in super().batches(source))

@@ -13,10 +13,11 @@ from hdfs_tools.encodings import Decoding
 from hdfs_tools.errors import BadInput
 from hdfs_tools.text import chunks
 from pydoop_jobs.formats.lazy import pa, pc
-from pydoop_jobs.readers import Csv, dates
+from pydoop_jobs.readers import Csv
 from pydoop_jobs.readers.base import Source
-from pydoop_jobs.readers.cells import CellType, Readings
-from pydoop_jobs.readers.csv_layout import Head, Layout, Row, is_blank, may_be_title
+from pydoop_jobs.readers.csv import dates
+from pydoop_jobs.readers.csv.cells import CellType, Readings
+from pydoop_jobs.readers.csv.layout import Head, Layout, Row, is_blank, may_be_title
 from pydoop_jobs.readers.tables import Rows
 
 PHONE = re.compile(r"(?:\+?1[\s.-]*)?\(?(\d{3})\)?[\s./–-]*(\d{3})[\s.–-]*(\d{4})", re.ASCII)
@@ -204,7 +205,7 @@ class CallLog(Csv):
             cells = cells[:-1]
         if len(cells) == width:
             return cells
-        if len(cells) > width and layout.names == USUAL_ORDER and layout.separator == ",":
+        if len(cells) > width and layout.names == USUAL_ORDER and layout.dialect.separator == ",":
             # The date ends at its clock, and the name at the caller.
             clocks = (at for at, cell in enumerate(cells[:-4]) if dates.CLOCK.search(cell))
             end = next(clocks, 0) + 1

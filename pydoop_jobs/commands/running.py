@@ -93,7 +93,6 @@ def submit(
     from pydoop_jobs.programs.program import Stage
     from pydoop_jobs.programs.settings import assigned
     from pydoop_jobs.results import plotting, summary
-    from pydoop_jobs.results.result import Result
     from pydoop_jobs.results.saving import Destination, ResultFile
     from pydoop_jobs.runner import inputs
     from pydoop_jobs.runner.execution import execute
@@ -133,8 +132,7 @@ def submit(
         if profile:
             summary.profile(done.folder)
         if saved:
-            result = Result(done.folder, chosen.name)
-            saved.save(done.folder, result._table)
+            saved.save(done.folder)
         plotting.keep_own_chart(chart := done.prepared.job.chart, done.folder)
         if plotted:
             plotted.write([plotting.draw(chart, done.folder.pieces(), plotted.path.suffix)])

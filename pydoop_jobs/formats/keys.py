@@ -7,14 +7,18 @@ times. No key's code runs on into another's, so anything below 0xFF may follow i
 
 import datetime
 import io
+import math
 import numbers
 import pickle
+from decimal import Decimal
 from typing import Any
 
 from pydoop_jobs.formats.lazy import native
 
 END, BYTES, TUPLE, OTHER, AFTER_ALL = b"\x00", b"\x30", b"\x40", b"\x50", b"\xfe"
 DATE, MOMENT, TIME_OF_DAY, DURATION = (bytes([tag]) for tag in range(0x41, 0x45))
+NEGATIVE, POSITIVE = b"\x11", b"\x13"
+LONGEST_DECIMAL = 4000  # In digits, also those that its exponent stands for.
 
 
 class BadKey(TypeError):
@@ -32,12 +36,36 @@ def encode_rarer(key: Any) -> bytes:
         return encode(int(key))
     if isinstance(key, numbers.Real) and float(key) == key:  # NaN equals nothing.
         return encode(float(key))
+    if isinstance(key, Decimal) and not key.is_nan():
+        return _decimal(key)
     if isinstance(key, datetime.date | datetime.time | datetime.timedelta) and key == key:
         return _time(key)
     raise BadKey(
         f"{key!r:.200} ({type(key).__name__}) cannot be a key: "
-        "keys are text, bytes, ints, floats other than NaN, dates and times, or tuples of these"
+        "keys are text, bytes, numbers other than NaN, dates and times, or tuples of these"
     )
+
+
+def _decimal(key: Decimal) -> bytes:
+    """Return the code that `keys.h` gives an equal number, or one that sorts between its codes.
+
+    The digits are the leading bits in hexadecimal, at least as many as an int or a float of this
+    size has. What remains of a fraction such as 0.1 follows them in decimal.
+    """
+    if key.is_infinite() or not key:
+        return encode(float(key))
+    _, digits, power = key.as_tuple()
+    if len(digits) + abs(int(power)) > LONGEST_DECIMAL:
+        raise BadKey(f"{key:.5e} cannot be a key: a Decimal may have {LONGEST_DECIMAL:,} digits")
+    top, bottom = key.copy_abs().as_integer_ratio()
+    exponent = top.bit_length() - bottom.bit_length()
+    if top << max(-exponent, 0) >= bottom << max(exponent, 0):
+        exponent += 1
+    leading, rest = divmod(top << (4 * math.ceil(max(64, exponent) / 4) - exponent), bottom)
+    places = max(-int(power), 0)
+    written = f"{leading:x}{rest * 10**places // bottom:0{places}d}".rstrip("0")
+    code = (exponent + (1 << 31)).to_bytes(4) + written.encode() + END
+    return POSITIVE + code if key > 0 else NEGATIVE + bytes(~byte & 0xFF for byte in code)
 
 
 def _time(key: datetime.date | datetime.time | datetime.timedelta) -> bytes:

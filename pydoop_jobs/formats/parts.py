@@ -12,12 +12,13 @@ from operator import itemgetter
 from typing import IO, Any
 
 from hdfs_tools import codecs
+from hdfs_tools.errors import UserError
 from hdfs_tools.sources import PIECE, SourceFile
 from hdfs_tools.streams import Ranges, as_file, stretch_of
 from pydoop_jobs.formats import ordering, own_classes, unpickling
 from pydoop_jobs.formats.lazy import typed
 from pydoop_jobs.formats.printing import print_pair
-from pydoop_jobs.formats.stored_table import StoredTable
+from pydoop_jobs.tables.stored import StoredTable
 
 SIDE_FOLDER = "_side"  # Where a task puts the files whose names start with `_`.
 WHOLE = ordering.Span((0, None), (0, None))
@@ -93,17 +94,19 @@ class Parts:
                 found.append((rest, None))
         return found
 
-    def pairs(self) -> Iterator[tuple[Any, Any]]:
-        """In the order of `pieces`. Where no types were kept, a line is cut at its first tab."""
+    def pairs(self, *, as_rows: bool = False) -> Iterator[tuple[Any, Any]]:
+        """Return the pairs in the order of `pieces`. A line with no types is cut at its first tab.
+
+        With `as_rows`, each pair of a table is None and the row as a dict.
+        """
         if self.table:
+            table = self.table._replace(paths={}) if as_rows else self.table
             files = sorted(self.files("part-"), key=lambda file: file.path)
-            return self._merged([self._rows_of(file, self.table) for file in files])
+            return self._merged([self._rows_of(file, table) for file in files])
         if not (typed_files := self.typed_files()):
-            lines = (line.decode(errors="backslashreplace")[:-1] for line in as_file(self.pieces()))
-            return (
-                (key, value if tab else None)
-                for key, tab, value in (x.partition("\t") for x in lines)
-            )
+            lines = (line.removesuffix(b"\n") for line in as_file(self.pieces()))
+            cut = (line.decode(errors="backslashreplace").partition("\t") for line in lines)
+            return ((key, value if tab else None) for key, tab, value in cut)
         tasks = dict.fromkeys(task_of(file) for file, _ in typed_files)
         return self._merged([self.pairs_of(task, WHOLE) for task in tasks])
 
@@ -130,7 +133,7 @@ class Parts:
         """Some of one task's pairs, with their types."""
         own_loads = functools.partial(own_classes.loads, stored=self.classes())
 
-        def batches() -> Iterator[Iterator[Pair]]:
+        def batches() -> Iterator[Iterable[Pair]]:
             for file, prefix in self._typed_files_by_task[task]:
                 if prefix:
                     start, end = span.lines
@@ -138,7 +141,7 @@ class Parts:
                     yield from map(prefix.pairs, typed.whole_lines(plain_lines(file, start, end)))
                 else:
                     loads = own_loads if self.is_own(file) else unpickling.load
-                    yield typed.read_typed(file.open(*span.typed), loads)
+                    yield from _typed_batches(file, span, loads)
 
         return itertools.chain.from_iterable(batches())
 
@@ -149,10 +152,19 @@ class Parts:
         parts = self.files("part-")
         if len(parts) > 1 and (ordered := self.ordered_parts()):
             return ordering.merge((order.open(), plain_lines(part)) for order, part in ordered)
-        streams = map(plain_lines, parts)
-        return (
-            piece for each in streams for piece in iter(functools.partial(each.read, PIECE), b"")
-        )
+        return itertools.chain.from_iterable(map(self._text_of, parts))
+
+    def _text_of(self, part: SourceFile) -> Iterator[bytes]:
+        """Yield a part's text in pieces."""
+        return iter(functools.partial(plain_lines(part).read, PIECE), b"")
+
+
+def _typed_batches(file: SourceFile, span: ordering.Span, loads: Any) -> Iterator[list[Pair]]:
+    try:
+        for lines in typed.whole_lines(file.open(*span.typed)):
+            yield list(typed.pairs_in(lines, loads))
+    except ValueError as cause:
+        raise UserError(f"cannot read the pairs in {file.name}: {cause}") from None
 
 
 def _printed(pairs: Iterator[Pair], *, has_keys: bool) -> Iterator[bytes]:

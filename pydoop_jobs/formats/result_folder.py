@@ -19,9 +19,10 @@ from hdfs_tools.console import command, say
 from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import OWN_FOLDER, Hdfs
 from hdfs_tools.sources import SourceFile
-from pydoop_jobs.formats import hive
-from pydoop_jobs.formats.parts import SIDE_FOLDER, Parts, plain_lines
-from pydoop_jobs.formats.stored_table import StoredTable
+from hdfs_tools.streams import as_file
+from pydoop_jobs.formats.parts import SIDE_FOLDER, Parts
+from pydoop_jobs.tables import hive
+from pydoop_jobs.tables.stored import StoredTable
 
 FORMAT, PACKED_FORMAT = 2, 3  # The later one is for tables and compressed parts alone.
 MARKER = re.compile(r"/_pydoop-jobs-(?P<format>\d+)-(?P<run>[\w-]+)$")
@@ -115,8 +116,16 @@ class ResultFolder(Parts):
         if self.manifest or self.table or is_in_order:
             return super().pieces()
         # Hadoop's own reducers write their keys in byte order.
-        streams = map(plain_lines, parts)
+        streams = (as_file(self._text_of(part)) for part in parts)
         return heapq.merge(*streams, key=lambda line: line.rstrip(b"\n").partition(b"\t")[0])
+
+    def _text_of(self, part: SourceFile) -> Iterator[bytes]:
+        """Yield a part's text in pieces. Another program's last line gets any end that it lacks."""
+        piece = b"\n"
+        for piece in super()._text_of(part):
+            yield piece
+        if not self.manifest and not piece.endswith(b"\n"):
+            yield b"\n"
 
     def _decoded_by_hadoop(self, parts: list[SourceFile]) -> Iterator[bytes]:
         """Compressed parts and sequence files, as text."""

@@ -19,6 +19,7 @@ PLAIN_DATA = {
     "numpy._core.multiarray": "scalar",
     "numpy._core.numeric": "_frombuffer",
     "pydoop_jobs.locations": "PackedLocations",
+    "pydoop_jobs.tables.values": "Map",
 }
 own_folders: set[str] = set()  # Loading a job adds the folder of its files.
 

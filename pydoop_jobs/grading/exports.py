@@ -7,7 +7,8 @@ from typing import IO, Any
 from pydoop_jobs.grading.cases import Case
 from pydoop_jobs.grading.faults import Fault, one_line
 from pydoop_jobs.grading.scores import NO_MARK, Score
-from pydoop_jobs.results.tabular import Table
+from pydoop_jobs.tables.file_formats import Csv
+from pydoop_jobs.tables.writer import TableDesign, TableWriter
 
 
 def _total(cases: Sequence[Case]) -> float:
@@ -38,7 +39,8 @@ def write_csv(scores: Sequence[Score], cases: Sequence[Case], file: IO[bytes]) -
         }
 
     rows = [(score.submission.name, row(score)) for score in scores]
-    Table(lambda: rows, ["submission"]).write_csv(file)
+    design = TableDesign(Csv(for_spreadsheets=True), ["submission"])
+    TableWriter(design).add_pairs(rows).write(file)
 
 
 def for_gradescope(score: Score) -> bytes:

@@ -20,7 +20,7 @@ from pydoop_jobs.analyses import charts
 from pydoop_jobs.analyses.tallies import AddTallies, added
 from pydoop_jobs.blocks import columns
 from pydoop_jobs.readers import Csv
-from pydoop_jobs.readers.dates import date_order
+from pydoop_jobs.readers.csv.dates import date_order
 
 PLACE, DAY = "location.name", "events.confirmed.date"
 WEEK = 7
@@ -83,7 +83,7 @@ job = Job(
         CountCases,
         combiner=AddTallies,
         reducer=FindSpike,
-        reader=Csv(columns=[PLACE, DAY], types={DAY: date}),
+        reader=Csv(columns=[PLACE, DAY], types={DAY: date}, formula_marks=True),
         reducers="auto",
         join_files=True,
     ),

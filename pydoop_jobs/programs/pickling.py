@@ -130,10 +130,11 @@ def _is_named_by_the_script(item: Any) -> bool:
 
 def _with_slots(item: Any, reduced: Any) -> Any:
     """cloudpickle makes a class again without its slots, so its objects would pickle otherwise."""
-    if isinstance(item, type) and "__slots__" in vars(item) and reduced is not NotImplemented:
+    has_slots = isinstance(item, type) and "__slots__" in vars(item)
+    if has_slots and reduced is not NotImplemented and not hasattr(item, "_fields"):
         for argument in reduced[1]:
             if isinstance(argument, dict):  # What the class is first made with.
-                argument["__slots__"] = item.__slots__  # type: ignore[attr-defined]
+                argument["__slots__"] = item.__slots__
     return reduced
 
 

@@ -1,7 +1,7 @@
 """From the bytes of an input file to what a mapper sees."""
 
 from pydoop_jobs.readers.books import Books
-from pydoop_jobs.readers.csv import Csv
+from pydoop_jobs.readers.csv.reader import Csv
 from pydoop_jobs.readers.json_lines import JsonLines
 from pydoop_jobs.readers.lines import Lines
 from pydoop_jobs.readers.parquet import Parquet

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO, Any, NamedTuple
 
 from hdfs_tools import containers, text
 from hdfs_tools.encodings import Decoding
 from hdfs_tools.errors import BadInput, UserError
 from hdfs_tools.sources import SourceFile
-from pydoop_jobs.formats.hive import Partition
+from pydoop_jobs.tables.hive import Partition
 
 HEAD = 64 << 10  # How much of a file's start is looked at to learn how it is written.
 
@@ -59,15 +59,28 @@ class Source:
     decoding: Decoding
     context: Any
     note: Callable[[Any], None]  # Keeps some JSON for the scan, and with the result.
+    # If it is a sheet: the first lines of each visible sheet of its workbook, by their titles.
+    workbook: Mapping[str, bytes] = field(default_factory=dict)
     line_of: Callable[[int], int] = lambda index: 0  # Of a record in the latest batch, if known.
 
     def chunks(self) -> Iterator[text.Chunk]:
         """Its text, in UTF-8 with LF."""
         return text.chunks(self.name, self.stream, self.decoding)
 
+    def verbatim_chunks(self, *, breaks_lines: bool = False) -> Iterator[text.Chunk]:
+        """Return its text in UTF-8 with its own line ends, as `text.verbatim_chunks` gives it."""
+        return text.verbatim_chunks(
+            self.name, self.stream, self.decoding, breaks_lines=breaks_lines
+        )
+
     def reject(self, line: int, cause: str, record: str) -> None:
         """Fails the job for a bad record, or with `--skip-bad` keeps the record aside."""
         self.decoding.reject(BadInput(self.name, line, cause, record))
+
+
+def notes_subject(input_name: str | None) -> str:
+    """Return the subject under which a task's metadata has what one input's reader noted."""
+    return f"reader {input_name or ''}".strip()
 
 
 class InputScan:
@@ -101,6 +114,9 @@ class InputScan:
     def was_cut_wrongly(self, bad: BadInput) -> bool:
         """Whether a task's failure came from a cut inside a record."""
         return False
+
+    def learn(self, notes: Iterable[Any]) -> None:
+        """Take what the tasks of a survey noted, for the hints of the pieces that they read."""
 
     def accepts(self, metadata: Iterable[Any]) -> bool:
         """False if what the tasks noted has changed the hints, so that the step must run again."""
@@ -157,6 +173,12 @@ class Reader:
     def batches(self, source: Source) -> Iterator[Any]:
         """Reads one file or piece, in a task. A batch is whatever `records` takes."""
         raise NotImplementedError
+
+    def survey(self, source: Source) -> None:
+        """Look through one piece in a task, and `source.note` what the other pieces must know.
+
+        It is called for each piece of the input's cut files, once a task has raised `NeedsSurvey`.
+        """
 
     def records(self, batch: Any) -> Iterable[tuple[Any, Any]]:
         """Each `context.key` and `context.value` of a plain mapper."""

@@ -3,27 +3,40 @@
 import contextlib
 import itertools
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
 
 from hdfs_tools.encodings import Decoding
-from hdfs_tools.errors import UserError
+from hdfs_tools.errors import BadInput, UserError
 from hdfs_tools.sources import SourceFile
-from hdfs_tools.text import Chunk
+from hdfs_tools.streams import as_file
+from hdfs_tools.text import CHUNK, TOO_LONG, Chunk
 from pydoop_jobs.formats.lazy import LazyModule, pa
-from pydoop_jobs.readers import json_array
-from pydoop_jobs.readers.base import InputScan, Piece, Source
+from pydoop_jobs.readers import json_documents
+from pydoop_jobs.readers.base import HEAD, InputScan, Piece, Source
 from pydoop_jobs.readers.partitioned import PartitionedReader
 
 msgspec = LazyModule("msgspec")
 LINES_AT_ONCE = 500  # Their rows then stay in the processor's cache.
 
 
-class _ArraysWhole(InputScan):
+def _chunks(source: Source) -> Iterator[Chunk]:
+    try:
+        yield from source.chunks()
+    except BadInput as bad:
+        bad.cause = json_documents.TOO_LARGE if bad.cause == TOO_LONG else bad.cause
+        raise
+
+
+class _DocumentsWhole(InputScan):
+    def __init__(self, files: Sequence[SourceFile], reader: "JsonLines") -> None:
+        super().__init__(files)
+        self.reader = reader
+
     def cut(self, whole: Piece, file: SourceFile, head: bytes, near: list[int]) -> list[Piece]:
-        return [whole] if json_array.START.match(head) else super().cut(whole, file, head, near)
+        return [whole] if self.reader.is_document(head) else super().cut(whole, file, head, near)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,18 +46,26 @@ class JsonLines(PartitionedReader):
     Arrow's reader would give every row the keys and the types of all the others.
     """
 
+    array: str | None = None  # The key under which the file's object has the array of rows.
+
     imports = "msgspec.json"
 
+    def is_document(self, start: bytes) -> bool:
+        """Return whether a file that starts so must be read as a whole, and not line by line."""
+        return self.array is not None or json_documents.is_document(start)
+
     def scan(self, files: Sequence[SourceFile], decoding: Decoding) -> InputScan:
-        return _ArraysWhole(files)
+        return _DocumentsWhole(files, self)
 
     def batches(self, source: Source) -> Iterator[list[Any]]:
         self.require_folders_for_types(source)
-        from_folders, chunks = self.from_folders(source), source.chunks()
-        first = list(itertools.islice(chunks, 1))
-        is_array = first and not source.start and json_array.START.match(first[0].data)
-        read = json_array.batches if is_array else self._of_lines
-        for rows in read(source, itertools.chain(first, chunks)):
+        from_folders, stream = self.from_folders(source), source.stream
+        start = stream.read(HEAD)
+        source.stream = as_file(itertools.chain([start], iter(lambda: stream.read(CHUNK), b"")))
+        is_document = not source.piece.is_partial and self.is_document(start)
+        for rows in (
+            json_documents.batches(source, self.array) if is_document else self._of_lines(source)
+        ):
             for name, value in from_folders.items():
                 for row in rows:
                     row.setdefault(name, value)
@@ -52,8 +73,8 @@ class JsonLines(PartitionedReader):
                 rows = [{name: row.get(name) for name in self.columns} for row in rows]
             yield rows
 
-    def _of_lines(self, source: Source, chunks: Iterable[Chunk]) -> Iterator[list[Any]]:
-        for chunk in chunks:
+    def _of_lines(self, source: Source) -> Iterator[list[Any]]:
+        for chunk in _chunks(source):
             lines = chunk.data.split(b"\n")[:-1]
             for start in range(0, len(lines), LINES_AT_ONCE):
                 yield self._rows(source, lines[start : start + LINES_AT_ONCE], chunk.line + start)

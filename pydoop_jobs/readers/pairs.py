@@ -15,8 +15,8 @@ from hdfs_tools.streams import stretch_of
 from pydoop_jobs.formats import own_classes, unpickling
 from pydoop_jobs.formats.lazy import typed
 from pydoop_jobs.formats.printing import read_editable
-from pydoop_jobs.formats.stored_table import StoredTable
 from pydoop_jobs.readers.base import InputScan, Piece, Reader, Source
+from pydoop_jobs.tables.stored import StoredTable
 
 
 class StepPairs(Reader):

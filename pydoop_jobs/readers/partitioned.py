@@ -10,8 +10,8 @@ from typing import Any
 
 from hdfs_tools.errors import BadInput, UserError
 from hdfs_tools.sources import SourceFile
-from pydoop_jobs.formats import hive
 from pydoop_jobs.readers.base import Reader, Source
+from pydoop_jobs.tables import hive
 
 PARSERS: dict[Any, Callable[[str], Any]] = {
     bool: lambda text: {"true": True, "false": False}[text.lower()],

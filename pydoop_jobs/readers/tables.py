@@ -1,18 +1,16 @@
 """Readers whose batches are Arrow tables."""
 
-import functools
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
-from datetime import date
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from hdfs_tools.errors import UserError
 from pydoop_jobs.formats.lazy import native, pa
-from pydoop_jobs.formats.nanoseconds import to_python_times
 from pydoop_jobs.readers.partitioned import PartitionedReader
+from pydoop_jobs.tables.from_arrow import unreadable_rows, values_of
+from pydoop_jobs.tables.values import CannotHold
 
 ROWS_AT_ONCE = 2048
-EPOCH = date(1970, 1, 1).toordinal()
 
 
 class Rows(NamedTuple):
@@ -21,6 +19,8 @@ class Rows(NamedTuple):
     table: "pa.Table"
     # The values of the columns that a user's function made. Arrow would change them.
     objects: Mapping[str, list[Any]] = {}
+    # Is given the index of each row that Python's types cannot hold, and the cause.
+    reject: Callable[[int, str], None] | None = None
 
     def take(self, indices: list[int]) -> "Rows":
         """The rows at these places."""
@@ -33,13 +33,24 @@ class Rows(NamedTuple):
         for name in (name for name in values if name not in self.table.column_names):
             table = table.append_column(name, pa.nulls(len(table)))
             objects[name] = [values[name]] * len(table)
-        return Rows(table.select(list(dict.fromkeys(order))) if order else table, objects)
+        table = table.select(list(dict.fromkeys(order))) if order else table
+        return self._replace(table=table, objects=objects)
 
     def dicts(self, start: int, end: int) -> list[dict[str, Any]]:
-        """Some of the rows, as a plain mapper gets them."""
+        """Return some of the rows as a plain mapper gets them, less any that are rejected."""
+        try:
+            return self._dicts(start, end)
+        except CannotHold:
+            causes = unreadable_rows(self.table[start:end])
+        for index in sorted(causes) if self.reject else ():
+            self.reject(start + index, causes[index])  # type: ignore[misc]
+        good = [at for at in range(start, min(end, len(self.table))) if at - start not in causes]
+        return self.take(good)._dicts(0, len(good))
+
+    def _dicts(self, start: int, end: int) -> list[dict[str, Any]]:
         some, names = self.table.slice(start, end - start), self.table.column_names
         columns = {
-            name: self.objects[name][start:end] if name in self.objects else _values(name, column)
+            name: self.objects[name][start:end] if name in self.objects else values_of(column)
             for name, column in zip(names, some.columns, strict=True)
         }
         return native.rows_of(columns, len(some))
@@ -50,31 +61,6 @@ class Rows(NamedTuple):
         for name, values in self.objects.items():
             table = table.set_column(table.column_names.index(name), name, pa.array(values))
         return table
-
-
-@functools.cache
-def _has_pandas() -> bool:
-    try:
-        import pandas  # noqa: F401
-    except ImportError:
-        return False
-    return True
-
-
-def _values(name: str, column: "pa.ChunkedArray") -> list[Any]:
-    """A column as Python's objects. Arrow makes times in nanoseconds only as those of pandas."""
-    if column.type == pa.date32() and not column.null_count:  # Arrow's own way is far slower.
-        days = column.cast(pa.int32()).to_pylist()
-        return list(map(date.fromordinal, map(EPOCH.__add__, days)))
-    if "[ns" not in str(column.type) or _has_pandas():
-        return column.to_pylist()
-    try:
-        return to_python_times(column)
-    except pa.ArrowInvalid:
-        raise UserError(
-            f"the column {name} has nanoseconds in a {column.type}, which Python's own types "
-            "cannot hold: leave it out with columns=, or read it with a BlockMapper"
-        ) from None
 
 
 class TableReader(PartitionedReader):
@@ -88,10 +74,8 @@ class TableReader(PartitionedReader):
         return zip(itertools.repeat(None), itertools.chain.from_iterable(runs))
 
     def glimpse(self, batch: Rows, whole: bool = False) -> Any:
-        try:
-            return [(row,) for row in batch.dicts(0, len(batch.table) if whole else 3)]
-        except UserError:  # A `BlockMapper` needs no Python objects.
-            return ()
+        rows = batch._replace(reject=None).dicts(0, len(batch.table) if whole else 3)
+        return [(row,) for row in rows]
 
     def size(self, batch: Rows) -> int:
         return batch.table.nbytes

@@ -130,8 +130,7 @@ def _has_copy(hdfs: Hdfs, folder: str, run: str | None) -> bool:
     for child in hdfs.children(folder):
         if (marker := MARKER.search(child.path)) and marker["run"] == run:
             return True
-        # Those of ours hold no copy, and in a long loop they are many.
-        is_ours = posixpath.basename(child.path) in (OWN_FOLDER, UNNAMED)
+        is_ours = posixpath.basename(child.path) == OWN_FOLDER
         if child.isdir and not is_ours and _has_copy(hdfs, child.path, run):
             return True
     return False

@@ -15,7 +15,6 @@ from typing import Any, Protocol
 
 from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import Hdfs, HdfsError, is_valid
-from pydoop_jobs.formats import hive
 from pydoop_jobs.formats.parts import SIDE_FOLDER
 from pydoop_jobs.formats.result_folder import (
     FORMAT,
@@ -30,6 +29,7 @@ from pydoop_jobs.programs.hadoop_settings import COMPRESS, flag
 from pydoop_jobs.programs.program import Stage
 from pydoop_jobs.results.history import UNNAMED, Run
 from pydoop_jobs.runner.preparing import Prepared
+from pydoop_jobs.tables import hive
 
 SUCCESS = "_SUCCESS"
 

@@ -13,8 +13,9 @@ from pydoop_jobs.formats import counters
 from pydoop_jobs.formats.counters import Counters
 from pydoop_jobs.formats.result_folder import ResultFolder
 from pydoop_jobs.programs.modules import IMPORTING
-from pydoop_jobs.results import history, seeking, tables
+from pydoop_jobs.results import history, seeking
 from pydoop_jobs.results.saving import ResultFile
+from pydoop_jobs.results.tables import ResultTable
 
 SHOWN_ROWS = 10
 
@@ -37,14 +38,11 @@ class Pairs:
     def _batches(self) -> Iterator[list[tuple[Any, Any]]]:
         with self._result._opened() as folder:
             pairs = folder.pairs()
-            try:
-                # The first are few, since they may be all that is wanted.
-                for size in itertools.chain([SHOWN_ROWS + 1], itertools.repeat(500)):
-                    if not (some := list(itertools.islice(pairs, size))):
-                        return
-                    yield some
-            except ValueError as mistake:
-                raise UserError(f"cannot read the pairs of {folder.name}: {mistake}") from None
+            # The first are few, since they may be all that is wanted.
+            for size in itertools.chain([SHOWN_ROWS + 1], itertools.repeat(500)):
+                if not (some := list(itertools.islice(pairs, size))):
+                    return
+                yield some
 
     def __repr__(self) -> str:
         first = list(itertools.islice(self, SHOWN_ROWS + 1))
@@ -90,7 +88,8 @@ class Result:
         """Writes it to a local `.csv`, `.jsonl` or `.parquet` file, or else as text."""
         with IMPORTING:  # While another thread loads a job, the working folder may be another.
             destination = ResultFile("save", os.fspath(file), overwrite)
-        self._save(destination)
+        with self._opened() as folder:
+            destination.save(folder)
 
     @for_python_callers
     def remove(self) -> None:
@@ -100,30 +99,19 @@ class Result:
 
     @for_python_callers
     def to_arrow(self) -> Any:
-        """It as a `pyarrow.Table`, with a row for each pair."""
-        return self._table().to_arrow()
+        """Return the result as an Arrow table, in memory, with a row for each pair."""
+        with self._opened() as folder:
+            return ResultTable(folder).to_arrow()
 
     @for_python_callers
     def to_pandas(self) -> Any:
-        """It as a `pandas.DataFrame`, with a row for each pair."""
+        """Return the result as a `pandas.DataFrame`, with a row for each pair."""
         try:
             import pandas  # noqa: F401
         except ImportError:
             raise UserError("to_pandas needs pandas: install it, or use to_arrow") from None
-        return self.to_arrow().to_pandas()
-
-    def _save(self, destination: ResultFile) -> None:
         with self._opened() as folder:
-            destination.save(folder, self._table)
-
-    def _table(self) -> Any:
-        from pydoop_jobs.results.tabular import Table
-
-        return Table(
-            lambda: self.pairs,
-            self._manifest.get("columns", ()),
-            tables.declared_types(self._manifest),
-        )
+            return ResultTable(folder).to_pandas()
 
     def _parts(self, hdfs: Hdfs) -> ResultFolder:
         folder = ResultFolder(hdfs, self._path)
@@ -147,7 +135,8 @@ class Result:
     def _repr_html_(self) -> str:
         from pydoop_jobs.report import page
 
-        rows = list(itertools.islice(self._table().rows(), SHOWN_ROWS + 1))
+        with self._opened() as folder:
+            rows = list(itertools.islice(ResultTable(folder).rows(), SHOWN_ROWS + 1))
         names = list(dict.fromkeys(itertools.chain.from_iterable(rows)))
         cells = [[row.get(name, "") for name in names] for row in rows[:SHOWN_ROWS]]
         return page.section(self._manifest, page.FirstRows(names, cells, len(rows) > SHOWN_ROWS))

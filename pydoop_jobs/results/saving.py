@@ -3,22 +3,17 @@
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from hdfs_tools.errors import UserError
 from hdfs_tools.places import whole_file
 from hdfs_tools.sources import require_local
 from pydoop_jobs.formats.result_folder import MARKER, ResultFolder
+from pydoop_jobs.results.tables import SAVED_FORMATS, ResultTable
 
-WRITERS = {
-    ".csv": "write_csv",
-    ".jsonl": "write_json_lines",
-    ".ndjson": "write_json_lines",
-    ".parquet": "write_parquet",
-}
 NOT_WRITTEN = (
     ".xlsx .xls .xlsm .ods .json .xml .html .pdf .docx .png .svg .avro .orc .feather .arrow .pkl "
     ".pickle .npy .npz .h5 .db .sqlite .gz .bz2 .xz .zst .zip .tar .tgz"
@@ -77,12 +72,14 @@ class ResultFile(Destination):
             )
         super().__init__(flag, name, overwrite)
 
-    def save(self, folder: ResultFolder, table: Callable[[], Any]) -> None:
-        if method := WRITERS.get(self.path.suffix.lower()):
-            with self.opened() as file:
-                getattr(table(), method)(file)
-        else:
+    def save(self, folder: ResultFolder) -> None:
+        """Write a result to this file."""
+        if (suffix := self.path.suffix.lower()) not in SAVED_FORMATS:
             self.write(folder.pieces())
+            return
+        scratch = None if self._is_device else self.path.resolve().parent
+        with self.opened() as file:
+            ResultTable(folder).write(suffix, file, scratch)
 
 
 def copy_folder(result: ResultFolder, folder: Path) -> None:

@@ -1,43 +1,102 @@
-"""What a manifest keeps of a result's columns."""
+"""What a manifest keeps of a result's columns, and a result's pairs as the rows of a table."""
 
 import io
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
 
-from pydoop_jobs.formats import arrow_columns
+from hdfs_tools.errors import UserError
 from pydoop_jobs.formats.lazy import pa
 from pydoop_jobs.formats.result_folder import ResultFolder
-from pydoop_jobs.formats.stored_table import StoredTable, TableFormat
 from pydoop_jobs.runner.preparing import Prepared
+from pydoop_jobs.tables import columns, file_formats, hive, schemas
+from pydoop_jobs.tables.stored import StoredTable
+from pydoop_jobs.tables.writer import TableDesign, TableWriter
+
+SAVED_FORMATS = {
+    ".csv": file_formats.Csv(for_spreadsheets=True),
+    ".jsonl": file_formats.JsonLines(keeps_types=False),
+    ".ndjson": file_formats.JsonLines(keeps_types=False),
+    ".parquet": file_formats.Parquet(),
+}
 
 
 def finish(prepared: Prepared, last: ResultFolder, schema: str | None) -> dict[str, Any]:
-    """Gives the manifest's entries. A table with no rows gets a part, for readers to open."""
+    """Return the manifest's entries about columns. A table with no rows may get an empty part."""
     entries: dict[str, Any] = {}
-    types = arrow_columns.arrow_types(prepared.job.column_types)
-    if types:
-        entries["column types"] = arrow_columns.schema_as_text(pa.schema(types))
+    if types := schemas.declared_types(prepared.job.column_types):
+        entries["column types"] = schemas.schema_as_text(pa.schema(types))
     if table := prepared.for_tasks.table:
-        paths = {name: path for _, own in last.metadata("tables") for name, path in own.items()}
-        stored = StoredTable(table.name, table.partition_by, schema or "", paths)
+        assert schema
+        layout = table.layout(schemas.schema_from_text(schema))
+        paths = columns.common_paths(own for _, own in last.metadata("tables"))
+        stored = StoredTable(
+            table.format.name, table.partition_by, schemas.schema_as_text(pa.schema(layout)), paths
+        )
         entries["table"] = stored._asdict()
-        if not paths:
-            names = prepared.job.columns or ["key", "value"]
-            _write_empty_part(last, table, {name: types.get(name, pa.null()) for name in names})
+        if not paths and _needs_empty_part(table, layout, prepared.specification.output or ""):
+            table.format.write(layout, [], part := io.BytesIO())
+            last.hdfs.write(f"{last.path}/part-m-00000.{table.format.name}", [part.getvalue()])
     return entries
 
 
-def _write_empty_part(last: ResultFolder, table: TableFormat, types: Mapping[str, Any]) -> None:
-    from pydoop_jobs.worker.table_part import stored_schema, write_part
+def _needs_empty_part(table: TableDesign, layout: file_formats.Layout, output: str) -> bool:
+    """Return whether a table with no rows gets a part, without which readers cannot open it.
 
-    whole = table._replace(partition_by=())
-    write_part(whole, stored_schema(pa.schema(types), whole), [], part := io.BytesIO())
-    last.hdfs.write(f"{last.path}/part-m-00000.{table.name}", [part.getvalue()])
+    Among partitions, a part at another depth or of other types would spoil the whole table.
+    """
+    is_typed = layout.keys() == table.types.keys()
+    return not table.partition_by and (is_typed or not hive.is_partition(output.rstrip("/")))
 
 
-def declared_types(manifest: Mapping[str, Any]) -> dict[str, Any]:
-    """Arrow's types of the columns that the job gave one."""
-    if "column types" not in manifest:
-        return {}
-    schema = arrow_columns.schema_from_text(manifest["column types"])
-    return dict(zip(schema.names, schema.types, strict=True))
+@dataclass(frozen=True)
+class ResultTable:
+    """A result as a table, which has a row for each pair."""
+
+    folder: ResultFolder
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        """Yield each pair as a dict. It reads no further than it is asked to."""
+        names = self._design(file_formats.JsonLines(keeps_types=False)).names
+        for pair in self._pairs():
+            for run in columns.runs_of([pair], names):
+                yield run.row(0)
+
+    def write(self, suffix: str, file: IO[bytes], scratch: Path | None) -> None:
+        """Write the table to a file, in the format that a name with this suffix has."""
+        TableWriter(self._design(SAVED_FORMATS[suffix]), scratch).add_pairs(self._pairs()).write(
+            file
+        )
+
+    def to_arrow(self) -> "pa.Table":
+        """Return the table as Arrow's, in memory."""
+        return TableWriter(self._design(file_formats.Parquet())).add_pairs(self._pairs()).to_arrow()
+
+    def to_pandas(self) -> Any:
+        """Return the table as a DataFrame, which also holds the values that Arrow cannot."""
+        import pandas
+
+        try:
+            return self.to_arrow().to_pandas(maps_as_pydicts="strict", integer_object_nulls=True)
+        except UserError:
+            names = self._design(file_formats.Parquet()).names
+            run = columns.joined(columns.runs_of(list(self._pairs()), names))
+            columns.refuse_misspelt(run.columns, names)
+            in_order = columns.ordered_names(run.columns, names)
+            return pandas.DataFrame({name: run.column(name) for name in in_order}, dtype=object)
+
+    def _pairs(self) -> Iterable[tuple[Any, Any]]:
+        """Return the pairs, or for a stored table its rows, whose columns have names already."""
+        return self.folder.pairs(as_rows=True)
+
+    def _design(self, file_format: file_formats.FileFormat) -> TableDesign:
+        manifest, stored = self.folder.manifest, self.folder.table
+        if stored:
+            types = stored.types()
+            return TableDesign(file_format, list(types), types)
+        types = {}
+        if file_format.keeps_types and "column types" in manifest:
+            schema = schemas.schema_from_text(manifest["column types"])
+            types = dict(zip(schema.names, schema.types, strict=True))
+        return TableDesign(file_format, manifest.get("columns", ()), types)

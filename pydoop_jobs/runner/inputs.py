@@ -98,7 +98,7 @@ def resolve(
             elif hasattr(item, "_parts"):
                 inputs.append(_of_result(job, name, item._parts(reach_hdfs())))
             else:
-                inputs.append(_of_table(name, item, scratch))
+                inputs.append(_of_table(job, name, item, scratch))
     return inputs
 
 
@@ -120,9 +120,10 @@ def _of_result(job: Job, name: str | None, parts: Parts) -> Input:
     from pydoop_jobs.readers.lines import TabPairs
     from pydoop_jobs.readers.pairs import ResultPairs, TablePairs
 
-    step = job.steps[0]
+    step = next((step for step in job.steps if name in step.input_names), job.steps[0])
     if step.reader_for(name) and (name is None or isinstance(step.reader, Mapping)):
         return Input(name, parts.files("part-"))
+    _refuse_arguments(job, name, "an earlier result, whose pairs arrive as they are")
     if parts.table:
         return Input(name, parts.files("part-"), TablePairs(parts.table))
     if not (typed := parts.typed_files()):
@@ -133,9 +134,22 @@ def _of_result(job: Job, name: str | None, parts: Parts) -> Input:
     return Input(name, files, reader, parts.classes())
 
 
-def _of_table(name: str | None, table: Any, scratch: Path) -> Input:
+def _refuse_arguments(job: Job, name: str | None, what: str, *, but: str = "") -> None:
+    """Refuse a reader's arguments that would choose or change rows, since they would be ignored."""
+    for reader in _readers_of(job, name):
+        for argument in ("where", "columns", "types"):
+            if argument != but and getattr(reader, argument, None):
+                raise UserError(
+                    f"{type(reader).__name__}({argument}=...) is for files, and the input "
+                    f"{name + ' ' if name else ''}is {what}: leave {argument}= out, or give each "
+                    "input its own reader, as in reader={NAME: ...}"
+                )
+
+
+def _of_table(job: Job, name: str | None, table: Any, scratch: Path) -> Input:
+    """Return an Arrow table or a DataFrame as a Parquet file, of which `columns=` picks some."""
     from pydoop_jobs.readers.parquet import Parquet
-    from pydoop_jobs.runner.table_inputs import write_table
+    from pydoop_jobs.tables.frames import write_table
 
     if not any(
         hasattr(table, each) for each in ("__arrow_c_stream__", "__dataframe__", "to_frame")
@@ -143,7 +157,12 @@ def _of_table(name: str | None, table: Any, scratch: Path) -> Input:
         raise UserError(
             f"an input is a path, a result, an Arrow table or a DataFrame, not {table!r:.80}"
         )
+    picks = {tuple(getattr(reader, "columns", None) or ()) for reader in _readers_of(job, name)}
+    what = "a table in memory, which has its types and no partitions"
+    _refuse_arguments(job, name, what, but="columns" if len(picks) == 1 else "")
     with tempfile.NamedTemporaryFile(dir=scratch, delete=False) as file:
         write_table(table, file)
     shown = f"the table {name or Path(file.name).name[3:]}"
-    return Input(name, [sources.scratch_file(file.name, shown)], Parquet())
+    return Input(
+        name, [sources.scratch_file(file.name, shown)], Parquet(columns=max(picks) or None)
+    )

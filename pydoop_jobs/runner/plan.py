@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 
 from hdfs_tools.console import counted, say, size_in_words
 from hdfs_tools.encodings import Decoding
-from hdfs_tools.errors import BadInput, NeedsWholeFile, UserError
+from hdfs_tools.errors import BadInput, NeedsSurvey, NeedsWholeFile, UserError
 from hdfs_tools.sources import SourceFile
 from pydoop_jobs.formats.counters import MAP_INPUT, MAP_OUTPUT, Counters, as_rows, from_rows
 from pydoop_jobs.formats.parts import Parts
 from pydoop_jobs.job import MAX_REDUCERS, Step
 from pydoop_jobs.programs import hadoop_settings as named
 from pydoop_jobs.programs.mistakes import place_of
-from pydoop_jobs.readers.base import InputScan, Reader, Split
+from pydoop_jobs.readers.base import InputScan, Reader, Split, notes_subject
 from pydoop_jobs.readers.lines import TabPairs
 from pydoop_jobs.runner import splits, table_output
 from pydoop_jobs.runner.inputs import Input
@@ -46,6 +46,7 @@ class PlannedStep(NamedTuple):
     paths: Mapping[str, str]  # Of the files that were uploaded.
     readers: Sequence[Reader]
     schema: str | None = None  # Of a table's parts, once a run has shown that they would differ.
+    is_survey: bool = False  # Whether its tasks only look through their input, and map nothing.
 
 
 @dataclass
@@ -151,14 +152,14 @@ class Plan:
         while True:
             planned = self._planned(number, inputs)._replace(schema=self.schema)
             try:
-                output, counters = self.run_step(planned)
+                output, counters = self._run_or_survey(planned, inputs)
             except BadInput as bad:
                 self._leave_uncut(bad, planned, inputs)
                 continue
             reasons = [
                 scan.reason_to_rerun
                 for given, _, scan, _ in inputs
-                if not scan.accepts(output.metadata(f"reader {given.name or ''}".strip()))
+                if not scan.accepts(output.metadata(notes_subject(given.name)))
             ]
             if table and not reasons:
                 self.schema, agree = table_output.common_schema(table, output.metadata("tables"))
@@ -167,6 +168,22 @@ class Plan:
             if not reasons:
                 return output, counters
             self.warn(f"{reasons[0]}: running again, now that they are known")
+
+    def _run_or_survey(
+        self, planned: PlannedStep, inputs: list[ScannedInput]
+    ) -> tuple[Parts, Counters]:
+        """Run a step. If a task asks for a survey of its input, run that, and then the step."""
+        try:
+            return self.run_step(planned)
+        except NeedsSurvey as need:
+            asking = next(x for x in inputs if need.file in {file.name for file in x.scan.files})
+        names = {file.name for file in asking.scan.files}
+        cut = ([p for p in x.pieces if p.is_partial and p.name in names] for x in planned.splits)
+        tasks = [Split(number, pieces) for number, pieces in enumerate(filter(None, cut))]
+        output, _ = self.run_step(planned._replace(splits=tasks, reducers=0, is_survey=True))
+        asking.scan.learn(output.metadata(notes_subject(asking.input.name)))
+        again = self._planned(planned.number, inputs)._replace(schema=planned.schema)
+        return self._run_or_survey(again, inputs)
 
     def _limit_reruns(self, schemas_agree: bool) -> None:
         self.disagreements += not schemas_agree

@@ -16,7 +16,6 @@ from hdfs_tools.console import is_called_from_python, say, show
 from hdfs_tools.engines import Connection
 from hdfs_tools.errors import UserError
 from hdfs_tools.sources import SourceFile
-from pydoop_jobs.formats.cell_values import SIMPLE
 from pydoop_jobs.formats.printing import Printer
 from pydoop_jobs.job import Job
 from pydoop_jobs.programs import hadoop_settings, modules, settings
@@ -26,6 +25,7 @@ from pydoop_jobs.programs.program import Program, Stage, Translation
 from pydoop_jobs.runner import inputs, table_output
 from pydoop_jobs.runner.inputs import Input
 from pydoop_jobs.runner.specification import JobSpecification
+from pydoop_jobs.tables.values import SIMPLE
 from pydoop_jobs.worker import reports
 from pydoop_jobs.worker.configuration import TaskConfiguration
 
@@ -63,7 +63,7 @@ class Prepared:
         """The class with which our Java compresses the result's parts."""
         table = self.for_tasks.table
         is_ours = "outputformat" not in self.translation.java
-        is_parquet = table and table.name == "parquet"
+        is_parquet = table and table.format.name == "parquet"
         return table_output.codec_of(self.conf) if is_ours and not is_parquet else None
 
     @functools.cached_property
@@ -122,7 +122,7 @@ def prepare(
             encoding=specification.encoding,
             profiles=specification.profiles,
             input_classes=inputs.classes_of(found),
-            table=table_output.table_format(specification, translation, conf),
+            table=table_output.table_design(specification, translation, conf),
         )
         yield Prepared(
             specification=specification,

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from hdfs_tools import encodings, text
 from hdfs_tools.sources import SourceFile
-from pydoop_jobs.formats.hive import Partition
 from pydoop_jobs.readers.base import HEAD, InputScan, Piece, Reader, Split
 from pydoop_jobs.runner.inputs import Input
+from pydoop_jobs.tables.hive import Partition
 
 SMALL_INPUT = 8 << 20
 SPLIT_BYTES, SPLIT_FILES = 128 << 20, 5000

@@ -2,24 +2,27 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hdfs_tools import codecs
 from hdfs_tools.errors import UserError
-from pydoop_jobs.formats import arrow_columns, hive
 from pydoop_jobs.formats.printing import print_pair
-from pydoop_jobs.formats.stored_table import FORMATS, TableFormat
 from pydoop_jobs.programs import hadoop_settings as named
 from pydoop_jobs.programs.program import Stage, Translation
 from pydoop_jobs.runner.specification import JobSpecification
 
+if TYPE_CHECKING:
+    from pydoop_jobs.tables.writer import TableDesign
+
+FORMATS = ("parquet", "csv", "jsonl")
+NOT_WRITTEN = ("orc", "avro", "arrow", "feather", "xlsx", "xls", "ods", "delta")
 PARQUET_CODECS = ("snappy", "gzip", "zstd", "lz4", "brotli", "uncompressed")
 
 
-def table_format(
+def table_design(
     specification: JobSpecification, translation: Translation, conf: Mapping[str, str]
-) -> TableFormat | None:
-    """None for text."""
+) -> "TableDesign | None":
+    """Return how the last step's tasks write their table, or None if the result is text."""
     partition_by = list(dict.fromkeys(specification.partition_by))
     name = specification.format or _implied(specification, translation)
     if name not in ("text", *FORMATS):
@@ -34,14 +37,28 @@ def table_format(
         raise UserError("--map-only and --grouped write text: give --format text")
     if named.SEPARATOR in conf:
         raise UserError(f"the setting {named.SEPARATOR} is for text, and the result is {name}")
+    from pydoop_jobs.tables import file_formats, hive, schemas
+    from pydoop_jobs.tables.writer import TableDesign
+
     for column in partition_by:
         if not hive.FOLDER.fullmatch(hive.folder_of(column, None)):
             raise UserError(f"--partition-by {column!r}: readers would take its folders for hidden")
-    return TableFormat(name, partition_by, _inside_parquet(conf) if name == "parquet" else "")
+    file_format: file_formats.FileFormat
+    if name == "parquet":
+        file_format = file_formats.Parquet(_inside_parquet(conf))
+    else:
+        file_format = file_formats.Csv() if name == "csv" else file_formats.JsonLines()
+    types = schemas.declared_types(translation.job.column_types)
+    return TableDesign(file_format, translation.job.columns, types, partition_by)
 
 
 def _implied(specification: JobSpecification, translation: Translation) -> str:
     suffix = PurePath(specification.output or "").suffix[1:].lower()
+    if suffix in NOT_WRITTEN and "outputformat" not in translation.java:
+        raise UserError(
+            f"--output {specification.output}: .{suffix} is not written. End the name in "
+            f".{', .'.join(FORMATS)}, or say what the folder is to hold with --format."
+        )
     # A job that prints its own lines, as a script does, may be writing CSV or JSON itself.
     is_pairs = translation.job.printer is print_pair and not translation.takes_any_setting
     if suffix == "parquet" or (suffix in FORMATS and (is_pairs or specification.partition_by)):
@@ -73,15 +90,25 @@ def _inside_parquet(conf: Mapping[str, str]) -> str:
     raise UserError(f"Parquet has no {codec}: choose another in {named.CODEC}")
 
 
-def common_schema(table: TableFormat, written: Sequence[Any]) -> tuple[str, bool]:
-    """The schema for all tasks' rows, from their metadata, and whether each wrote that one."""
-    from pydoop_jobs.worker.table_part import stored_schema
+def common_schema(table: "TableDesign", written: Sequence[Any]) -> tuple[str, bool]:
+    """Return the schema of all tasks' rows, and whether every task's files already fit that.
 
-    schemas = list(map(arrow_columns.schema_from_text, dict.fromkeys(each for each, _ in written)))
-    common = arrow_columns.common_schema(schemas)
+    `written` has what each task reported of its part.
+    """
+    from pydoop_jobs.tables import columns, schemas
+
+    found = list(map(schemas.schema_from_text, dict.fromkeys(each for each, _ in written)))
+    common = schemas.common_schema(found)
+    if written:
+        columns.refuse_misspelt(common.names, table.names)
+    layout = table.layout(common)
     for name in table.partition_by if written else ():
-        if name not in common.names:
-            raise UserError(f"--partition-by {name}: the columns are {', '.join(common.names)}")
-    stored = stored_schema(common, table)
-    agree = all(stored_schema(each, table) == stored for each in schemas)
-    return arrow_columns.schema_as_text(common), agree
+        if name not in layout:
+            raise UserError(f"--partition-by {name}: the columns are {', '.join(layout)}")
+
+    def fits(own: Mapping[str, Any]) -> bool:
+        headers = (table.format.header(table.in_files(each)) for each in (own, layout))
+        kinds = ((own.get(name, "null"), layout[name]) for name in table.partition_by)
+        return next(headers) == next(headers) and all(one in ("null", all_) for one, all_ in kinds)
+
+    return schemas.schema_as_text(common), all(fits(table.layout(each)) for each in found)

@@ -133,7 +133,7 @@ class Attempt:
             seen=seen,
             skip_bad=configuration.skip_bad,
             encoding=configuration.encoding,
-            writes_table=is_result and not prints,
+            table=configuration.table if is_result else None,
             maps_plainly=self.program.stage in (Stage.MAP_ONLY, Stage.GROUPED),
         )
         if prints and job.printer is print_pair and not translation.java:

@@ -1,13 +1,16 @@
 """What the client tells every task of a job."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from pydoop_jobs.formats.stored_table import TableFormat
 from pydoop_jobs.programs.program import Program
 
+if TYPE_CHECKING:
+    from pydoop_jobs.tables.writer import TableDesign
+
 FILE = ".configuration"  # Its pickle, in the bundle.
-SCHEMA = "pydoop.jobs.schema"  # The setting that has a `PlannedStep`'s.
+SCHEMA = "pydoop.jobs.schema"  # The name of the setting that holds the step's Arrow schema.
+SURVEY = "pydoop.jobs.survey"  # The name of the setting that makes map tasks survey their input.
 
 
 class TaskConfiguration(NamedTuple):
@@ -21,4 +24,4 @@ class TaskConfiguration(NamedTuple):
     encoding: str | None
     profiles: bool
     input_classes: Mapping[str, str]  # Of the results that it reads, as `own_classes` keeps them.
-    table: TableFormat | None  # None if the result is text.
+    table: "TableDesign | None"  # None if the result is text.

@@ -19,8 +19,10 @@ from pydoop_jobs.formats.counters import BYTES_READ
 from pydoop_jobs.readers.base import Split
 from pydoop_jobs.worker import isolation, value_parts
 from pydoop_jobs.worker.attempt import Attempt
-from pydoop_jobs.worker.mapping import InputFile, Mapping
+from pydoop_jobs.worker.configuration import SURVEY
+from pydoop_jobs.worker.mapping import InputFile, Mapping, survey
 from pydoop_jobs.worker.output import TaskOutput
+from pydoop_jobs.worker.task import Task
 
 NAMED_FILES, WORTH_SPLITTING = 5, 8 << 20  # For a report.
 HELD_IN_MEMORY = 4 << 20
@@ -82,15 +84,19 @@ class MapTask:
             for place, (name, member) in enumerate(members):
                 self.attempt.note_reading(name)
                 mapper = piece.mapper + place * self.split.mappers  # One that no other file has.
-                yield InputFile(name, member, piece, start, False, mapper)
+                workbook = member.workbook if isinstance(member, containers.Sheet) else {}
+                yield InputFile(name, member, piece, start, False, mapper, workbook)
 
     def _map(self, files: Iterable[InputFile], place: int, output: TaskOutput) -> None:
         """`place` counts the task's processes, so that their pairs stay in the input's order."""
-        self.attempt.run_job(
-            output,
-            self.output.seen,
-            lambda task: Mapping(task, self.split.number, place).run(files),
-        )
+
+        def use(task: Task) -> None:
+            if SURVEY in task.conf:
+                survey(task, files)
+            else:
+                Mapping(task, self.split.number, place).run(files)
+
+        self.attempt.run_job(output, self.output.seen, use)
 
     def _become_mapper(self, number: int) -> None:
         """On Hadoop each file has a task of its own, from whose number a job may make IDs."""

@@ -1,15 +1,17 @@
 """Gives some files to the job's mapper, in the process that has loaded the job."""
 
+import contextlib
 import functools
 import json
-from collections.abc import Iterable
+from collections import abc
+from collections.abc import Callable, Iterable, Iterator
 from typing import IO, NamedTuple
 
 from pydoop.mapreduce import api
 
 from hdfs_tools.encodings import Decoding
 from hdfs_tools.errors import BadHeader, BadInput
-from pydoop_jobs.readers.base import Piece, Reader, Source
+from pydoop_jobs.readers.base import Piece, Reader, Source, notes_subject
 from pydoop_jobs.worker.map_runners import MapRunner, map_runner_of
 from pydoop_jobs.worker.parts import Part
 from pydoop_jobs.worker.shuffling import Shuffle
@@ -25,6 +27,56 @@ class InputFile(NamedTuple):
     start: int  # The stream's first byte in the file.
     is_plain: bool  # Whether the file stores those very bytes.
     mapper: int  # The number of the mapper that gets it.
+    workbook: abc.Mapping[str, bytes] = {}  # As `Source` has it.
+
+    @property
+    def lines_start(self) -> int:
+        """Return the offset from which its lines are numbered, which may be in mid-file."""
+        return 0 if self.piece.ranges else self.start
+
+
+def _reader_of(task: Task, file: InputFile) -> Reader:
+    return file.piece.reader or task.job.reader(task.number, file.piece.input)
+
+
+@contextlib.contextmanager
+def _opened(
+    task: Task, file: InputFile, context: Context, reject: Callable[[BadInput], None]
+) -> Iterator[Source]:
+    """Give a file as its reader takes it. Bad input that ends the `with` gets the file's offset."""
+    piece = file.piece
+    decoding = Decoding(
+        named=task.encoding,
+        declared=_reader_of(task, file).declared_encoding,
+        warn=task.metadata["warnings"].append,
+        reject=reject,
+        is_partial=piece.is_partial,
+    )
+    note = task.metadata[notes_subject(piece.input)].append
+    task.doing = functools.partial("reading {}".format, file.name)
+    try:
+        yield Source(
+            file.name,
+            file.stream,
+            piece,
+            file.start,
+            file.is_plain,
+            decoding,
+            context,
+            note,
+            file.workbook,
+        )
+    except BadInput as bad:
+        bad.start = 0 if isinstance(bad, BadHeader) else file.lines_start
+        raise
+
+
+def survey(task: Task, files: Iterable[InputFile]) -> None:
+    """Have the reader look through some pieces of files, and note what they show. Nothing maps."""
+    context = MappingContext(task, "mapper", lambda key, value: None)
+    for file in files:
+        with _opened(task, file, context, lambda bad: None) as source:
+            _reader_of(task, file).survey(source)
 
 
 class Mapping:
@@ -42,38 +94,22 @@ class Mapping:
     def run(self, files: Iterable[InputFile]) -> None:
         """Maps the files, and sends on all that the mapper emitted."""
         for file in files:
-            # A task that starts in mid-file numbers its lines from there.
-            lines_start = 0 if file.piece.ranges else file.start
-            try:
-                self._read(file, lines_start)
-            except BadInput as bad:
-                bad.start = 0 if isinstance(bad, BadHeader) else lines_start
-                raise
+            self._read(file)
         self._close_mapper()
         self.output.close()
 
-    def _read(self, file: InputFile, lines_start: int) -> None:
-        task, piece = self.task, file.piece
-        reader = piece.reader or task.job.reader(task.number, piece.input)
+    def _read(self, file: InputFile) -> None:
+        task, reader = self.task, _reader_of(self.task, file)
         runner = self._enter(file, reader)
-        decoding = Decoding(
-            named=task.encoding,
-            declared=reader.declared_encoding,
-            warn=task.metadata["warnings"].append,
-            reject=functools.partial(self._reject, lines_start),
-            is_partial=piece.is_partial,
-        )
-        note = task.metadata[f"reader {piece.input or ''}".strip()].append
-        source = Source(
-            file.name, file.stream, piece, file.start, file.is_plain, decoding, runner.context, note
-        )
-        task.doing = reading = functools.partial("reading {}".format, file.name)
-        for batch in reader.batches(source):
-            if task.watcher:
-                task.watcher.read(file.name, reader.glimpse(batch, whole=True))
-            task.sampler.note_records("input", functools.partial(reader.glimpse, batch))
-            runner.give(batch, source)
-            task.doing = reading
+        reject = functools.partial(self._reject, file.lines_start)
+        with _opened(task, file, runner.context, reject) as source:
+            reading = task.doing
+            for batch in reader.batches(source):
+                if task.watcher:
+                    task.watcher.read(file.name, reader.glimpse(batch, whole=True))
+                task.sampler.note_records("input", functools.partial(reader.glimpse, batch))
+                runner.give(batch, source)
+                task.doing = reading
 
     def _enter(self, file: InputFile, reader: Reader) -> MapRunner:
         """Tells the mapper which file it is at. Another input gets another mapper."""

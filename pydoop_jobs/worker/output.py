@@ -10,6 +10,7 @@ from pydoop_jobs.formats import typed
 from pydoop_jobs.formats.counters import BYTES_WRITTEN, STANDARD, Counters, as_rows, own
 
 if TYPE_CHECKING:
+    from pydoop_jobs.tables.writer import Batch
     from pydoop_jobs.worker.table_part import TablePart
 
 Metadata = Mapping[str, list[Any]]  # JSON, by subject.
@@ -55,10 +56,10 @@ class TaskOutput:
     def append(self, file: str, data: bytes) -> None:
         self.host.append(file, data)
 
-    def append_rows(self, packed: bytes, paths: dict[str, Any]) -> None:
+    def append_rows(self, rows: "Batch") -> None:
         """Adds to the part of a result that is a table."""
         assert self.table
-        self.table.add(packed, paths)
+        self.table.add(rows)
 
     def _append_counted(self, file: str, data: bytes) -> None:
         self.counters[BYTES_WRITTEN] += len(data)

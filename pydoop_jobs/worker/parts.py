@@ -19,6 +19,7 @@ from pydoop_jobs.worker.sampling import brief
 from pydoop_jobs.worker.task import Task
 
 BUFFER = 256 << 10
+PARTITIONED_BUFFER = 4 << 20  # Each partition of a batch has a cost, however few its rows.
 NOTED_LINES = 15
 
 
@@ -69,7 +70,7 @@ class Part:
             self.form,
             printer,
             pickler,
-            BUFFER,
+            PARTITIONED_BUFFER if task.table and task.table.partition_by else BUFFER,
             lambda: weak.flush(),
             key_and_value,
             self.code_after_all,
@@ -93,7 +94,7 @@ class Part:
             self._sample(batch)
         self.count += batch.lines
         task.counters[self.counter] += batch.lines
-        if task.writes_table:
+        if task.table:
             self._send_rows(batch.text)
             return
         task.counters[counters.BYTES_WRITTEN] += len(batch.text)
@@ -105,14 +106,13 @@ class Part:
             task.output.append(f"part-{self.suffix}", batch.text)
 
     def _send_rows(self, typed_lines: bytes) -> None:
-        from pydoop_jobs.worker.table_part import packed_rows
-
+        assert self.task.table
         pairs = list(typed.pairs_in(typed_lines))
         if self.task.translation.own_pairs is not as_it_is:
             pairs = self.task.translation.all_own_pairs(pairs)
         try:
-            if pairs:
-                self.task.output.append_rows(*packed_rows(pairs, self.task.job))
+            for rows in self.task.table.encode(pairs) if pairs else ():
+                self.task.output.append_rows(rows)
         except UserError as failure:
             self.failure = failure  # A job may catch what `emit` raises, and these rows are lost.
             raise

@@ -127,7 +127,7 @@ def _report(failure: BaseException) -> str:
     """What `engines/hadoop/failures.py` reads."""
     if isinstance(failure, BadInput):
         place = [failure.file, failure.line, failure.cause, failure.text[:300], failure.start]
-        return json.dumps(place)
+        return json.dumps([type(failure).__name__, *place])
     if isinstance(failure, UserError):
         return str(failure)[-30_000:]
     return reports.describe(failure, "reading its input or writing its output")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from types import GeneratorType
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from pydoop.mapreduce import api
 
@@ -22,6 +22,9 @@ from pydoop_jobs.programs.program import Translation
 from pydoop_jobs.worker.groups import Groups
 from pydoop_jobs.worker.output import TaskOutput
 from pydoop_jobs.worker.sampling import Sampler
+
+if TYPE_CHECKING:
+    from pydoop_jobs.tables.writer import TableDesign
 
 Pairs = list[tuple[Any, Any]]
 Emit = Callable[[Any, Any], None]
@@ -63,7 +66,7 @@ class Task:
     combiner_runs: int = 1  # The simulation changes this, to see whether the answer changes.
     watcher: Watcher | None = None
     classes: Recorder | None = None  # Where its lines are a result's, whose pairs are kept too.
-    writes_table: bool = False
+    table: "TableDesign | None" = None  # Where its pairs become the rows of the result.
     maps_plainly: bool = False  # Whether a mapper's `map` is used, and not its `map_block`.
 
     def __post_init__(self) -> None:

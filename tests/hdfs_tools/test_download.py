@@ -39,6 +39,7 @@ def mirror(tmp_path, monkeypatch):
         server.shutdown()
 
 
+@pytest.mark.unit
 def test_retries_pauses_and_the_cache(mirror, tmp_path):
     assert mirror.get("2701", "1342")
     assert (tmp_path / "2701.txt").read_text() == "Call me\n"
@@ -49,6 +50,7 @@ def test_retries_pauses_and_the_cache(mirror, tmp_path):
     assert mirror.requests == []
 
 
+@pytest.mark.unit
 def test_robots_missing_books_and_the_users_files(mirror, tmp_path, capsys):
     (tmp_path / "1342.txt").write_text("my notes")
     assert not mirror.get("5", "99", "1342", "2701")
@@ -61,6 +63,7 @@ def test_robots_missing_books_and_the_users_files(mirror, tmp_path, capsys):
     assert (tmp_path / "2701.txt").exists()
 
 
+@pytest.mark.unit
 def test_https_goes_through_the_proxy(monkeypatch):
     heard = []
 

@@ -21,6 +21,7 @@ def keyed(raw, name="7.txt"):
     ).decode()
 
 
+@pytest.mark.unit
 @pytest.mark.parametrize(
     ("name", "book"),
     [
@@ -34,6 +35,7 @@ def test_ids(name, book):
     assert id_from_name(name) == book
 
 
+@pytest.mark.unit
 @given(
     st.lists(line),
     st.sampled_from(["\n", "\r\n", "\r"]),
@@ -49,16 +51,19 @@ def test_encoding_line_ends_and_chunking_change_nothing(lines, end, encoding, ch
         assert keyed(expected.replace("\n", end).encode(encoding), "other") == expected
 
 
+@pytest.mark.unit
 def test_latin1_that_looks_like_utf8_in_places():
     book = "Character set encoding: ISO-8859-1\n»Ich weiß«, sagte er.\nEr weiß« es.\nSchön.\n"
     assert keyed(book.encode("latin-1")) == keyed(book.encode())
 
 
+@pytest.mark.unit
 def test_a_cut_off_archive_is_named():
     with pytest.raises(BadInput, match=r"7\.txt: the file is damaged"):
         keyed(b"\x1f\x8b\x08\0\0\0\0\0\0\x03abc")
 
 
+@pytest.mark.quick
 def test_the_body_of_every_real_book(shared):
     for file in shared.glob("gutenberg*/*"):
         lines = reference.lines_of(file.read_bytes())
@@ -74,6 +79,7 @@ def test_the_body_of_every_real_book(shared):
         assert b"small print" not in body.lower() or b"Gutenberg-tm" not in body
 
 
+@pytest.mark.unit
 @given(
     st.sets(
         st.lists(st.sampled_from(["a", "a b", "a_b", "log.1", "log.2"]), min_size=1).map("/".join)
@@ -83,6 +89,7 @@ def test_files_that_are_not_books_never_share_an_id(paths):
     assert len(set(assign_ids(paths).values())) == len(paths)
 
 
+@pytest.mark.unit
 def test_small_print_at_the_end_is_not_the_body():
     lines = ["header", "*** START OF THE PROJECT GUTENBERG EBOOK X ***", "one", "two"]
     lines += ["***START**THE SMALL PRINT!**FOR PUBLIC DOMAIN", "terms", "*END*THE SMALL PRINT! FOR"]

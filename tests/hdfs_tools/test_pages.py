@@ -55,6 +55,7 @@ def test_the_pages_in_a_browser(owner):
         expect(page.locator("body")).to_contain_text("SUCCEEDED")
 
 
+@pytest.mark.quick
 def test_the_history_server_tells_of_a_finished_job(owner):
     listed = owner.shell("yarn application -list -appStates FINISHED").stdout
     job = re.findall(r"application(_\d+_\d+)", listed)[-1]

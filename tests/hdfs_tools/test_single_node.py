@@ -1,6 +1,5 @@
 """What follows the install in Apache's guide, and the other parts of an ordinary Hadoop."""
 
-import importlib.util
 import os
 import re
 import sys
@@ -9,7 +8,7 @@ from fractions import Fraction
 
 import pytest
 
-from tests.support import User, failure_of, needs_user_namespaces
+from tests.support import User, failure_of, needs_spark, needs_user_namespaces
 
 EXAMPLES = "share/hadoop/mapreduce/hadoop-mapreduce-examples-3.5.0.jar"
 GUIDE = f"""
@@ -171,7 +170,7 @@ CLIENTS = {
 
 @pytest.mark.parametrize("client", CLIENTS)
 def test_hdfs_from_python(user, client):
-    if "pyspark" in client and not importlib.util.find_spec("pyspark"):
+    if "pyspark" in client and needs_spark.args[0]:
         pytest.skip("PySpark is not installed")
     user.put(user.own, b"a,b\n1,2\n")
     user.write("read.py", f"import sys\npath, pages = sys.argv[1:]\n{CLIENTS[client]}")

@@ -2,6 +2,8 @@ import gzip
 import io
 import zipfile
 
+import pytest
+
 from tests import reference
 
 
@@ -16,6 +18,7 @@ def zipped(files):
     return archive.getvalue()
 
 
+@pytest.mark.quick
 def test_a_pile_of_books(user):
     user.write("pile/1-0.txt", "one\n\n")
     user.write("pile/2.txt.gz", gzip.compress(b"two\n"))

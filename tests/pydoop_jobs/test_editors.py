@@ -9,7 +9,6 @@ import pytest
 
 from tests.support import CHECKOUT, copy_checkout
 
-pytest.importorskip("mypy")
 README_JOB = re.search(r"(?s)```python\n(.*?)```", (CHECKOUT / "README.md").read_text())[1]
 
 

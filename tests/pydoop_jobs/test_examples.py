@@ -154,6 +154,7 @@ def test_the_streaming_notebook(here):
     assert (here.folder / "counts/_SUCCESS").exists()
 
 
+@pytest.mark.unit
 def test_trace_from_python():
     traced = trace("wordcount", ["b <a> b"])
     assert traced.pairs == [("<a>", 1), ("b", 2)]

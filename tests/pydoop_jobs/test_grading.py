@@ -218,6 +218,7 @@ def test_order_and_gradescope(user, grade):
     ]
 
 
+@pytest.mark.unit
 @given(st.lists(st.tuples(st.integers(0, 9), st.floats(0.01, 1e6)), min_size=1), st.randoms())
 def test_lines_match_in_any_order_and_within_the_tolerance_alone(pairs, random):
     def marked(changed):

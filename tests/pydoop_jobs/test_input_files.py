@@ -103,7 +103,7 @@ def test_an_encoding_is_named_or_declared_and_utf8_stays_utf8(user):
     assert user.result(*COUNT, *named, "--encoding", "cp1250") == "część\t2\n"
     declared = user.write("3.txt", "Character set encoding: ISO-8859-2\nczęść\n".encode("latin2"))
     assert "część\t1\n" in user.invoke("trace", *COUNT, declared).stdout
-    assert "not an encoding" in user.refusal("submit", *COUNT, declared, "--encoding", "klingon")
+    assert "unknown encoding" in user.refusal("submit", *COUNT, declared, "--encoding", "klingon")
 
 
 def test_an_archive_reads_as_its_folder_would(user):

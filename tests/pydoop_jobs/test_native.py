@@ -82,6 +82,7 @@ def gather(method, blocks, emit):
     mapper.emit_gathered(context)
 
 
+@pytest.mark.quick
 @given(st.lists(st.tuples(few_keys, values)), st.sampled_from([0, 1000, 1 << 30]))
 def test_emitted_values_arrive_as_they_were(pairs, limit):
     emit, flush, sent = collect(limit)
@@ -93,6 +94,7 @@ def test_emitted_values_arrive_as_they_were(pairs, limit):
     assert repr(sorted(arrived, **by_key)) == repr(sorted(pairs, **by_key))
 
 
+@pytest.mark.unit
 @given(st.lists(any_text | st.integers()), st.integers(1, 9))
 def test_frames_sort_and_go_to_reducers_by_their_keys_code(some, reducers):
     collector = groups.Collector(keys.encode)
@@ -107,6 +109,7 @@ def test_frames_sort_and_go_to_reducers_by_their_keys_code(some, reducers):
     assert sent == sorted({(zlib.crc32(code) % reducers, code) for code in map(keys.encode, some)})
 
 
+@pytest.mark.unit
 @pytest.mark.parametrize("sort_values", [False, True, lambda value: -len(value[1])])
 @pytest.mark.parametrize("seed", range(4))
 def test_runs_of_many_blocks_merge_in_hadoops_order(seed, sort_values):
@@ -132,6 +135,7 @@ def test_runs_of_many_blocks_merge_in_hadoops_order(seed, sort_values):
     assert merged.totals()[:2] == (len(expected), sum(map(len, expected.values())))
 
 
+@pytest.mark.unit
 def test_equal_keys_of_several_types_meet_with_their_values_sorted():
     collector, order = groups.Collector(keys.encode), groups.value_order(True)
     for key, value in [(1, 3), (1.0, 1), (True, 4), (np.int64(1), 2), (1, 0)]:
@@ -140,6 +144,7 @@ def test_equal_keys_of_several_types_meet_with_their_values_sorted():
     assert repr([(key, list(values)) for key, values in merged]) == "[(1, [0, 1, 2, 3, 4])]"
 
 
+@pytest.mark.quick
 @given(values, values, st.binary())
 def test_typed_lines_give_back_their_pair_and_damage_is_refused(key, value, damaged):
     assert repr(list(typed.pairs_in(typed.print_typed(key, value)))) == repr([(key, value)])
@@ -147,6 +152,7 @@ def test_typed_lines_give_back_their_pair_and_damage_is_refused(key, value, dama
         list(typed.pairs_in(base64.b64encode(damaged), unpickling.load))
 
 
+@pytest.mark.unit
 def test_equal_lists_arrive_as_separate_objects():
     emit, flush, sent = collect()
     for _ in range(3):
@@ -155,6 +161,7 @@ def test_equal_lists_arrive_as_separate_objects():
     assert len(set(map(id, sent[0][1]))) == 3
 
 
+@pytest.mark.unit
 def test_each_value_keeps_its_own_references():
     emit, flush, sent = collect()
     shared, loop = [1], []
@@ -169,6 +176,7 @@ def test_each_value_keeps_its_own_references():
     assert looped[0] is looped
 
 
+@pytest.mark.unit
 def test_a_refused_pair_leaves_nothing_behind():
     emit, flush, sent = collect()
     emit("k", 1)
@@ -182,17 +190,20 @@ def test_a_refused_pair_leaves_nothing_behind():
     assert sent == [("k", [1])]
 
 
+@pytest.mark.unit
 @given(any_text | st.text("aZ9-.' \0\x08\t\r\x0e\x1b\x1c\x1f@[`{/:\x7fé", max_size=70))
 def test_words_of_any_text(text):
     assert words(text) == reference.words(text)
 
 
+@pytest.mark.quick
 def test_more_words_than_are_remembered_from_several_threads():
     texts = [" ".join(f"É{n}x w{n}" for n in range(at, at + 50)) for at in range(0, 300_000, 50)]
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(words, texts)) == [text.lower().split() for text in texts]
 
 
+@pytest.mark.unit
 def test_the_loops_keep_no_objects():
     emit, flush, sent = collect()
 
@@ -212,6 +223,7 @@ def test_the_loops_keep_no_objects():
     assert grown < 100_000
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("memory", [0, gathering.MEMORY])
 @pytest.mark.parametrize("order", ["sorted", "by book", "shuffled"])
 def test_gathering_equals_the_plain_computation(monkeypatch, memory, order):
@@ -239,6 +251,7 @@ def test_gathering_equals_the_plain_computation(monkeypatch, memory, order):
     assert counts == Counter(word for _, _, text in rows for word in reference.words(text))
 
 
+@pytest.mark.unit
 def test_a_very_long_line_is_cut_only_between_words():
     text = " ".join(f"w{n % 1000}--É" for n in range(50_000))
     counts = {}
@@ -246,18 +259,21 @@ def test_a_very_long_line_is_cut_only_between_words():
     assert counts == Counter(reference.words(text))
 
 
+@pytest.mark.unit
 @pytest.mark.parametrize("lines", [b"1:1\tno end", b"no tab\n1:1\ta\n", b"1\ta\n", b"1:x\ta\n"])
 def test_lines_without_keys_are_refused(lines):
     with pytest.raises(ValueError, match="key"):
         gather("locate_words", [lines], print)
 
 
+@pytest.mark.unit
 @pytest.mark.parametrize("packed", [b"\x80", b"\x7fshort", b"\xff" * 11])
 def test_damaged_lists_are_refused(packed):
     with pytest.raises(ValueError, match="not packed locations"):
         str(PackedLocations(packed))
 
 
+@pytest.mark.unit
 def test_a_gathering_mapper_is_refused_other_input():
     class Counts(gathering.GatheringMapper):
         map = gathering.GatheringMapper.count_tokens
@@ -267,6 +283,7 @@ def test_a_gathering_mapper_is_refused_other_input():
         testing.run(job, ["a line"])
 
 
+@pytest.mark.unit
 def test_a_simulated_task_is_freed():
     job = Job(Step(CountTokens, combiner=Sum, reducer=Sum))
     testing.run(job, ["a line"])
@@ -275,6 +292,7 @@ def test_a_simulated_task_is_freed():
     assert job() is None
 
 
+@pytest.mark.unit
 @given(st.lists(st.text("ab\0", max_size=2).map(str.encode) | st.binary(max_size=30)))
 def test_lines_are_counted(pieces):
     block = b"".join(piece + b"\n" for piece in pieces * 2)
@@ -322,6 +340,7 @@ def _twice():
     return counter, counter
 
 
+@pytest.mark.unit
 @pytest.mark.parametrize(
     "value",
     [

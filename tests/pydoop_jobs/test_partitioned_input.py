@@ -2,7 +2,7 @@
 
 import gzip
 import json
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 
 import pyarrow as pa
 import pyarrow.dataset as ds
@@ -11,8 +11,8 @@ import pytest
 from pydoop.mapreduce.api import Mapper
 
 from pydoop_jobs import Job, JobError, Step, run, testing
-from pydoop_jobs.formats.stored_table import StoredTable
 from pydoop_jobs.readers import Csv, JsonLines, Parquet, WholeFiles
+from pydoop_jobs.tables.stored import StoredTable
 
 ROWS = [
     {"n": 1, "year": 2020, "city": "São/Paulo: 1%"},
@@ -48,6 +48,7 @@ def table(request, tmp_path):
     return folder, READERS[kind]
 
 
+@pytest.mark.quick
 def test_each_row_has_its_folders_columns(table):
     folder, reader = table
     assert rows(reader(), folder) == ROWS
@@ -57,6 +58,7 @@ def test_each_row_has_its_folders_columns(table):
     assert rows(reader(columns=["year"]), folder) == [{"year": row["year"]} for row in ROWS]
 
 
+@pytest.mark.quick
 def test_where_opens_no_other_partition(table):
     folder, reader = table
     (folder / "year=2021/broken").symlink_to("nowhere")
@@ -68,6 +70,7 @@ def test_where_opens_no_other_partition(table):
         rows(reader(where={"year": 2020, "n": 1}), folder)
 
 
+@pytest.mark.unit
 def test_the_types_of_folders(tmp_path):
     (folder := tmp_path / "month=01/zip=02134/day=2020-01-31/own=folder").mkdir(parents=True)
     (folder / "a").write_text('{"own": "file"}')
@@ -79,6 +82,7 @@ def test_the_types_of_folders(tmp_path):
         rows(JsonLines(types={"day": int}), tmp_path)
 
 
+@pytest.mark.unit
 def test_hives_own_csv_has_no_header(tmp_path):
     (tmp_path / "year=2020").mkdir()
     (tmp_path / "year=2020/000000_0").write_text("a\x012\n")
@@ -105,6 +109,7 @@ def test_whole_files(here):
         run(job, "in")
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("indent", [None, 2])
 def test_a_json_array(tmp_path, indent):
     items = [{"n": n, "text": "é]," * 200, "more": [{"a": None}]} for n in range(4000)]
@@ -112,6 +117,7 @@ def test_a_json_array(tmp_path, indent):
     assert [row for _, row in testing.run(Step(Rows, reader=JsonLines()), file).pairs] == items
 
 
+@pytest.mark.unit
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -126,8 +132,9 @@ def test_a_bad_json_array(text, message):
         rows(JsonLines(), text)
 
 
+@pytest.mark.unit
 def test_hives_far_dates(tmp_path):
-    far = [{"until": datetime(9999, 12, 31)}]
+    far = [{"until": datetime(9999, 12, 31, tzinfo=UTC)}]
     old = {"use_deprecated_int96_timestamps": True, "store_schema": False}
     pq.write_table(pa.Table.from_pylist(far), tmp_path / "000000_0", **old)
     assert rows(Parquet(), tmp_path) == far

@@ -36,6 +36,7 @@ def rank(key):
     return {str: 1, bytes: 2}.get(type(key), 0), key
 
 
+@pytest.mark.quick
 @given(any_key, any_key, st.binary(max_size=3).map(lambda tail: tail.replace(b"\xff", b"")))
 def test_keys_sort_and_meet_as_in_python(one, other, tail):
     assert (keys.encode(one) == keys.encode(other)) == (one == other)
@@ -43,6 +44,7 @@ def test_keys_sort_and_meet_as_in_python(one, other, tail):
         assert keys.encode(one) + tail < keys.encode(other)
 
 
+@pytest.mark.unit
 @given(st.lists(numbers))
 def test_numbers_sort_exactly(some):
     some += [2**53, 2**53 + 1, 2.0**53, -0.0, 5e-324, -(10**400), 0.5, 0.75, 8, 17]
@@ -52,6 +54,7 @@ def test_numbers_sort_exactly(some):
 zones = st.sampled_from([UTC, timezone(timedelta(hours=-5))])
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "kind", [st.dates(), st.datetimes(), st.datetimes(timezones=zones), st.times(), st.timedeltas()]
 )
@@ -62,12 +65,14 @@ def test_times_sort_as_times(kind, data):
     assert len(set(map(keys.encode, some))) == len(set(some))
 
 
+@pytest.mark.unit
 @pytest.mark.parametrize("key", [math.nan, [1], None, (1, {2}), 1j])
 def test_other_keys_are_refused(key):
     with pytest.raises(keys.BadKey, match="cannot be a key"):
         keys.encode(key)
 
 
+@pytest.mark.unit
 @given(prose)
 def test_words_follow_their_definition(text):
     assert words(text) == reference.words(text)
@@ -82,12 +87,14 @@ def test_block_jobs_equal_the_plain_computation(job, lines):
     assert testing.run(job, keyed).text == reference.BOOK_JOBS[job](rows)
 
 
+@pytest.mark.unit
 @given(st.lists(st.sets(places.map("{0[0]}:{0[1]}".format), min_size=1), min_size=1))
 def test_merged_locations_are_distinct_and_in_order(lists):
     merged = merge_locations(", ".join(sorted(each, key=location_order)) for each in lists)
     assert merged.split(", ") == sorted(set().union(*lists), key=location_order)
 
 
+@pytest.mark.unit
 @given(st.recursive(atoms | st.none() | st.text("1:e.'( _N"), st.lists) | any_key | st.dates())
 def test_map_only_text_keeps_types(item):
     field = editable(item)
@@ -95,6 +102,7 @@ def test_map_only_text_keeps_types(item):
     assert repr(read_editable(field.strip())) == repr(item)
 
 
+@pytest.mark.unit
 def test_how_pairs_are_printed():
     assert print_pair(("a", 1), 2.5) == b"a\t1\t2.5\n"
     assert print_pair(b"caf\xe9", None) == b"caf\\xe9\n"
@@ -102,6 +110,7 @@ def test_how_pairs_are_printed():
     assert print_pair("k", {"y", "x"}) == b"k\t{'x', 'y'}\n"
 
 
+@pytest.mark.unit
 def test_long_arrays_are_printed_whole():
     numbers = " ".join(map(str, range(2000)))
     for value in (np.arange(2000), [np.arange(2000)], pa.array(range(2000))):
@@ -110,6 +119,7 @@ def test_long_arrays_are_printed_whole():
     assert b"0.3333333333333333" in print_pair("k", np.array([1 / 3]))
 
 
+@pytest.mark.unit
 def test_text_loads_data_and_runs_nothing(tmp_path):
     class Touches:
         def __reduce__(self):

@@ -17,8 +17,8 @@ from hdfs_tools import text as text_module
 from hdfs_tools.errors import BadInput
 from pydoop_jobs import Step, run, testing
 from pydoop_jobs.readers import Csv, JsonLines, Parquet
-from pydoop_jobs.readers import csv as csv_module
-from pydoop_jobs.results.tabular import Table
+from pydoop_jobs.readers.csv import cutting
+from tests import tables
 from tests.support import forks_each_time
 
 TYPES = {"id": int, "rating": float}
@@ -34,6 +34,7 @@ def rows(reader, given):
     return [row for _, row in testing.run(Step(Rows, reader=reader), given).pairs]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "saved",
     [
@@ -52,6 +53,7 @@ def test_a_file_as_people_save_it(saved):
 ZONED = ["2020-01-02 03:04+01:00", "2020-01-02 03:04-05:00", "2020-01-02 03:04"]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("kind", "cells", "values"),
     [
@@ -77,6 +79,7 @@ def test_a_column_has_one_notation_and_a_function_its_own_values(kind, cells, va
     assert repr([row["x"] for row in rows(Csv(types={"x": kind}), text)]) == repr(values)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("maps", [1, 4])
 @pytest.mark.parametrize("separator", ";\t")
 def test_the_last_row_of_a_long_file_settles_its_first(monkeypatch, maps, separator):
@@ -88,6 +91,7 @@ def test_the_last_row_of_a_long_file_settles_its_first(monkeypatch, maps, separa
     assert [row["x"] for _, row in pairs] == [2500.0, *[7.0] * 20_000, 1234.5]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("reader", "text", "expected"),
     [
@@ -111,12 +115,14 @@ def test_no_row_is_dropped_for_its_looks(reader, text, expected):
     assert [list(row.values()) for row in rows(reader, text)] == expected
 
 
+@pytest.mark.unit
 @pytest.mark.parametrize("reader", [Csv, JsonLines, Parquet])
 def test_one_name_is_not_taken_for_its_letters(reader):
     with pytest.raises(TypeError, match=r"columns=\['name'\]"):
         reader(columns="name")
 
 
+@pytest.mark.unit
 def test_names_columns_and_other_types():
     types = {"day": date, "at": datetime, "seen": bool, "tags": lambda text: text.split("|")}
     reader = Csv(names=["n", *types], columns=list(types), types=types)
@@ -130,6 +136,7 @@ def test_names_columns_and_other_types():
     assert rows(Csv(), 'word\n"one, two"\nthree\n')[0] == {"word": "one, two"}
 
 
+@pytest.mark.unit
 @pytest.mark.parametrize(
     ("reader", "text", "cause"),
     [
@@ -169,33 +176,37 @@ def test_what_cannot_be_read_is_named(reader, text, cause):
         rows(reader, text)
 
 
+@pytest.mark.unit
 @pytest.mark.parametrize("title", ["Our towns\n", "Towns\n\n", "Towns,\n,\n", "# towns\n"])
 def test_a_title_above_a_table_of_words(title):
     assert rows(Csv(), f"{title}town,land\nOslo,Norway\n") == [{"town": "Oslo", "land": "Norway"}]
 
 
+@pytest.mark.quick
 @given(st.lists(st.text("'=+-@1a ", max_size=4), min_size=1))
 @forks_each_time
 def test_what_was_saved_as_csv_reads_back_the_same(texts):
     saved = [{"n": "x", "@text": text} for text in texts]
-    Table(lambda: [(row, None) for row in saved], ()).write_csv(file := io.BytesIO())
-    assert rows(Csv(), file.getvalue().decode()) == saved
+    text = tables.saved(".csv", [(row, None) for row in saved]).decode()
+    assert rows(Csv(formula_marks=True), text) == saved
 
 
 cells = st.text('ab,"\n', max_size=12).map("x{}".format)
 
 
+@pytest.mark.quick
 @given(st.lists(st.tuples(cells, cells), min_size=1), st.integers(1, 9), st.sampled_from([8, 1000]))
 @forks_each_time
 def test_quoted_line_ends_wherever_the_split_falls(table, splits, window):
     csv.writer(text := io.StringIO(), lineterminator="\n").writerows([("k", "v"), *table])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(csv_module, "WINDOW", window)
+        patch.setattr(cutting, "WINDOW", window)
         step = Step(Rows, reader=Csv(separator=","))
         pairs = testing.run(step, text.getvalue(), {"mapreduce.job.maps": splits}).pairs
     assert [(row["k"], row["v"]) for _, row in pairs] == table
 
 
+@pytest.mark.unit
 def test_json_rows_keep_their_own_keys_and_types():
     text = '{"a": 1, "when": "2020-01-01"}\n{"a": 1.5, "b": [null]}\n'
     assert (
@@ -238,6 +249,7 @@ def test_skip_bad_keeps_a_record_on_which_the_mapper_raised(user):
     assert "mapping n.csv, at line 3, the row {'n': 0}" in user.refusal(*command)
 
 
+@pytest.mark.unit
 @pytest.mark.parametrize(
     ("reader", "saved", "advice"),
     [
@@ -254,6 +266,7 @@ def test_a_doubt_is_a_message_that_names_its_argument(reader, saved, advice):
         rows(reader, saved)
 
 
+@pytest.mark.unit
 @pytest.mark.parametrize(
     ("reader", "saved", "expected"),
     [

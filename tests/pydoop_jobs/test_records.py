@@ -43,6 +43,7 @@ def as_csv(rows, **dialect):
     return out.getvalue()
 
 
+@pytest.mark.quick
 @given(
     st.datetimes(datetime(1990, 1, 1), datetime(2040, 1, 1)),
     st.sampled_from(WHENS),
@@ -98,6 +99,7 @@ def test_a_workbook_with_a_hidden_copy_and_a_call_at_midnight(user):
     assert done.stderr == "Left out calls.xlsx/Sheet Copy: the sheet is hidden\n"
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("job", "text", "cause"),
     [
@@ -140,6 +142,7 @@ def test_what_cannot_be_read_is_named(job, text, cause):
         testing.run(job, text)
 
 
+@pytest.mark.quick
 def test_odd_spaces_and_a_spreadsheets_serial_dates():
     saved = "42834.75;Acme\xa0 Co;4297854094;2166849356;2.2E+01\n"
     saved += "2017-04-09 18:00:00;Acme\xa0Co;4297854094;2166849356;9\n"
@@ -147,6 +150,7 @@ def test_odd_spaces_and_a_spreadsheets_serial_dates():
     assert testing.run("donotcall", saved).text == reference.donotcall(clean)
 
 
+@pytest.mark.quick
 def test_nobody_is_guilty():
     text = "2017-02-03 10:00:00;A;4297854094;4298261640;9\n"
     assert testing.run("donotcall", text).text == reference.donotcall(text)
@@ -163,6 +167,7 @@ def test_spikes_whatever_the_dates_spelling(form, offsets):
     assert testing.run("covid-spikes", saved).text == expected
 
 
+@pytest.mark.unit
 def test_the_setting_decides_an_ambiguous_date_and_omissions_are_counted():
     rows = "A,01/03/2020\nA,08/03/2020\nA,08/03/2020\nB,01/03/2020\n,01/03/2020\nA,\n"
     outcome = testing.run("covid-spikes", CASES + rows, {"date_order": "dmy"})
@@ -173,6 +178,7 @@ def test_the_setting_decides_an_ambiguous_date_and_omissions_are_counted():
     }
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("chunk", [97, 400, 5000])
 def test_a_chunk_may_end_inside_quotes(monkeypatch, chunk):
     text = b"".join(generating.generate("covid-spikes", 60_000, 3)).decode()
@@ -181,12 +187,14 @@ def test_a_chunk_may_end_inside_quotes(monkeypatch, chunk):
     assert testing.run("covid-spikes", text).text == reference.covid_spikes(text)
 
 
+@pytest.mark.unit
 def test_a_damaged_reporter_is_no_title(tmp_path):
     (reporters := tmp_path / "reporters").write_text("2.16685E+09\n4049345110\n")
     with pytest.raises(BadInput, match=r"line 1: .* was rounded by a spreadsheet"):
         testing.run("donotcall", CALLS, {"reporters": reporters})
 
 
+@pytest.mark.quick
 def test_one_company_in_two_unicode_forms():
     line = "2017-04-09 18:00:00;{};4297854094;2166849356;9\n"
     saved = line.format("Café") + line.format("Cafe\u0301")

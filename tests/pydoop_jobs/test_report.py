@@ -171,6 +171,7 @@ def test_a_report_has_the_date_the_code_the_rows_and_the_jobs_own_chart(user):
     assert "鲸鱼 whale" in base64.b64decode(re.search('base64,(.*?)"', page)[1]).decode()
 
 
+@pytest.mark.unit
 def test_a_built_in_chart_takes_decimals():
     picture = plotting.draw(charts.busiest_hosts, [b"a\t0.25\nb\t1.5\n"], ".svg").decode()
     assert ">0.25<" in picture and ">1.5<" in picture

@@ -1,9 +1,13 @@
 """Looking up, listing, comparing and cleaning."""
 
 import gzip
+import io
 
+import pyarrow as pa
 import pytest
 
+from hdfs_tools import codecs
+from pydoop_jobs import Result, run
 from tests import reference
 from tests.support import User
 
@@ -106,3 +110,28 @@ def test_lookup_in_other_scripts_and_encodings(user):
     assert user.invoke("lookup", "白鲸").stdout == "1:1\t白鲸是一本书\n1:2\t我读了白鲸，很好\n"
     assert user.invoke("lookup", "白鲸", "--phrase", "--count").stdout == "2\n"
     assert user.invoke("lookup", "мир").stdout == "2:1\tПривет мир\n"
+
+
+def test_a_copy_among_the_unnamed_results_outlives_the_original(here):
+    result = run("wordcount", here.write("1.txt", "a a"))
+    here.shell(f"hadoop fs -cp {result.path} {result.path}-copy")
+    result.remove()
+    assert list(Result.open(f"{result.path}-copy").pairs) == [("a", 2)]
+
+
+@pytest.mark.parametrize("kind", "mr")
+def test_another_programs_parts_may_lack_their_last_line_end(here, kind):
+    here.put(f"{here.own}/part-{kind}-00000", b"a\t10")
+    here.put(f"{here.own}/part-{kind}-00001", b"b\t20")
+    assert list(Result.open(here.own).pairs) == [("a", "10"), ("b", "20")]
+
+
+@pytest.mark.unit
+@pytest.mark.parametrize(("suffix", "codec"), [(".snappy", "snappy"), (".lz4", "lz4_raw")])
+def test_blocks_are_read_whatever_the_writers_buffer_was(suffix, codec):
+    plain = b"".join(b"%d\n" % number for number in range(50_000))
+    chunks = (
+        pa.compress(plain[at : at + 54_582], codec, True) for at in range(0, len(plain), 54_582)
+    )
+    block = len(plain).to_bytes(4) + b"".join(len(x).to_bytes(4) + x for x in chunks)
+    assert codecs.decompressed(f"a{suffix}", io.BytesIO(block * 2)).read() == plain * 2

@@ -59,6 +59,7 @@ def test_a_scripts_classes_travel_with_what_they_refer_to(user, engine):
     assert printed == "[('sum', Point(x=20))]\n[('sum', Point(x=30))]\n"
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("reducers", [1, 3])
 def test_pairs_keep_their_types_and_their_order(here, reducers):
     pairs = [
@@ -80,6 +81,7 @@ def test_pairs_keep_their_types_and_their_order(here, reducers):
     )
 
 
+@pytest.mark.quick
 def test_saving_follows_the_suffix(here):
     pairs = [
         (('say "', 1), {"text": "=1+1", "n": np.int64(2)}),

@@ -5,6 +5,7 @@ import pytest
 COUNT = ["--job", "wordcount"]
 
 
+@pytest.mark.quick
 def test_local_and_hdfs_inputs(user):
     user.write(f"{user.own}/1.txt", "here\n")
     user.put(f"{user.own}/2.txt", b"there\n")
@@ -23,6 +24,7 @@ def test_input_is_uploaded_again_only_when_it_changes(user):
     assert user.invoke(*command).stdout == "new\t1\n"
 
 
+@pytest.mark.quick
 def test_a_result_is_replaced_only_when_asked_and_complete(user):
     output = ["--output", f"{user.own}/result"]
     user.invoke("submit", *COUNT, "--input", user.write("1.txt", "old\n"), *output)

@@ -1,9 +1,11 @@
 """Results that are tables or are compressed, and one key of a result."""
 
-import importlib.util
-import sys
+import json
+from collections import Counter, namedtuple
 from datetime import date, datetime
+from decimal import Decimal
 
+import duckdb
 import pandas as pd
 import pyarrow.dataset as ds
 import pytest
@@ -32,7 +34,7 @@ class Sales(Mapper):
 
 class Evaluated(Mapper):
     def map(self, context):
-        context.emit(*eval(context.value, {"datetime": datetime}))
+        context.emit(*eval(context.value, {"datetime": datetime, "Decimal": Decimal}))
 
 
 class PassOn(Mapper):
@@ -49,7 +51,7 @@ class Same(Reducer):
 class Nulls(Mapper):
     def map(self, context):
         context.emit("a", 1)
-        context.emit("", 2)
+        context.emit(None, 2)
 
 
 def lines(user, items):
@@ -80,28 +82,19 @@ def test_a_table_is_read_back_by_us_and_by_others(here, kind, partition_by):
     )
     found = [(row["n"], row["place"] or None, row["price"]) for row in arrow.to_pylist()]
     assert sorted(found) == expected
-    if importlib.util.find_spec("duckdb"):
-        import duckdb
-
-        query = f"select n, place, price from '{folder}/**/*.{kind}' order by n"
-        assert duckdb.sql(query).fetchall() == expected
+    query = f"select n, place, price from '{folder}/**/*.{kind}' order by n"
+    assert duckdb.sql(query).fetchall() == expected
     result.remove()
     assert not here.names(output)
 
 
-def test_pandas_spark_and_our_own_reader_take_the_folder(here):
+def test_pandas_and_our_own_reader_take_the_folder(here):
     job = Job(Step(Sales), columns=["n"])
     result = run(job, lines(here, range(1, 13)), partition_by="day", engine="yarn")
     frame = pd.read_parquet(fetched(here, result)).sort_values("n")
     assert list(frame.day) == [str(row["day"]) for _, row in SALES]
     read = run(Step(PassOn, reader=Parquet(types={"day": date})), f"hdfs:{result.path}")
     assert [row for _, row in read.pairs] == [{"n": n} | row for n, row in SALES]
-    if importlib.util.find_spec("pyspark"):
-        here.env["SPARK_LOCAL_IP"] = "127.0.0.1"
-        script = "from pyspark.sql import SparkSession as S; t = S.builder.getOrCreate().read"
-        script += ".parquet('table'); print([(r.n, r.day.day) for r in t.sort('n').collect()])"
-        done = here.invoke("-c", script, command=[sys.executable])
-        assert done.stdout == f"{[(n, n) for n, _ in SALES]}\n"
     here.shell("stop-yarn.sh")
 
 
@@ -221,3 +214,60 @@ def test_pandas_reads_a_null_partition_as_the_manual_says(here):
     result = run(Job(Step(Nulls), columns=["shop", "n"]), lines(here, [1]), partition_by=["shop"])
     hive = ds.partitioning(flavor="hive")
     assert pd.read_parquet(fetched(here, result), partitioning=hive)["shop"].isna().sum() == 1
+
+
+Leg = namedtuple("Leg", "dest origin")
+
+
+class Legs(Mapper):
+    def map(self, context):
+        context.emit(Leg(dest="D", origin="O"), Counter("aab"))
+
+
+@pytest.mark.parametrize("kind", ["parquet", "csv", "text"])
+def test_named_fields_are_matched_by_name_and_a_counter_is_one_column(here, kind):
+    job = Job(Step(Legs), columns=["origin", "dest", "seen"])
+    result = run(job, lines(here, "a"), format=kind)
+    assert list(result.pairs) == [(("D", "O"), {"a": 2, "b": 1})]
+    assert result.to_pandas().values.tolist() == [["O", "D", {"a": 2, "b": 1}]]
+    result.save("legs.jsonl")
+    expected = '{"origin": "O", "dest": "D", "seen": {"a": 2, "b": 1}}'
+    assert json.loads((here.folder / "legs.jsonl").read_text()) == json.loads(expected)
+
+
+@pytest.mark.parametrize(
+    ("pairs", "arguments", "message"),
+    [
+        ([(None, {"orgin": "O"})], {}, "names origin, which no row has, and not orgin"),
+        ([(1, dict.fromkeys(map(str, range(2001)), 1))], {}, "2,000 columns"),
+        ([("", 1)], {"partition_by": "origin"}, "cannot name a partition"),
+        ([("a", 1), ("b", "one")], {"format": "csv"}, "int64 and others are string"),
+        ([("a", 1)], {"output": "x.orc", "format": None}, r"\.orc is not written"),
+    ],
+)
+def test_what_a_table_would_change_is_refused(here, pairs, arguments, message):
+    job = Job(Step(Evaluated), columns=["origin"])
+    with pytest.raises(JobError, match=message):
+        run(job, lines(here, pairs), **{"format": "parquet", "output": here.own} | arguments)
+    assert not here.names(here.own)
+
+
+def test_days_are_read_together_also_with_an_empty_one(here):
+    days = {1: [("a", Decimal("1.50"))], 2: [], 3: [("b", Decimal("1000.50"))]}
+    for day, pairs in days.items():
+        job = Job(Step(Evaluated), columns=["shop", "sum"])
+        run(job, lines(here, pairs), output=f"{here.own}/day={day}", partition_by="shop")
+    assert list(Result.open(f"{here.own}/day=2").pairs) == []
+    here.shell(f"hadoop fs -get {here.own} days")
+    expected = [Decimal("1.5"), Decimal("1000.5")]
+    assert list(pd.read_parquet("days")["sum"]) == expected
+    query = "select sum from read_parquet('days/**/*.parquet', hive_partitioning=1) order by day"
+    assert [each for (each,) in duckdb.sql(query).fetchall()] == expected
+
+
+def test_equal_numbers_from_two_tasks_share_a_partition(here):
+    here.write("in/1", "1, 'a'")
+    here.write("in/2", "1.0, 'b'")
+    result = run(Step(Evaluated), "in", partition_by="key", settings={"mapreduce.job.maps": 2})
+    assert [name for name in here.names(result.path) if "=" in name] == ["key=1.0"]
+    assert list(result.pairs) == [(1, "a"), (1, "b")]

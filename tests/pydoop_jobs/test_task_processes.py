@@ -48,6 +48,7 @@ def test_a_modules_tally_is_one_files_in_every_interface(here):
     assert marks.stdout.startswith("2/2")
 
 
+@pytest.mark.unit
 def test_a_test_leaves_its_callers_objects_alone():
     seen = []
 
@@ -195,6 +196,7 @@ def test_a_mark_outside_the_jobs_module_is_seen_by_no_other_file(here, leave, ma
     assert len(seen) == 10 and len(set(seen)) == 1
 
 
+@pytest.mark.unit
 def test_the_readmes_job_needs_no_process_for_each_file(tmp_path):
     source = re.search(r"(?s)```python\n(.*?)```", (CHECKOUT / "README.md").read_text())[1]
     (job := tmp_path / "count.py").write_text(f"import os, re\n{source}\nos.path.basename")

@@ -5,6 +5,7 @@ import ipaddress
 import json
 import math
 import sys
+from collections import Counter
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
 
@@ -16,10 +17,10 @@ import pytest
 from pydoop.mapreduce.api import Mapper
 
 from pydoop_jobs import JobError, Result, Step, run, testing
-from pydoop_jobs.results import tabular
-from pydoop_jobs.results.tabular import Table
+from pydoop_jobs.tables import writer
 from tests.pydoop_jobs.test_readers import Rows
 from tests.pydoop_jobs.test_run import Same, emitting
+from tests.tables import as_arrow, saved
 
 NOON = datetime(2020, 1, 2, 12, 30)
 NANO = "2020-01-02T12:30:00.000000001"
@@ -82,6 +83,7 @@ def test_a_jobs_own_class_goes_into_another_programs_job(user, made_by):
     assert user.invoke(other, command=[sys.executable]).stdout == "('p', Point(x=1, y=2))\n"
 
 
+@pytest.mark.unit
 def test_a_dataframes_named_index_is_a_column():
     frame = pd.DataFrame({"x": ["a", "b", "c"]}, index=pd.RangeIndex(1, 4, name="id"))
     assert [row["id"] for _, row in testing.run(Step(Rows), frame).pairs] == [1, 2, 3]
@@ -89,49 +91,74 @@ def test_a_dataframes_named_index_is_a_column():
         testing.run(Step(Rows), pd.DataFrame({"x": [1, "a"]}))
 
 
-def table_of(values):
-    return Table(lambda: enumerate(values), ["n", "x"])
-
-
+@pytest.mark.unit
 @pytest.mark.parametrize("batch", [1, 100])
 @pytest.mark.parametrize(
     ("values", "kept"),
     [
-        ([date(2020, 1, 1), NOON], [datetime(2020, 1, 1), NOON]),
-        ([NOON, NOON.replace(tzinfo=UTC)], [str(NOON), f"{NOON}+00:00"]),
         ([NOON.replace(tzinfo=UTC), NOON.replace(tzinfo=timezone(timedelta(hours=2)))], None),
         ([np.datetime64(NOON, "ns"), np.datetime64(NANO)], [NOON, pd.Timestamp(NANO)]),
         ([NOON, pd.Timestamp(NANO)], None),
         ([np.timedelta64(2000, "ns")], [timedelta(microseconds=2)]),
         ([1, 2.5, math.inf], None),
-        ([True, 2], ["True", "2"]),
-        (["a", b"b"], ["a", "b"]),
-        ([2**70, 1], [str(2**70), "1"]),
-        ([Decimal("1.5"), Decimal("100.25")], None),
-        ([[date(2020, 1, 1), NOON]], [str([date(2020, 1, 1), NOON])]),
+        ([1, 2**63], None),
+        ([0, Decimal("1.5"), Decimal("100.25")], None),
+        ([[], [("a", 1)]], [[], [{"_1": "a", "_2": 1}]]),
+        ([Counter(), Counter("aab")], [[], [("a", 2), ("b", 1)]]),
     ],
 )
 def test_parquet_keeps_each_value(monkeypatch, batch, values, kept):
-    monkeypatch.setattr(tabular, "BATCH", batch)
-    table_of(values).write_parquet(file := io.BytesIO())
+    monkeypatch.setattr(writer, "PAIRS_AT_ONCE", batch)
+    file = io.BytesIO(saved(".parquet", enumerate(values), ["n", "x"]))
     assert pq.read_table(file)["x"].to_pylist() == (kept or values)
 
 
+@pytest.mark.unit
+@pytest.mark.parametrize("batch", [1, 100])
+@pytest.mark.parametrize(
+    "values",
+    [
+        [date(2020, 1, 1), NOON],
+        [NOON, NOON.replace(tzinfo=UTC)],
+        [True, 2],
+        ["a", b"b"],
+        [2**70, 1],
+        [-1, 2**63],
+        [2**53 + 1, 0.5],
+        [Decimal(1) / 3],
+        [Decimal("0.1"), 0.1],
+        [[date(2020, 1, 1), NOON]],
+        [np.datetime64("2020-01-01"), np.int64(3)],
+        [ipaddress.ip_address("10.0.0.1")],
+        ["\udc80"],
+    ],
+)
+def test_parquet_refuses_what_it_would_change(monkeypatch, batch, values):
+    monkeypatch.setattr(writer, "PAIRS_AT_ONCE", batch)
+    with pytest.raises(JobError, match="the column x"):
+        saved(".parquet", enumerate(values), ["n", "x"])
+
+
+@pytest.mark.unit
 def test_text_formats_keep_times_and_infinity():
-    table = table_of([np.datetime64(NANO), np.datetime64("2020-01-02", "ns"), -math.inf])
-    table.write_csv(as_csv := io.BytesIO())
-    assert as_csv.getvalue().decode().splitlines()[1:] == [
+    pairs = list(enumerate([np.datetime64(NANO), np.datetime64("2020-01-02", "ns"), -math.inf]))
+    assert saved(".csv", pairs).decode().splitlines()[1:] == [
         "0,2020-01-02 12:30:00.000000001",
         "1,2020-01-02 00:00:00",
         "2,-inf",
     ]
-    table.write_json_lines(as_json := io.BytesIO())
-    assert json.loads(as_json.getvalue().splitlines()[2])["x"] == -math.inf
+    assert json.loads(saved(".jsonl", pairs).splitlines()[2])["value"] == -math.inf
 
 
+@pytest.mark.unit
+def test_a_saved_file_spells_cells_as_a_tables_part_does():
+    assert saved(".csv", [(True, ["a"])]) == b'key,value\r\ntrue,"[""a""]"\r\n'
+
+
+@pytest.mark.unit
 def test_what_parquet_cannot_hold_is_a_message():
     with pytest.raises(JobError, match="Parquet cannot hold"):
-        table_of([[{}]]).write_parquet(io.BytesIO())
+        saved(".parquet", [(1, [{}])])
 
 
 def test_nanoseconds_need_no_pandas(user):
@@ -153,6 +180,7 @@ def test_nanoseconds_need_no_pandas(user):
     ]
 
 
+@pytest.mark.unit
 @pytest.mark.parametrize(
     "column",
     [
@@ -171,6 +199,7 @@ class PassOnRow(Mapper):
         context.emit("row", context.value)
 
 
+@pytest.mark.unit
 def test_a_dataframes_vectors_and_gaps_arrive():
     frame = pd.DataFrame({"point": [np.array([1.0, 2.0]), None], "tags": [("a",), ["b"]]})
     assert [row for _, row in testing.run(Step(PassOnRow), frame).pairs] == [
@@ -179,22 +208,19 @@ def test_a_dataframes_vectors_and_gaps_arrive():
     ]
 
 
-def test_a_missing_value_is_null_and_numpys_mixes_are_text():
-    pairs = [
-        ("a", {"n": 3, "v": np.datetime64("2020-01-01")}),
-        ("b", {"n": pd.NA, "v": np.int64(3)}),
-    ]
-    columns = Table(lambda: pairs, ()).to_arrow().to_pydict()
-    assert columns == {"key": ["a", "b"], "n": [3, None], "v": ["2020-01-01", "3"]}
+@pytest.mark.unit
+def test_a_missing_value_is_null():
+    pairs = [("a", {"n": 3, "v": np.datetime64("2020-01-01")}), ("b", {"n": pd.NA, "v": pd.NaT})]
+    expected = {"key": ["a", "b"], "n": [3, None], "v": [date(2020, 1, 1), None]}
+    assert as_arrow(pairs).to_pydict() == expected
 
 
+@pytest.mark.unit
 def test_a_column_that_only_a_late_row_has_is_in_every_format(monkeypatch):
-    monkeypatch.setattr(tabular, "BATCH", 2)
-    table = Table(lambda: [("a", 1), ("b", 2), ("=c", {"late": 0.5, "value": 2.5})], ())
-    written = {name: io.BytesIO() for name in ("csv", "json_lines", "parquet")}
-    for name, file in written.items():
-        getattr(table, f"write_{name}")(file)
-    assert written["csv"].getvalue() == b"key,value,late\r\na,1,\r\nb,2,\r\n'=c,2.5,0.5\r\n"
-    assert json.loads(written["json_lines"].getvalue().splitlines()[1]) == {"key": "b", "value": 2}
+    monkeypatch.setattr(writer, "PAIRS_AT_ONCE", 2)
+    pairs = [("a", 1), ("b", 2), ("=c", {"late": 0.5, "value": 2.5})]
+    assert saved(".csv", pairs) == b"key,value,late\r\na,1,\r\nb,2,\r\n'=c,2.5,0.5\r\n"
+    assert json.loads(saved(".jsonl", pairs).splitlines()[1]) == {"key": "b", "value": 2}
     expected = {"key": ["a", "b", "=c"], "value": [1, 2, 2.5], "late": [None, None, 0.5]}
-    assert pq.read_table(written["parquet"]).to_pydict() == table.to_arrow().to_pydict() == expected
+    in_parquet = pq.read_table(io.BytesIO(saved(".parquet", pairs)))
+    assert in_parquet.to_pydict() == as_arrow(pairs).to_pydict() == expected

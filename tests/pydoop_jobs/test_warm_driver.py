@@ -68,6 +68,7 @@ def test_many_jobs_leave_no_threads_files_or_objects(here):
     assert late_objects < early_objects + 200
 
 
+@pytest.mark.unit
 def test_the_two_forms_of_a_mapper_are_held_equal():
     class Lengths(Mapper):
         def map(self, context):

@@ -109,6 +109,7 @@ def rows(page, selector):
     return [" ".join(text.split()) for text in page.locator(selector).all_inner_texts()]
 
 
+@pytest.mark.quick
 def test_an_index_from_its_functions_to_a_download(page, user):
     create(page, "functions", "my_index")
     write(page, "my_index/input.txt", "")

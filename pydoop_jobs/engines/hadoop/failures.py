@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from hdfs_tools.errors import BadInput, NeedsWholeFile, UserError, hadoops_cause, known_cause
+from hdfs_tools.errors import BAD_INPUTS, BadInput, UserError, hadoops_cause, known_cause
 from pydoop_jobs.worker.isolation import ProcessEnded
 
 
@@ -51,8 +51,8 @@ class TaskFailure(UserError):
     def explained(self, inputs: str) -> UserError:
         """The error that the user sees. `inputs` is named if the task's own file is not known."""
         if self.report.startswith('["'):
-            bad = BadInput(*json.loads(self.report))
-            return NeedsWholeFile(bad.file) if bad.cause == NeedsWholeFile.CAUSE else bad
+            kind, *place = json.loads(self.report)
+            return BAD_INPUTS.get(kind, BadInput)(*place)
         where = f"Input: {self.reading or inputs}"
         if self.report:
             return UserError(f"{self.report}\n{where}")

@@ -24,7 +24,7 @@ from hdfs_tools.toolchain.builds import fingerprint
 from pydoop_jobs.results.history import ARCHIVES
 from pydoop_jobs.worker import native
 
-TASK_PACKAGES = ["chardet", "cloudpickle", "msgspec", "numpy", "pyarrow"]
+TASK_PACKAGES = ["chardet", "cloudpickle", "cramjam", "msgspec", "numpy", "pyarrow"]
 TASK_PACKAGES += ["python-calamine", "python-dateutil"]
 TASK_PACKAGES += ["filelock", "hdfs-native", "platformdirs"]  # A job's file may import `run`.
 NOT_NEEDED = {"tests", "include", "..", "__pycache__"}

@@ -26,7 +26,7 @@ from pydoop_jobs.formats.result_folder import ResultFolder
 from pydoop_jobs.runner import splits
 from pydoop_jobs.runner.plan import PlannedStep
 from pydoop_jobs.runner.preparing import Prepared
-from pydoop_jobs.worker.configuration import SCHEMA
+from pydoop_jobs.worker.configuration import SCHEMA, SURVEY
 from pydoop_jobs.worker.map_runners import map_runner_of
 
 if TYPE_CHECKING:
@@ -108,7 +108,9 @@ class HadoopSteps:
             server.preload([reader.imports for reader in planned.readers])
             server.preload([map_runner_of(each).imports for each in steps[planned.number].mappers])
             server.preload(
-                ["pydoop_jobs.worker.table_part"] if self.prepared.for_tasks.table else []
+                ["pydoop_jobs.worker.table_part", "pyarrow.parquet"]
+                if self.prepared.for_tasks.table
+                else []
             )
 
         def check() -> None:
@@ -117,6 +119,7 @@ class HadoopSteps:
                 server.require_alive()
 
         title = f"Step {planned.number + 1} of {len(steps)}" if len(steps) > 1 else "Running"
+        title = "Looking through the input" if planned.is_survey else title
         maps = (
             "" if self.translation.java_reads else f"{counted(len(planned.splits), 'map task')}, "
         )
@@ -136,6 +139,8 @@ class HadoopSteps:
             with (side := scratch / "side").open("wb") as out:
                 out.writelines(planned.side.pieces())
             conf |= self.engine.side_input_settings(side)
+        if planned.is_survey:
+            conf[SURVEY] = "true"
         if planned.schema:
             conf[SCHEMA] = planned.schema
         if self.prepared.codec and step is self.prepared.job.steps[-1]:

@@ -33,6 +33,7 @@ from pydoop_jobs.runner.plan import Plan, PlannedStep
 from pydoop_jobs.runner.preparing import Prepared
 from pydoop_jobs.runner.stalls import Stalls
 from pydoop_jobs.worker.attempt import STEP, Attempt, Trial
+from pydoop_jobs.worker.configuration import SURVEY
 from pydoop_jobs.worker.groups import Collector, Frame, Groups, frames
 from pydoop_jobs.worker.isolation import Forker
 from pydoop_jobs.worker.map_task import MapTask
@@ -187,6 +188,7 @@ class SimulatedSteps:
             "mapreduce.task.output.dir": f"file:{written}",
             "mapreduce.output.fileoutputformat.outputdir": f"file:{self.scratch}",
         }
+        ours |= {SURVEY: "true"} if planned.is_survey else {}
         named = {"mapreduce.job.name": self.prepared.program.name, **self.prepared.conf}
         return JobConf(named | {name: str(value) for name, value in ours.items()})
 

@@ -1,18 +1,17 @@
 """How one CSV file is written: its separator, its titles and its header."""
 
-import csv
 import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from hdfs_tools import text
 from hdfs_tools.console import counted
 from hdfs_tools.errors import BadHeader
-from pydoop_jobs.formats.text_marks import unmarked
+from pydoop_jobs.readers.csv.quoting import HIVES_SEPARATOR, Dialect
+from pydoop_jobs.tables.formula_marks import unmarked
 
-SEPARATORS = ",;\t|\x01"  # The last is Hive's.
+SEPARATORS = f",;\t|{HIVES_SEPARATOR}"
 TASKS_FILE = re.compile(r"(^|/)(part-[^/]*|\d{6}_\d+[^/]*)$")  # Spark and Hive write no header.
 SAMPLED_ROWS = 60
 MAX_TITLE_LINES = 20
@@ -38,8 +37,7 @@ class Row(NamedTuple):
 class Layout(NamedTuple):
     """All that is settled of a file before its first row is read."""
 
-    separator: str
-    is_spaced: bool  # Whether a space follows each separator.
+    dialect: Dialect
     names: list[str]  # As the job spells them, where it does.
     header: list[str]  # As the file does. It is empty where there is none.
     lines: int  # How many come before the first row.
@@ -64,15 +62,14 @@ def folded(cells: Sequence[str]) -> list[str]:
     return [cell.strip().casefold() for cell in cells]
 
 
-def _rows(lines: list[str], separator: str, limit: int | None = SAMPLED_ROWS) -> list[Row]:
-    csv.field_size_limit(2 * text.MAX_RECORD)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+def _rows(lines: list[str], dialect: Dialect) -> list[Row]:
+    reader = dialect._replace(is_spaced=True).rows(lines)
     rows, first = [], 1
     for cells in reader:
         if "".join(cells).strip():
             rows.append(Row(first, reader.line_num, cells, lines[first - 1].rstrip("\n")))
         first = reader.line_num + 1
-        if len(rows) == limit:
+        if len(rows) == SAMPLED_ROWS:
             break
     return rows
 
@@ -92,27 +89,44 @@ class Head:
         first_lines: str,
         *,
         separator: str | None,
+        quoting: bool | None,
+        formula_marks: bool | None,
         title_lines: int | None,
         wanted: Sequence[str],
         names: Sequence[str] | None,
     ) -> None:
         """`wanted` are the columns that a header must have, and `names` those of a file without."""
         self.file, self.wanted, self.names = file, wanted, names
+        self.quoting, self.formula_marks = quoting, formula_marks
         self.knows_titles = title_lines is not None
         self.lines = [f"{line}\n" for line in first_lines.split("\n")[:-1]]
         if declared := re.match(r'"?sep=(.)"?\n', first_lines):
             separator = separator or declared[1]
             self.lines[0] = "\n"
         self.lines[: title_lines or 0] = ["\n"] * len(self.lines[: title_lines or 0])
-        tables = {each: _rows(self.lines, each) for each in separator or SEPARATORS}
+        tables = {each: _rows(self.lines, self._dialect(each)) for each in separator or SEPARATORS}
         self.separator = self._best_separator(tables)
         self.rows = tables[self.separator]
         self.opening = self.rows[: 1 if self.knows_titles else MAX_TITLE_LINES + 1]
 
-    def all_rows(self, layout: Layout) -> list[Row]:
-        """The rows under the header, as far as the first lines go."""
-        rows = _rows(self.lines, self.separator, None)
-        return [row for row in rows if row.first > layout.lines]
+    def _dialect(self, separator: str) -> Dialect:
+        """Return the dialect with some separator. Hive's own text has no quoting."""
+        has_quoting = separator != HIVES_SEPARATOR if self.quoting is None else self.quoting
+        return Dialect(separator, has_quoting)
+
+    def _layout(self, place: int, names: Sequence[str], header: list[str]) -> Layout:
+        """Return the layout of a file whose header, or else whose first row, is one of `rows`."""
+        start = self.rows[place]
+        dialect = self._dialect(self.separator)._replace(is_spaced=self._is_spaced(start))
+        # A title may have any quotation marks, unless they swallow the lines under it.
+        checked = [row for row in self.rows[:place] if row.last > row.first]
+        for row in [*checked, start] if header else checked:
+            if cause := dialect.fault("".join(self.lines[row.first - 1 : row.last])[:-1]):
+                raise self.refusal(row, cause)
+        titles = [(row.first, row.line) for row in self.rows[:place]]
+        return Layout(
+            dialect, list(names), header, start.last if header else start.first - 1, titles
+        )
 
     def refusal(self, row: Row, cause: str) -> BadHeader:
         """The error for one of these rows."""
@@ -172,9 +186,7 @@ class Head:
                     f"Csv(title_lines={start.first - 1}), and else Csv(title_lines={start.last})"
                 )
                 raise self.refusal(start, cause)
-        titles = [(row.first, row.line) for row in self.rows[:place]]
-        is_spaced = self._is_spaced(start)
-        return Layout(self.separator, is_spaced, list(names), [], start.first - 1, titles)
+        return self._layout(place, names, [])
 
     def with_header(self, place: int, names: Sequence[str] | None = None) -> Layout:
         """For a file whose header is one of `rows`. `names` replace its headings."""
@@ -184,8 +196,7 @@ class Head:
                 raise self.refusal(row, "this row stands above the header")
         names = list(names or self._headings(place))
         cells = [cell.strip() for cell in header.cells[: len(names)]]
-        titles = [(row.first, row.line) for row in self.rows[:place]]
-        return Layout(self.separator, self._is_spaced(header), names, cells, header.last, titles)
+        return self._layout(place, names, cells)
 
     def header_place(self) -> int:
         """Which of `rows` is the header."""
@@ -271,7 +282,8 @@ class Head:
         """A wanted column is found in any letter case. One with no name is kept if it has cells."""
         header = self.rows[place]
         used = max(row.filled for row in self.rows[place:])
-        written = [unmarked(cell.strip()) for cell in header.cells[:used]]
+        written = [cell.strip() for cell in header.cells[:used]]
+        written = list(map(unmarked, written)) if self.formula_marks else written
         spelling = {name.strip().casefold(): name for name in self.wanted if name not in written}
         return [
             spelling.get(heading.casefold(), heading) or f"column {number}"

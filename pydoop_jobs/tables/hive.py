@@ -3,43 +3,55 @@
 import posixpath
 import re
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from typing import Any
 from urllib.parse import unquote
 
-from pydoop_jobs.formats.cell_values import as_text
+from hdfs_tools.errors import UserError
+from pydoop_jobs.tables.text_cells import cell_text
 
 NULL = "__HIVE_DEFAULT_PARTITION__"
 FOLDER = re.compile(r"([^=._][^=]*)=(.*)", re.DOTALL)
 ESCAPED = re.compile(r"""[\x00-\x1f\x7f"#%'*/:=?\\{\[\]^]""")
 # A month may have a zero before it. A longer number that has one is a code, such as a postcode.
 WHOLE_NUMBER = re.compile(r"0[0-9]?|-?[1-9][0-9]{0,17}")
+LONGEST_NAME = 255
 Partition = Mapping[str, str | int | None]
 
 
 def text_of(value: Any) -> str:
-    """A value as a folder's name has it, before any escapes."""
-    return str(value).lower() if isinstance(value, bool) else as_text(value)
+    """Return a value as a folder's name has it, before any escapes."""
+    text = cell_text(value)
+    return text.rstrip("0").rstrip(".") if isinstance(value, Decimal) and "." in text else text
 
 
 def folder_of(column: str, value: Any) -> str:
-    """As in Hive, empty text is null too."""
-    text = NULL if value is None or value == "" else text_of(value)
-    return "=".join(ESCAPED.sub(lambda odd: f"%{ord(odd[0]):02X}", each) for each in (column, text))
+    """Return the name of the folder for one value of a column, or refuse a value that has none."""
+    text = NULL if value is None else text_of(value)
+    if value is not None and text in ("", NULL):
+        raise UserError(
+            f"the column {column} has {value!r}, which cannot name a partition, since it would be "
+            "read back as None: emit None, or other text"
+        )
+    folder = "=".join(ESCAPED.sub(lambda odd: f"%{ord(odd[0]):02X}", x) for x in (column, text))
+    if len(folder.encode()) > LONGEST_NAME:
+        raise UserError(f"{folder:.80}… is too long to name a partition's folder")
+    return folder
 
 
 def is_partition(path: str) -> bool:
-    """Whether a folder's last name is one of these."""
+    """Return whether the last name in a path is a partition's, such as `year=2020`."""
     return FOLDER.fullmatch(posixpath.basename(path)) is not None
 
 
 def columns_in(folders: str) -> dict[str, str | None]:
-    """What the folders in a path say, as text."""
+    """Return the columns that the folders in a path give, as text."""
     found = filter(None, map(FOLDER.fullmatch, folders.split("/")))
     return {unquote(each[1]): None if each[2] == NULL else unquote(each[2]) for each in found}
 
 
 def partitions_of(folders: Iterable[str], as_text: Iterable[str] = ()) -> dict[str, Partition]:
-    """Each folder's columns, with None for those that only others have.
+    """Return each folder's columns, with None in the columns that only other folders have.
 
     A column of whole numbers is of ints, as for Spark and Arrow, unless `as_text` names it.
     """

@@ -1,9 +1,7 @@
-"""Arrow's times in nanoseconds as Python's, where there is no pandas to hold them."""
+"""A time with nanoseconds, for a Python that has no pandas."""
 
 from datetime import datetime
 from typing import Any
-
-from pydoop_jobs.formats.lazy import pa, pc
 
 
 class NanoDatetime(datetime):
@@ -46,36 +44,10 @@ class NanoDatetime(datetime):
         return f"{text[:end]}{self.nanosecond:03}{text[end:]}"
 
 
-def to_python_times(column: Any) -> list[Any]:
-    """Raises ArrowInvalid if that would lose the nanoseconds of anything but a plain timestamp."""
-    if not pa.types.is_timestamp(column.type):
-        return column.cast(_in_microseconds(column.type)).to_pylist()
-    counts = column.cast(pa.int64())
-    whole = pc.floor_temporal(counts.cast(pa.timestamp("ns")), unit="microsecond")
-    moments = whole.cast(pa.timestamp("us")).cast(pa.timestamp("us", column.type.tz)).to_pylist()
-    return [
-        _with_nanosecond(moment, count % 1000) if count and count % 1000 else moment
-        for moment, count in zip(moments, counts.to_pylist(), strict=True)
-    ]
-
-
-def _with_nanosecond(moment: datetime, nanosecond: int) -> NanoDatetime:
+def with_nanosecond(moment: datetime, nanosecond: int) -> datetime:
+    """Return a time that is so many nanoseconds, fewer than 1,000, after a whole microsecond."""
+    if not nanosecond:
+        return moment
     exact = NanoDatetime.combine(moment.date(), moment.timetz())
     exact.nanosecond = nanosecond
     return exact
-
-
-def _in_microseconds(kind: Any) -> Any:
-    if pa.types.is_timestamp(kind):
-        return pa.timestamp("us", kind.tz)
-    if pa.types.is_duration(kind):
-        return pa.duration("us")
-    if pa.types.is_time64(kind):
-        return pa.time64("us")
-    if pa.types.is_struct(kind):
-        return pa.struct([field.with_type(_in_microseconds(field.type)) for field in kind])
-    if pa.types.is_map(kind):
-        return pa.map_(_in_microseconds(kind.key_type), _in_microseconds(kind.item_type))
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
-        return pa.large_list(_in_microseconds(kind.value_type))
-    return kind

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hdfs_tools.errors import UserError
-from pydoop_jobs.formats.arrow_columns import is_kept
-from pydoop_jobs.formats.cell_values import plain_throughout
+from pydoop_jobs.tables.from_arrow import values_of
+from pydoop_jobs.tables.values import plain
 
 # What pandas calls the columns of Python objects that Arrow holds exactly.
 SAFE_OBJECTS = {"string", "bytes", "boolean", "integer", "floating", "empty"}
@@ -16,7 +16,7 @@ ADVICE = "convert it first, as with .astype(str) or .map(json.dumps)"
 
 
 def write_table(table: Any, file: IO[bytes]) -> None:
-    """Writes it with the values that it has, or says why it cannot."""
+    """Write a DataFrame or an Arrow table as Parquet, or refuse a column that would change."""
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(table, pandas.Series):
         raise UserError("a Series cannot be an input: give its .to_frame()")
@@ -44,12 +44,26 @@ def _from_frame(frame: Any, pandas: Any) -> Any:
             raise UserError(f"the column {field.name} has a type that only pandas knows: {ADVICE}")
     for (name, column), held in zip(frame.items(), table.columns, strict=False):
         if column.dtype == object and pandas.api.types.infer_dtype(column) not in SAFE_OBJECTS:
-            _require_kept(name, column.where(column.notna(), None), held.to_pylist())
+            _require_kept(name, column.where(column.notna(), None), values_of(held))
     return table
 
 
 def _require_kept(name: object, values: Any, held: list[Any]) -> None:
-    for value, became in zip(map(plain_throughout, values), held, strict=True):
-        if not is_kept(value, became) or not is_kept(became, value):
+    for value, became in zip(values, held, strict=True):
+        if not _is_same(value, became):
             change = f"{value!r:.100} would become {became!r:.100}"
             raise UserError(f"in the column {name}, {change}: {ADVICE}")
+
+
+def _is_same(value: Any, held: Any) -> bool:
+    """Return whether Arrow gave a value back, but for lists in place of tuples and arrays."""
+    value = plain(value)
+    if isinstance(value, dict):
+        is_alike = isinstance(held, dict) and value.keys() == held.keys()
+        return is_alike and all(_is_same(each, held[name]) for name, each in value.items())
+    if isinstance(value, list | tuple):
+        return (
+            isinstance(held, list) and len(value) == len(held) and all(map(_is_same, value, held))
+        )
+    is_same_kind = isinstance(value, bool) == isinstance(held, bool)
+    return is_same_kind and bool(value == held or (value != value and held != held))

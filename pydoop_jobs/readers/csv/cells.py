@@ -10,7 +10,7 @@ from datetime import date, datetime
 from typing import Any
 
 from pydoop_jobs.formats.lazy import pa
-from pydoop_jobs.readers import dates
+from pydoop_jobs.readers.csv import dates
 
 Readings = dict[str, Any]  # A cell's values, by notation.
 
@@ -28,7 +28,8 @@ class CellType:
     # Arrow reads cells that match this RE2 pattern, far faster than `read`. They are in the first
     # notation.
     plain: str | None = None
-    # Patterns of the plain cells that bear on the notation. One cell stands for all that match.
+    # Patterns of the plain cells that bear on the notation. One cell stands for all that match, and
+    # the empty pattern matches all.
     telling: tuple[str, ...] = ()
 
     def readings(self, cell: str) -> Readings:
@@ -50,6 +51,10 @@ class CellType:
         """Reads an Arrow array of plain cells and nulls."""
         return cells.cast(pa.type_for_alias(self.arrow_type))
 
+    def reads_plain(self, possible: Collection[str]) -> bool:
+        """Return whether `cast` is right for a column that is in one of these notations."""
+        return self.notations[0] in possible
+
     def named(self, notation: str) -> set[str]:
         """The notations that the user means by a value of `argument`."""
         return {each for each in self.notations if each.startswith(notation)}
@@ -66,8 +71,15 @@ class CellType:
         raise NotImplementedError
 
     def misfit(self, cell: str, notation: str) -> str:
-        """The message for a cell that is not in its column's notation."""
+        """Return the cause for a cell that is not in the notation that the job has named."""
         raise NotImplementedError
+
+    def conflict(self, cell: str, notations: Collection[str]) -> str:
+        """Return the cause for a cell that is in none of the notations which earlier cells left."""
+        return (
+            f"{self.misfit(cell, min(notations))}, as earlier ones are. Csv({self.argument}=...) "
+            "says which is right, and makes each of the others a bad record"
+        )
 
     def may_be_damaged(self, cell: str) -> bool:
         """Whether a cell that cannot be read is a broken one of this type, and so no title."""
@@ -130,7 +142,7 @@ class Float(CellType):
 
     def misfit(self, cell: str, notation: str) -> str:
         mark = "point" if notation == POINT else "comma"
-        return f"{cell!r:.60} is not a number with a decimal {mark}, as the column's others are"
+        return f"{cell!r:.60} is not a number with a decimal {mark}"
 
 
 class Int(Float):
@@ -186,7 +198,7 @@ class Date(CellType):
         )
 
     def misfit(self, cell: str, notation: str) -> str:
-        return f"{cell!r:.60} is not a date in the order {notation} (date_order)"
+        return f"{cell!r:.60} is not a date in the order {notation}"
 
 
 class DateTime(Date):
@@ -195,7 +207,7 @@ class DateTime(Date):
     arrow_type = "timestamp[us]"
     notations = (*dates.ORDERS, *(order + WITH_ZONE for order in dates.ORDERS))
     plain = rf"{dates.PLAIN_DAY}[ T]{dates.PLAIN_CLOCK}(?:\.\d{{1,6}})?"
-    telling = (".",)
+    telling = ("",)
 
     def read(self, text: str) -> Readings:
         found = {}
@@ -206,10 +218,13 @@ class DateTime(Date):
                 found[order + WITH_ZONE] = (moment - offset).replace(tzinfo=None)
         return found
 
-    def misfit(self, cell: str, notation: str) -> str:
+    def reads_plain(self, possible: Collection[str]) -> bool:
+        return not set(dates.ORDERS).isdisjoint(possible)
+
+    def conflict(self, cell: str, notations: Collection[str]) -> str:
         zones = {name.endswith(WITH_ZONE) for name in self.read(cell.strip())}
-        if notation.endswith(WITH_ZONE) in zones:
-            return super().misfit(cell, notation.removesuffix(WITH_ZONE))
+        if min(notations).endswith(WITH_ZONE) in zones:
+            return super().conflict(cell, [name.removesuffix(WITH_ZONE) for name in notations])
         return (
             f"{cell!r:.60} and the column's others differ in having a time zone: to keep each as "
             "it is, give the column a function, such as datetime.fromisoformat"

@@ -13,6 +13,16 @@ CLOCK = re.compile(
 )
 NUMERIC = re.compile(r"(\d{1,2})[-/. ]+(\d{1,2})[-/. ]+(\d{4}|\d{2})")
 YEAR_FIRST = re.compile(r"(\d{4})[-/. ]+(\d{1,2})[-/. ]+(\d{1,2})")
+# Python's own parser also takes a fraction of an hour, and any letter before the time.
+ISO = re.compile(
+    r"\d{4}(-?)\d\d\1\d\d[T ]\d\d(:?)\d\d(?:\2\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d(?::?\d\d){0,2})?"
+)
+FINER_THAN_MICROSECONDS = re.compile(r"\d\d[.,]\d{6}0*[1-9]")
+# A day and a year, with only words and marks around them.
+WORDS = r"(?:[A-Za-z]{3,9}+|of|[-/.,' ])*"
+IN_WORDS = re.compile(
+    rf"{WORDS}\d{{1,4}}(?:st|nd|rd|th)?(?!\d){WORDS}\d{{1,4}}(?:st|nd|rd|th)?{WORDS}"
+)
 SHORT_ISO = re.compile(r"\d\d-\d\d-\d\d")
 SERIAL = re.compile(r"[3-6]\d{4}([.,]\d+)?")  # Days, in a spreadsheet's unformatted cell.
 SERIAL_ZERO = datetime(1899, 12, 30)
@@ -51,8 +61,14 @@ def moments(text: str) -> dict[str, datetime]:
     """What a date and a time mean in each order of day and month that makes them one."""
     if SERIAL.fullmatch(text):
         return dict.fromkeys(ORDERS, _serial_moment(text))
-    with contextlib.suppress(ValueError):
-        return dict.fromkeys(ORDERS, datetime.fromisoformat(text))
+    if FINER_THAN_MICROSECONDS.search(text):
+        raise ValueError(
+            f"{text!r:.60} has nanoseconds, which a datetime would lose: give the column a "
+            "function, such as pandas.Timestamp or datetime.fromisoformat"
+        )
+    if ISO.fullmatch(text):
+        with contextlib.suppress(ValueError):
+            return dict.fromkeys(ORDERS, datetime.fromisoformat(text))
     clock = CLOCK.search(text)
     days = readings(split_clock(text)[0])
     time_of_day = _time_of_day(clock[0]) if clock else time()
@@ -103,10 +119,25 @@ def _date(year: int, month: int, day: int) -> date | None:
         return None
 
 
-def _with_words(text: str) -> tuple[int, int, int]:
+def _is_only_a_date(text: str) -> bool:
+    """Return whether text has a month's name, two numbers, perhaps a weekday, and nothing else.
+
+    The parser would also take a time of day or a zone in any spelling, and drop it.
+    """
     from dateutil import parser
 
-    if len(text) < 64 and (re.search("[A-Za-z]{3}", text) or re.fullmatch(r"[12]\d{7}", text)):
+    names, words = parser.parserinfo(), re.findall("[A-Za-z]{3,}", text)
+    months = [word for word in words if names.month(word)]
+    weekdays = [word for word in words if names.weekday(word) is not None]
+    is_named = len(months) == 1 and len(words) == len(months + weekdays)
+    return is_named and IN_WORDS.fullmatch(text) is not None
+
+
+def _with_words(text: str) -> tuple[int, int, int]:
+    """Return the year, month and day of a date that names its month, or zeros if it is none."""
+    from dateutil import parser
+
+    if len(text) < 64 and (_is_only_a_date(text) or re.fullmatch(r"[12]\d{7}", text)):
         try:
             # The parser fills in what is missing, which shows when its defaults differ.
             one, other = (

@@ -1,0 +1,91 @@
+"""Where the rows of CSV end, and whether their quotation marks follow RFC 4180.
+
+A quotation mark opens a field only at the field's start. Anywhere else it is a plain letter.
+"""
+
+import csv
+import functools
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from hdfs_tools import text
+from pydoop_jobs.formats.lazy import arrays, np, pa, pc
+
+HIVES_SEPARATOR = "\x01"
+TURN_OFF = "If the file's quotation marks are plain letters, give Csv(quoting=False)"
+UNCLOSED = f"a quotation mark opens a field and none closes it. {TURN_OFF}"
+GOES_ON = f"a field goes on after the quotation mark that closes it. {TURN_OFF}"
+BACKSLASH = (
+    'a quotation mark inside a field is written \\", and CSV writes it "". '
+    "Spark does so when it is given escape='\"'"
+)
+
+
+class Dialect(NamedTuple):
+    """How the fields of one file are written."""
+
+    separator: str
+    has_quoting: bool
+    is_spaced: bool = False  # Whether a space follows each separator.
+
+    def rows(self, lines: Iterable[str]) -> Any:
+        """Return Python's `csv.reader` of some lines. It takes broken quoting without a word."""
+        csv.field_size_limit(2 * text.MAX_RECORD)
+        return csv.reader(
+            lines,
+            delimiter=self.separator,
+            skipinitialspace=self.is_spaced,
+            quoting=csv.QUOTE_MINIMAL if self.has_quoting else csv.QUOTE_NONE,
+        )
+
+    def is_well_quoted(self, data: bytes) -> bool:
+        """Return whether some whole lines are whole rows, with no broken quoting."""
+        if not self.has_quoting or b'"' not in data:
+            return True
+        # Arrow's engine of patterns takes one step a byte, and Python's several for each field.
+        lines = arrays.strings(data, np.array([0, len(data)])).view(pa.binary())
+        pattern = rf"^(?:{_field(self, possessive='')}[{_between(self)}\r\n])*$"
+        return pc.match_substring_regex(lines, pattern).true_count == 1
+
+    def fault(self, row: str) -> str | None:
+        """Return how one row's quoting is broken, or None if it is not."""
+        if not self.has_quoting or '"' not in row or _well_quoted_row(self).fullmatch(row):
+            return None
+        if '\\"' in row:
+            return BACKSLASH
+        return GOES_ON if self.end_of_rows(f"{row}\n".encode()) else UNCLOSED
+
+    def end_of_rows(self, data: bytes, start: int = 0, width: int | None = None) -> int:
+        """Return where the last whole row ends, in lines from a row's start on.
+
+        With `width`, it stops before the first row that has another number of fields.
+        """
+        found = _rows(self, width).match(data, start)
+        assert found
+        return found.end()
+
+
+def _between(dialect: Dialect) -> str:
+    return rf"\x{ord(dialect.separator):02x}"
+
+
+def _field(dialect: Dialect, possessive: str = "+", after_quotes: str = "") -> str:
+    """Return the pattern of one field. Only Python's patterns can be possessive."""
+    ends, spaces = rf"{_between(dialect)}\r\n", " " * dialect.is_spaced
+    quoted = rf'"(?:[^"]+{possessive}|"")*{possessive}"{after_quotes}'
+    bare = rf'[^"{spaces}{ends}][^{ends}]*{possessive}'
+    return f"{spaces and ' *' + possessive}(?:{quoted}|{bare}|)"
+
+
+@functools.cache
+def _well_quoted_row(dialect: Dialect) -> re.Pattern[str]:
+    field = _field(dialect)
+    return re.compile(f"{field}(?:{_between(dialect)}{field})*+")
+
+
+@functools.cache
+def _rows(dialect: Dialect, width: int | None) -> re.Pattern[bytes]:
+    field = _field(dialect, after_quotes=rf"[^{_between(dialect)}\r\n]*+")
+    more = "*+" if width is None else f"{{{width - 1}}}"
+    return re.compile(rf"(?:{field}(?:{_between(dialect)}{field}){more}[\r\n]++)*+".encode())

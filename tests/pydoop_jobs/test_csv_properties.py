@@ -1,0 +1,217 @@
+"""A CSV file gives the same rows, or the same refusal, however it is cut."""
+
+import csv
+import io
+import json
+from datetime import date, datetime
+
+import openpyxl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pydoop.mapreduce.api import Mapper
+
+from hdfs_tools import text as text_module
+from hdfs_tools.errors import BadInput
+from hdfs_tools.sources import memory_file
+from pydoop_jobs import Step, run, trace
+from pydoop_jobs.engines.simulated.engine import Simulated
+from pydoop_jobs.readers import Csv, JsonLines, json_documents
+from pydoop_jobs.readers.csv import cutting
+from pydoop_jobs.runner.execution import execute
+from pydoop_jobs.runner.specification import JobSpecification
+from pydoop_jobs.styles.choosing import program_of
+
+
+class Rows(Mapper):
+    def map(self, context):
+        context.emit(0, context.value)
+
+
+def outcome(reader, data, pieces=1, *, skip_bad=False, chunk=1 << 20, window=1000):
+    """The rows and the skipped records, or the refusal."""
+    specification = JobSpecification(
+        program_of(Step(Rows, reader=reader)),
+        memory_file("a.csv", data if isinstance(data, bytes) else data.encode()),
+        settings={"mapreduce.job.maps": pieces},
+        skip_bad=skip_bad,
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(text_module, "CHUNK", chunk)
+        patch.setattr(cutting, "WINDOW", window)
+        try:
+            with execute(specification, Simulated()) as done:
+                return [row for _, row in done.pairs], done.skipped
+        except BadInput as refusal:
+            return str(refusal)
+
+
+def rows(reader, data, **more):
+    found = outcome(reader, data, **more)
+    assert not isinstance(found, str), found
+    return found[0]
+
+
+WORDS = st.sampled_from(
+    ["a", "b c", "", "é", '"a,b"', '"a\nb"', '"a\r\n1,2,3\n"', '"a""b"', '5" x']
+)
+BROKEN = st.sampled_from(['"a', '"a" b', 'a"', '"a\\"b"', "a,b", "\0", '"a\n\0"', "'=1"])
+NUMBERS = st.sampled_from(["7", "2.500", "2.500", "", '"1.234,50"', "0.5", "x"])
+DAYS = st.sampled_from(["01/02/2020", "01/02/2020", "2020-01-02", "25/02/2020", "02/25/2020", "x"])
+CUTS = st.fixed_dictionaries(
+    {
+        "pieces": st.integers(1, 5),
+        "chunk": st.sampled_from([16, 50, 1000]),
+        "window": st.sampled_from([20, 1000]),
+    }
+)
+ENDS = st.sampled_from(["\n", "\r\n"])
+
+
+@st.composite
+def files(draw):
+    """A few kinds of cell for each column, so that a file is often sound."""
+    words = st.one_of(WORDS, WORDS, WORDS, WORDS, BROKEN)
+    kinds = [draw(st.lists(each, min_size=1, max_size=3)) for each in (words, NUMBERS, DAYS)]
+    row = st.tuples(*map(st.sampled_from, kinds)).map(",".join)
+    lines = draw(st.lists(row | row | row | st.sampled_from(["", ",,"]), min_size=4, max_size=14))
+    return draw(ENDS).join(["word,number,day", *lines]) + draw(st.sampled_from(["", "\n"]))
+
+
+@pytest.mark.quick
+@given(files(), CUTS, st.booleans())
+@settings(max_examples=60)
+def test_any_file_reads_the_same_in_pieces(text, cuts, skip_bad):
+    reader = Csv(types={"number": float, "day": date})
+    whole = outcome(reader, text, skip_bad=skip_bad)
+    assert outcome(reader, text, skip_bad=skip_bad, **cuts) == whole
+
+
+CELLS = st.text('ab ,;"\t\r\né\\', max_size=5)
+
+
+@pytest.mark.quick
+@given(
+    st.lists(st.tuples(CELLS.map("x{}".format), CELLS), min_size=1, max_size=12),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.sampled_from(",;\t"),
+    CUTS,
+)
+@settings(max_examples=30)
+def test_a_well_formed_file_gives_what_python_does(table, quoting, separator, cuts):
+    csv.writer(out := io.StringIO(), quoting=quoting, delimiter=separator).writerows(["kv", *table])
+    lines = io.StringIO(out.getvalue(), newline="")
+    expected = list(csv.DictReader(lines, delimiter=separator, strict=True))
+    assert rows(Csv(separator=separator), out.getvalue(), **cuts) == expected
+
+
+@pytest.mark.unit
+@pytest.mark.parametrize("skip_bad", [False, True])
+def test_two_unclosed_quotes_swallow_no_rows(skip_bad):
+    text = 'a\tb\n1\t"one\n2\ttwo\n3\t"three\n4\t"big" apple\n'
+    assert "line 2: a field goes on" in outcome(Csv(), text, skip_bad=skip_bad)
+    assert "Csv(quoting=False)" in outcome(Csv(), text, skip_bad=skip_bad)
+    cells = [row["b"] for row in rows(Csv(quoting=False), text)]
+    assert cells == ['"one', "two", '"three', '"big" apple']
+    hives = rows(Csv(names=["a", "b"]), text.replace("\t", "\x01").partition("\n")[2])
+    assert [row["b"] for row in hives] == cells
+
+
+@pytest.mark.unit
+@pytest.mark.parametrize("kind", [date, datetime])
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "2024-01-15 10.30",
+        "15 Jan 2024 10h30",
+        "2024-01-15 10:30.5",
+        "2024-01-15+01:00",
+        "15 Jan 2024 1030",
+        "15 Jan 2024 10",
+        "15 Jan 2024 noon",
+        "Jan 15 2024 UTC",
+    ],
+)
+def test_a_notation_accounts_for_the_whole_cell(kind, cell):
+    assert "line 2: in the column at" in outcome(Csv(types={"at": kind}), f"at,n\n{cell},1\n")
+
+
+@pytest.mark.unit
+def test_nanoseconds_are_not_dropped():
+    reader, text = Csv(types={"at": datetime}), "at,n\n2024-01-15 10:30:00.123456{},1\n"
+    assert "has nanoseconds" in outcome(reader, text.format("789"))
+    assert rows(reader, text.format("000"))[0]["at"].microsecond == 123456
+
+
+@pytest.mark.parametrize("skip_bad", [False, True])
+def test_one_cell_settles_a_file_that_hadoop_cuts(here, skip_bad):
+    here.write("a.csv", "id,x\n" + "row,2.500\n" * 9000 + 'last,"1.234,50"\n')
+    step, cut = Step(Rows, reader=Csv(types={"x": float})), {"mapreduce.job.maps": 3}
+    result = run(step, "a.csv", settings=cut, skip_bad=skip_bad)
+    assert [row["x"] for _, row in result.pairs] == [2500.0] * 9000 + [1234.5]
+
+
+@pytest.mark.unit
+def test_a_mark_against_formulas_is_asked_about():
+    text = "a,b\n'=1,'x\n"
+    assert "Csv(formula_marks=True)" in outcome(Csv(), text, skip_bad=True)
+    assert rows(Csv(formula_marks=True), text) == [{"a": "=1", "b": "'x"}]
+    assert rows(Csv(formula_marks=False), text) == [{"a": "'=1", "b": "'x"}]
+
+
+def traced(reader, path):
+    return [row for _, row in trace(Step(Rows, reader=reader), path).pairs]
+
+
+@pytest.mark.quick
+def test_sheets_are_read_together_only_under_one_header(tmp_path):
+    workbook, path = openpyxl.Workbook(), tmp_path / "a.xlsx"
+    for title, lines in {"Jan": ["ab", "12"], "Feb": ["ab", "34"], "Notes": []}.items():
+        sheet = workbook.create_sheet(title)
+        for line in lines:
+            sheet.append(list(line))
+    workbook.save(path)
+    assert [row["a"] for row in traced(Csv(), path)] == ["1", "3"]
+    for line in (["Source", "Remark"], ["Survey", "Rough"]):
+        sheet.append(line)
+    workbook.save(path)
+    with pytest.raises(BadInput, match=r"'Jan', 'Feb', 'Notes', .*Csv\(sheet="):
+        traced(Csv(), path)
+    assert traced(Csv(sheet="Feb"), path) == [{"a": "3", "b": "4"}]
+    with pytest.raises(BadInput, match="no sheet 'March'"):
+        traced(Csv(sheet="March"), path)
+
+
+@pytest.mark.quick
+def test_parts_whose_first_rows_differ_have_no_header(tmp_path):
+    (tmp_path / "part-00000.csv").write_text("north,apples\nsouth,pears\n")
+    (tmp_path / "part-00001.csv").write_text("east,plums\nwest,figs\n")
+    with pytest.raises(BadInput, match=r"part-00001.csv, line 1: .*Csv\(names="):
+        traced(Csv(), tmp_path)
+    assert len(traced(Csv(names=["shop", "fruit"]), tmp_path)) == 4
+
+
+@pytest.mark.quick
+def test_the_message_for_another_encoding_shows_the_line_as_the_best_guess_reads_it():
+    message = outcome(Csv(), "name,n\nПривет из Москвы,1\n".encode("cp1251"))
+    assert "'Привет из Москвы,1'" in message and "--encoding cp1251" in message
+
+
+@pytest.mark.unit
+def test_an_array_on_one_line_may_be_longer_than_a_record(monkeypatch):
+    monkeypatch.setattr(text_module, "MAX_RECORD", 1000)
+    monkeypatch.setattr(json_documents, "MAX_RECORD", 1000)
+    items = [{"n": n, "text": "a, é" * 9} for n in range(200)]
+    assert rows(JsonLines(), json.dumps(items, ensure_ascii=False), chunk=100) == items
+    for indent in (None, 2):
+        wrapped = json.dumps({"count": [1, 2], "data": items}, indent=indent)
+        assert rows(JsonLines(array="data"), wrapped, chunk=100) == items
+        assert "JsonLines(array=" in outcome(JsonLines(), wrapped, chunk=100)
+
+
+@pytest.mark.unit
+@pytest.mark.parametrize("indent", [None, 2])
+def test_an_object_is_one_row_however_it_is_laid_out(indent):
+    text = json.dumps(document := {"data": [{"a": 1}]}, indent=indent)
+    assert rows(JsonLines(), text) == [document]
+    assert "no key 'rows', only ['data']" in outcome(JsonLines(array="rows"), text)
