@@ -1,5 +1,6 @@
 import contextlib
 import os
+import signal
 import socket
 
 import pytest
@@ -15,6 +16,17 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("quick")
+
+
+def pytest_configure():
+    # A shell starts a background job with SIGINT ignored, which the commands under test inherit.
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("unit") and {"sandbox_home", "newcomer"} & set(item.fixturenames):
+        pytest.fail("a unit test may not use the sandbox")
 
 
 @pytest.fixture(scope="session", autouse=True)

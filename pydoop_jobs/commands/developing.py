@@ -18,6 +18,7 @@ CHECKOUT = Path(__file__).parents[2]
     help={
         "paths": "test files or folders, such as a job's own (default: the project's tests)",
         "match": "run only the tests whose names match, as pytest -k does",
+        "all": "run every test that needs no cluster and no other platform, and not only the quick",
         "cluster": "run the slow tests instead, on a master and two workers in network namespaces",
         "platforms": "run the slow tests instead, on a bare Debian 13 and other Pythons and JDKs",
     },
@@ -26,10 +27,11 @@ def test(
     _: Context,
     paths: Sequence[str] = (),
     match: str | None = None,
+    all: bool = False,
     cluster: bool = False,
     platforms: bool = False,
 ) -> None:
-    """Run the tests."""
+    """Run the quick tests, or some that you name."""
     import importlib.util
 
     if not importlib.util.find_spec("pytest"):
@@ -42,6 +44,7 @@ def test(
         command += ["-m", "cluster" if cluster else "platforms"]
     elif not paths:  # Most tests wait on one JVM, so two files run at a time.
         command += ["--numprocesses=2", "--dist=loadfile"]
+        command += [] if all or match else ["-m", "unit or quick"]
     raise Exit(
         code=subprocess.run(command, cwd=None if paths else CHECKOUT, check=False).returncode
     )
