@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date, datetime, time
 from functools import partial
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from hdfs_tools import codecs
 from hdfs_tools.errors import BadInput
@@ -50,10 +50,17 @@ PIECE = 1 << 20
 Member = tuple[str, IO[bytes]]
 
 
+class Workbook(NamedTuple):
+    """What the reader of one sheet must know of its workbook."""
+
+    heads: Mapping[str, bytes]  # The first lines of each visible sheet, by its title.
+    has_fractions: bool  # Whether the sheet stores a number that is written with a decimal point.
+
+
 class Sheet(io.BytesIO):
     """One sheet of a workbook, as CSV."""
 
-    workbook: Mapping[str, bytes]  # The first lines of each visible sheet, by its title.
+    workbook: Workbook
 
 
 def members(
@@ -143,7 +150,7 @@ def _sheets(name: str, stream: IO[bytes], warn: Callable[[str], None]) -> Iterat
     """Yield each visible sheet of a workbook as CSV."""
     import python_calamine
 
-    texts = {}
+    texts, has_fractions = {}, {}
     with _undamaged(name, python_calamine.CalamineError), _seekable(stream) as file:
         workbook = python_calamine.load_workbook(file)
         for sheet in workbook.sheets_metadata:
@@ -156,13 +163,16 @@ def _sheets(name: str, stream: IO[bytes], warn: Callable[[str], None]) -> Iterat
             csv.writer(text := io.StringIO()).writerows(
                 [_as_typed(cell, at in timed) for at, cell in enumerate(row)] for row in rows
             )
+            has_fractions[sheet.name] = any(
+                isinstance(cell, float) and cell % 1 for row in rows for cell in row
+            )
             texts[sheet.name] = text.getvalue().encode()
     heads = {
         title: data[: data.find(b"\n", SHEET_HEAD) + 1 or None] for title, data in texts.items()
     }
     for title, data in texts.items():
         member = Sheet(data)
-        member.workbook = heads
+        member.workbook = Workbook(heads, has_fractions[title])
         yield f"{name}/{title}", member
 
 

@@ -174,6 +174,16 @@ def all_local(specs: Iterable[str]) -> bool:
     )
 
 
+def exists(spec: str, reach_hdfs: Callable[[], "Hdfs"]) -> bool:
+    """Return whether any text, taken as it is, names a file or a folder here or in HDFS."""
+    if os.path.lexists(os.path.expanduser(spec)):
+        return True
+    try:
+        return ":" not in spec and (hdfs := reach_hdfs()).status(hdfs.absolute(spec)) is not None
+    except UserError:  # HDFS refuses some text as a path.
+        return False
+
+
 def _no_folder(name: str) -> bool | None:
     return None
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from hdfs_tools.errors import UserError as JobError
 from pydoop_jobs.job import Job, Scripts, Setting, Step
-from pydoop_jobs.programs.finder import PydoopFinder
+from pydoop_jobs.loading.finder import PydoopFinder
 
 if TYPE_CHECKING:
     from pydoop_jobs.notebook import trace

@@ -74,7 +74,7 @@ def main() -> NoReturn:
 
 
 def _fail(message: str) -> NoReturn:
-    from pydoop_jobs.worker.reports import places_in
+    from pydoop_jobs.worker.tracebacks import places_in
 
     show(events.Failed(message, places_in(message)))
     sys.exit(1)

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import random
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
@@ -19,16 +18,19 @@ from pydoop_jobs.engines.simulated.approximate_equality import (
 )
 from pydoop_jobs.engines.simulated.engine import Simulated, Simulation
 from pydoop_jobs.formats import counters
+from pydoop_jobs.formats.own_classes import Recorder
 from pydoop_jobs.formats.parts import Parts
 from pydoop_jobs.formats.typed import Prefix, print_typed
 from pydoop_jobs.job import Job
 from pydoop_jobs.runner.execution import execute
+from pydoop_jobs.runner.inputs import lines_as_file
 from pydoop_jobs.runner.plan import NOTHING_EMITTED
 from pydoop_jobs.runner.specification import JobSpecification, file_specs
 from pydoop_jobs.styles.choosing import AnyJob, program_of
+from pydoop_jobs.worker.groups import SECOND_PASS
 from pydoop_jobs.worker.hints import hint_for
 from pydoop_jobs.worker.map_runners import has_two_forms
-from pydoop_jobs.worker.reports import JobFailed
+from pydoop_jobs.worker.tracebacks import JobFailed
 
 __all__ = ["InconsistentJob", "Outcome", "run"]
 
@@ -60,9 +62,11 @@ class InconsistentJob(AssertionError):
 
 
 def _as_parts(outcome: Outcome) -> Parts:
-    typed = b"".join(print_typed(*pair) for pair in outcome.pairs)
+    recorder = Recorder({}, takes_old_classes=True)
+    typed = b"".join(print_typed(*pair, pickler=recorder.dumps) for pair in outcome.pairs)
     files = {"part-00000": outcome.text.encode(), "_pairs-00000": typed}
-    metadata = json.dumps({"types": [Prefix("00000", 0, "", "")]}).encode()
+    notes = {"types": [Prefix("00000", 0, "", "")], "classes": [recorder.stored()]}
+    metadata = json.dumps(notes).encode()
     return Parts(
         [memory_file(f"{id(outcome)}/{name}", data) for name, data in files.items()], [metadata]
     )
@@ -115,7 +119,7 @@ def _as_the_jobs_exception() -> Iterator[None]:
 
 
 def _warn(message: str) -> None:
-    if NOTHING_EMITTED in message:
+    if NOTHING_EMITTED in message or SECOND_PASS in message:
         warnings.warn(message, stacklevel=1)
 
 
@@ -142,7 +146,7 @@ def as_input(job: Job, given: Any, name: str | None = None) -> Any:
         given = list(given)
         if not all(isinstance(item, str) for item in given):
             return given
-        given = "".join(f"{line.rstrip(chr(10))}\n" for line in given)
+        return lines_as_file(given, name)
     return memory_file(name or "input", given.encode())
 
 
@@ -174,4 +178,4 @@ def _check_other_choices(usual: Simulation) -> None:
         raise
     for seed in range(SHUFFLES if any(step.shuffles for step in job.steps) else 0):
         order = "the answer depends on the order of a key's values, which only sort_values fixes"
-        check(order, combiner_runs=0, shuffler=random.Random(seed))
+        check(order, combiner_runs=0, shuffle_seed=seed)

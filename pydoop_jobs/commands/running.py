@@ -166,10 +166,6 @@ def trace(
 
     With no --input it reads the lines that you type or pipe.
     """
-    if sys.flags.hash_randomization and not sys.flags.ignore_environment:
-        # Its tasks are forks of this process, and must have the hash seed of Hadoop's.
-        os.execve(sys.executable, sys.orig_argv, os.environ | {"PYTHONHASHSEED": "0"})
-
     from pydoop_jobs.engines.simulated import tracing
     from pydoop_jobs.programs.settings import assigned
     from pydoop_jobs.results.saving import Destination

@@ -52,7 +52,7 @@ class Cluster(OnYarn):
         return conf
 
     def packages_to_send(self, prepared: Prepared) -> Sequence[str]:
-        return prepared.program.imported_packages
+        return prepared.for_tasks.packed.libraries if prepared.for_tasks.packed else ()
 
     def node_settings(self, class_sharing: list[str]) -> Conf:
         return {PYTHON: NODES_PYTHONS, "pydoop.jobs.poll.ms": 500}

@@ -7,6 +7,7 @@ from pathlib import Path
 from hdfs_tools.engines import Hadoop
 from hdfs_tools.errors import UserError
 from hdfs_tools.sandbox.daemons import Sandbox
+from pydoop_jobs.engines import task_python
 from pydoop_jobs.engines.hadoop import fork_server
 from pydoop_jobs.engines.hadoop.configuration import PYTHON, Conf
 from pydoop_jobs.engines.hadoop.engine import HadoopEngine, Submitted
@@ -42,7 +43,7 @@ class Local(HadoopEngine):
     def job_settings(self, hadoop: Hadoop, prepared: Prepared, jvm: Jvm) -> Conf:
         return {
             PYTHON: sys.executable,
-            "pydoop.jobs.python.path": "\n".join(fork_server.python_path(prepared.packages)),
+            "pydoop.jobs.python.path": "\n".join(task_python.path(prepared.packages)),
             "pydoop.jobs.bundle": prepared.bundle,
             "pydoop.jobs.scratch": prepared.scratch,
             "pydoop.jobs.poll.ms": 3,

@@ -11,10 +11,11 @@ import importlib
 import io
 import pickle
 import sys
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping
 from types import FunctionType, ModuleType
 from typing import Any
+
+from pydoop_jobs.loading import user_code
 
 Stored = Mapping[str, str]  # Each class's pickle in Base64, by its module, a space and its name.
 
@@ -22,45 +23,69 @@ Stored = Mapping[str, str]  # Each class's pickle in Base64, by its module, a sp
 class Recorder:
     """Pickles values, and notes which of the job's own classes and functions they name."""
 
-    def __init__(self, own_folder: Path, inherited: Stored) -> None:
-        """`inherited` are those of the results that the job reads."""
-        self.own_folder, self.inherited = f"{own_folder}/", inherited
+    def __init__(self, inherited: Stored, *, takes_old_classes: bool = False) -> None:
+        """`inherited` are the stored classes of the results that the job reads.
+
+        With `takes_old_classes`, a class goes by its name even if that now means another class.
+        """
+        self.inherited, self.takes_old_classes = inherited, takes_old_classes
         self.met: dict[str, Any] = {}
 
     def dumps(self, value: Any) -> bytes:
         """Pickles a value, and notes the classes that it names."""
         pickler = _NotingPickler(pickled := io.BytesIO(), 5)
-        pickler.met = self.met
+        pickler.met, pickler.takes_old_classes = self.met, self.takes_old_classes
         pickler.dump(value)
         return pickled.getvalue()
 
     def stored(self) -> Stored:
-        """The classes to keep with the result."""
+        """Return the classes to keep with the result."""
         stored = {name: self.inherited[name] for name in self.met.keys() & self.inherited.keys()}
-        own = {name: each for name, each in self.met.items() if self._is_own(each.__module__)}
-        if not own:
+        users = {name: each for name, each in self.met.items() if _is_users(each.__module__)}
+        if not users:
             return stored
         import cloudpickle
 
-        for module in filter(self._is_own, list(sys.modules)):
-            cloudpickle.register_pickle_by_value(sys.modules[module])
-        for name, each in own.items():
-            # One that holds a lock, say, can still be read by a program that imports it.
-            with contextlib.suppress(pickle.PicklingError, TypeError):
-                stored[name] = binascii.b2a_base64(cloudpickle.dumps(each)).decode()
+        with pickled_by_value(user_code.user_modules()):
+            for name, each in users.items():
+                # One that holds a lock, say, can still be read by a program that imports it.
+                with contextlib.suppress(pickle.PicklingError, TypeError):
+                    stored[name] = binascii.b2a_base64(cloudpickle.dumps(each)).decode()
         return stored
 
-    def _is_own(self, module: str) -> bool:
-        file = getattr(sys.modules.get(module), "__dict__", {}).get("__file__") or ""
-        return module in ("__main__", "__mp_main__") or file.startswith(self.own_folder)
+
+def _is_users(module: str) -> bool:
+    """Return whether a module is the user's. A client forgets a job's modules after its run."""
+    return module not in sys.modules or user_code.is_user_module(module)
+
+
+@contextlib.contextmanager
+def pickled_by_value(modules: Iterable[str]) -> Iterator[None]:
+    """Within the `with`, have cloudpickle take the classes and functions of modules by value."""
+    import cloudpickle
+
+    names = {sys.modules[name].__name__ for name in modules if name in sys.modules}
+    added = [sys.modules[name] for name in names - cloudpickle.list_registry_pickle_by_value()]
+    for module in added:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        yield
+    finally:
+        for module in added:
+            cloudpickle.unregister_pickle_by_value(module)
 
 
 class _NotingPickler(pickle.Pickler):
     met: dict[str, Any]
+    takes_old_classes: bool
 
     def reducer_override(self, item: Any) -> Any:
         if isinstance(item, type | FunctionType):
-            self.met[f"{item.__module__} {item.__qualname__}"] = item
+            module, name = item.__module__, item.__qualname__
+            self.met[f"{module} {name}"] = item
+            # A notebook's cell may have defined another class of that name since.
+            if self.takes_old_classes and _is_users(module) and imported(module, name) is not item:
+                return imported, (module, name)
         return NotImplemented
 
 
@@ -70,6 +95,17 @@ def imported(module: str, name: str) -> Any:
     for part in name.split("."):
         found = getattr(found, part, None)
     return found
+
+
+def _loaded_class(module: str, name: str) -> Any:
+    # Many jobs' files have one name, so the module that is loaded may be another job's.
+    return None if module.endswith("_job") else imported(module, name)
+
+
+def loaded_now(stored: Stored) -> dict[str, Any]:
+    """Return this process's own version of each stored class that it has."""
+    found = {full_name: _loaded_class(*full_name.split(" ")) for full_name in stored}
+    return {full_name: each for full_name, each in found.items() if callable(each)}
 
 
 @functools.lru_cache(256)
@@ -82,8 +118,7 @@ class _Unpickler(pickle.Unpickler):
 
     def find_class(self, module: str, name: str) -> Any:
         pickled = self.stored.get(f"{module} {name}")
-        # Many jobs' files have one name, so the module that is loaded may be another job's.
-        if pickled is None or (imported(module, name) and not module.endswith("_job")):
+        if pickled is None or _loaded_class(module, name):
             return super().find_class(module, name)
         return _revived(pickled)
 
@@ -106,18 +141,20 @@ def install(stored: Stored) -> None:
             with contextlib.suppress(ImportError):
                 importlib.import_module(module)
         if imported(module, name) is None:
-            _stand_in(module)
-            *outer, last = name.split(".")
-            holder: Any = sys.modules[module]
-            for part in outer:
-                if not hasattr(holder, part):
-                    setattr(holder, part, ModuleType(part))
-                holder = getattr(holder, part)
-            setattr(holder, last, _revived(pickled))
+            define(module, name, _revived(pickled))
 
 
-def _stand_in(module: str) -> None:
-    """Makes an empty module of that name, and its packages, where there are none."""
-    while module:
-        sys.modules.setdefault(module, ModuleType(module))
-        module = module.rpartition(".")[0]
+def define(module: str, name: str, item: object) -> None:
+    """Put a class or a function where a pickle looks for it, in a stand-in module if need be."""
+    package = module
+    while package and package not in sys.modules:
+        sys.modules[package] = ModuleType(package)
+        setattr(sys.modules[package], user_code.SCRIPT_MARK, True)
+        package = package.rpartition(".")[0]
+    *outer, last = name.split(".")
+    holder: Any = sys.modules[module]
+    for part in outer:
+        if not hasattr(holder, part):
+            setattr(holder, part, ModuleType(part))
+        holder = getattr(holder, part)
+    setattr(holder, last, item)

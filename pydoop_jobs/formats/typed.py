@@ -43,9 +43,9 @@ class Prefix(NamedTuple):
         )
 
 
-def print_typed(key: Any, value: Any) -> bytes:
-    """A pair as one line that keeps its types."""
-    return native.print_typed(key, value, dumps)
+def print_typed(key: Any, value: Any, pickler: Callable[[Any], bytes] = dumps) -> bytes:
+    """Return a pair as one line that keeps its types. `pickler` is for all but plain values."""
+    return native.print_typed(key, value, pickler)
 
 
 def pairs_in(lines: bytes, loads: Loads = pickle.loads) -> Iterator[Pair]:

@@ -2,10 +2,10 @@
 
 import io
 import pickle
-import sys
 from typing import Any
 
 from pydoop_jobs.formats.own_classes import imported
+from pydoop_jobs.loading.user_code import is_user_module
 
 PLAIN_DATA = {
     "builtins": "bool bytearray bytes complex dict float frozenset int list range set str tuple",
@@ -21,7 +21,6 @@ PLAIN_DATA = {
     "pydoop_jobs.locations": "PackedLocations",
     "pydoop_jobs.tables.values": "Map",
 }
-own_folders: set[str] = set()  # Loading a job adds the folder of its files.
 
 
 def _empty_array(*_kind_shape_and_type: object) -> Any:
@@ -31,22 +30,13 @@ def _empty_array(*_kind_shape_and_type: object) -> Any:
     return numpy.empty(0)
 
 
-def _is_own(module: str) -> bool:
-    """Whether a module is loaded, and is the script or one of the job's files."""
-    file = getattr(sys.modules.get(module), "__file__", None) or ""
-    is_installed = "-packages/" in file
-    return module == "__main__" or (
-        not is_installed and any(file.startswith(f"{folder}/") for folder in own_folders)
-    )
-
-
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         if (module, name) in (("numpy", "ndarray"), ("numpy._core.multiarray", "_reconstruct")):
             return _empty_array
         if name in PLAIN_DATA.get(module, "").split():
             return super().find_class(module, name)
-        if _is_own(module):
+        if is_user_module(module):
             found = imported(module, name)
             if isinstance(found, type) and found.__module__ == module:
                 return found

@@ -18,11 +18,11 @@ from pydoop_jobs import testing
 from pydoop_jobs.grading import restrictions, running
 from pydoop_jobs.grading.cases import Rules
 from pydoop_jobs.grading.entries import Entry
+from pydoop_jobs.loading.user_code import is_user_file
 from pydoop_jobs.runner.plan import NOTHING_EMITTED
 from pydoop_jobs.worker.hints import hint_for
 from pydoop_jobs.worker.isolation import ProcessEnded
-from pydoop_jobs.worker.reports import JobFailed, places_in
-from pydoop_jobs.worker.watching import is_own
+from pydoop_jobs.worker.tracebacks import JobFailed, places_in
 
 # The kinds of `faults.py`, by what our own messages say.
 KINDS = {
@@ -55,7 +55,7 @@ def _kind_of(failure: BaseException) -> str:
 
 def _placed(places: list[tuple[str, Any]]) -> dict[str, Any]:
     """The innermost that is in the entry's own code."""
-    own = [{"file": Path(file).name, "line": line} for file, line in places if is_own(file)]
+    own = [{"file": Path(file).name, "line": line} for file, line in places if is_user_file(file)]
     return own[-1] if own else {}
 
 

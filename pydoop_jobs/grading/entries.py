@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydoop_jobs.grading import notebooks
 from pydoop_jobs.grading.submissions import NeedsALook
-from pydoop_jobs.programs.modules import imported_names
+from pydoop_jobs.loading.modules import imported_names
 
 SCRIPT_SUFFIXES = (".py", ".sh", ".awk", ".pl", ".rb")
 LARGEST_SCRIPT = 1 << 20

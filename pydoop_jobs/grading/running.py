@@ -15,7 +15,7 @@ from pydoop_jobs import Scripts, testing
 from pydoop_jobs.formats.printing import print_pair
 from pydoop_jobs.grading.cases import Rules
 from pydoop_jobs.grading.entries import Entry, text_of
-from pydoop_jobs.programs import modules
+from pydoop_jobs.loading import modules
 
 
 class Unclear(UserError):

@@ -36,9 +36,13 @@ def _names_in(code: CodeType) -> Iterator[str]:
         yield from _names_in(inner) if isinstance(inner, CodeType) else ()
 
 
-def _takes_context(function: Any) -> bool:
+def _takes_context(method: Any) -> bool:
+    return _can_take(method, "self", "context")
+
+
+def _can_take(function: Any, *arguments: str) -> bool:
     try:
-        inspect.signature(function).bind("self", "context")
+        inspect.signature(function).bind(*arguments)
     except TypeError:
         return False
     return True
@@ -68,11 +72,26 @@ def _mistakes(kind: Any, role: str) -> Iterator[tuple[Any, str]]:
             )
 
 
+def _is_function_for_records(component: Any) -> bool:
+    """Return whether a component is a lambda, or a function that cannot make one from a context."""
+    if not isinstance(component, FunctionType):
+        return False
+    makes_nothing = inspect.isgeneratorfunction(component) or component.__name__ == "<lambda>"
+    return makes_nothing or not _can_take(component, "context")
+
+
 def refuse_mistakes(job: Job) -> None:
     """Raises for the first mistake in the job's classes, with its line and its cure."""
     for step in job.steps:
         classes = [("mapper", mapper) for mapper in step.mappers]
         for role, kind in [*classes, ("combiner", step.combiner), ("reducer", step.reducer)]:
+            if _is_function_for_records(kind):
+                base, method = ("Mapper", "map") if role == "mapper" else ("Reducer", "reduce")
+                raise UserError(
+                    f"{place_of(kind)}the {role} is a function, and Hadoop needs a class: write "
+                    f"`class My{base}({base})` with `def {method}(self, context)`. To give a class "
+                    "more arguments, use functools.partial."
+                )
             for where, mistake in _mistakes(kind, role) if isinstance(kind, type) else ():
                 raise UserError(place_of(where) + mistake)
 

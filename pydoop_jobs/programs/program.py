@@ -13,7 +13,7 @@ from pydoop_jobs.formats.printing import Printer, print_pair
 from pydoop_jobs.job import Job
 
 if TYPE_CHECKING:
-    from pydoop_jobs.programs.bundle import Bundle
+    from pydoop_jobs.loading.bundle import Bundle
 
 _PACKAGE = Path(__file__).parents[1]
 DATA = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent / "data"  # A clone's.
@@ -96,7 +96,6 @@ class Program:
     name: str
     stage: Stage = Stage.WHOLE
     origins: Mapping[str, str] = field(default_factory=dict)  # The user's path of each file.
-    imported_packages: Sequence[str] = ()  # Installed here, and perhaps not on a cluster's nodes.
     merges_results: bool = True  # Whether a result that is sent along becomes one file.
 
     is_all_text: ClassVar[bool] = True  # Whether `trace` may show keys and values without quotes.
@@ -108,9 +107,13 @@ class Program:
         return DATA / "books"
 
     @property
-    def is_loaded(self) -> bool:
-        """Whether its code is in this process already, and needs no import."""
-        return False
+    def job_in_memory(self) -> Job | None:
+        """Return the job if the caller gave it as an object, and None if it is in files."""
+        return None
+
+    def with_job(self, job: Job) -> "Program":
+        """Return the program with the job that a task has unpacked for it."""
+        raise NotImplementedError
 
     def packed(self, bundle: "Bundle", settings: dict[str, Any]) -> "Program":
         """Adds its files to the bundle, and gives the program that goes to the tasks.
@@ -136,12 +139,8 @@ class Program:
         return report
 
     def folder_here(self, bundle: Path) -> Path:
-        """Where its modules are imported from on the user's own machine."""
+        """Return the folder from which the client imports it. Tasks use the bundle's copies."""
         return bundle
-
-    def needs_new_process(self, folder: Path) -> bool:
-        """Whether a mapper might leave something behind that loading it again would not clear."""
-        return True
 
     def get_ready_to_load(self, folder: Path) -> None:
         """Does the slow part of `load` that runs none of the job's code, for forks to inherit."""

@@ -70,8 +70,16 @@ def _value(name: str, setting: Setting, text: Any) -> Any:
         text = setting.default
     parse: Any = setting.parse or (str if setting.default is None else type(setting.default))
     try:
-        return TRUTHS[text.lower()] if parse is bool else parse(text)
-    except KeyError:
-        raise UserError(f"the setting {name}={text}: it takes true or false") from None
+        return _truth(text) if parse is bool else parse(text)
     except ValueError as mistake:
         raise UserError(f"the setting {name}={text:.80}: {mistake}") from None
+    except UserError:
+        raise
+    except Exception as failure:
+        raise UserError(f"the setting {name}={text:.80}: its parser raised {failure!r}") from None
+
+
+def _truth(text: str) -> bool:
+    if text.lower() not in TRUTHS:
+        raise ValueError("it takes true or false")
+    return TRUTHS[text.lower()]

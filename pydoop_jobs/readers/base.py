@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import IO, Any, NamedTuple
 
 from hdfs_tools import containers, text
@@ -59,8 +59,7 @@ class Source:
     decoding: Decoding
     context: Any
     note: Callable[[Any], None]  # Keeps some JSON for the scan, and with the result.
-    # If it is a sheet: the first lines of each visible sheet of its workbook, by their titles.
-    workbook: Mapping[str, bytes] = field(default_factory=dict)
+    workbook: containers.Workbook | None = None  # If it is a sheet of one.
     line_of: Callable[[int], int] = lambda index: 0  # Of a record in the latest batch, if known.
 
     def chunks(self) -> Iterator[text.Chunk]:

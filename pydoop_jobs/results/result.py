@@ -12,7 +12,7 @@ from hdfs_tools.hdfs import Hdfs
 from pydoop_jobs.formats import counters
 from pydoop_jobs.formats.counters import Counters
 from pydoop_jobs.formats.result_folder import ResultFolder
-from pydoop_jobs.programs.modules import IMPORTING
+from pydoop_jobs.loading.modules import IMPORTING
 from pydoop_jobs.results import history, seeking
 from pydoop_jobs.results.saving import ResultFile
 from pydoop_jobs.results.tables import ResultTable

@@ -16,7 +16,7 @@ Outcome = TypeVar("Outcome", covariant=True)
 class Engine(Protocol[Outcome]):
     """Runs the steps of a job's `Plan`."""
 
-    is_hadoop: bool  # If not, its tasks are forks of this process, and HDFS may never be needed.
+    is_hadoop: bool  # If not, HDFS may never be needed.
 
     def get_ready(self) -> None:
         """Builds what is missing, and starts what can load while the job does."""

@@ -2,12 +2,14 @@
 
 import functools
 import os
+import re
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hdfs_tools import sources
+from hdfs_tools.console import say
 from hdfs_tools.errors import UserError
 from hdfs_tools.sources import SourceFile
 from pydoop_jobs.formats.parts import Parts
@@ -16,6 +18,12 @@ from pydoop_jobs.readers.base import Reader
 
 if TYPE_CHECKING:
     from hdfs_tools.hdfs import Hdfs
+
+LONGEST_PATH = 300
+TRIED_AS_PATHS = 10  # How many strings of a list are looked for, before it is taken for lines.
+LIKE_A_PATH = re.compile(
+    r"(hdfs|file|s3a):.*|\S*[/*]\S*|.*\.(txt|txt_gn|[ct]sv|jsonl?|parquet|log|xlsx?|gz|zip)"
+)
 
 
 class Input(NamedTuple):
@@ -54,7 +62,7 @@ def describe(given: Any) -> str:
         more = f" and {len(given) - 3:,} more" if len(given) > 3 else ""
         return ", ".join(map(describe, given[:3])) + more
     return (
-        os.fspath(given)
+        os.fspath(given).partition("\n")[0][:LONGEST_PATH]
         if isinstance(given, str | os.PathLike)
         else getattr(given, "_described", "a table")
     )
@@ -68,8 +76,12 @@ def resolve(
     *,
     recursive: bool,
     on_hadoop: bool,
+    from_python: bool,
 ) -> list[Input]:
-    """Finds the files of a path, a result, a table, a list of these, or a dict of them by name."""
+    """Find the files of a path, a result, a table, a list of these, or a dict of them by name.
+
+    From Python, a list of strings that name no file is the lines of one.
+    """
     named = dict(given) if isinstance(given, Mapping) else {None: given}
     reading = [step for number, step in enumerate(job.steps) if job.reads_input(number)]
     wanted = list(dict.fromkeys(name for step in reading for name in step.input_names))
@@ -79,9 +91,12 @@ def resolve(
         raise UserError(f"the job reads the inputs {', '.join(wanted)}, and was given {had}")
     inputs = []
     for name, items in named.items():
+        takes_lines = from_python and not (isinstance(items, str) and "\n" not in items)
         items = list(items) if isinstance(items, list | tuple) else [items]
         if not items:
             raise UserError("an input is an empty list")
+        if takes_lines and _are_lines(items, reach_hdfs):
+            items = [lines_as_file(items, name)]
         paths = [os.fspath(item) for item in items if isinstance(item, str | os.PathLike)]
         if paths:
             hdfs = reach_hdfs() if on_hadoop or not sources.all_local(paths) else None
@@ -91,7 +106,11 @@ def resolve(
             read = {file.name for reader in readers for file in reader.chosen(files)}
             inputs.append(Input(name, [file for file in files if file.name in read]))
         for item in (item for item in items if not isinstance(item, str | os.PathLike)):
-            if isinstance(item, SourceFile):
+            if isinstance(item, sources.MemoryFile) and on_hadoop:
+                with tempfile.NamedTemporaryFile(dir=scratch, delete=False) as copy:
+                    copy.write(item.data)
+                inputs.append(Input(name, [sources.scratch_file(copy.name, item.name)]))
+            elif isinstance(item, SourceFile):
                 inputs.append(Input(name, [item]))
             elif isinstance(item, Parts):
                 inputs.append(_of_result(job, name, item))
@@ -100,6 +119,23 @@ def resolve(
             else:
                 inputs.append(_of_table(job, name, item, scratch))
     return inputs
+
+
+def lines_as_file(lines: Iterable[str], name: str | None) -> SourceFile:
+    """Return some lines as a file in memory, which has the input's name."""
+    text = "".join(line.rstrip("\n") + "\n" for line in lines)
+    return sources.memory_file(name or "input", text.encode())
+
+
+def _are_lines(items: Sequence[Any], reach_hdfs: Callable[[], "Hdfs"]) -> bool:
+    """Return whether a list is lines of text. If it may be paths, a missing one is an error."""
+    if not all(isinstance(item, str) for item in items) or all(map(LIKE_A_PATH.fullmatch, items)):
+        return False
+    names = [item for item in items[:TRIED_AS_PATHS] if item.strip() and item.isprintable()]
+    if any(sources.exists(name, reach_hdfs) for name in names):
+        return False
+    say(f"Took the input for lines of text, since {items[0]!r:.60} names no file or folder")
+    return True
 
 
 def _readers_of(job: Job, name: str | None) -> list[Reader]:

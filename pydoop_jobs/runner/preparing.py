@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import os
-import pickle
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
@@ -18,15 +17,16 @@ from hdfs_tools.errors import UserError
 from hdfs_tools.sources import SourceFile
 from pydoop_jobs.formats.printing import Printer
 from pydoop_jobs.job import Job
-from pydoop_jobs.programs import hadoop_settings, modules, settings
-from pydoop_jobs.programs.bundle import Bundle
+from pydoop_jobs.loading import modules, user_code
+from pydoop_jobs.loading.bundle import Bundle
+from pydoop_jobs.programs import hadoop_settings, settings
 from pydoop_jobs.programs.mistakes import refuse_mistakes
 from pydoop_jobs.programs.program import Program, Stage, Translation
 from pydoop_jobs.runner import inputs, table_output
 from pydoop_jobs.runner.inputs import Input
 from pydoop_jobs.runner.specification import JobSpecification
 from pydoop_jobs.tables.values import SIMPLE
-from pydoop_jobs.worker import reports
+from pydoop_jobs.worker import tracebacks
 from pydoop_jobs.worker.configuration import TaskConfiguration
 
 
@@ -77,19 +77,21 @@ def prepare(
 ) -> Iterator[Prepared]:
     """Within the `with`, the job's modules can be imported, and no other job's."""
     with modules.IMPORTING, contextlib.ExitStack() as loaded:
-        bundle = Bundle(scratch / "bundle", connection.hdfs, travels=on_hadoop)
+        bundle = Bundle(scratch / "bundle", connection.hdfs)
         files = _add_files(specification, bundle)
         given = settings.with_hadoops_as_text(specification.settings)
         program = specification.program.packed(bundle, given)
         stage = _stage_after_settings(specification.stage, given)
         program = replace(program, stage=stage, origins=bundle.origins)
 
+        # The client's own loading of the job will add modules that are not the caller's.
+        callers_modules = user_code.user_modules() if specification.from_python else {}
         code = program.folder_here(bundle.folder)
-        if not program.is_loaded:
+        if not (is_loaded := program.job_in_memory is not None):
             loaded.enter_context(modules.kept_apart(code))
         if packages := _installed(program.requirements()):
             sys.path.append(str(packages))
-        among_its_files = contextlib.nullcontext() if program.is_loaded else _among(files, bundle)
+        among_its_files = contextlib.nullcontext() if is_loaded else _among(files, bundle)
         with among_its_files, _as_the_jobs_failure(bundle):
             translation = program.translation(code)
         refuse_mistakes(translation.job)
@@ -110,18 +112,25 @@ def prepare(
             scratch,
             recursive=hadoop_settings.flag(conf, hadoop_settings.RECURSIVE),
             on_hadoop=on_hadoop,
+            from_python=specification.from_python and on_hadoop,
         )
         _refuse_to_overwrite(specification.local_outputs, found, program)
 
+        classes = inputs.classes_of(found)
+        has_objects = classes or not all(type(value) in SIMPLE for value in own.values())
+        packed = None
+        if is_loaded or has_objects or callers_modules:
+            from pydoop_jobs.loading.packing import pack
+
+            packed = pack(bundle, program.job_in_memory, own, classes, callers_modules)
         for_tasks = TaskConfiguration(
             program=program,
-            settings=_pickled(own),
-            has_plain_settings=all(type(value) in SIMPLE for value in own.values()),
+            plain_settings={} if packed else own,
+            packed=packed,
             conf=conf,
             skip_bad=specification.skip_bad,
             encoding=specification.encoding,
             profiles=specification.profiles,
-            input_classes=inputs.classes_of(found),
             table=table_output.table_design(specification, translation, conf),
         )
         yield Prepared(
@@ -161,14 +170,6 @@ def _installed(requirements: Sequence[str]) -> Path | None:
     return install(list(requirements))
 
 
-def _pickled(own_settings: dict[str, Any]) -> bytes:
-    if not own_settings:
-        return pickle.dumps({})
-    from pydoop_jobs.programs.pickling import Packer
-
-    return Packer().pack(own_settings)
-
-
 @contextlib.contextmanager
 def _among(files: list[Path], bundle: Bundle) -> Iterator[None]:
     """Lets a job's file open the files that were sent along, as it can in a task.
@@ -199,9 +200,9 @@ def _as_the_jobs_failure(bundle: Bundle) -> Iterator[None]:
     except (UserError, KeyboardInterrupt):
         raise
     except BaseException as failure:
-        report = reports.describe(failure, "loading it")
-        report = reports.with_own_paths(report, bundle.folder, bundle.origins)
-        raise reports.JobFailed(report, failure) from None
+        report = tracebacks.describe(failure, "loading it")
+        report = tracebacks.with_own_paths(report, bundle.folder, bundle.origins)
+        raise tracebacks.JobFailed(report, failure) from None
 
 
 def _jars(specification: JobSpecification, bundle: Bundle) -> list[Path]:

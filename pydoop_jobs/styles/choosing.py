@@ -10,8 +10,9 @@ from typing import Any
 
 from hdfs_tools.errors import UserError
 from pydoop_jobs.job import Job, Scripts, Step
-from pydoop_jobs.programs import hadoop_settings, modules
-from pydoop_jobs.programs.bundle import Bundle
+from pydoop_jobs.loading import modules
+from pydoop_jobs.loading.bundle import Bundle
+from pydoop_jobs.programs import hadoop_settings
 from pydoop_jobs.programs.program import Program
 from pydoop_jobs.styles.classes import JobFile, JobObject
 from pydoop_jobs.styles.streaming.script import ROLES, Command, Commands

@@ -1,7 +1,6 @@
 """Our own style: `Mapper` and `Reducer` classes, in a file or in the caller's memory."""
 
 import ast
-import contextlib
 import difflib
 import functools
 import inspect
@@ -14,14 +13,11 @@ from typing import Any
 
 from hdfs_tools.errors import UserError
 from pydoop_jobs.job import Job, Step
-from pydoop_jobs.programs import modules
-from pydoop_jobs.programs.bundle import Bundle, requirements
+from pydoop_jobs.loading import modules
+from pydoop_jobs.loading.bundle import Bundle, requirements
+from pydoop_jobs.loading.modules import BUILT_IN
 from pydoop_jobs.programs.mistakes import refuse_strays
-from pydoop_jobs.programs.modules import BUILT_IN
 from pydoop_jobs.programs.program import DATA, Program, Stage, Translation, Use
-from pydoop_jobs.programs.self_contained import is_self_contained
-
-PICKLE = ".job"  # A `JobObject`'s, in the bundle.
 
 
 def built_in() -> dict[str, Path]:
@@ -73,11 +69,8 @@ class JobFile(Program):
         return requirements(self.file)
 
     def folder_here(self, bundle: Path) -> Path:
-        """The file is run where it is, so that a debugger knows it."""
+        """Return the user's own folder, where the caller may have imported the job's helpers."""
         return self._root
-
-    def needs_new_process(self, folder: Path) -> bool:
-        return self.depth > 0 or not is_self_contained(folder / self._inner)
 
     def get_ready_to_load(self, folder: Path) -> None:
         if self.file.suffix != ".pyc":
@@ -112,40 +105,24 @@ class JobFile(Program):
 class JobObject(Program):
     """A `Job` from a script or a notebook. It travels by value, with what it refers to."""
 
-    job: Job | None  # None in a task of Hadoop's, which finds it in the bundle.
+    job: Job | None  # None on its way to a task, since it is packed apart.
 
     is_all_text = False
-    imports = (__name__, "pydoop_jobs.programs.pickling")
+    imports = (__name__, "pydoop_jobs.loading.pickling", "pydoop_jobs.programs.stages")
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"job": None}
 
     @property
-    def is_loaded(self) -> bool:
-        return self.job is not None
+    def job_in_memory(self) -> Job | None:
+        return self.job
 
-    def packed(self, bundle: Bundle, settings: dict[str, Any]) -> Program:
-        from pydoop_jobs.programs.pickling import CannotTravel, Packer
-
-        packer = Packer()
-        if not bundle.travels:
-            with contextlib.suppress(CannotTravel):
-                packer.pack(self.job)  # Which still refuses a shared random generator.
-            return self
-        (bundle.folder / PICKLE).write_bytes(packer.pack((self.job, settings)))
-        for module, file in packer.own_modules().items():
-            packages = module.count(".") + (1 if file.stem == "__init__" else 0)
-            bundle.add_program(file, packages)
-        return replace(self, imported_packages=sorted(packer.installed_packages()))
+    def with_job(self, job: Job) -> Program:
+        return replace(self, job=job)
 
     def load(self, folder: Path, use: Use) -> None:
-        from pydoop_jobs.programs.pickling import unpack
-
-        job = self.job
-        if job is None:
-            sys.path.insert(0, str(folder))
-            job, _settings = unpack(folder / PICKLE)
-        use(_stage_of(job, self.stage))
+        assert self.job
+        use(_stage_of(self.job, self.stage))
 
 
 def _stage_of(job: Job, stage: Stage) -> Translation:

@@ -17,9 +17,8 @@ from pydoop.mapreduce.api import Mapper, Reducer
 from hdfs_tools.errors import UserError
 from pydoop_jobs.formats import keys
 from pydoop_jobs.job import Component, Job, Step
-from pydoop_jobs.programs import modules
+from pydoop_jobs.loading import modules
 from pydoop_jobs.programs.program import Translation
-from pydoop_jobs.programs.self_contained import is_self_contained
 from pydoop_jobs.programs.stages import PassOn, stage_of
 from pydoop_jobs.readers.base import Source
 from pydoop_jobs.readers.lines import TabPairs
@@ -156,10 +155,6 @@ class WebMapReduce(ScriptProgram):
     sort: str | None
 
     imports = (__name__,)
-
-    def needs_new_process(self, folder: Path) -> bool:
-        files = (folder / self.commands.of(role)[-1] for role in self.functions)
-        return not all(map(is_self_contained, files))
 
     def in_own_words(self, report: str) -> str:
         return report.replace("context.values", "iter").replace("context.emit", "Wmr.emit")

@@ -9,7 +9,7 @@ from typing import Any
 from pydoop_jobs.formats.lazy import pa, pc
 from pydoop_jobs.tables.nanoseconds import with_nanosecond
 from pydoop_jobs.tables.schemas import is_list, is_tuple
-from pydoop_jobs.tables.values import CannotHold, Map
+from pydoop_jobs.tables.values import CannotHold, Map, hashable
 
 EPOCH_DAY = date(1970, 1, 1).toordinal()
 
@@ -80,13 +80,13 @@ def _maps(array: "pa.Array") -> list[Any]:
     return maps
 
 
-def hashable(key: Any) -> Any:
-    """Return a map's key with tuples in place of lists."""
-    return tuple(map(hashable, key)) if isinstance(key, list | tuple) else key
-
-
 def _times(array: "pa.Array") -> list[Any]:
     kind = array.type
+    if pa.types.is_time(kind):
+        try:
+            array.validate(full=True)
+        except pa.ArrowInvalid:  # Arrow would give 24:00 as the midnight before it.
+            raise CannotHold("a time of day is not below 24:00") from None
     try:
         if kind == pa.date32() and not array.null_count:  # Arrow's own way is far slower.
             days = array.cast(pa.int32()).to_pylist()
@@ -98,8 +98,9 @@ def _times(array: "pa.Array") -> list[Any]:
         return array.cast(
             pa.time64("us") if pa.types.is_time(kind) else pa.duration("us")
         ).to_pylist()
-    except pa.ArrowInvalid:
-        raise CannotHold(f"Python's types cannot hold the nanoseconds of a {kind}") from None
+    except pa.ArrowInvalid as failure:
+        lost = "the nanoseconds of " if "would lose" in str(failure) else ""
+        raise CannotHold(f"Python's types cannot hold {lost}a {kind} ({failure})") from None
     except (OverflowError, ValueError):
         raise CannotHold(f"a {kind} lies outside Python's range, the years 1 to 9999") from None
 

@@ -16,7 +16,7 @@ from uuid import UUID
 from hdfs_tools.errors import UserError
 from pydoop_jobs.formats.lazy import pa
 from pydoop_jobs.tables.columns import MAX_COLUMNS, too_many_columns
-from pydoop_jobs.tables.values import CannotHold, is_map, plain_column
+from pydoop_jobs.tables.values import CannotHold, hashable, is_map, plain_column
 
 TUPLE_MARK = {b"python": b"tuple"}  # The metadata of the fields of a struct that was a tuple.
 
@@ -75,7 +75,7 @@ def _type_of_class(kind: type, values: Sequence[Any]) -> "pa.DataType":
 
 def _type_of_dicts(dicts: Sequence[dict[Any, Any]]) -> "pa.DataType":
     if any(map(is_map, dicts)):
-        keys = list(itertools.chain.from_iterable(dicts))
+        keys = list(map(hashable, itertools.chain.from_iterable(dicts)))
         if None in keys:
             raise CannotHold("a map's key cannot be None")
         items = list(itertools.chain.from_iterable(map(dict.values, dicts)))

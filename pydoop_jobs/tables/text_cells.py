@@ -13,10 +13,9 @@ from uuid import UUID
 from pydoop_jobs.formats.lazy import pa
 from pydoop_jobs.formats.printing import in_full
 from pydoop_jobs.tables.formula_marks import FORMULA, marked
-from pydoop_jobs.tables.from_arrow import hashable
 from pydoop_jobs.tables.nanoseconds import with_nanosecond
 from pydoop_jobs.tables.schemas import is_list, is_tuple
-from pydoop_jobs.tables.values import CannotHold, Map, plain
+from pydoop_jobs.tables.values import CannotHold, Map, hashable, plain
 
 Parser = Callable[[Any], Any]
 NEEDS_QUOTES = re.compile(r'[",\r\n]')
@@ -37,7 +36,7 @@ def _for_json(item: Any) -> Any:
     if item is None or isinstance(item, str | int | float):
         return item
     if isinstance(item, dict):
-        named = {cell_text(name): _for_json(each) for name, each in item.items()}
+        named = {cell_text(hashable(name)): _for_json(each) for name, each in item.items()}
         if len(named) < len(item):
             raise CannotHold(f"two keys of {item!r:.100} are the same text in JSON")
         return named

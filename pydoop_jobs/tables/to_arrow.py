@@ -9,7 +9,7 @@ from uuid import UUID
 
 from pydoop_jobs.formats.lazy import pa
 from pydoop_jobs.tables.schemas import is_list, is_tuple
-from pydoop_jobs.tables.values import CannotHold, plain_column
+from pydoop_jobs.tables.values import CannotHold, hashable, plain_column
 
 
 def array_of(values: Sequence[Any], kind: "pa.DataType") -> "pa.Array":
@@ -104,7 +104,8 @@ def _midnight(day: date) -> datetime:
 
 def _require_zones(times: Sequence[Any], *, is_zoned: bool) -> None:
     if any((each.tzinfo is not None) != is_zoned for each in times if each is not None):
-        raise CannotHold("a time zone would be " + ("made up" if is_zoned else "lost"))
+        lost = 'it has no zone, as pyarrow.timestamp("us", "UTC") has'
+        raise CannotHold("a time zone would be made up" if is_zoned else lost)
 
 
 def _with_nanoseconds(
@@ -146,7 +147,7 @@ def _maps(values: Sequence[Any], kind: "pa.DataType") -> "pa.Array":
     _require(values, dict)
     offsets, mask = _offsets_and_mask(values)
     filled = list(filter(None, values))
-    keys = array_of(list(itertools.chain.from_iterable(filled)), kind.key_type)
+    keys = array_of(list(map(hashable, itertools.chain.from_iterable(filled))), kind.key_type)
     if keys.null_count:
         raise CannotHold("a map's key cannot be None")
     items = array_of(list(itertools.chain.from_iterable(map(dict.values, filled))), kind.item_type)

@@ -31,9 +31,9 @@ def is_map(item: dict[Any, Any]) -> bool:
 
 
 def plain(item: Any) -> Any:
-    """Return Python's own object for one of NumPy's or pandas', a set or a dataclass.
+    """Return Python's own object for one of NumPy's or pandas', or for a set or a record.
 
-    A set becomes a sorted list, and a dataclass a dict. The items inside are left as they are.
+    A set becomes a sorted list, and a dataclass or a named tuple a dict. Its items do not change.
     """
     if type(item) in ALREADY_PLAIN:
         return item
@@ -41,6 +41,8 @@ def plain(item: Any) -> Any:
         return None
     if dataclasses.is_dataclass(item) and not isinstance(item, type):
         return {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
+    if isinstance(item, tuple) and hasattr(item, "_fields"):
+        return dict(zip(item._fields, item, strict=True))
     if isinstance(item, StandsForText):
         return str(item)
     if isinstance(item, set | frozenset):
@@ -52,6 +54,11 @@ def plain(item: Any) -> Any:
     if getattr(getattr(item, "dtype", None), "kind", "") in ("M", "m"):
         return list(map(plain, item)) if item.ndim else _from_numpy_time(item[()])
     return item.tolist()
+
+
+def hashable(key: Any) -> Any:
+    """Return a map's key with plain tuples in place of lists and named tuples."""
+    return tuple(map(hashable, key)) if isinstance(key, list | tuple) else key
 
 
 def plain_column(items: Sequence[Any]) -> Sequence[Any]:

@@ -10,7 +10,7 @@ import msgspec
 
 from hdfs_tools.errors import UserError
 from hdfs_tools.places import whole_file
-from pydoop_jobs.programs.modules import NEVER_OWN
+from pydoop_jobs.loading.modules import NEVER_OWN
 from pydoop_jobs.web.folder import Changed, Folder, Text, last_name
 
 OPTIONS = ".workbench.json"

@@ -4,10 +4,9 @@ import contextlib
 import functools
 import gc
 import os
-import pickle
 import shutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,10 +17,10 @@ from hdfs_tools.places import whole_file
 from pydoop_jobs.formats import own_classes
 from pydoop_jobs.formats.printing import print_pair
 from pydoop_jobs.formats.typed import print_typed, read_typed
+from pydoop_jobs.loading.unpacking import unpack, unpack_objects
 from pydoop_jobs.programs.hadoop_settings import REDUCERS, SEPARATOR
-from pydoop_jobs.programs.modules import BUILT_IN
-from pydoop_jobs.programs.program import Stage, Translation
-from pydoop_jobs.worker import profiling, reports
+from pydoop_jobs.programs.program import Program, Stage, Translation
+from pydoop_jobs.worker import profiling, tracebacks
 from pydoop_jobs.worker.configuration import SCHEMA, TaskConfiguration
 from pydoop_jobs.worker.output import Host, TaskOutput
 from pydoop_jobs.worker.task import Pairs, Task, Watcher
@@ -38,6 +37,8 @@ class Trial:
     maps_plainly: bool = True
     watcher: Callable[[Translation], Watcher] | None = None
     on_stall: Callable[[int, str], None] | None = None
+    # Gives a reducer's blocks with each key's values in another order.
+    reorder: Callable[[Task, Iterable[bytes]], Iterable[bytes]] | None = None
 
 
 @dataclass
@@ -55,7 +56,6 @@ class Attempt:
     def __post_init__(self) -> None:
         self.work = self.folder / "work"
         self.program = self.configuration.program
-        self.code = self.program.folder_here(self.work) if self.simulated else self.work
         self.shipped = set(os.listdir(self.bundle))
         self.task: Task | None = None
 
@@ -100,22 +100,30 @@ class Attempt:
             multiprocessing.set_start_method("fork", force=True)
         try:
             with profiling.for_pydoop(self.conf), watched(self._doing, self._note_stall):
-                self.program.load(self.code, use_job)
+                self._unpacked_program().load(self.work, use_job)
         except UserError:
             raise
         except BaseException as failure:  # A job's sys.exit() is a failure too.
             if self.simulated and isinstance(failure, KeyboardInterrupt):
                 raise
-            report = self.program.in_own_words(reports.describe(failure, self._doing()))
-            report = reports.with_own_paths(report, self.work, self.program.origins)
-            raise reports.JobFailed(report, failure if self.simulated else None) from None
+            report = self.program.in_own_words(tracebacks.describe(failure, self._doing()))
+            report = tracebacks.with_own_paths(report, self.work, self.program.origins)
+            if not self.simulated:
+                raise tracebacks.JobFailed(report) from None
+            tracebacks.point_at_user_files(failure, self.work, self.program.origins)
+            raise tracebacks.JobFailed(report, failure) from None
+
+    def _unpacked_program(self) -> Program:
+        packed = self.configuration.packed
+        job = unpack_objects(packed.objects, self.work) if packed else None
+        return self.program.with_job(job) if job else self.program
 
     @contextlib.contextmanager
     def _task(
         self, translation: Translation, output: TaskOutput, seen: dict[str, list]
     ) -> Iterator[Task]:
         conf, configuration, simulated = self.conf, self.configuration, self.simulated
-        job = translation.job
+        job, packed = translation.job, configuration.packed
         own_classes.install(configuration.input_classes)
         step = conf.get_int(STEP)
         is_result = step == len(job.steps) - 1 and not simulated
@@ -125,7 +133,7 @@ class Attempt:
             number=step,
             reducers=0 if "pydoop.jobs.script" in conf else conf.get_int(REDUCERS),
             printer=translation.printer(conf.get(SEPARATOR, "\t")) if prints else print_typed,
-            settings=pickle.loads(configuration.settings),
+            settings=unpack(packed.settings) if packed else configuration.plain_settings,
             conf=conf,
             output=output,
             folder=self.folder,
@@ -137,12 +145,11 @@ class Attempt:
             maps_plainly=self.program.stage in (Stage.MAP_ONLY, Stage.GROUPED),
         )
         if prints and job.printer is print_pair and not translation.java:
-            task.classes = own_classes.Recorder(self.code, configuration.input_classes)
+            task.classes = own_classes.Recorder(configuration.input_classes)
         if simulated:
             task.combiner_runs, task.maps_plainly = simulated.combiner_runs, simulated.maps_plainly
             task.watcher = simulated.watcher(translation) if simulated.watcher else None
-        own_folders = (str(self.work), str(BUILT_IN))
-        sampler = profiling.Sampler(own_folders) if configuration.profiles else None
+        sampler = profiling.Sampler() if configuration.profiles else None
         # The collector would walk a key's values again and again, and find nothing.
         gc.set_threshold(200_000, 20, 100)
         yield task

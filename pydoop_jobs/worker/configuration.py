@@ -1,11 +1,12 @@
 """What the client tells every task of a job."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydoop_jobs.programs.program import Program
 
 if TYPE_CHECKING:
+    from pydoop_jobs.loading.unpacking import Packed
     from pydoop_jobs.tables.writer import TableDesign
 
 FILE = ".configuration"  # Its pickle, in the bundle.
@@ -17,11 +18,15 @@ class TaskConfiguration(NamedTuple):
     """The job's program and its options."""
 
     program: Program
-    settings: bytes  # The job's own. They are pickled apart, since their classes may be the job's.
-    has_plain_settings: bool  # Whether they are text and numbers, and so bring no code.
+    plain_settings: Mapping[str, Any]  # The job's own, where they need no packing.
+    packed: "Packed | None"  # None if the job is all in its files.
     conf: dict[str, str]  # Hadoop's XML loses empty values, and cannot hold control characters.
     skip_bad: bool
     encoding: str | None
     profiles: bool
-    input_classes: Mapping[str, str]  # Of the results that it reads, as `own_classes` keeps them.
     table: "TableDesign | None"  # None if the result is text.
+
+    @property
+    def input_classes(self) -> Mapping[str, str]:
+        """Return the classes that the input's results have stored, and the caller does not have."""
+        return self.packed.input_classes if self.packed else {}

@@ -20,10 +20,11 @@ import pydoop_jobs_native as native
 from pydoop_jobs.formats import keys
 from pydoop_jobs.formats.typed import dumps
 from pydoop_jobs.worker.value_parts import BUILDERS, SPLITTERS
+from pydoop_jobs.worker.watching import own_line
 
 SIZES = struct.Struct(">II")
 SECOND_PASS = (
-    "Hint: context.values was read again after its last value, and then gives nothing. "
+    "context.values was read again after its last value, and then gives nothing. "
     "Start with `values = list(context.values)`."
 )
 
@@ -91,25 +92,33 @@ class Collector:
         return iter(next_frames, b"")
 
 
+def _note_line(lines: list[str]) -> None:
+    lines.append(own_line(sys._getframe()))
+
+
 class Groups:
     """Each key and its values, from frames in the order in which Hadoop sorts them."""
 
     def __init__(self, messages: Iterable[bytes], order: ValueOrder = None) -> None:
         """Each message is some whole frames."""
         next_frames = functools.partial(next, iter(messages), b"")
+        self._second_pass: list[str] = []  # The user's line that first began one.
+        note = functools.partial(_note_line, self._second_pass)
         self._next_key, self.totals, self._was_read_again, self.values = native.groups(
-            next_frames, pickle.loads, BUILDERS, order
+            next_frames, pickle.loads, BUILDERS, order, note
         )
 
     @contextlib.contextmanager
-    def explaining_a_second_pass(self) -> Iterator[None]:
-        """Adds a hint to a failure that came of finding no values. The pass itself is legal."""
+    def explaining_a_second_pass(self, warn: Callable[[str], None]) -> Iterator[None]:
+        """Warn if the job starts on a key's values after their end, or add that to its failure."""
         try:
             yield
         except (ZeroDivisionError, ValueError, IndexError, StopIteration) as failure:
             if self._was_read_again():
-                failure.add_note(SECOND_PASS)
+                failure.add_note(f"Hint: {SECOND_PASS}")
             raise
+        for line in filter(None, self._second_pass):
+            warn(f"{line}\n  {SECOND_PASS}")
 
     def codes_and_keys(self) -> Iterator[tuple[bytes, Any]]:
         """`values()` gives those of the latest."""

@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from hdfs_tools.errors import UserError
+from pydoop_jobs.loading.user_code import is_user_file
 
 Target = TypeVar("Target")
 ENDED = ""  # In place of a method's name, for a child's last message.
@@ -69,10 +70,8 @@ class _Recorder:
 class Forker(contextlib.AbstractContextManager["Forker"]):
     """Forks one child at a time. What a child has to say waits in a file until it has ended."""
 
-    def __init__(self, scratch: Path, own_folder: Path) -> None:
-        """`own_folder` has the job's own modules, which each child imports afresh."""
+    def __init__(self, scratch: Path | None) -> None:
         self.calls = tempfile.TemporaryFile(dir=scratch, buffering=0)  # noqa: SIM115
-        self.own_folder = str(own_folder)
 
     def __exit__(self, *_: object) -> None:
         self.calls.close()
@@ -121,7 +120,7 @@ class Forker(contextlib.AbstractContextManager["Forker"]):
             except BaseException as raised:
                 failure = raised
             if os.getpid() == me:  # The job may have forked too.
-                recorder._record(ENDED, _wanted | _libraries_after(MARK, self.own_folder), failure)
+                recorder._record(ENDED, _wanted | _libraries_after(MARK), failure)
             _flush_output()
         finally:
             os._exit(1)  # Its last message, and not its status, says that it has finished.
@@ -150,15 +149,11 @@ def reseed() -> None:
         generator.seed()
 
 
-def _libraries_after(last: str, own_folder: str) -> dict[str, str]:
-    """The file of each module that was imported after that one, and is not the job's own."""
+def _libraries_after(last: str) -> dict[str, str]:
+    """Return the file of each module that was imported after `last`, and is not the user's."""
     names = list(itertools.takewhile(last.__ne__, reversed(sys.modules)))
     files = {name: getattr(sys.modules[name], "__dict__", {}).get("__file__") for name in names}
-    return {
-        name: file
-        for name, file in reversed(files.items())
-        if file and ("-packages/" in file or not file.startswith(f"{own_folder}/"))
-    }
+    return {name: file for name, file in reversed(files.items()) if file and not is_user_file(file)}
 
 
 def _preload() -> None:

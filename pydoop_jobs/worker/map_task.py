@@ -6,18 +6,15 @@ import gc
 import itertools
 import re
 import shutil
-import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from io import BufferedReader
 from operator import attrgetter
 
-from pydoop.mapreduce.api import JobConf
-
 from hdfs_tools import containers, text
 from pydoop_jobs.formats.counters import BYTES_READ
 from pydoop_jobs.readers.base import Split
-from pydoop_jobs.worker import isolation, value_parts
+from pydoop_jobs.worker import isolation
 from pydoop_jobs.worker.attempt import Attempt
 from pydoop_jobs.worker.configuration import SURVEY
 from pydoop_jobs.worker.mapping import InputFile, Mapping, survey
@@ -48,18 +45,11 @@ class MapTask:
         elif self._is_only_file(first[0]):
             self._become_mapper(first[0].mapper)
             self._map(files, 0, self.output)
-        elif self._needs_new_processes():
-            self._map_each_apart(files)
         else:
-            self._map_each_afresh(files)
+            self._map_each_apart(files)
         names = list(dict.fromkeys(piece.name for piece in self.split.pieces))
         self.output.seen |= {"files": names[:NAMED_FILES], "file count": [len(names)]}
         self.output.close(f"m-{self.split.number:05d}", self.attempt.number)
-
-    def _needs_new_processes(self) -> bool:
-        given = self.attempt.configuration
-        brings_other_code = given.input_classes or not given.has_plain_settings
-        return bool(brings_other_code) or given.program.needs_new_process(self.attempt.code)
 
     def _is_only_file(self, file: InputFile) -> bool:
         is_member = file.name != file.piece.name
@@ -84,7 +74,7 @@ class MapTask:
             for place, (name, member) in enumerate(members):
                 self.attempt.note_reading(name)
                 mapper = piece.mapper + place * self.split.mappers  # One that no other file has.
-                workbook = member.workbook if isinstance(member, containers.Sheet) else {}
+                workbook = member.workbook if isinstance(member, containers.Sheet) else None
                 yield InputFile(name, member, piece, start, False, mapper, workbook)
 
     def _map(self, files: Iterable[InputFile], place: int, output: TaskOutput) -> None:
@@ -115,20 +105,10 @@ class MapTask:
             self._become_mapper(mapper)
             yield same
 
-    def _map_each_afresh(self, files: Iterable[InputFile]) -> None:
-        """Loads the job again for each mapper, and clears the little else that it can reach."""
-        conf, path = self.attempt.conf.copy(), sys.path.copy()
-        gc.freeze()  # So that collecting a mapper's remains takes no time.
-        for place, same in enumerate(self._by_mapper(files)):
-            self._map(same, place, self.output)
-            self.attempt.conf, sys.path[:] = JobConf(conf), path
-            value_parts.forget_classes()
-            gc.collect()
-
     def _map_each_apart(self, files: Iterable[InputFile]) -> None:
         """This process never loads the job, so each child starts as a new task would."""
-        self.attempt.program.get_ready_to_load(self.attempt.code)
-        with isolation.Forker(self.attempt.folder, self.attempt.code) as forker:
+        self.attempt.program.get_ready_to_load(self.attempt.work)
+        with isolation.Forker(self.attempt.folder) as forker:
             for place, same in enumerate(self._by_mapper(files)):
                 with contextlib.ExitStack() as copies:
                     held = [self._held(file, copies) for file in same]

@@ -3,12 +3,12 @@
 import contextlib
 import functools
 import json
-from collections import abc
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, NamedTuple
 
 from pydoop.mapreduce import api
 
+from hdfs_tools.containers import Workbook
 from hdfs_tools.encodings import Decoding
 from hdfs_tools.errors import BadHeader, BadInput
 from pydoop_jobs.readers.base import Piece, Reader, Source, notes_subject
@@ -27,7 +27,7 @@ class InputFile(NamedTuple):
     start: int  # The stream's first byte in the file.
     is_plain: bool  # Whether the file stores those very bytes.
     mapper: int  # The number of the mapper that gets it.
-    workbook: abc.Mapping[str, bytes] = {}  # As `Source` has it.
+    workbook: Workbook | None = None  # If it is a sheet of one.
 
     @property
     def lines_start(self) -> int:

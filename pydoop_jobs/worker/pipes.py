@@ -20,7 +20,7 @@ from hdfs_tools.streams import as_file
 from pydoop_jobs.formats.parts import SIDE_FOLDER
 from pydoop_jobs.programs.hadoop_settings import REDUCERS
 from pydoop_jobs.readers.base import Piece, Split
-from pydoop_jobs.worker import configuration, reports
+from pydoop_jobs.worker import configuration, tracebacks
 from pydoop_jobs.worker.attempt import Attempt
 from pydoop_jobs.worker.isolation import ProcessEnded
 from pydoop_jobs.worker.map_task import MapTask
@@ -130,7 +130,7 @@ def _report(failure: BaseException) -> str:
         return json.dumps([type(failure).__name__, *place])
     if isinstance(failure, UserError):
         return str(failure)[-30_000:]
-    return reports.describe(failure, "reading its input or writing its output")
+    return tracebacks.describe(failure, "reading its input or writing its output")
 
 
 def main(port: int | None = None) -> None:

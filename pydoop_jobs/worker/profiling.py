@@ -12,6 +12,9 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
+from pydoop_jobs.loading.modules import BUILT_IN
+from pydoop_jobs.loading.user_code import is_user_file
+
 INTERVAL = 0.001
 OURS = str(Path(__file__).parents[1])
 STAGES = {
@@ -44,8 +47,7 @@ def for_pydoop(conf: Any) -> Iterator[None]:
 class Sampler:
     """Notes a thousand times a second what the task is at, which slows it very little."""
 
-    def __init__(self, own_folders: tuple[str, ...]) -> None:
-        self.own_folders = own_folders
+    def __init__(self) -> None:
         self.seconds: dict[tuple[str, int, str], float] = defaultdict(float)
         self.latest = time.perf_counter()
         signal.signal(signal.SIGALRM, self._sample)
@@ -61,7 +63,7 @@ class Sampler:
         """The innermost frame that is the job's own, or one of our stages."""
         while frame:
             code = frame.f_code
-            if code.co_filename.startswith(self.own_folders):
+            if is_user_file(code.co_filename) or code.co_filename.startswith(str(BUILT_IN)):
                 return code.co_filename, frame.f_lineno or code.co_firstlineno, code.co_qualname
             stage = STAGES.get(Path(code.co_filename).name)
             if stage and code.co_filename.startswith(OURS):

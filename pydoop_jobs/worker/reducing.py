@@ -28,7 +28,12 @@ def run_reduce_task(attempt: "Attempt", number: int, blocks: Iterable[bytes]) ->
     """Runs the job's reducer in this process. `blocks` hold sorted frames."""
     attempt.enter_work_folder()
     output, suffix = attempt.output(), f"r-{number:05d}"
-    attempt.run_job(output, output.seen, lambda task: _reduce(task, suffix, blocks))
+    reorder = attempt.simulated.reorder if attempt.simulated else None
+
+    def reduce(task: Task) -> None:
+        _reduce(task, suffix, reorder(task, blocks) if reorder else blocks)
+
+    attempt.run_job(output, output.seen, reduce)
     output.close(suffix, attempt.number)
 
 
@@ -42,7 +47,7 @@ def _reduce(task: Task, suffix: str, blocks: Iterable[bytes]) -> None:
         task.watcher.grouped(Groups(blocks := list(blocks), order))
     groups = Groups(task.sampler.following_groups(blocks, order), order)
     values_of_key, start_group, reduce = groups.values, part.start_group, reducer.reduce
-    with groups.explaining_a_second_pass():
+    with groups.explaining_a_second_pass(task.metadata["warnings"].append):
         for code, key in groups.codes_and_keys():
             start_group(code, key)
             context.key = key

@@ -84,7 +84,9 @@ class Task:
     def create(self, role: str, component: Component, context: "Context") -> Any:
         """Makes one of the job's objects, and notes that for a failure's report."""
         self.doing = lambda: f"creating the {role}"
-        return component(context)
+        if (made := component(context)) is None:
+            raise UserError(f"{component!r} gave None, and not the {role}: write a class")
+        return made
 
     def report(self, status: str | None) -> None:
         """Shows Java that the task is alive, by a file that changes."""

@@ -110,9 +110,3 @@ class _Builders(dict[bytes, Build]):
 
 
 SPLITTERS, BUILDERS = _Splitters(), _Builders()
-
-
-def forget_classes() -> None:
-    """Is called before a job is loaded again, since its new classes have the old ones' names."""
-    SPLITTERS.clear()
-    BUILDERS.clear()

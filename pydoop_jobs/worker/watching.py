@@ -9,26 +9,16 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import FrameType
 
+from pydoop_jobs.loading.user_code import is_user_file
+
 LONG = 10  # Seconds on one record, after which the user is told.
-OURS = Path(__file__).parents[2]
-NOT_THE_JOBS = (
-    f"{OURS}/pydoop_jobs/",
-    f"{OURS}/hdfs_tools/",
-    os.path.dirname(os.__file__),
-    "<frozen",
-)
-TASKS = tuple(f"{OURS}/pydoop_jobs/worker/{name}.py" for name in ("mapping", "reducing"))
-
-
-def is_own(file: str) -> bool:
-    """Whether a file is the job's own code, and not ours or a library's."""
-    return not file.startswith(NOT_THE_JOBS) and "-packages/" not in file
+TASKS = tuple(f"{Path(__file__).parent}/{name}.py" for name in ("mapping", "reducing"))
 
 
 def own_line(frame: FrameType | None) -> str:
     """The innermost line of the job's own code. Empty if there is none, or under a debugger."""
     while frame and (file := frame.f_code.co_filename) not in TASKS and "/bdb.py" not in file:
-        if is_own(file):
+        if is_user_file(file):
             text = linecache.getline(file, frame.f_lineno or 0).strip()
             return f"{os.path.basename(file)}, line {frame.f_lineno}: {text:.200}"
         frame = frame.f_back

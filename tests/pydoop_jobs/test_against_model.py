@@ -92,7 +92,7 @@ class Reduces(Reducer):
 
 job = Job(Step(Maps, {options}))
 """
-# A job has these only if it uses them, since one with none of them runs in fewer processes.
+# A job has these only if it uses them.
 NEEDED = {
     "builtins": "import builtins",
     "decimal": "import decimal",

@@ -26,6 +26,7 @@ def test_the_labs_line_numbers(user, shared):
     assert "2701:519" in index["never"]
 
 
+@pytest.mark.quick
 def test_two_lines(user):
     lines = "500:1\tIt was the best of times,\n500:2\tit was the worst of times.\n"
     both = [(word, "500:1, 500:2") for word in ("it", "of", "the", "times", "was")]

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from datetime import date, datetime
+from decimal import Decimal
 
 import openpyxl
 import pytest
@@ -11,16 +12,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydoop.mapreduce.api import Mapper
 
-from hdfs_tools import text as text_module
 from hdfs_tools.errors import BadInput
 from hdfs_tools.sources import memory_file
 from pydoop_jobs import Step, run, trace
 from pydoop_jobs.engines.simulated.engine import Simulated
-from pydoop_jobs.readers import Csv, JsonLines, json_documents
+from pydoop_jobs.readers import Csv, JsonLines
 from pydoop_jobs.readers.csv import cutting
 from pydoop_jobs.runner.execution import execute
 from pydoop_jobs.runner.specification import JobSpecification
 from pydoop_jobs.styles.choosing import program_of
+from tests.task_constants import with_constants
 
 
 class Rows(Mapper):
@@ -28,16 +29,17 @@ class Rows(Mapper):
         context.emit(0, context.value)
 
 
-def outcome(reader, data, pieces=1, *, skip_bad=False, chunk=1 << 20, window=1000):
+def outcome(reader, data, pieces=1, *, skip_bad=False, chunk=1 << 20, window=1000, limit=1 << 26):
     """The rows and the skipped records, or the refusal."""
+    constants = {"hdfs_tools.text.CHUNK": chunk, "hdfs_tools.text.MAX_RECORD": limit}
+    constants["pydoop_jobs.readers.json_documents.MAX_RECORD"] = limit
     specification = JobSpecification(
-        program_of(Step(Rows, reader=reader)),
+        program_of(Step(with_constants(Rows, constants), reader=reader)),
         memory_file("a.csv", data if isinstance(data, bytes) else data.encode()),
         settings={"mapreduce.job.maps": pieces},
         skip_bad=skip_bad,
     )
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(text_module, "CHUNK", chunk)
         patch.setattr(cutting, "WINDOW", window)
         try:
             with execute(specification, Simulated()) as done:
@@ -126,6 +128,7 @@ def test_two_unclosed_quotes_swallow_no_rows(skip_bad):
         "15 Jan 2024 10h30",
         "2024-01-15 10:30.5",
         "2024-01-15+01:00",
+        "2024-01-15-05:00",
         "15 Jan 2024 1030",
         "15 Jan 2024 10",
         "15 Jan 2024 noon",
@@ -198,15 +201,13 @@ def test_the_message_for_another_encoding_shows_the_line_as_the_best_guess_reads
 
 
 @pytest.mark.unit
-def test_an_array_on_one_line_may_be_longer_than_a_record(monkeypatch):
-    monkeypatch.setattr(text_module, "MAX_RECORD", 1000)
-    monkeypatch.setattr(json_documents, "MAX_RECORD", 1000)
+def test_an_array_on_one_line_may_be_longer_than_a_record():
     items = [{"n": n, "text": "a, é" * 9} for n in range(200)]
-    assert rows(JsonLines(), json.dumps(items, ensure_ascii=False), chunk=100) == items
+    assert rows(JsonLines(), json.dumps(items, ensure_ascii=False), chunk=100, limit=1000) == items
     for indent in (None, 2):
         wrapped = json.dumps({"count": [1, 2], "data": items}, indent=indent)
-        assert rows(JsonLines(array="data"), wrapped, chunk=100) == items
-        assert "JsonLines(array=" in outcome(JsonLines(), wrapped, chunk=100)
+        assert rows(JsonLines(array="data"), wrapped, chunk=100, limit=1000) == items
+        assert "JsonLines(array=" in outcome(JsonLines(), wrapped, chunk=100, limit=1000)
 
 
 @pytest.mark.unit
@@ -215,3 +216,24 @@ def test_an_object_is_one_row_however_it_is_laid_out(indent):
     text = json.dumps(document := {"data": [{"a": 1}]}, indent=indent)
     assert rows(JsonLines(), text) == [document]
     assert "no key 'rows', only ['data']" in outcome(JsonLines(array="rows"), text)
+
+
+@pytest.mark.quick
+def test_decimals_follow_the_columns_notation_and_early_years_stay():
+    text = "d;day\n2.500;15 Jan 0024\n1.234,50;\nNA;\n"
+    found = rows(Csv(types={"d": Decimal, "day": date}), text)
+    assert repr([row["d"] for row in found]) == "[Decimal('2500'), Decimal('1234.50'), None]"
+    assert found[0]["day"] == date(24, 1, 15)
+
+
+@pytest.mark.quick
+def test_a_workbooks_numbers_are_not_read_in_the_notation_of_its_text(tmp_path):
+    workbook = openpyxl.Workbook()
+    for line in (["a", "b"], ["x", 2.125]):
+        workbook.active.append(line)
+    workbook.save(path := tmp_path / "a.xlsx")
+    assert traced(Csv(types={"b": float}, decimal=",", separator=";"), path)[0]["b"] == 2.125
+    workbook.active.append(["y", "1.234,50"])
+    workbook.save(path)
+    with pytest.raises(BadInput, match="line 3"):
+        traced(Csv(types={"b": float}), path)

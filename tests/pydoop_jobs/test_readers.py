@@ -13,13 +13,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydoop.mapreduce.api import Mapper
 
-from hdfs_tools import text as text_module
 from hdfs_tools.errors import BadInput
 from pydoop_jobs import Step, run, testing
 from pydoop_jobs.readers import Csv, JsonLines, Parquet
 from pydoop_jobs.readers.csv import cutting
 from tests import tables
 from tests.support import forks_each_time
+from tests.task_constants import with_constants
 
 TYPES = {"id": int, "rating": float}
 ROWS = [{"id": 1, "title": "Up, Up", "rating": 3.5}, {"id": 20, "title": "é", "rating": None}]
@@ -82,11 +82,11 @@ def test_a_column_has_one_notation_and_a_function_its_own_values(kind, cells, va
 @pytest.mark.quick
 @pytest.mark.parametrize("maps", [1, 4])
 @pytest.mark.parametrize("separator", ";\t")
-def test_the_last_row_of_a_long_file_settles_its_first(monkeypatch, maps, separator):
-    monkeypatch.setattr(text_module, "CHUNK", 20_000)
+def test_the_last_row_of_a_long_file_settles_its_first(maps, separator):
+    mapper = with_constants(Rows, {"hdfs_tools.text.CHUNK": 20_000})
     cells = ["2.500", *["7"] * 20_000, "1.234,5"]
     text = f"id{separator}x\n" + "".join(f"row{separator}{cell}\n" for cell in cells)
-    step = Step(Rows, reader=Csv(types={"x": float}))
+    step = Step(mapper, reader=Csv(types={"x": float}))
     pairs = testing.run(step, text, {"mapreduce.job.maps": maps}).pairs
     assert [row["x"] for _, row in pairs] == [2500.0, *[7.0] * 20_000, 1234.5]
 

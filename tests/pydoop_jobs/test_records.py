@@ -2,6 +2,7 @@
 
 import csv
 import io
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 
 import openpyxl
@@ -9,14 +10,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hdfs_tools import text as text_module
 from hdfs_tools.errors import BadInput
-from pydoop_jobs import Step, testing
+from pydoop_jobs import Job, Step, testing
 from pydoop_jobs.analyses import generating
 from pydoop_jobs.analyses.calls import CallLog
+from pydoop_jobs.jobs import covid_spikes
 from tests import reference
 from tests.pydoop_jobs.test_readers import Rows
 from tests.support import DATA, forks_each_time
+from tests.task_constants import with_constants
 
 WHENS = [
     "%Y-%m-%d %H:%M:%S",
@@ -180,11 +182,13 @@ def test_the_setting_decides_an_ambiguous_date_and_omissions_are_counted():
 
 @pytest.mark.quick
 @pytest.mark.parametrize("chunk", [97, 400, 5000])
-def test_a_chunk_may_end_inside_quotes(monkeypatch, chunk):
+def test_a_chunk_may_end_inside_quotes(chunk):
     text = b"".join(generating.generate("covid-spikes", 60_000, 3)).decode()
     text = text.replace("Traced by phone", 'About 5" apart')
-    monkeypatch.setattr(text_module, "CHUNK", chunk)
-    assert testing.run("covid-spikes", text).text == reference.covid_spikes(text)
+    [step] = covid_spikes.job.steps
+    mapper = with_constants(step.mapper, {"hdfs_tools.text.CHUNK": chunk})
+    job = Job(replace(step, mapper=mapper), settings=covid_spikes.job.settings)
+    assert testing.run(job, text).text == reference.covid_spikes(text)
 
 
 @pytest.mark.unit

@@ -1,7 +1,6 @@
 """A task is the process that it would be on Hadoop."""
 
 import random
-import re
 import sys
 from pathlib import Path
 
@@ -10,8 +9,6 @@ import pytest
 from pydoop.mapreduce.api import Mapper
 
 from pydoop_jobs import JobError, Step, run, testing
-from pydoop_jobs.programs.self_contained import is_self_contained
-from tests.support import CHECKOUT
 
 TALLY = """
     from pydoop_jobs.jobs.wordcount import Sum
@@ -197,14 +194,6 @@ def test_a_mark_outside_the_jobs_module_is_seen_by_no_other_file(here, leave, ma
 
 
 @pytest.mark.unit
-def test_the_readmes_job_needs_no_process_for_each_file(tmp_path):
-    source = re.search(r"(?s)```python\n(.*?)```", (CHECKOUT / "README.md").read_text())[1]
-    (job := tmp_path / "count.py").write_text(f"import os, re\n{source}\nos.path.basename")
-    assert is_self_contained(job)
-    (tmp_path / "re.py").touch()
-    assert not is_self_contained(job)
-
-
 def test_a_type_hint_in_quotes_means_each_files_own_class(here):
     source = """if True:
         import typing

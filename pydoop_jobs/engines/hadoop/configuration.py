@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from hdfs_tools.toolchain.tools import OLDEST_GLIBC
-from pydoop_jobs.engines.hadoop.fork_server import HASH_SEED, TASK_ENVIRONMENT
+from pydoop_jobs.engines import task_python
 from pydoop_jobs.engines.hadoop.jvm import HEAP_MB_A_TASK
 from pydoop_jobs.job import Step
 from pydoop_jobs.programs.program import Translation
@@ -45,7 +45,7 @@ main()
 
 def for_job(prepared: Prepared) -> Conf:
     """What all of a job's steps share."""
-    environment = TASK_ENVIRONMENT | HASH_SEED
+    environment = task_python.TUNING | task_python.HASH_SEED
     return {
         **{f"pydoop.jobs.env.{name}": value for name, value in environment.items()},
         "mapreduce.job.name": prepared.program.name,

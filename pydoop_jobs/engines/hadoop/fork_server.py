@@ -5,7 +5,6 @@ import contextlib
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,29 +12,11 @@ from pathlib import Path
 from hdfs_tools import forks
 from hdfs_tools.errors import UserError
 from hdfs_tools.sandbox.daemons import Sandbox, guarded_environment
-from hdfs_tools.toolchain import hadoop, pydoop, tools
-from pydoop_jobs.worker import native
+from hdfs_tools.toolchain import hadoop, tools
+from pydoop_jobs.engines import task_python
 
-START = """import os, sys
-sys.path[:1] = os.environ["PYDOOP_JOBS_PATH"].split(":")
-from pydoop_jobs.worker.fork_server import main
-main(int(sys.argv.pop()))"""
-# A task has one core. Page faults are a fifth of its time unless large pages are used and kept.
-TASK_ENVIRONMENT = {
-    "OPENBLAS_NUM_THREADS": "1",
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
-    "MIMALLOC_PURGE_DELAY": "-1",
-}
-# So that `hash(key) % reducers` means one thing in all of a job's tasks.
-HASH_SEED = {"PYTHONHASHSEED": "0"}
 _idle: list["ForkServer"] = []
 os.register_at_fork(after_in_child=_idle.clear)  # They serve the parent.
-
-
-def python_path(packages: Path | None) -> list[str]:
-    """What a local task adds to `sys.path`. `packages` has the job's own requirements."""
-    inherited = map(os.path.abspath, filter(None, os.environ.get("PYTHONPATH", "").split(":")))
-    return [*map(str, filter(None, [pydoop.site(), native.build().ensure(), packages])), *inherited]
 
 
 class ForkServer:
@@ -51,7 +32,7 @@ class ForkServer:
         self.requests = os.open(self.fifo, os.O_RDWR)
         with self.log.open("wb") as log, forks.held_off:
             self.process = subprocess.Popen(
-                [sys.executable, "-u", "-X", "utf8", "-c", START, str(self.requests)],
+                task_python.command("pydoop_jobs.worker.fork_server", self.requests),
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
@@ -104,7 +85,7 @@ def lend(packages: Path | None = None) -> Iterator[ForkServer]:
 
 
 def start_early() -> None:
-    """Has one load while the client does."""
+    """Start a fork server early, so that it loads while the client does."""
     with lend():
         pass
 
@@ -112,9 +93,8 @@ def start_early() -> None:
 def _environment(packages: Path | None) -> dict[str, str]:
     conf = Sandbox().conf
     ours = {
-        "PYDOOP_JOBS_PATH": ":".join(python_path(packages)),
         "PYDOOP_JOBS_CLASS_PATH": f"{conf}:{hadoop.class_path()}",
         "HADOOP_CONF_DIR": str(conf),
         "JAVA_HOME": str(tools.jdk()),
     }
-    return TASK_ENVIRONMENT | guarded_environment() | HASH_SEED | ours
+    return task_python.environment(guarded_environment() | ours, task_python.path(packages))

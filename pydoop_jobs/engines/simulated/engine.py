@@ -1,19 +1,13 @@
-"""Runs a job with no JVM. Each task is a forked process, and Hadoop's shuffle is a list."""
+"""Runs a job with no JVM. Each task is a process of its own, and Hadoop's shuffle is a list."""
 
 import contextlib
 import functools
-import gc
 import os
-import random
-import sys
 import tempfile
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
-
-from pydoop.mapreduce.api import JobConf
 
 from hdfs_tools import text
 from hdfs_tools.console import unsaid
@@ -21,47 +15,27 @@ from hdfs_tools.engines import Connection
 from hdfs_tools.errors import UserError
 from hdfs_tools.sources import SourceFile, memory_file
 from hdfs_tools.streams import as_file
+from pydoop_jobs.engines import task_python
+from pydoop_jobs.engines.simulated import task_client
+from pydoop_jobs.engines.simulated.task_server import (
+    MapWork,
+    ReduceWork,
+    Request,
+    StepHost,
+    shuffled_values,
+)
 from pydoop_jobs.formats import own_classes
 from pydoop_jobs.formats.counters import Counters
 from pydoop_jobs.formats.parts import Parts
 from pydoop_jobs.formats.typed import read_typed
-from pydoop_jobs.programs import modules
 from pydoop_jobs.programs.hadoop_settings import MAPS, REDUCERS
 from pydoop_jobs.programs.program import Translation
-from pydoop_jobs.readers.base import Piece, Split
+from pydoop_jobs.readers.base import Piece
 from pydoop_jobs.runner.plan import Plan, PlannedStep
 from pydoop_jobs.runner.preparing import Prepared
-from pydoop_jobs.runner.stalls import Stalls
-from pydoop_jobs.worker.attempt import STEP, Attempt, Trial
+from pydoop_jobs.worker.attempt import STEP, Trial
 from pydoop_jobs.worker.configuration import SURVEY
-from pydoop_jobs.worker.groups import Collector, Frame, Groups, frames
-from pydoop_jobs.worker.isolation import Forker
-from pydoop_jobs.worker.map_task import MapTask
-from pydoop_jobs.worker.output import Host
-from pydoop_jobs.worker.reducing import run_reduce_task
 from pydoop_jobs.worker.task import Pairs, Watcher
-
-
-@dataclass
-class StepHost:
-    """What Hadoop would keep of one step's tasks."""
-
-    records: dict[int, list[Frame]] = field(default_factory=lambda: defaultdict(list))
-    files: dict[str, bytearray] = field(default_factory=lambda: defaultdict(bytearray))
-    counters: Counters = field(default_factory=Counter)
-
-    def shuffle(self, frames_: bytes) -> None:
-        for frame in frames(frames_):
-            self.records[frame.reducer].append(frame)
-
-    def append(self, file: str, data: bytes) -> None:
-        self.files[file] += data
-
-    def count(self, counters: Mapping[tuple[str, str], int]) -> None:
-        self.counters.update(counters)
-
-    def parts(self) -> Parts:
-        return Parts(memory_file(name, bytes(data)) for name, data in self.files.items())
 
 
 @dataclass(frozen=True)
@@ -71,7 +45,7 @@ class Simulated:
     splits: int | None = None  # How many to cut the input into, as if it were large.
     auto_reducers: int | None = None
     combiner_runs: int = 1
-    shuffler: random.Random | None = None  # Reorders each key's values.
+    shuffle_seed: int | None = None  # Of the random order that each key's values are given.
     maps_plainly: bool = True
     watcher: Callable[[Translation], Watcher] | None = None
     warn: Callable[[str], None] = unsaid
@@ -79,7 +53,7 @@ class Simulated:
     is_hadoop = False
 
     def get_ready(self) -> None:
-        """Importing this module has built all that it needs."""
+        task_client.start_early()
 
     @contextlib.contextmanager
     def scratch_folder(self) -> Iterator[Path]:
@@ -136,43 +110,40 @@ class SimulatedSteps:
         for split in planned.splits:
             # Only this process can read HDFS.
             data = [_read(files[piece.name], piece) for piece in split.pieces]
-            self._run_task(planned, "m", split.number, host, functools.partial(_map, split, data))
+            host.add(self._run_task(planned, "m", split.number, MapWork(split, data)))
         for number in range(planned.reducers):
-            reduce = functools.partial(self._reduce, planned, number, host.records[number])
-            self._run_task(planned, "r", number, host, reduce)
-        return host.parts(), host.counters
+            records = sorted(host.records.pop(number, []), key=lambda frame: frame.sorted_by)
+            work = ReduceWork(number, [frame.whole for frame in records])
+            host.add(self._run_task(planned, "r", number, work))
+        written = (memory_file(name, bytes(data)) for name, data in host.files.items())
+        return Parts(written), host.counters
 
     def _run_task(
-        self,
-        planned: PlannedStep,
-        kind: str,
-        number: int,
-        host: Host,
-        run: Callable[[Attempt], None],
-    ) -> None:
-        """`kind` is m or r, as in Hadoop's names."""
-        prepared, folder = self.prepared, Path(tempfile.mkdtemp(dir=self.scratch))
-        conf = self._conf(planned, kind, number, folder)
-        side = self.scratch / "side" if planned.side else None
+        self, planned: PlannedStep, kind: str, number: int, work: MapWork | ReduceWork
+    ) -> StepHost:
+        """Run one task. `kind` is m or r, as in Hadoop's names."""
+        engine, prepared = self.engine, self.prepared
+        folder, seed = Path(tempfile.mkdtemp(dir=self.scratch)), engine.shuffle_seed
         trial = Trial(
-            combiner_runs=self.engine.combiner_runs,
-            maps_plainly=self.engine.maps_plainly,
-            watcher=self.engine.watcher,
-            on_stall=functools.partial(Stalls().note, ""),
+            combiner_runs=engine.combiner_runs,
+            maps_plainly=engine.maps_plainly,
+            watcher=engine.watcher,
+            reorder=None if seed is None else functools.partial(shuffled_values, seed),
         )
-        attempt = Attempt(host, conf, prepared.for_tasks, folder, prepared.bundle, side, trial)
+        request = Request(
+            work=work,
+            conf=self._conf(planned, kind, number, folder),
+            configuration=prepared.for_tasks,
+            folder=folder,
+            bundle=prepared.bundle,
+            side=self.scratch / "side" if planned.side else None,
+            trial=trial,
+            environment=task_python.environment(os.environ, task_python.path(prepared.packages)),
+            packages=[str(prepared.packages)] if prepared.packages else [],
+        )
+        return task_client.run_task(request)
 
-        def be_task(stand_in: Host) -> None:
-            gc.freeze()  # Or the collector would touch, and so copy, all of the caller's memory.
-            sys.path[:] = map(os.path.abspath, sys.path)  # The task has another working folder.
-            if not prepared.program.is_loaded:
-                modules.forget(attempt.code)
-            run(replace(attempt, host=stand_in))
-
-        with Forker(folder, attempt.code) as forker, _saying_where_it_was(folder):
-            forker.run(be_task, host)
-
-    def _conf(self, planned: PlannedStep, kind: str, number: int, folder: Path) -> JobConf:
+    def _conf(self, planned: PlannedStep, kind: str, number: int, folder: Path) -> dict[str, str]:
         """What Hadoop tells a task of itself. Files that it writes beside its part are not kept."""
         (written := folder / "output").mkdir()
         job = f"local0_{planned.number + 1:04d}"
@@ -190,32 +161,7 @@ class SimulatedSteps:
         }
         ours |= {SURVEY: "true"} if planned.is_survey else {}
         named = {"mapreduce.job.name": self.prepared.program.name, **self.prepared.conf}
-        return JobConf(named | {name: str(value) for name, value in ours.items()})
-
-    def _reduce(
-        self, planned: PlannedStep, number: int, records: list[Frame], attempt: Attempt
-    ) -> None:
-        records.sort(key=lambda frame: frame.sorted_by)
-        blocks: Iterator[bytes] = (frame.whole for frame in records)
-        if (shuffler := self.engine.shuffler) and not self.prepared.job.steps[
-            planned.number
-        ].sort_values:
-            blocks = self._with_values_shuffled(blocks, shuffler)
-        run_reduce_task(attempt, number, blocks)
-
-    def _with_values_shuffled(
-        self, blocks: Iterator[bytes], shuffler: random.Random
-    ) -> Iterator[bytes]:
-        for key, values in Groups(blocks):
-            shuffler.shuffle(some := list(values))
-            collector = Collector(self.prepared.job.encode_key)
-            for value in some:
-                collector.emit(key, value)
-            yield from collector.drain()
-
-
-def _map(split: Split, data: list[tuple[int, bytes]], attempt: Attempt) -> None:
-    MapTask(attempt, split).run((start, as_file([piece])) for start, piece in data)
+        return named | {name: str(value) for name, value in ours.items()}
 
 
 def _read(file: SourceFile, piece: Piece) -> tuple[int, bytes]:
@@ -224,16 +170,3 @@ def _read(file: SourceFile, piece: Piece) -> tuple[int, bytes]:
         return piece.start, b"".join(part for span in piece.ranges for part in file.pieces(*span))
     start, end = (text.next_line_start(file, offset) for offset in (piece.start, piece.end))
     return start, b"".join(file.pieces(start, end))
-
-
-@contextlib.contextmanager
-def _saying_where_it_was(folder: Path) -> Iterator[None]:
-    """At Ctrl-C, tells the user of a task that had stayed at one record."""
-    with Stalls() as stalls:
-        try:
-            yield
-        except KeyboardInterrupt:
-            with contextlib.suppress(FileNotFoundError):
-                seconds, _, where = (folder / "at").read_text().partition(" ")
-                stalls.remember("", int(seconds), where)
-            raise

@@ -7,6 +7,7 @@ may not show which, so a cell type gives a cell's value in each notation in whic
 import re
 from collections.abc import Collection
 from datetime import date, datetime
+from decimal import Decimal
 from typing import Any
 
 from pydoop_jobs.formats.lazy import pa
@@ -165,6 +166,15 @@ class Int(Float):
         return None if has_points or separator == ";" or COMMA in others else POINT
 
 
+class Exact(Float):
+    """A number as the text of a `Decimal`, since Arrow would give all its cells one scale."""
+
+    arrow_type = "string"
+
+    def checked(self, value: Any, cell: str) -> Any:
+        return value
+
+
 class Bool(CellType):
     """A truth, in the words that people and programs use for one."""
 
@@ -234,6 +244,7 @@ class DateTime(Date):
 BUILT_IN: dict[object, CellType] = {
     int: Int(),
     float: Float(),
+    Decimal: Exact(),
     bool: Bool(),
     date: Date(),
     datetime: DateTime(),

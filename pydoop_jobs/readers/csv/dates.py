@@ -17,6 +17,7 @@ YEAR_FIRST = re.compile(r"(\d{4})[-/. ]+(\d{1,2})[-/. ]+(\d{1,2})")
 ISO = re.compile(
     r"\d{4}(-?)\d\d\1\d\d[T ]\d\d(:?)\d\d(?:\2\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d(?::?\d\d){0,2})?"
 )
+DAY_WITH_OFFSET = re.compile(r"\d{4}-\d\d-\d\d-\d\d:\d\d")  # As XML has it. It may also be a time.
 FINER_THAN_MICROSECONDS = re.compile(r"\d\d[.,]\d{6}0*[1-9]")
 # A day and a year, with only words and marks around them.
 WORDS = r"(?:[A-Za-z]{3,9}+|of|[-/.,' ])*"
@@ -41,7 +42,7 @@ def split_clock(text: str) -> tuple[str, int | None]:
     if serial := SERIAL.fullmatch(text.strip()):
         moment = _serial_moment(serial[0])
         return str(moment.date()), moment.hour if serial[1] else None
-    if not (clock := CLOCK.search(text)):
+    if not (clock := CLOCK.search(text)) or DAY_WITH_OFFSET.fullmatch(text):
         return text.strip(), None
     hour, half = int(clock["hour"]), (clock["half"] or "").lower()
     if hour > 23 or (half and not 1 <= hour <= 12):
@@ -146,8 +147,9 @@ def _with_words(text: str) -> tuple[int, int, int]:
             )
             if one == other:
                 # The parser's century for a short year would change with today's date.
-                is_short = f"{one.year:04}" not in text
-                return _full_year(one.year % 100) if is_short else one.year, one.month, one.day
+                written = re.search(r"\d{4}", text)
+                year = int(written[0]) if written else _full_year(one.year % 100)
+                return year, one.month, one.day
         except (ValueError, OverflowError):
             pass
     return 0, 0, 0

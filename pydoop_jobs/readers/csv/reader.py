@@ -1,12 +1,14 @@
 """CSV, and spreadsheets: a row is a dict by the header's names."""
 
 import codecs
+import copy
 import itertools
 import posixpath
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
 from hdfs_tools import containers, text
@@ -33,7 +35,7 @@ COMPARED_PARTS = 50  # Of how many files that tasks wrote the first rows are com
 class Csv(TableReader):
     """Reads each row as a dict of text, by the header's names.
 
-    `types` gives a column int, float, bool, date, datetime or a function of its text. `names` is
+    `types` gives a column int, float, Decimal, bool, date, datetime or a function of its text. `names` is
     for a file with no header, and `columns` reads only those. The other arguments settle what a
     file leaves in doubt, and a message names the one that is needed.
     """
@@ -158,7 +160,8 @@ class Csv(TableReader):
         return typed
 
     def batches(self, source: Source) -> Iterator[Rows]:
-        if not self._takes_sheet(source) or not (opened := self._opened(source)):
+        reader = self._for_sheet(source.workbook) if source.workbook else self
+        if not reader._takes_sheet(source) or not (opened := reader._opened(source)):
             return
         rows, blocks = opened
         for number, title in rows.parser.layout.titles:
@@ -191,7 +194,9 @@ class Csv(TableReader):
         wanted = dict.fromkeys(self.columns or layout.names)
         columns = [name for name in wanted if name in layout.names] or layout.names[:1]
         functions: dict[str, Any] = {
-            name: kind for name, kind in self.types.items() if name not in typed and kind is not str
+            name: kind
+            for name, kind in self.types.items()
+            if kind is Decimal or (name not in typed and kind is not str)
         }
         parser = RowParser(layout, columns, self._repeats_header(layout, typed), self.repair)
         blocks = parser.blocks(chunks, 0 if source.piece.start else layout.lines)
@@ -210,12 +215,21 @@ class Csv(TableReader):
             raise faults[0]
         return layout
 
+    def _for_sheet(self, workbook: containers.Workbook) -> "Csv":
+        """Return this reader for a sheet, whose CSV we have written ourselves."""
+        known = {"separator": ",", "quoting": True} | (
+            {"decimal": POINT} if workbook.has_fractions else {}
+        )
+        reader = copy.copy(self)
+        vars(reader).update(known)
+        return reader
+
     def _takes_sheet(self, source: Source) -> bool:
         """Return whether a file is to be read. Of a workbook, `sheet` picks one sheet."""
-        sheets, (workbook, title) = source.workbook, posixpath.split(source.name)
-        titles = ", ".join(map(repr, sheets))
-        if not sheets:
+        if not source.workbook:
             return True
+        sheets, (workbook, title) = source.workbook.heads, posixpath.split(source.name)
+        titles = ", ".join(map(repr, sheets))
         if self.sheet is not None:
             if self.sheet not in sheets:
                 raise BadInput(workbook, 0, f"it has no sheet {self.sheet!r}, only {titles}")

@@ -145,7 +145,7 @@ def _applied(function: Callable[[str], Any], cells: list[str]) -> tuple[list[Any
     values, causes = [], {}
     for index, cell in enumerate(cells):
         try:
-            values.append(function(cell) if cell.strip() else None)
+            values.append(function(cell) if cell and cell.strip() else None)
         except Exception as failure:
             values.append(None)
             causes[index] = ValueError(f"its function raised {failure!r:.200} for {cell!r:.60}")

@@ -10,8 +10,8 @@ from types import ModuleType
 
 from hdfs_tools.errors import UserError
 from pydoop_jobs.job import Component
-from pydoop_jobs.programs import modules
-from pydoop_jobs.programs.bundle import requirements
+from pydoop_jobs.loading import modules
+from pydoop_jobs.loading.bundle import requirements
 from pydoop_jobs.programs.program import Program, Stage, Use
 from pydoop_jobs.styles.pydoop.java_formats import AVRO_REQUIREMENT, Formats
 

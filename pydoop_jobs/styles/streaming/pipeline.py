@@ -37,10 +37,6 @@ class Pipeline(ScriptProgram):
     script: ClassVar[type[Script]] = Script
     reader: ClassVar[type[Reader]] = ScriptInput
 
-    def needs_new_process(self, folder: Path) -> bool:
-        """Each file's script is a new process already."""
-        return False
-
     def translate(self, folder: Path) -> Translation:
         step = Step(
             partial(RunMapper, self),

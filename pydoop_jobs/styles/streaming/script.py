@@ -19,7 +19,7 @@ from typing import IO, TYPE_CHECKING, NamedTuple
 from hdfs_tools.errors import UserError
 from hdfs_tools.text import with_line_feeds
 from hdfs_tools.toolchain import tools
-from pydoop_jobs.programs.bundle import PYTHON_2, Bundle, requirements
+from pydoop_jobs.loading.bundle import PYTHON_2, Bundle, requirements
 from pydoop_jobs.programs.program import Program
 from pydoop_jobs.worker.hints import hint_for
 

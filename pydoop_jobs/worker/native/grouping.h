@@ -1,6 +1,7 @@
 // Merges sorted runs, and gives each key with an iterator of its values.
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "runs.h"
@@ -8,10 +9,10 @@
 // The blocks that hold the least key that is left. They come in the order of their first keys.
 class Merge {
  public:
-  // What gives the next frames, or b"" after the last; `loads`; the builders; and the order of a
-  // key's values.
+  // What gives the next frames, or b"" after the last; `loads`; the builders; the order of a
+  // key's values; and what `Groups` calls at the first second pass.
   explicit Merge(Arguments arguments)
-      : order(arguments.expect(4)[3]),
+      : order(arguments.expect(5)[3]),
         next_frames(share(arguments[0])),
         loads(share(arguments[1])),
         builders(share(arguments[2])) {}
@@ -86,7 +87,7 @@ class Groups {
  public:
   size_t keys = 0;  // So far.
 
-  explicit Groups(Arguments arguments) : merge(arguments) {}
+  explicit Groups(Arguments arguments) : merge(arguments), on_second_pass(share(arguments[4])) {}
 
   // Gives the next key's code and the key, or None.
   Object next_key(Arguments) {
@@ -115,7 +116,10 @@ class Groups {
     return nullptr;
   }
 
-  void start_pass() { is_read_again |= has_ended; }
+  void start_pass() {
+    is_read_again |= has_ended;
+    if (has_ended && on_second_pass) call(std::exchange(on_second_pass, nullptr).get());
+  }
 
   // Whether a pass over the present key's values began after their end.
   Object was_read_again(Arguments) { return own(PyBool_FromLong(is_read_again)); }
@@ -132,6 +136,7 @@ class Groups {
  private:
   static constexpr size_t HOTTEST = 20;  // As in sampling.py.
   Merge merge;
+  Object on_second_pass;  // Null once it has been called.
   BlockReader* reader = nullptr;  // Null once the present key has no more groups.
   Object key;
   Object code_object;
@@ -212,8 +217,10 @@ struct Values {
 
   static PyObject* iterate(PyObject* object) {
     Values* self = reinterpret_cast<Values*>(object);
-    if (self->is_present()) self->groups->start_pass();
-    return Py_NewRef(object);
+    return guarded([&] {
+      if (self->is_present()) self->groups->start_pass();
+      return share(object);
+    });
   }
 
   static void release(PyObject* object) {

@@ -14,7 +14,7 @@ from types import CodeType, ModuleType
 
 from hdfs_tools.errors import UserError
 from hdfs_tools.text import WIDE_MARKS
-from pydoop_jobs.formats import unpickling
+from pydoop_jobs.loading.user_code import is_user_module
 
 NEVER_OWN = {"pydoop", "pydoop_jobs", "hdfs_tools", "__main__", "__mp_main__"}
 BUILT_IN = Path(__file__).parents[1] / "jobs"
@@ -25,8 +25,13 @@ os.register_at_fork(after_in_child=IMPORTING._at_fork_reinit)  # type: ignore[at
 
 
 def _imports(file: Path) -> list[ast.Import | ast.ImportFrom]:
+    return _imports_in(file.read_bytes())
+
+
+@functools.lru_cache(256)
+def _imports_in(source: bytes) -> list[ast.Import | ast.ImportFrom]:
     try:
-        nodes = ast.walk(ast.parse(file.read_bytes()))
+        nodes = ast.walk(ast.parse(source))
     except (SyntaxError, ValueError):  # Importing it will say so, if it matters.
         return []
     return [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
@@ -86,7 +91,6 @@ def import_job(folder: Path, inner: Path, **in_scope: object) -> ModuleType:
     module.__file__, module.__package__ = path, ".".join(packages)
     module.__spec__ = importlib.machinery.ModuleSpec(name, None, origin=path)
     vars(module).update(in_scope)
-    unpickling.own_folders.add(str(folder))
     if inner.suffix == ".pyc":
         importlib.machinery.SourcelessFileLoader(name, path).exec_module(module)
     else:
@@ -115,12 +119,6 @@ def loaded_from(folder: Path) -> list[str]:
     return list({*own, *(name for name in jobs if _place(name).parent == folder)})
 
 
-def forget(folder: Path) -> None:
-    """Has the modules of a job's folder run again when they are next imported."""
-    for name in loaded_from(folder):
-        del sys.modules[name]
-
-
 @contextmanager
 def kept_apart(folder: Path) -> Iterator[None]:
     """Within it, the folder's modules hide any namesakes. After it, they are forgotten.
@@ -134,8 +132,8 @@ def kept_apart(folder: Path) -> Iterator[None]:
             if (folder / f"{name}.py").exists() or any((folder / name).glob("*.py"))
         }
         others = [name for name in _loaded(here) if not _lies_in(name, folder)]
-        hidden = {n: sys.modules.pop(n) for n in others if "site-packages" not in _place(n).parts}
-        before, path, own = set(sys.modules), list(sys.path), set(unpickling.own_folders)
+        hidden = {n: sys.modules.pop(n) for n in others if is_user_module(n)}
+        before, path = set(sys.modules), list(sys.path)
         importlib.invalidate_caches()
         try:
             yield
@@ -147,4 +145,3 @@ def kept_apart(folder: Path) -> Iterator[None]:
                     del sys.modules[name]
             sys.modules.update(hidden)
             sys.path[:] = path
-            unpickling.own_folders.intersection_update(own)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from hdfs_tools import sources
 from hdfs_tools.errors import UserError
-from pydoop_jobs.programs.modules import BUILT_IN, NEVER_OWN, imported_names, refuse_wide
+from pydoop_jobs.loading.modules import BUILT_IN, NEVER_OWN, imported_names, refuse_wide
 
 if TYPE_CHECKING:
     from hdfs_tools.hdfs import Hdfs
@@ -26,11 +26,9 @@ SCRIPT = re.compile(r"(\./)?[\w-]+\.(py|sh|pl|rb|R|js)")
 class Bundle:
     """Copies of a job's code and of the files that it opens."""
 
-    def __init__(
-        self, folder: Path, reach_hdfs: Callable[[], "Hdfs"], *, travels: bool = True
-    ) -> None:
-        """`travels` is false where the tasks are forks of this process, and share its memory."""
-        self.folder, self.reach_hdfs, self.travels = folder, reach_hdfs, travels
+    def __init__(self, folder: Path, reach_hdfs: Callable[[], "Hdfs"]) -> None:
+        self.folder, self.reach_hdfs = folder, reach_hdfs
+        self.imported: set[Path] = set()  # The user's Python files that the job may import.
         self.origins: dict[str, str] = {}  # The user's path of each file.
         folder.mkdir()
 
@@ -103,6 +101,8 @@ class Bundle:
 
     def add_program(self, file: Path, depth: int = 0) -> None:
         """Copies in a Python file, the modules beside it, and the packages there that it uses."""
+        if file in self.imported:
+            return
         self.add(top := file.parents[depth - 1] if depth else file)
         if (folder := top.parent) == BUILT_IN:
             return
@@ -115,7 +115,8 @@ class Bundle:
                 self.add(module)
         waiting, seen = list(top.rglob("*.py")) if depth else [file], set(NEVER_OWN)
         while waiting:
-            for name in set(imported_names(waiting.pop())) - seen:
+            self.imported.add(importer := waiting.pop())
+            for name in set(imported_names(importer)) - seen:
                 seen.add(name)
                 package, module = folder / name, folder / f"{name}.py"
                 if module.is_file():

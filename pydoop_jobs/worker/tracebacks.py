@@ -12,7 +12,7 @@ from hdfs_tools.errors import UserError
 from pydoop_jobs.worker.hints import hint_for
 
 PACKAGE = Path(__file__).parents[1]
-MACHINERY = ("worker", "programs", "styles", "formats", "engines", "runner")
+MACHINERY = ("worker", "programs", "loading", "styles", "formats", "engines", "runner")
 HIDDEN = (*(str(PACKAGE / name) for name in MACHINERY), "<frozen ", contextlib.__file__)
 
 
@@ -62,6 +62,23 @@ def with_own_paths(report: str, folder: Path, origins: Mapping[str, str]) -> str
     """A job runs from copies of its files."""
     copy = re.compile(rf'{re.escape(str(folder))}/([^/"]+)')
     return copy.sub(lambda found: origins.get(found[1], found[0]), report)
+
+
+def point_at_user_files(failure: BaseException, folder: Path, origins: Mapping[str, str]) -> None:
+    """Give an exception's traceback the user's own files, since the task's copies will be gone."""
+    from tblib import Traceback
+
+    raised: BaseException | None = failure
+    seen = set()
+    while raised and raised.__traceback__ and id(raised) not in seen:
+        seen.add(id(raised))
+        level = whole = Traceback(raised.__traceback__)
+        while level:
+            code = level.tb_frame.f_code
+            code.co_filename = with_own_paths(code.co_filename, folder, origins)
+            level = level.tb_next
+        raised.__traceback__ = whole.as_traceback()
+        raised = raised.__cause__ or raised.__context__
 
 
 def places_in(report: str) -> list[tuple[str, int]]:
