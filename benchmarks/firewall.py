@@ -12,8 +12,8 @@ from pathlib import Path
 from statistics import median
 
 from controller.checkout import SetupError
-from controller.lab import namespaces
-from controller.lab.commands import run as execute
+from controller.lab.network import namespaces
+from controller.lab.network.commands import run as execute
 
 RULES = 10_000
 IPERF_SECONDS = 3
@@ -64,8 +64,8 @@ def measure(checkout: Path, runs: int) -> dict[str, list[float]]:
     """Each contender's figures in every run. It works only inside the lab's namespaces."""
     namespaces.enter()
     # Only the system's Python, inside the namespaces, has Mininet.
-    from controller.lab.network import Network
-    from controller.lab.pox import Pox
+    from controller.lab.network.emulation import Network
+    from controller.lab.submissions.pox import Pox
 
     network = Network(namespaces.load_blueprint(None, "single,3"))
     server, client = network.mininet.hosts[:2]

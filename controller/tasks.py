@@ -61,7 +61,7 @@ def uninstall(_context: Context, pox: str | None = None) -> None:
 
 
 def _read_policy(file: str, topo: str | None, custom: str | None) -> Policy:
-    from .lab.namespaces import load_blueprint
+    from .lab.network.namespaces import load_blueprint
     from .policy.names import NO_NAMES
     from .policy.reader import read_policy
 
@@ -194,7 +194,7 @@ def lab(
     a firewall does not meet the policy, or a hub or a switch is not one.
     """
     from .account import stay_root_unless_caller_reads
-    from .lab import namespaces
+    from .lab.network import namespaces
     from .lab.options import Options
     from .lab.session import LabStoppedError, run_lab
 

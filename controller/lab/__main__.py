@@ -15,16 +15,16 @@ from ..policy.model import ASSIGNMENT, PolicyError
 from ..policy.names import NO_NAMES
 from ..policy.reader import read_policy
 from ..policy.values import show_mac
-from . import namespaces
-from .blueprint import Blueprint
-from .controllers import Controller
-from .firewall_experiments import run_firewall_experiments
-from .hub_experiments import run_hub_experiments
-from .network import Network
+from .experiments.firewall import run_firewall_experiments
+from .experiments.hub import run_hub_experiments
+from .experiments.switch import run_switch_experiments
+from .network import namespaces
+from .network.blueprint import Blueprint
+from .network.emulation import Network
 from .plan import HUB, SWITCH, Outcome, Plan
-from .pox import PoxError
-from .switch_experiments import run_switch_experiments
-from .text import printable
+from .report.text import printable
+from .submissions.controllers import Controller
+from .submissions.pox import PoxError
 
 
 def run_part(plan: Plan) -> Outcome:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from ..account import as_caller
 from ..checkout import SetupError
-from .own_files import files_named, installations
+from .network.topology import parse_topology
 from .plan import CAPTURES, Plan
-from .python_files import compile_file
-from .submissions import Finder, Submission, for_command, single_file
-from .topology import parse_topology
+from .submissions.finder import Finder, Submission, for_command, single_file
+from .submissions.python_files import compile_file
+from .submissions.visible_files import files_named, installations
 
 PICTURE_FORMATS = (".png", ".svg", ".pdf")
 _DEFAULT_FORWARDER = "forwarding.l2_learning"

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from .submissions import Submission
+from .submissions.finder import Submission
 
 CAPTURES = ("ping-h1.pcap", "ping-h2.pcap", "unanswered-h1.pcap", "unanswered-h2.pcap")
 HUB, SWITCH, FIREWALL = "hub", "switch", "firewall"

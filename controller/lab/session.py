@@ -9,12 +9,13 @@ from pathlib import Path
 
 from ..account import keep_file
 from ..checkout import SetupError
-from . import namespaces, scores
+from .network import namespaces
 from .options import Options, hub_or_switch, make_plan
 from .plan import HUB, SWITCH, Outcome, Plan
-from .python_files import compile_file
-from .submissions import Submission
-from .text import printable
+from .report import scores
+from .report.text import printable
+from .submissions.finder import Submission
+from .submissions.python_files import compile_file
 
 
 class LabStoppedError(Exception):
@@ -113,7 +114,7 @@ def _plot(row: scores.Row, path: Path) -> None:
     if row.outcome.picture is None:
         print(f"{path} was not drawn, as no traffic was tried.", file=sys.stderr)
         return
-    from .plot import draw
+    from .report.plot import draw
 
     keep_file(path, draw(row.outcome.picture, row.name, path.suffix[1:].lower()))
     print(f"The picture is in {path}.", file=sys.stderr)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from controller.checkout import SetupError, find_pox
-from controller.lab import namespaces
+from controller.lab.network import namespaces
 
 ROOT = Path(__file__).parents[2]
 SAMPLES = ROOT / "data" / "policies"
@@ -17,8 +17,7 @@ _UNWANTED = (
     "POX_HOME",
     "SUDO_UID",
 )  # Under sudo, POX must read pytest's folders, which are root's.
-# The tasks alone, as Invoke runs them.
-_PROGRAM = "import invoke, controller.tasks as t; invoke.Program(namespace=t.namespace).run()"
+COMMAND = (sys.executable, "-P", "-m", "pydoop_jobs")  # what ./invoke runs
 
 
 def invoke(*arguments, stdin="", cwd=ROOT, **environment):
@@ -30,7 +29,7 @@ def invoke(*arguments, stdin="", cwd=ROOT, **environment):
     ]
     inherited = {name: value for name, value in os.environ.items() if name not in _UNWANTED}
     return subprocess.run(
-        [sys.executable, "-c", _PROGRAM, *words],
+        [*COMMAND, *words],
         cwd=cwd,
         env=inherited | {"PYTHONPATH": str(ROOT)} | environment,
         input=stdin,

@@ -2,7 +2,7 @@
 
 import json
 
-from controller.lab.frames import Probe
+from controller.lab.network.frames import Probe
 from controller.policy.decide import Packet, Shape
 from controller.policy.protocols import IPV4, UDP
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from controller import nicira, pipeline, wire
-from controller.lab.frames import BROADCAST
+from controller.lab.network.frames import BROADCAST
 from controller.policy.decide import Shape
 from controller.policy.model import MAX_FLOWS, MAX_RULES
 from controller.policy.protocols import ARP, ICMP, IPV6, LLDP, TCP

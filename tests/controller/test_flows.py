@@ -16,8 +16,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from controller import nicira, pipeline, wire
-from controller.lab import namespaces
-from controller.lab.frames import build_frame
+from controller.lab.network import namespaces
+from controller.lab.network.frames import build_frame
 from controller.policy import reports
 from controller.policy.decide import Shape, decide, unmet_fields
 from controller.policy.packets import in_state, parse_packet

@@ -8,14 +8,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from controller.lab import scores
-from controller.lab.expectations import Expectations
-from controller.lab.flow_table import parse_flow
-from controller.lab.layout import Host, Layout, Link
+from controller.lab.experiments.expectations import Expectations
+from controller.lab.experiments.trials import Trials, packet_between
+from controller.lab.network.flow_table import parse_flow
+from controller.lab.network.layout import Host, Layout, Link
 from controller.lab.plan import Outcome, Picture
-from controller.lab.plot import draw
-from controller.lab.submissions import Finder
-from controller.lab.trials import Trials, packet_between
+from controller.lab.report import scores
+from controller.lab.report.plot import draw
+from controller.lab.submissions.finder import Finder
 from controller.policy.protocols import TCP
 from controller.policy.toml_format import read_toml
 

@@ -7,11 +7,11 @@ import pytest
 
 from controller import skeletons
 from controller.checkout import SetupError
-from controller.lab import namespaces
+from controller.lab.network import namespaces
+from controller.lab.network.topology import parse_topology
 from controller.lab.options import Options, make_plan
 from controller.lab.plan import CAPTURES
-from controller.lab.pox import PoxError
-from controller.lab.topology import parse_topology
+from controller.lab.submissions.pox import PoxError
 
 from .conftest import SAMPLES
 from .students import EMPTY, LEARNING_SWITCH

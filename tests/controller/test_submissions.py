@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from controller.lab import namespaces
-from controller.lab.submissions import Finder
+from controller.lab.network import namespaces
+from controller.lab.submissions.finder import Finder
 
 from .conftest import invoke
 from .students import COURSE_ANSWER, EMPTY, LEARNING_SWITCH, dropping

@@ -3,8 +3,8 @@
 import pytest
 
 from controller.checkout import SetupError
-from controller.lab.host_commands import setting_up
-from controller.lab.namespaces import load_blueprint
+from controller.lab.network.host_commands import setting_up
+from controller.lab.network.namespaces import load_blueprint
 
 from .conftest import SAMPLES, invoke
 from .policies import ALLOW, DENY, rule

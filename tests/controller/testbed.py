@@ -10,11 +10,11 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from controller import wire
-from controller.lab import namespaces
-from controller.lab.commands import run
-from controller.lab.network import Network
-from controller.lab.pox import Pox
-from controller.lab.traffic import Traffic
+from controller.lab.network import namespaces
+from controller.lab.network.commands import run
+from controller.lab.network.emulation import Network
+from controller.lab.network.traffic import Traffic
+from controller.lab.submissions.pox import Pox
 
 
 class Testbed:

@@ -1,0 +1,238 @@
+"""Runs a firewall, and gives the two verdicts on it."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from ...policy.model import Policy, Rule
+from ...policy.protocols import IPV4
+from ...policy.values import show_ip, show_mac
+from ..network.emulation import Network
+from ..network.flow_table import expire_in_a_second
+from ..network.layout import Host
+from ..plan import Outcome, Picture
+from ..report import findings
+from ..report.causes import Diagnosis, component_causes, race_cause
+from ..report.text import printable, show_some, yes_or_no
+from ..submissions.controllers import Controller
+from ..submissions.pox import PoxError
+from .checks import Check
+from .expectations import Expectations
+from .hardening import send_disguised, stream_while_connecting
+from .ordinary import OrdinaryTraffic
+from .trials import Trial, Trials
+
+_LONGEST_TIMEOUT_WAITED_OUT = 60
+_SECONDS_TO_EXPIRE = 1.2  # after its timeout, until the switch has removed a flow
+_OPENED_BY_ALLOWED = (
+    "denied traffic passes once allowed traffic has gone before it: the flow for that takes in "
+    "both, so match all the fields that the policy names, or drop by a flow from the start"
+)
+
+
+def run_firewall_experiments(network: Network, policy: Policy, controller: Controller) -> Outcome:
+    """Print the traffic, the verdicts and the likely causes, and return the verdicts."""
+    controller.start()
+    behind = f" with {' '.join(controller.forwarder)}" if controller.forwarder else ""
+    print(printable(f"== Firewall: {controller.name}{behind} ==\n"))
+    print(f"The policy is {policy.source}: {policy.summary()}.", *policy.notes, "", sep="\n")
+
+    expectations = Expectations(policy, network.layout)
+    trials = Trials(network.layout, expectations)
+    traffic = OrdinaryTraffic(network, expectations, trials.choose(), controller.forwards_any_frame)
+    checks, needs_allowed_first = _try_in_both_orders(controller, traffic)
+
+    findings.show_traffic([host.name for host in network.layout.hosts], checks)
+    diagnosis = Diagnosis(controller, network)
+    unexercised = _show_unexercised(policy, checks, trials.left_out)
+    causes = _gaps(network, controller, expectations, checks, unexercised, trials.left_out)
+    if any(check.is_fault for check in checks):
+        causes += component_causes(controller)
+        causes += [_OPENED_BY_ALLOWED] if needs_allowed_first else []
+        causes += diagnosis.causes(checks)
+    _show_verdict(checks, causes)
+    log = controller.process.log()
+    weaknesses = _judge_hardening(network, controller, expectations, checks, meets=not causes)
+    if any(check.is_fault for check in checks) or weaknesses:
+        findings.show_evidence(controller, diagnosis.flows, log)
+    return Outcome(
+        meets=not causes,
+        hardened=not (causes or weaknesses),
+        cause=next(iter(causes + weaknesses), ""),
+        checks=len(checks),
+        leaked=sum(check.leaked for check in checks),
+        blocked=sum(check.blocked for check in checks),
+        rules_not_exercised=len(unexercised),
+        picture=_picture(network, checks),
+    )
+
+
+def _try_in_both_orders(
+    controller: Controller, traffic: OrdinaryTraffic
+) -> tuple[list[Check], bool]:
+    """The checks, and whether their faults show only when the allowed traffic goes first."""
+    controller.connect()
+    controller.wait_until_settled()
+    checks = traffic.send()
+    if not any(check.is_fault for check in checks) and _let_flows_expire(controller):
+        checks = traffic.send()
+    if any(check.is_fault for check in checks):
+        return checks, False
+    controller.restart()
+    controller.connect()
+    controller.wait_until_settled()
+    leaks = {leak._replace(arrived=False): leak for leak in traffic.leaks_after_allowed()}
+    held = [check for check in checks if check not in leaks]
+    return [*held, *leaks.values()], bool(leaks)
+
+
+def _let_flows_expire(controller: Controller) -> bool:
+    """Let the student's flows with a timeout expire. Returns whether there were any."""
+    flows = controller.flows() if controller.student else []
+    timed = [flow for flow in flows if flow in controller.timed_flows]
+    seconds = max((flow.timeout for flow in timed), default=0)
+    if timed and not (controller.may_renew_flows and seconds <= _LONGEST_TIMEOUT_WAITED_OUT):
+        expire_in_a_second(timed)
+        seconds = 1
+    if controller.timed_flows:
+        time.sleep(seconds + _SECONDS_TO_EXPIRE)
+    return bool(controller.timed_flows)
+
+
+def _show_unexercised(
+    policy: Policy, checks: Sequence[Check], left_out: Sequence[Rule]
+) -> list[Rule]:
+    exercised = {id(rule) for check in checks for rule in check.expected.rules}
+    too_many = set(map(id, left_out))
+    others = [rule for rule in policy.written_rules if id(rule) not in exercised]
+    for heading, labels in (
+        ("This network cannot exercise", [r.label for r in others if id(r) not in too_many]),
+        ("The policy is too large for the lab to try all of", [rule.label for rule in left_out]),
+    ):
+        if labels:
+            print(f"{heading}:")
+            show_some(labels)
+            print()
+    return others
+
+
+def _gaps(
+    network: Network,
+    controller: Controller,
+    expectations: Expectations,
+    checks: Sequence[Check],
+    unexercised: Sequence[Rule],
+    left_out: Sequence[Rule],
+) -> list[str]:
+    """The reasons why this traffic could not show that any firewall meets the policy."""
+    rules = expectations.policy.written_rules
+    gaps = []
+    untried = [*expectations.untried(), *_never_sent(network, controller, checks)]
+    if untried:
+        print("Could not be tried:")
+        show_some(untried)
+        print()
+        gaps.append(f"the lab could not try {untried[0]}")
+    elif rules and len(unexercised) == len(rules):
+        gaps.append("no rule of the policy can be exercised on this network")
+    elif all(check.expected.allow for check in checks):
+        gaps.append("the policy denies nothing on this network, so it tests no firewall")
+    if skipped := set(map(id, unexercised)) & set(map(id, left_out)):
+        gaps.append(f"the lab could not try {len(skipped):,} rules: judge by a smaller policy")
+    if network.layout.has_loops() and network.is_in_storm():
+        gaps.append("frames go round a loop for ever: this network needs a spanning tree")
+    return gaps
+
+
+def _never_sent(network: Network, controller: Controller, checks: Sequence[Check]) -> Iterator[str]:
+    """The denied pairs whose traffic would not arrive even with no firewall to stop it."""
+    if not controller.has_plain_forwarder:  # A router of the student's may be refusing it.
+        return
+    has_router = any(map(_was_routed, checks))
+    denied = {(check.source, check.destination) for check in checks if not check.expected.allow}
+    for source, destination in sorted(denied, key=lambda pair: (pair[0].name, pair[1].name)):
+        if obstacle := _dead_end(network, source, destination, has_router):
+            yield f"{source.name} to {destination.name}, which the policy denies: {obstacle}"
+
+
+def _was_routed(check: Check) -> bool:
+    """Whether a host's own packet arrived, though it was not addressed to the far host's MAC."""
+    is_call = check.packet.ethertype == IPV4 and Trial(*check[:3]).is_call
+    return is_call and check.arrived and not check.source.sends_straight_to(check.destination)
+
+
+def _dead_end(network: Network, source: Host, destination: Host, has_router: bool) -> str:
+    """Why a switch that only forwards cannot deliver what one host sends to another, if so."""
+    if source.sends_straight_to(destination):
+        return ""
+    hop = source.next_hop(destination.ip) or 0
+    if hop == destination.ip:
+        mac = show_mac(source.neighbours[hop])
+        return f"its ARP entry for {show_ip(hop)} is {mac}, which is not {destination.name}'s"
+    if network.layout.routers:
+        return ""
+    if not network.knows_neighbour(source, hop):
+        return f"nothing answers ARP for the gateway {show_ip(hop)}"
+    forwarding = (host for host in network.layout.hosts if host.forwards)
+    if has_router or any(host.has_address(hop) for host in forwarding):
+        return ""
+    return f"nothing routes what it sends to the gateway {show_ip(hop)}"
+
+
+def _show_verdict(checks: Sequence[Check], causes: Sequence[str]) -> None:
+    right = sum(not check.is_fault for check in checks)
+    count = f"{right:,} of {len(checks):,} requests and replies did as it says"
+    print(f"Meets the policy: {yes_or_no(not causes)}. {count}.")
+    _show_faults(checks)
+    findings.show_causes(causes)
+
+
+def _judge_hardening(
+    network: Network,
+    controller: Controller,
+    expectations: Expectations,
+    ordinary: Sequence[Check],
+    meets: bool,
+) -> list[str]:
+    """The further reasons why it is not hardened."""
+    held = [check for check in ordinary if not check.is_fault]
+    checks = send_disguised(network, expectations, held, controller.forwards_any_frame)
+    causes = Diagnosis(controller, network).causes(checks)
+    try:
+        streamed, leaks = stream_while_connecting(network, controller, held)
+    except PoxError as error:
+        streamed, leaks = 0, Counter()
+        causes.append(f"on a reconnect, {error.summary}")
+    if leaks:
+        causes.insert(0, race_cause(controller))
+
+    verdict = yes_or_no(not causes) if meets else "no, as it does not meet the policy"
+    print(f"\nHardened: {verdict}.")
+    if checks:
+        right = f"{sum(not check.is_fault for check in checks):,} of {len(checks):,}"
+        print(f"  In IPv6, VLANs and fragments, {right} frames did as the policy says.")
+    if streamed:
+        print(
+            f"  Of {streamed:,} denied frames sent while the switches connected and reconnected, "
+            f"{leaks.total():,} leaked."
+        )
+    findings.show_faults("LEAKED while connecting:", leaks)
+    _show_faults(checks)
+    findings.show_causes(causes)
+    return causes
+
+
+def _show_faults(checks: Sequence[Check]) -> None:
+    findings.show_faults("LEAKED, though the policy denies them:", (c for c in checks if c.leaked))
+    findings.show_faults(
+        "BLOCKED, though the policy allows them:", (c for c in checks if c.blocked)
+    )
+
+
+def _picture(network: Network, checks: Sequence[Check]) -> Picture:
+    faulty = {check.pair for check in checks if check.is_fault}
+    return Picture(
+        [host.name for host in network.layout.hosts],
+        [(link.node, link.far_node) for link in network.layout.links],
+        [(*pair, passes, pair in faulty) for pair, passes in findings.reach(checks).items()],
+    )

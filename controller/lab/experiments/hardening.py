@@ -1,0 +1,95 @@
+"""The second verdict: denied traffic in disguise, and while the switches connect."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from ...policy.decide import Packet, Shape
+from ...policy.protocols import IPV4, TCP, UDP
+from ..network.emulation import Network
+from ..network.traffic import Traffic
+from ..submissions.controllers import Controller
+from .checks import Check
+from .expectations import Expectations
+from .ordinary import as_probe, send_frames
+from .trials import in_ipv6
+
+IN_IPV6, IN_VLAN, IN_TWO_VLANS = "", "in a VLAN", "in two VLANs"
+IN_FRAGMENT, IN_TINY_FRAGMENT = "in a fragment", "in a tiny fragment"
+
+_SAMPLES_PER_RULE, _MOST_SAMPLES, _MOST_STREAMED = 3, 200, 24
+_CONNECTIONS = 3
+_VLAN = 5
+
+
+def send_disguised(
+    network: Network, expectations: Expectations, ordinary: Sequence[Check], must_carry: bool
+) -> list[Check]:
+    """Try some of the ordinary traffic again in IPv6, in VLANs and in fragments.
+
+    `must_carry` makes it a fault to drop an allowed frame that is well formed.
+    """
+    checks = []
+    for check in _samples(ordinary, allowed=False) + _samples(ordinary, allowed=True):
+        for disguise, packet in _disguises(check.packet):
+            ends = check.source, check.destination
+            expected = expectations.of(*ends, packet)
+            plain = expectations.of(*ends, packet._replace(shape=Shape.WHOLE))
+            # A firewall may drop what hides its headers, or look deeper; and it need deny IPv6
+            # only where that would get round a rule.
+            if expected and plain and expected.allow == plain.allow == check.expected.allow:
+                is_required = must_carry and packet.shape is Shape.WHOLE and check.arrived
+                checks.append(Check(*ends, packet, plain, False, False, is_required, disguise))
+    return send_frames(network, [c for c in checks if c.is_required or not c.expected.allow])
+
+
+def stream_while_connecting(
+    network: Network, controller: Controller, ordinary: Sequence[Check]
+) -> tuple[int, Counter[Check]]:
+    """Send denied frames while the switches connect, which is where most firewalls leak.
+
+    Returns how many were sent, and those that arrived.
+    """
+    denied = [check for check in _samples(ordinary, allowed=False) if not check.arrived]
+    denied = denied[:: len(denied) // _MOST_STREAMED + 1]
+    if not denied:
+        return 0, Counter()
+    # A learning switch installs a flow only once it has heard from the destination.
+    receivers = {check.destination for check in denied}
+    greetings = {
+        check.source: check
+        for check in ordinary
+        if check.expected.allow and check.source in receivers and check.packet.protocol == UDP
+    }
+    stream = [as_probe(check) for check in (*denied, *greetings.values())]
+    controller.restart(is_slow=True)
+    with Traffic(network, stream) as traffic, traffic.streaming(stream):
+        for _ in range(_CONNECTIONS):
+            controller.connect()
+            time.sleep(0.5)
+    leaks = Counter({check: traffic.arrived[as_probe(check)] for check in denied})
+    return sum(traffic.sent[as_probe(check)] for check in denied), +leaks
+
+
+def _samples(checks: Sequence[Check], allowed: bool) -> list[Check]:
+    """A few requests for each rule and protocol."""
+    taken: Counter[object] = Counter()
+    samples = []
+    for check in checks:
+        packet = check.packet
+        if check.expected.allow == allowed and packet.ethertype == IPV4 and not check.is_reply:
+            kind = tuple(rule.label for rule in check.expected.rules), packet.protocol
+            taken[kind] += 1
+            if taken[kind] <= _SAMPLES_PER_RULE:
+                samples.append(check)
+    return samples[:: len(samples) // _MOST_SAMPLES + 1]
+
+
+def _disguises(packet: Packet) -> Iterator[tuple[str, Packet]]:
+    tagged = packet._replace(vlan=packet.vlan or _VLAN)
+    yield IN_IPV6, in_ipv6(packet)
+    yield IN_VLAN, tagged
+    yield IN_TWO_VLANS, tagged._replace(shape=Shape.STACKED_VLANS)
+    yield IN_FRAGMENT, packet._replace(shape=Shape.FIRST_FRAGMENT)
+    if packet.protocol == TCP:
+        yield IN_TINY_FRAGMENT, packet._replace(shape=Shape.TINY_FRAGMENT)

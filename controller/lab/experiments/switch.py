@@ -1,0 +1,84 @@
+"""Whether a component is a learning switch: it delivers everything, and to no one else."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import permutations
+
+from ...checkout import SetupError
+from ...policy.model import Policy
+from ...policy.protocols import ARP
+from ..network.emulation import Network
+from ..network.traffic import Traffic
+from ..plan import Outcome
+from ..report import findings
+from ..report.causes import Diagnosis, component_causes
+from ..report.text import printable, show_some, yes_or_no
+from ..submissions.controllers import Controller
+from .checks import Check
+from .expectations import Expectations
+from .ordinary import OrdinaryTraffic, as_probe
+from .trials import Trials
+
+_ALLOW_ALL = Policy("a switch", (), default_allow=True)
+
+
+def run_switch_experiments(network: Network, controller: Controller) -> Outcome:
+    """It meets them if all hosts reach each other, and none then sees the others' frames."""
+    layout = network.layout
+    if len(layout.hosts) < 3:
+        raise SetupError("Judging a switch needs three hosts: two that talk, and one that listens.")
+    controller.start()
+    print(printable(f"== Switch: {controller.name} ==\n"))
+    expectations = Expectations(_ALLOW_ALL, layout)
+    traffic = OrdinaryTraffic(network, expectations, Trials(layout, expectations).choose(), False)
+    controller.connect()
+    controller.wait_until_settled()
+    checks = traffic.send()
+    findings.show_traffic([host.name for host in layout.hosts], checks)
+
+    lost = [check for check in checks if check.blocked]
+    diagnosis = Diagnosis(controller, network)
+    causes = diagnosis.causes(lost)
+    for source, destination in permutations([*layout.hosts, *layout.unaddressed], 2):
+        if obstacle := layout.obstacle(source, destination):
+            causes.append(f"{source.name} to {destination.name} could not be tried: {obstacle}")
+    print(f"All hosts reach each other: {yes_or_no(not causes)}.")
+    findings.show_faults("LOST:", lost)
+
+    sent, overheard = _overheard(network, checks)
+    if sent:
+        print(
+            f"Frames between hosts that it has learnt reach no third: {yes_or_no(not overheard)}."
+        )
+        show_some(overheard)
+    if overheard:
+        causes.append(
+            "it floods frames for a host that it has heard from: note the port of each source "
+            "address, on each switch, and install no flow that floods"
+        )
+    print(f"\n{printable(controller.name)} is a learning switch: {yes_or_no(not causes)}")
+    if causes:
+        findings.show_causes([*component_causes(controller), *causes])
+        findings.show_evidence(controller, diagnosis.flows)
+    return Outcome(meets=not causes, cause=next(iter(causes), ""))
+
+
+def _overheard(network: Network, checks: Sequence[Check]) -> tuple[int, list[str]]:
+    """How many frames were sent between hosts that have talked, and who else got them."""
+    arrived = [check for check in checks if check.arrived and check.packet.ethertype != ARP]
+    talking = {check.pair for check in arrived}
+    requests = [check for check in arrived if not check.is_reply and check.pair[::-1] in talking]
+    # An ARP request is a broadcast, but its reply is for one host.
+    replies = [check for check in checks if check.is_reply and check.packet.ethertype == ARP]
+    probes = [as_probe(check) for check in requests + replies if check.pair in talking]
+    hosts = [host.name for host in network.layout.hosts]
+    for _ in range(2):  # Only the second counts: the first reminds a switch that has forgotten.
+        with Traffic(network, probes, listeners=hosts) as traffic:
+            for probe in probes:
+                traffic.send(probe)
+            traffic.settle()
+    counts = Counter((host, *probe[:2]) for host, probe in traffic.overheard)
+    return len(probes), [
+        f"{host} got {count} of {source}'s frames for {destination}"
+        for (host, source, destination), count in sorted(counts.items())
+    ]

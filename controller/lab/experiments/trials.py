@@ -1,0 +1,269 @@
+"""Chooses the ordinary traffic that puts a policy to the test on a network."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice, permutations
+from typing import Any, NamedTuple
+
+from ...policy.decide import Packet
+from ...policy.model import Match, Rule
+from ...policy.protocols import (
+    ARP,
+    ECHO_REQUEST,
+    ICMP,
+    ICMPV6,
+    IPV4,
+    IPV6,
+    IPV6_BIT,
+    PROTOCOLS_WITH_PORTS,
+    TCP,
+    UDP,
+)
+from ..network.frames import BROADCAST
+from ..network.layout import Host, Layout
+from .expectations import Expectations, ordinary_matches
+
+CLIENT_PORTS = range(41000, 61000)  # where a rule leaves the source port open
+SERVER_PORT = 5001  # and the destination port
+
+_COMMON = (ICMP, TCP, UDP)
+_EVERY_PAIR_UP_TO = 26  # hosts. Linux keeps only 1,024 ARP entries for all of them together.
+_PAIRS_PER_MATCH, _NEIGHBOURS = 12, 6
+_EVERY_VALUE_UP_TO = 16
+_WORK = 250_000  # Each packet aimed at a match is held against all the others.
+_LINK_LOCAL = IPV6_BIT | 0xFE80 << 112
+
+Pair = tuple[Host, Host]
+
+
+class Trial(NamedTuple):
+    """A packet to send from one host to another."""
+
+    source: Host
+    destination: Host
+    packet: Packet
+
+    @property
+    def is_call(self) -> bool:
+        """Whether the hosts' own network stacks can make it and answer it."""
+        packet = self.packet
+        is_ping = (packet.protocol, packet.icmp_type) == (ICMP, ECHO_REQUEST[ICMP])
+        is_usual = packet.ethertype == IPV4 and (is_ping or packet.protocol in (TCP, UDP))
+        return not packet.vlan and (is_usual or packet.dst_mac == BROADCAST)
+
+    @property
+    def has_own_addresses(self) -> bool:
+        """Whether it goes between the hosts' first addresses, and not ones that the lab adds."""
+        return (self.packet.src_ip, self.packet.dst_ip) == (self.source.ip, self.destination.ip)
+
+
+class Trials:
+    """Aims packets at each rule, and then adds the common ones for every pair of hosts."""
+
+    def __init__(self, layout: Layout, expectations: Expectations) -> None:
+        self._layout = layout
+        self._expectations = expectations
+        self._chosen: dict[Trial, None] = {}
+        self._owners = {host.ip: host for host in layout.hosts}
+        self.left_out: list[Rule] = []  # because the policy is too large
+
+    def choose(self) -> list[Trial]:
+        """The trials, each once. Call it once: it also fills in `left_out`."""
+        rules = self._expectations.policy.written_rules
+        room = max(8, _WORK // max(1, sum(len(rule.matches) for rule in rules)))
+        for rule in rules:
+            for match in ordinary_matches(rule):
+                pairs = self._expectations.pairs_for(match)
+                if room and (fitting := list(pairs)):
+                    room -= 1
+                    self._aim_at(rule, match, fitting)
+                elif any(pairs):
+                    self.left_out.append(rule)
+                    break
+        aimed_at = [trial[:2] for trial in self._chosen]
+        for pair in dict.fromkeys([*aimed_at, *_spread(self._layout.hosts)]):
+            for protocol in _COMMON:
+                self._add(*pair, packet_between(*pair, protocol))
+        return list(self._with_client_ports())
+
+    def _add(self, source: Host, destination: Host, packet: Packet) -> None:
+        if source is destination or not self._layout.can_talk(source, destination):
+            return
+        is_on_link = source.next_hop(destination.ip) == destination.ip
+        if is_on_link and destination.ip not in source.neighbours:
+            asking = Packet(
+                None, None, source.mac, BROADCAST, 0, ARP, None, source.ip, destination.ip
+            )
+            self._chosen[Trial(source, destination, asking)] = None
+        if packet.ethertype != ARP or packet.vlan:
+            self._chosen[Trial(source, destination, packet)] = None
+
+    def _aim_at(self, rule: Rule, match: Match, pairs: list[Pair]) -> None:
+        def decides(pair: Pair) -> bool:
+            expected = (self._expectations.of(*pair, packet) for packet in _inside(match, *pair))
+            return any(one and any(other is rule for other in one.rules) for one in expected)
+
+        source, destination = next(filter(decides, islice(pairs, 100)), pairs[0])
+        for pair in ((source, destination), *_covering(pairs)):
+            for packet in _inside(match, *pair):
+                self._add(*pair, packet)
+
+        for packet in _inside(match, source, destination):
+            for changed in _at_edges(match, packet):
+                self._add(source, destination, changed)
+            self._at_ends_of_prefixes(match, source, destination, packet)
+            # The other way: to the same service, and from its port as if in reply.
+            back = _moved(packet, destination, source)
+            self._add(destination, source, back)
+            swapped = back._replace(src_port=back.dst_port, dst_port=back.src_port or SERVER_PORT)
+            if match.has_ports:
+                self._add(destination, source, swapped)
+            if match.protocol in (TCP, UDP):
+                other_protocol = UDP if match.protocol == TCP else TCP
+                self._add(source, destination, packet._replace(protocol=other_protocol))
+            for other in self._nearest(source, match.src_mac, match.src_ip):
+                self._add(other, destination, _moved(packet, other, destination))
+            for other in self._nearest(destination, match.dst_mac, match.dst_ip):
+                self._add(source, other, _moved(packet, source, other))
+
+    def _nearest(self, host: Host, mac: int | None, prefix: range | None) -> list[Host]:
+        """The hosts that a rule leaves out, and that a rule too wide would take in first."""
+        outside = [
+            other
+            for other in self._layout.hosts
+            if mac not in (None, other.mac) or (prefix is not None and other.ip not in prefix)
+        ]
+        return sorted(outside, key=lambda other: other.ip ^ host.ip)[:_NEIGHBOURS]
+
+    def _at_ends_of_prefixes(
+        self, match: Match, source: Host, destination: Host, packet: Packet
+    ) -> None:
+        """A host takes further addresses, at the ends of the prefix and just outside it."""
+        for field, host in (("src_ip", source), ("dst_ip", destination)):
+            prefix = getattr(match, field)
+            if prefix is None or prefix.start + 1 == prefix.stop:
+                continue
+            subnet = host.address.network
+            lowest, highest = int(subnet[0]) + 1, int(subnet[-1]) - 1
+            if match.ethertype == IPV6:
+                lowest, highest = IPV6_BIT + 2, IPV6_BIT + (0xFF << 120) - 1
+            gateways = {int(gateway) for _, gateway in host.routing_table if gateway}
+            inside = range(max(prefix.start, lowest), min(prefix.stop, highest + 1))
+            for address in _edges(inside, lowest, highest, every_up_to=0):
+                if address not in gateways and self._owners.setdefault(address, host) is host:
+                    self._add(source, destination, _with(packet, field, address))
+
+    def _with_client_ports(self) -> Iterator[Trial]:
+        """Each call gets a connection of its own, which is not the reply of another."""
+        used: Counter[Host] = Counter()
+        taken = set()
+        is_stateful = self._expectations.policy.is_stateful
+        for source, destination, packet in self._chosen:
+            if packet.protocol in PROTOCOLS_WITH_PORTS:
+                if packet.src_port is None:
+                    used[source] += 1
+                    packet = packet._replace(
+                        src_port=CLIENT_PORTS[used[source] % len(CLIENT_PORTS)]
+                    )
+                if packet in taken or (is_stateful and packet.turned() in taken):
+                    continue
+                taken.add(packet)
+            yield Trial(source, destination, packet)
+
+
+def packet_between(source: Host, destination: Host, protocol: int | None) -> Packet:
+    """An IPv4 packet of the protocol: a ping, or one for the usual server port."""
+    packet = Packet(
+        None, None, source.mac, destination.mac, 0, IPV4, protocol, source.ip, destination.ip
+    )
+    if protocol in PROTOCOLS_WITH_PORTS:
+        return packet._replace(dst_port=SERVER_PORT)
+    return packet._replace(icmp_type=ECHO_REQUEST.get(protocol or 0))
+
+
+def in_ipv6(packet: Packet) -> Packet:
+    """The same, between the link-local addresses that the hosts make from their MACs."""
+
+    def address(mac: int) -> int:
+        return _LINK_LOCAL | (mac >> 24 ^ 0x20000) << 40 | 0xFFFE << 24 | mac & 0xFFFFFF
+
+    source, destination = address(packet.src_mac or 0), address(packet.dst_mac or 0)
+    packet = packet._replace(ethertype=IPV6, src_ip=source, dst_ip=destination)
+    if packet.protocol in (ICMP, ICMPV6):
+        return packet._replace(protocol=ICMPV6, icmp_type=ECHO_REQUEST[ICMPV6])
+    return packet
+
+
+def _inside(match: Match, source: Host, destination: Host) -> Iterator[Packet]:
+    """A packet of each common kind that the match covers."""
+    is_ip = match.ethertype in (None, IPV4, IPV6)
+    for protocol in _COMMON if is_ip and match.protocol is None else (match.protocol,):
+        packet = packet_between(source, destination, protocol)
+        packet = in_ipv6(packet) if match.ethertype == IPV6 else packet
+        for field in ("vlan", "src_ip", "dst_ip", "src_port", "dst_port"):
+            wanted, value = getattr(match, field), getattr(packet, field)
+            if wanted is not None and (value is None or value not in wanted):
+                packet = _with(packet, field, (wanted.start + wanted.stop) // 2)
+        if match.icmp_type is not None:
+            packet = packet._replace(icmp_type=match.icmp_type)
+        if 0 not in (packet.src_port, packet.dst_port):  # No socket has that port.
+            yield packet._replace(ethertype=match.ethertype or IPV4)
+
+
+def _at_edges(match: Match, packet: Packet) -> Iterator[Packet]:
+    for field, lowest, highest in (
+        ("src_port", 1, 65535),
+        ("dst_port", 1, 65535),
+        ("vlan", 0, 4094),
+    ):
+        if (values := getattr(match, field)) is not None:
+            for value in _edges(values, lowest, highest, _EVERY_VALUE_UP_TO):
+                yield _with(packet, field, value)
+
+
+def _edges(values: range, lowest: int, highest: int, every_up_to: int) -> list[int]:
+    """Both ends, their neighbours on either side, and some values between."""
+    first, last = max(values.start, lowest), min(values.stop - 1, highest)
+    steps = max(1, last - first) if last - first < every_up_to else 5
+    between = [first + (last - first) * step // steps for step in range(steps + 1)]
+    chosen = dict.fromkeys([*between, first - 1, last + 1]) if first <= last else {}
+    return [value for value in chosen if lowest <= value <= highest]
+
+
+def _with(packet: Packet, field: str, value: Any) -> Packet:
+    return packet._replace(**{field: value})
+
+
+def _moved(packet: Packet, source: Host, destination: Host) -> Packet:
+    packet = packet._replace(src_mac=source.mac, dst_mac=destination.mac)
+    if packet.ethertype == IPV6:
+        return in_ipv6(packet)._replace(icmp_type=packet.icmp_type)
+    return packet._replace(src_ip=source.ip, dst_ip=destination.ip)
+
+
+def _covering(pairs: list[Pair]) -> list[Pair]:
+    """All of a few pairs. Of many, enough that each source and each destination has a turn."""
+    if len(pairs) <= _PAIRS_PER_MATCH:
+        return pairs
+    chosen = []
+    sources, destinations = set(), set()
+    for least_new_ends in (2, 1):
+        for source, destination in pairs:
+            are_new = [source not in sources, destination not in destinations]
+            if are_new.count(True) >= least_new_ends:
+                chosen.append((source, destination))
+                sources.add(source)
+                destinations.add(destination)
+    return chosen
+
+
+def _spread(hosts: Sequence[Host]) -> list[Pair]:
+    """Every pair or, if those are too many, each host with partners near and far, both ways."""
+    count = len(hosts)
+    if count <= _EVERY_PAIR_UP_TO:
+        return list(permutations(hosts, 2))
+    return [
+        (host, hosts[(number + step) % count])
+        for number, host in enumerate(hosts)
+        for step in (1, -1, count // 3, -(count // 3))
+    ]

@@ -1,0 +1,1 @@
+"""Builds the network of the lab, and sends hand-made frames across it."""

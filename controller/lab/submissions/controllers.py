@@ -1,0 +1,115 @@
+"""The controller that a part of the lab puts to the test: ours or a student's."""
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..network.emulation import Network
+from ..network.flow_table import Flow, read_flows
+from ..network.ports import clients_of
+from ..plan import FIREWALL, Plan
+from .other_controller import OtherController
+from .pox import Pox, Process, StudentsPox
+from .python_files import source_of
+
+_SPANNING_TREE = ("openflow.discovery", "openflow.spanning_tree", "--no-flood", "--hold-down")
+_HOLD_DOWN_SECONDS = 6.5
+_FORWARDS_ANY_FRAME = re.compile(r"(?:forwarding|misc)\.(?:hub|l2_learning|l2_pairs)")
+_QUIET_SECONDS, _MOST_SECONDS_TO_SETTLE = 1, 10
+
+
+class Controller:
+    """Starts it, connects the switches to it, and reads the flows that it gives them."""
+
+    process: Process
+
+    def __init__(self, plan: Plan, network: Network, names: Mapping[str, object]) -> None:
+        self.student = student = plan.student
+        self.is_pox = not plan.command
+        self.name = student.name if student else f"misc.{plan.part}"
+        if student and student.component not in ("", student.path):  # chosen from a folder
+            self.name = str(Path(self.name, Path(student.component).relative_to(student.path)))
+        self.forwarder = list(plan.forwarder) if plan.part == FIREWALL else []
+        forwards_itself = plan.command or (plan.part == FIREWALL and not self.forwarder)
+        has_tree = any("spanning" in word for word in self.forwarder)
+        if network.layout.has_loops() and not (has_tree or forwards_itself):
+            self.forwarder[:0] = _SPANNING_TREE
+        self.timed_flows: set[Flow] = set()  # those with a timeout, whether or not still there
+        self._plan = plan
+        self._network = network
+        self._names = names
+        self._connections = 0
+
+    @property
+    def has_plain_forwarder(self) -> bool:
+        """Whether it is one of those that carry any frame, and route none."""
+        return any(map(_FORWARDS_ANY_FRAME.fullmatch, self.forwarder))
+
+    @property
+    def forwards_any_frame(self) -> bool:
+        """Whether to expect more than IPv4 between the hosts, which is all a router need carry."""
+        return self.has_plain_forwarder and not self._network.layout.routers
+
+    @property
+    def may_renew_flows(self) -> bool:
+        """Whether it may have a timer, which puts a flow back before that expires."""
+        source = source_of(self.student.component) if self.student else ""
+        return not self.is_pox or bool(re.search(r"\b(?:Timer|call_?[dD]elayed|Thread)\b", source))
+
+    def start(self, is_slow: bool = False) -> None:
+        """Start it. `is_slow` holds back the first flows that a student's component sends."""
+        plan = self._plan
+        if self.student and plan.command:
+            self.process = OtherController(self.student, plan)
+        elif self.student:
+            self.process = StudentsPox(self.student, plan, self.forwarder, is_slow)
+        else:
+            components = [*self.forwarder, f"misc.{plan.part}"]
+            if plan.policy and plan.part == FIREWALL:
+                components += f"--policy={plan.policy}", f"--lab-names={json.dumps(self._names)}"
+            self.process = Pox(Path(plan.pox), components)
+        self._connections = 0
+
+    def restart(self, is_slow: bool = False) -> None:
+        """Start it again, on a network that remembers nothing of it."""
+        self.process.stop()
+        self._network.reset()
+        self.start(is_slow)
+
+    def connect(self) -> None:
+        """Connect the switches, or reconnect them."""
+        port, switches = self.process.port, len(self._network.switches)
+        earlier = clients_of(port)
+        self._network.connect(port)
+        self._connections += switches
+        if self.student:  # Its log may say anything, or nothing.
+            goal = "accept the switches"
+            self.process.wait_until(lambda: len(clients_of(port) - earlier) >= switches, goal)
+        elif self._plan.part == FIREWALL:
+            self.process.wait_for(" enforces ", "put the policy in force", self._connections, 120)
+        else:
+            self.process.wait_for(r"\] connected", "accept the switches", self._connections)
+
+    def wait_until_settled(self) -> None:
+        """Wait until the switches have the flows that they get when they connect."""
+        discovers = any("discovery" in word for word in self.forwarder)
+        if discovers or self._network.layout.has_loops():
+            time.sleep(_HOLD_DOWN_SECONDS)
+        if not self.student:
+            time.sleep(0.2)
+            return
+        # A student's component does not say when its flows are in place.
+        started = changed = time.monotonic()
+        seen: set[Flow] = set()
+        while time.monotonic() < min(changed + _QUIET_SECONDS, started + _MOST_SECONDS_TO_SETTLE):
+            if new := set(self.flows()) - seen:
+                seen, changed = seen | new, time.monotonic()
+            time.sleep(0.1)
+
+    def flows(self) -> list[Flow]:
+        """The flows of all the switches, as they are now."""
+        flows = [flow for name in self._network.layout.switches for flow in read_flows(name)]
+        self.timed_flows.update(flow for flow in flows if flow.timeout and not flow.is_learnt)
+        return flows
