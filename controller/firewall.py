@@ -16,17 +16,18 @@ from pox.lib.util import dpid_to_str
 
 from . import wire
 from .origins import Origins
+from .parsing import mend_pox_parser
 from .policy.model import ASSIGNMENT, PolicyError
 from .policy.names import NO_NAMES
 from .program import Program
 from .switch import Switch
+from .tracking import LAST_ZONE
 from .watcher import PolicyFile
 
 log = logging.getLogger("misc.firewall")
 
 _BEFORE_OTHER_LISTENERS = sys.maxsize
 _HIT_COUNT_SECONDS = 5
-_LAST_ZONE = 0xFFFF
 
 
 class Firewall:
@@ -38,6 +39,7 @@ class Firewall:
         self._zones: dict[int, int] = {}  # by datapath ID
         self._origins = Origins()
         _log_notes(program)
+        mend_pox_parser()
         core.openflow.addListeners(self, priority=_BEFORE_OTHER_LISTENERS)
         Timer(_HIT_COUNT_SECONDS, self._tick, recurring=True)
 
@@ -55,9 +57,9 @@ class Firewall:
     def _zone(self, dpid: int) -> int:
         """From the datapath ID, so that a switch's connections outlive a restart of POX."""
         if dpid not in self._zones:
-            zone = dpid % _LAST_ZONE or _LAST_ZONE  # Zone 0 is the machine's own.
+            zone = dpid % LAST_ZONE or LAST_ZONE  # Zone 0 is the machine's own.
             while zone in self._zones.values():
-                zone = zone % _LAST_ZONE + 1
+                zone = zone % LAST_ZONE + 1
             self._zones[dpid] = zone
         return self._zones[dpid]
 

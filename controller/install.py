@@ -18,8 +18,8 @@ PACKAGE = "pydoop_controller"  # Many students already have an ext/controller.py
 _MANIFEST = f"{PACKAGE}/installed.json"
 _MISC_INIT = "misc/__init__.py"
 _MODULES = (
-    *("__init__", *COMPONENTS, "matches", "nicira", "origins", "outsiders", "pipeline", "program"),
-    *("steering", "switch", "watcher", "wire"),
+    *("__init__", *COMPONENTS, "matches", "nicira", "origins", "outsiders", "parsing", "pipeline"),
+    *("program", "steering", "switch", "tables", "tracking", "watcher", "wire"),
 )
 
 # pox.py runs whichever python3 it finds, and that may be older than ours.

@@ -12,6 +12,7 @@ OUTPUT, ENQUEUE, VENDOR_ACTION = 0, 11, 0xFFFF
 RESUBMIT, RESUBMIT_TABLE, OUTPUT_REGISTER = 1, 14, 15
 PORT_IN, PORT_TABLE, PORT_CONTROLLER = 0xFFF8, 0xFFF9, 0xFFFD
 _COMMIT, _FORCE = 1, 2  # the flags of the action that tracks
+_NO_TABLE = 0xFF
 
 
 class Field(NamedTuple):
@@ -42,12 +43,17 @@ class Field(NamedTuple):
         header = self.header + (1 << 8) + self.width
         return header.to_bytes(4) + value.to_bytes(self.width) + mask.to_bytes(self.width)
 
+    def bit(self, place: int, is_set: bool) -> bytes:
+        """Encode a match on one bit of the field. Bit 0 is the lowest."""
+        return self.masked(is_set << place, 1 << place)
+
 
 PACKET_TYPE, COOKIE = Field(0x8000, 44, 4), Field(1, 30, 8)
 IN_PORT, DST_MAC, SRC_MAC = Field(0, 0, 2), Field(0, 1, 6), Field(0, 2, 6)
 ETHERTYPE, VLAN_TCI, ARP_OPERATION = Field(0, 3, 2), Field(0, 4, 2), Field(0, 15, 2)
 PROTOCOL, FRAGMENT, TCP_FLAGS = Field(0, 6, 1), Field(1, 26, 1), Field(1, 34, 2)
 CT_STATE, CT_LABEL, CT_PROTOCOL = Field(1, 105, 4), Field(1, 108, 16), Field(1, 119, 1)
+CT_ZONE = Field(1, 106, 2)
 
 
 class State(IntFlag):
@@ -119,8 +125,24 @@ def move(source: int, bits: int, target: Field, to_bit: int = 0, from_bit: int =
     return _action(6, struct.pack("!HHHII", bits, from_bit, to_bit, source, target.header))
 
 
-def track(zone: int, table: int, on_commit: bytes = b"", turn_round: bool = False) -> bytes:
-    """Look the frame's connection up and go on in the table. With actions, also record it."""
+def push(field: Field) -> bytes:
+    """Encode the action that puts a field's value on the frame's stack."""
+    return _action(27, struct.pack("!HIH", 0, field.header, 8 * field.width))
+
+
+def pop(field: Field) -> bytes:
+    """Encode the action that moves the top value of the frame's stack into a field."""
+    return _action(28, struct.pack("!HIH", 0, field.header, 8 * field.width))
+
+
+def track(
+    zone: int, table: int = _NO_TABLE, on_commit: bytes = b"", turn_round: bool = False
+) -> bytes:
+    """Encode the action that looks up a frame's connection in a zone, and goes on in a table.
+
+    With the actions `on_commit`, the tracker also records the connection. `turn_round` replaces a
+    record in which the frame is a reply.
+    """
     flags = _COMMIT if on_commit else 0
     if turn_round:
         flags |= _FORCE

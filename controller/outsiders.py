@@ -3,7 +3,7 @@
 import logging
 
 from . import pipeline, steering, wire
-from .pipeline import FORWARDING_TABLE, GATE_TABLE
+from .tables import FIREWALL_TABLES, FORWARDING_TABLE, GATE_TABLE, TOP_PRIORITY
 from .wire import Entry
 
 log = logging.getLogger("misc.firewall")
@@ -13,8 +13,8 @@ _REFUSAL_IS_HARMLESS = 0  # a transaction ID that leaves an error to POX
 
 def harms_firewall(flow: Entry) -> bool:
     """Whether a change to this flow calls for the policy to be loaded again."""
-    is_as_high_as_gate = (flow.table, flow.priority) == (GATE_TABLE, pipeline.TOP_PRIORITY)
-    return is_as_high_as_gate or flow.table in pipeline.OWN_TABLES
+    is_as_high_as_gate = (flow.table, flow.priority) == (GATE_TABLE, TOP_PRIORITY)
+    return is_as_high_as_gate or flow.table in FIREWALL_TABLES
 
 
 class Outsiders:

@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from itertools import chain, count, islice
 
-from . import matches, nicira, pipeline, wire
-from .pipeline import Side
+from . import matches, nicira, tracking, wire
 from .policy.flows import Flow, Subject, compile_policy, rule_at, tracked_traffic
 from .policy.model import Policy, verb
+from .tables import ALLOWED_TABLE, Side
 from .wire import Entry
 
 # A batch fits a socket's buffer. Past that POX queues data in a thread, which dies if the switch
 # then disconnects, and takes every later message to every switch with it. And the userspace switch
 # forwards nothing while it adds, counts or deletes flows, so it gets one batch at a time.
 _FLOWS_PER_BATCH = 400
-_ALLOW = nicira.resubmit(pipeline.ALLOWED_TABLE)
+_ALLOW = nicira.resubmit(ALLOWED_TABLE)
 
 
 class Program:
@@ -28,15 +28,16 @@ class Program:
 
     def batches(self, switch: int, zone: int, side: Side) -> Iterator[tuple[int, bytes]]:
         """The cookie that a batch's flows share, and its messages."""
+        flows = (flow for flow in self._flows if flow.match.switch in (None, switch))
         entries = chain(
-            (_entry(flow, side) for flow in self._flows if flow.match.switch in (None, switch)),
-            pipeline.tracking_flows(side, zone, self._tracked) if self._tracked else (),
+            (entry for flow in flows for entry in _entries(flow, side)),
+            tracking.lookup_flows(side, zone, self._tracked) if self._tracked else (),
         )
         for cookie in count(side.frames << 32):
             batch = b"".join(
                 # The transaction ID tells which rule an error is about.
                 Entry(table, priority, wire.ETHERNET + match, actions, cookie).message(
-                    xid=wire.OWN_XID + 1 + priority
+                    xid=wire.FIREWALL_XID + 1 + priority
                 )
                 for table, priority, match, actions, *_ in islice(entries, _FLOWS_PER_BATCH)
             )
@@ -44,9 +45,13 @@ class Program:
                 return
             yield cookie, batch
 
+    def has_rule_at(self, priority: int) -> bool:
+        """Return whether a priority belongs to a rule or the default, and not to tracking."""
+        return priority <= 2 * len(self.policy.rules)
+
     def describe(self, priority: int) -> str:
         """The rule behind a priority, and what its flows do."""
-        if priority > 2 * len(self.policy.rules):
+        if not self.has_rule_at(priority):
             return "connection tracking"
         rule, is_guard = rule_at(self.policy, priority)
         if rule is None:
@@ -54,16 +59,13 @@ class Program:
         return f"{rule.label}: {'deny hidden headers' if is_guard else verb(rule.allow)}"
 
 
-def _entry(flow: Flow, side: Side) -> Entry:
-    allowed_by_this_rule = flow.priority + 1  # 0 stands for a connection that is denied
+def _entries(flow: Flow, side: Side) -> list[Entry]:
     if flow.subject is Subject.OPENER:
-        note = nicira.load(pipeline.OPENED_BY, allowed_by_this_rule) if flow.allow else b""
-        match = matches.of_opener(flow.match, mirrored=flow.stateful)
-        return Entry(side.openers, flow.priority, match, note)
+        return [tracking.opener_entry(flow, side)]
     if flow.subject is Subject.ANSWER:
-        match = pipeline.OPENED_BY.equals(allowed_by_this_rule)
-    else:
-        match = matches.of_frame(flow.match, flow.fragments)
-        if flow.stateful:
-            match += pipeline.NOT_MIDSTREAM
-    return Entry(side.frames, flow.priority, match, _ALLOW if flow.allow else b"")
+        answers = tracking.answer_matches(flow.priority)
+        return [Entry(side.frames, flow.priority, match, _ALLOW) for match in answers]
+    match = matches.of_frame(flow.match, flow.fragments)
+    if flow.stateful:
+        match += tracking.NOT_MIDSTREAM
+    return [Entry(side.frames, flow.priority, match, _ALLOW if flow.allow else b"")]

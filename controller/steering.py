@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Callable
 
-from . import nicira, pipeline, wire
+from . import nicira, pipeline, tables, wire
 
 _TO_TABLE = nicira.output(nicira.PORT_TABLE)[:6]
 _STAYS_INSIDE = (nicira.PORT_TABLE, nicira.PORT_CONTROLLER)
@@ -62,8 +62,8 @@ def _steer_flow_mod(message: bytes) -> bytes:
     is_plain = message[1] == wire.FLOW_MOD
     at = 56 if is_plain else 24
     table, command, priority = struct.unpack_from("!BB4xH", message, at)
-    is_further_table = pipeline.GATE_TABLE < table < pipeline.FORWARDING_TABLE
-    table = table if is_further_table else pipeline.FORWARDING_TABLE
+    is_further_table = tables.GATE_TABLE < table < tables.FORWARDING_TABLE
+    table = table if is_further_table else tables.FORWARDING_TABLE
     start = _actions_start(message)
     # A frame may have been rewritten on its way to a further table.
     actions = judging_rewrites(message[start:], rewritten=is_further_table)

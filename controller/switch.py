@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from . import pipeline, steering, wire
+from . import pipeline, steering, tables, tracking, wire
 from .origins import Origins
 from .outsiders import Outsiders, harms_firewall
 from .program import Program
@@ -39,7 +39,7 @@ class Switch:
         self._wanted = program
         self._loading = program
         self._in_force: Program | None = None
-        self._side, self._spare_side = pipeline.SIDES
+        self._side, self._spare_side = tables.SIDES
         self._hits: dict[int, Counter[int]] = {}  # by the cookie of a batch, and by priority
         self._held: list[bytes] | None = []
         self._statistics: list[bytes] = []  # the answers to the last batch
@@ -94,15 +94,15 @@ class Switch:
             self._advance()
         elif reply[1] == wire.STATS_REPLY:
             self._statistics.append(reply)
-        elif reply[1] == wire.ERROR and wire.xid_of(reply) > wire.OWN_XID:
-            rule = self._loading.describe(wire.xid_of(reply) - wire.OWN_XID - 1)
+        elif reply[1] == wire.ERROR and wire.xid_of(reply) > wire.FIREWALL_XID:
+            rule = self._loading.describe(wire.xid_of(reply) - wire.FIREWALL_XID - 1)
             self._fail(f"it rejected a flow of [{rule}]: {wire.describe_error(reply)}")
         elif reply[1] == wire.ERROR:
             self._fail(f"it cannot hold the firewall's tables: {wire.describe_error(reply)}")
 
     def _notice(self, event: int, flow: wire.Entry) -> None:
         if self.failed:
-            if flow.table == pipeline.GATE_TABLE:
+            if flow.table == tables.GATE_TABLE:
                 self._send(pipeline.shut_gate())
             return
         if harms_firewall(flow) and not self._repair_is_due:
@@ -111,9 +111,15 @@ class Switch:
             if self._in_force and flow.table in self._side and event != wire.ADDED:
                 what = f"a flow of [{self._in_force.describe(flow.priority)}]"
             log.warning(
-                "%s: someone %s %s. Restoring table 0 and tables %d to %d, which are the "
-                "firewall's own",
-                *(self.name, _VERBS[event], what, pipeline.OWN_TABLES[0], pipeline.OWN_TABLES[-1]),
+                "%s: someone %s %s. Restoring table 0 and tables %d to %d, which belong to "
+                "the firewall",
+                *(
+                    self.name,
+                    _VERBS[event],
+                    what,
+                    tables.FIREWALL_TABLES[0],
+                    tables.FIREWALL_TABLES[-1],
+                ),
             )
             self._repair_is_due, self._in_force = True, None
             is_idle, self._job = self._job is None, self._repair()
@@ -137,18 +143,18 @@ class Switch:
             self._start(self._load(self._wanted))
 
     def _prepare(self) -> Job:
-        table, cookie = pipeline.FORWARDING_TABLE, pipeline.TO_CONTROLLER.cookie
+        table, cookie = tables.FORWARDING_TABLE, pipeline.TO_CONTROLLER.cookie
         yield pipeline.prepare() + wire.request_counts(wire.FLOW_COUNTS, table, cookie)
         if not any(map(wire.read_flow_counts, self._statistics)):
             # A switch may ignore what it does not know, with no error.
             self._fail("it ignores Open vSwitch's Nicira extensions")
             return
-        yield pipeline.reset_own_tables(self._zone)
+        yield pipeline.reset_firewall_tables(self._zone)
 
     def _repair(self) -> Job:
         yield b""  # The rest of the change is reported before the barrier's reply.
         self._repair_is_due, self._hits = False, {}
-        yield pipeline.shut_gate() + pipeline.reset_own_tables(self._zone)
+        yield pipeline.shut_gate() + pipeline.reset_firewall_tables(self._zone)
 
     def _load(self, program: Program) -> Job:
         self._loading = program
@@ -180,7 +186,7 @@ class Switch:
         totals: Counter[int] = Counter()
         for hits in self._hits.values() if changed else ():
             totals.update(hits)
-        for priority in sorted(changed - {pipeline.TOP_PRIORITY}, reverse=True):
+        for priority in sorted(filter(program.has_rule_at, changed), reverse=True):
             count = f"{totals[priority]:,}"
             log.info("%s %s, hits: %s", self.name, program.describe(priority), count)
         if program.policy.is_stateful:
@@ -188,7 +194,7 @@ class Switch:
 
     def _log_refused_fragments(self) -> Job:
         """OpenFlow cannot lower the tracker's least fragment size, so say how a person can."""
-        yield wire.request_counts(wire.TOTAL_COUNT, *pipeline.REFUSED_FRAGMENTS)
+        yield wire.request_counts(wire.TOTAL_COUNT, *tracking.REFUSED_FRAGMENTS)
         count = sum(map(wire.read_total_count, self._statistics))
         if count > self._refused_datagrams:
             log.error(

@@ -20,7 +20,7 @@ MATCH_FIRST_FRAGMENTS = 3  # By default a switch reads the ports of every fragme
 ALL_TABLES = 0xFF
 
 # POX counts its transaction IDs up to 2**31, so the replies above that are the firewall's.
-OWN_XID = 1 << 31
+FIREWALL_XID = 1 << 31
 
 # Open vSwitch reads POX's "match all" as "all Ethernet frames". So POX's delete at each connect
 # would take a deny flow, and spare a gate and a default that match every packet: a leak.
@@ -51,7 +51,7 @@ class Entry(NamedTuple):
     idle_timeout: int = 0
     hard_timeout: int = 0
 
-    def message(self, command: int = ADD, xid: int = OWN_XID) -> bytes:
+    def message(self, command: int = ADD, xid: int = FIREWALL_XID) -> bytes:
         """The flow-mod that adds it, or that does another command with it."""
         body = struct.pack(
             "!IIQBBHHHIHHH6x",
@@ -61,7 +61,7 @@ class Entry(NamedTuple):
         return message(VENDOR, body + _padded(self.match) + self.actions, xid)
 
 
-def message(kind: int, body: bytes = b"", xid: int = OWN_XID) -> bytes:
+def message(kind: int, body: bytes = b"", xid: int = FIREWALL_XID) -> bytes:
     """A body behind OpenFlow's header."""
     return struct.pack("!BBHI", 1, kind, 8 + len(body), xid) + body
 
@@ -95,7 +95,7 @@ def statistics_type(data: bytes) -> int | None:
 def is_for_firewall(data: bytes) -> bool:
     """Whether a message from the switch answers ours. Its first 24 bytes tell."""
     return (
-        (xid_of(data) >= OWN_XID and data[1] != VENDOR)
+        (xid_of(data) >= FIREWALL_XID and data[1] != VENDOR)
         or statistics_type(data) == CHANGES
         or nicira_type(data) in (NX_MONITOR_PAUSED, NX_MONITOR_RESUMED)
     )

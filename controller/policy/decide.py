@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from enum import Enum
 from typing import NamedTuple
 
-from .model import Match, Policy, Rule
+from .model import MAX_CROSSINGS, Match, Policy, Rule
 from .protocols import ECHO_REPLY, ECHO_REQUEST, ICMP, ICMPV6, IPV6, NO_VLAN, TCP
 
 
@@ -70,11 +70,19 @@ class Verdict(NamedTuple):
     answer: bool = False  # the rule allows it for the connection that it belongs to
 
 
-def decide(policy: Policy, packet: Packet, opener: Packet | None = None) -> Verdict:
-    """The verdict on a packet. The opener began the connection that it answers, if any."""
-    opening = _opening(policy, opener, packet) if opener else None
+def decide(
+    policy: Policy, packet: Packet, opener: Packet | None = None, *further_crossings: Packet
+) -> Verdict:
+    """Return the policy's verdict on a packet at one switch.
+
+    If the packet answers a connection, `opener` is the packet that began the connection. If that
+    packet crossed the switch again, by way of a router, `further_crossings` holds its later forms.
+    """
+    crossings = [opener, *further_crossings][:MAX_CROSSINGS] if opener else []
+    openings = [_opening(policy, crossing, packet) for crossing in crossings]
     # A stateful rule takes TCP only if it opens a connection, or belongs to one that is allowed.
-    may_be_midstream = not opening.allow if opening else packet.shape is Shape.TINY_FRAGMENT
+    is_denied = not any(opening.allow for opening in openings)
+    may_be_midstream = is_denied if openings else packet.shape is Shape.TINY_FRAGMENT
     is_midstream = packet.protocol == TCP and may_be_midstream
     unread = (packet.src_port, packet.dst_port) == (0, 0)
     unread |= (packet.protocol, packet.icmp_type) == (ICMPV6, 0)
@@ -82,7 +90,7 @@ def decide(policy: Policy, packet: Packet, opener: Packet | None = None) -> Verd
         packet = packet._replace(shape=Shape.TINY_FRAGMENT)
     hidden = set(packet.hidden_fields())
     for rule in policy.rules:
-        if rule.stateful and opening and opening.rule is rule:
+        if rule.stateful and any(opening.rule is rule for opening in openings):
             return Verdict(True, rule, answer=True)
         verdicts = [
             verdict
@@ -101,6 +109,11 @@ def _opening(policy: Policy, opener: Packet, answer: Packet) -> Verdict:
     """The verdict on a connection. A stateful rule counts only if the answer mirrors its match."""
     for rule in policy.rules:
         for match in rule.matches:
+            # A later fragment shows no ports of its connection, and is useless without the first.
+            if answer.shape is Shape.LATER_FRAGMENT and match.reads_transport:
+                if not rule.stateful:
+                    continue
+                match = match._replace(src_port=None, dst_port=None, icmp_type=None)
             if any(unmet_fields(match, opener)):
                 continue
             has_macs = match.src_mac in (None, answer.dst_mac)

@@ -59,7 +59,7 @@ def compile_policy(policy: Policy) -> list[Flow]:
         if rule.stateful:
             flows.append(Flow(priority, Match(), None, True, Subject.ANSWER))
         for match in rule.matches:
-            for flow in _flows(match, rule.allow, priority, opens):
+            for flow in _flows(match, rule, priority, opens):
                 if rule.stateful and flow.allow:
                     flow = flow._replace(stateful=True)
                 # Many rules need the same guard, and only the first could ever be hit.
@@ -110,20 +110,24 @@ def maskable(match: Match) -> list[Match]:
     ]
 
 
-def _flows(match: Match, allow: bool, priority: int, opens: bool) -> Iterator[Flow]:
-    # A later fragment's ports and ICMP type read as 0, which the rule may name.
-    reads_transport = match.has_ports or match.icmp_type is not None
+def _flows(match: Match, rule: Rule, priority: int, opens: bool) -> Iterator[Flow]:
+    # In a later fragment, the ports and the ICMP type read as 0, and so do its connection's.
+    readable = Fragments.NOT_LATER if match.reads_transport else None
+    allow = rule.allow
     for block in maskable(match):
-        yield Flow(priority, block, Fragments.NOT_LATER if reads_transport else None, allow)
+        yield Flow(priority, block, readable, allow)
         if opens and match.ethertype in (None, IPV4, IPV6):
-            yield Flow(priority, block, None, allow, Subject.OPENER)
+            yield Flow(priority, block, readable, allow, Subject.OPENER)
+    if rule.stateful and match.reads_transport:
+        for block in maskable(_with_only(match, match.protocol)):
+            yield Flow(priority, block, Fragments.LATER, True, Subject.OPENER)
 
     for hiding, fragments in _hiding_from(match, allow):
         for block in maskable(hiding):
             yield Flow(priority + 1, block, fragments, False)
 
     hides_protocol = match.ethertype == IPV6 and match.protocol is not None
-    if allow and (reads_transport or hides_protocol):
+    if allow and (match.reads_transport or hides_protocol):
         protocol = _IPV6_LATER_FRAGMENT if hides_protocol else match.protocol
         for block in maskable(_with_only(match, protocol)):
             yield Flow(priority, block, Fragments.LATER, True)

@@ -8,6 +8,9 @@ from .protocols import IPV4, IPV6
 
 MAX_RULES = 30_000  # A rule takes two of OpenFlow's 65,536 priorities.
 MAX_FLOWS = 200_000
+# How many crossings of one switch are recorded for a connection. Each costs a frame a lookup as it
+# enters and, if it is rewritten, another as it leaves. The userspace switch allows a frame six.
+MAX_CROSSINGS = 3
 
 
 class PolicyError(Exception):
@@ -33,6 +36,11 @@ class Match(NamedTuple):
     @property
     def has_ports(self) -> bool:
         return self.src_port is not None or self.dst_port is not None
+
+    @property
+    def reads_transport(self) -> bool:
+        """Whether the match names a port or an ICMP type, which only a first fragment shows."""
+        return self.has_ports or self.icmp_type is not None
 
     @property
     def has_addresses(self) -> bool:

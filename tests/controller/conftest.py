@@ -91,11 +91,11 @@ def lab(pox, lab_tools):
 class RemoteTestbed:
     """Calls the methods of a testbed.Testbed that lives in the lab's namespaces."""
 
-    def __init__(self, pox, topo):
+    def __init__(self, pox, *topology):
         environment = namespaces.environment()
         environment.pop("SUDO_UID", None)  # POX must read pytest's folders, which are root's.
         self.process = subprocess.Popen(
-            namespaces.command([str(Path(__file__).with_name("testbed.py")), str(pox), topo]),
+            namespaces.command(["-m", "tests.controller.testbed", *map(str, (pox, *topology))]),
             env=environment,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -117,8 +117,8 @@ class RemoteTestbed:
 def make_bed(pox, lab_tools):
     beds = []
 
-    def make_bed(topo):
-        beds.append(RemoteTestbed(pox, topo))
+    def make_bed(*topology):
+        beds.append(RemoteTestbed(pox, *topology))
         return beds[-1]
 
     yield make_bed

@@ -15,7 +15,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from controller import nicira, pipeline, wire
+from controller import nicira, pipeline, tables, wire
 from controller.lab.network import namespaces
 from controller.lab.network.frames import build_frame
 from controller.policy import reports
@@ -25,7 +25,7 @@ from controller.policy.protocols import ICMP, IPV4, IPV6, TCP, UDP
 from controller.policy.toml_format import read_toml
 from controller.program import Program
 
-SIDE, ZONE = pipeline.SIDES[0], 1
+SIDE, ZONE = tables.SIDES[0], 1
 # Stands for a forwarder: from one port to the other.
 FORWARDING = b"".join(
     wire.Entry(200, 1, nicira.IN_PORT.equals(port), nicira.output(3 - port)).message()
@@ -58,7 +58,7 @@ class DummySwitch:
 
     def load(self, program, dpid):
         flows = b"".join(batch for _, batch in program.batches(dpid, ZONE, SIDE))
-        self.exchange(pipeline.reset_own_tables(ZONE) + flows + pipeline.open_gate(SIDE))
+        self.exchange(pipeline.reset_firewall_tables(ZONE) + flows + pipeline.open_gate(SIDE))
         self.exchange(FORWARDING)
         self.command("revalidator/purge")
 

@@ -1,8 +1,8 @@
 """What the stock forwarders do not send, but other components may."""
 
-from controller import nicira, pipeline, steering, wire
+from controller import nicira, pipeline, steering, tables, wire
 
-FORWARDING = pipeline.FORWARDING_TABLE
+FORWARDING = tables.FORWARDING_TABLE
 
 
 def steer(data):
@@ -11,7 +11,7 @@ def steer(data):
 
 def test_deleting_every_flow_spares_the_policy_and_the_way_to_the_controller():
     expected = pipeline.clear(FORWARDING) + pipeline.TO_CONTROLLER.message()
-    for table in (0, wire.ALL_TABLES, *pipeline.OWN_TABLES):
+    for table in (0, wire.ALL_TABLES, *tables.FIREWALL_TABLES):
         assert steer(pipeline.clear(table)) == expected
 
 

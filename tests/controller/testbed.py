@@ -15,12 +15,13 @@ from controller.lab.network.commands import run
 from controller.lab.network.emulation import Network
 from controller.lab.network.traffic import Traffic
 from controller.lab.submissions.pox import Pox
+from tests.controller.exchanges import Exchanges
 
 
 class Testbed:
-    def __init__(self, checkout, topo):
+    def __init__(self, checkout, topo, custom=None):
         self.checkout = Path(checkout)
-        self.network = Network(namespaces.load_blueprint(None, topo))
+        self.network = Network(namespaces.load_blueprint(custom, topo))
         self.connect = self.network.connect
         self.run = run
         self.pox = None
@@ -30,6 +31,19 @@ class Testbed:
         """To an ext folder that only these namespaces see."""
         run("mount", "-t", "tmpfs", "ext", str(self.checkout / "ext"))
         (self.checkout / "ext" / f"{name}.py").write_text(source)
+
+    def leave_unmanaged(self, switch, flows):
+        """Give a switch these flows, and no controller."""
+        self.network.switches = [other for other in self.network.switches if other.name != switch]
+        for flow in flows:
+            run("ovs-ofctl", "add-flow", switch, flow)
+
+    def exchange(self, exchanges, awaited):
+        return Exchanges(self.network, exchanges).make(awaited)
+
+    def shell(self, host, *commands):
+        _, errors, status = self.network.mininet[host].pexec(["sh", "-ec", "\n".join(commands)])
+        assert status == 0, errors
 
     def start_pox(self, *components):
         self.stop_pox()

@@ -113,10 +113,12 @@ class Network:
         self._unplugged.pexec(["ip", "address", "add", str(address), "dev", "eth0"])
         return str(address)
 
-    def ip_socket(self, host: str, kind: int, protocol: int = 0) -> socket.socket:
+    def ip_socket(
+        self, host: str, kind: int, protocol: int = 0, family: int = socket.AF_INET
+    ) -> socket.socket:
         """A socket of the host's own network stack, which never blocks."""
         with _inside(self.mininet[host]):
-            return socket.socket(socket.AF_INET, kind | socket.SOCK_NONBLOCK, protocol)
+            return socket.socket(family, kind | socket.SOCK_NONBLOCK, protocol)
 
     def raw_socket(self, host: str, ethertype: int = _ETH_P_ALL) -> socket.socket:
         """Sends whole frames from the host, and receives those that arrive there."""

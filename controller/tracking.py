@@ -1,0 +1,256 @@
+"""The flows that keep state for stateful rules, with Open vSwitch's connection tracker.
+
+The tracker knows a connection by its addresses and ports. A rule may also name link fields: MAC
+addresses, a VLAN and a switch port. So the connection's label records those fields of the call.
+
+A call may cross one switch several times with different link fields, as it does by way of a router
+on a stick. A label has room for one crossing, so each further crossing is recorded in a further
+zone. Every frame of the connection is looked up in all those zones, which keeps their states
+alike, and takes the labels along on the switch's stack. The verdict comes only after the last
+lookup, as the tracker gives all the fragments of a datagram the registers of the last fragment.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from . import matches, nicira
+from .nicira import CT_LABEL, Field, State
+from .policy.flows import Flow, Fragments
+from .policy.model import MAX_CROSSINGS
+from .policy.protocols import IPV4, IPV6, TCP, UDP
+from .tables import (
+    ALLOWED_TABLE,
+    CALL_LINK,
+    CROSSING_TABLE,
+    FINDINGS,
+    FRAME_LINK,
+    FRESH,
+    GATE_TABLE,
+    JUDGED_AGAIN,
+    LEAVING,
+    MIDSTREAM_TABLE,
+    MIRROR_TABLE,
+    OTHER_OPENERS,
+    RECORDED,
+    STAGE,
+    TOP_PRIORITY,
+    VLAN_TABLE,
+    Side,
+)
+from .wire import Entry
+
+LAST_ZONE = 0xFFFF // MAX_CROSSINGS  # The zones above this one are for further crossings.
+
+# The table and the cookie of the flows that count the datagrams that the tracker refuses.
+REFUSED_FRAGMENTS = MIRROR_TABLE, 0xF2 << 56
+
+# The layout of a label, and of the registers CALL_LINK and FRAME_LINK.
+_LINK_FIELDS = (  # the name in Match, the field, its bits, and where they start
+    ("src_mac", nicira.SRC_MAC, 48, 0),
+    ("dst_mac", nicira.DST_MAC, 48, 48),
+    ("in_port", nicira.IN_PORT, 16, 96),
+    ("vlan", nicira.VLAN_TCI, 12, 112),
+)
+_MAC_BITS, _VLAN_BITS, _VLAN_START, _LINK_BITS = 48, 12, 112, 124
+_IS_RECORDED, _HAS_NEXT = 124, 125  # bits of a label: it is written; the next zone has another
+_OTHER_VLAN = 124  # a bit of FRAME_LINK: the reply is not in its call's VLAN
+
+# For each crossing, the register and the first bit that tell which rule allowed the call there.
+_OPENER_SLOTS = (FINDINGS, 0), (OTHER_OPENERS, 0), (OTHER_OPENERS, 16)
+_SLOT_BITS = 16
+_OPENING_ALLOWED, _KNOWN_CROSSING, _MIDSTREAM, _EXAMINED = range(16, 20)  # bits of FINDINGS
+_STACKED_START, _STACKED_BITS = 3, 2  # where STAGE counts the labels on the stack
+
+_SYN, _ACK = 0x02, 0x10
+_OPENS_TCP = nicira.TCP_FLAGS.masked(_SYN, _SYN | _ACK)
+_IP_VERSIONS = nicira.ETHERTYPE.equals(IPV4), nicira.ETHERTYPE.equals(IPV6)
+_NOT_A_CALL = State.REPLY | State.RELATED | State.INVALID
+
+NOT_MIDSTREAM = FINDINGS.bit(_MIDSTREAM, False)
+FORGET_FINDINGS = nicira.load(FINDINGS, 0) + nicira.load(OTHER_OPENERS, 0)
+
+
+def lookup_flows(side: Side, zone: int, tracked: Iterable[bytes]) -> Iterator[Entry]:
+    """Yield the flows above a stateful policy's rules, which find a frame's connection.
+
+    `tracked` holds the matches of the traffic that goes through the tracker.
+    """
+    for match in tracked:
+        untracked = match + nicira.in_state(lacks=State.TRACKED)
+        yield Entry(side.frames, TOP_PRIORITY, untracked, nicira.track(zone, GATE_TABLE))
+
+    zones = _zones(zone)
+    unexamined = FINDINGS.bit(_EXAMINED, False)
+    for stacked, this_zone in enumerate(zones):
+        here = nicira.CT_ZONE.equals(this_zone) + unexamined
+        here += STAGE.masked(FRESH | stacked << _STACKED_START, 0xFF & ~LEAVING)
+        if this_zone != zones[-1]:
+            has_next = nicira.in_state(State.TRACKED, State.INVALID) + CT_LABEL.bit(_HAS_NEXT, True)
+            go_on = nicira.push(CT_LABEL) + _count_stacked(stacked + 1)
+            go_on += nicira.track(zones[stacked + 1], GATE_TABLE)
+            for version in _IP_VERSIONS:
+                yield Entry(side.frames, TOP_PRIORITY, version + has_next + here, go_on)
+        if stacked:
+            is_last = nicira.in_state(State.TRACKED) + here
+            yield Entry(side.frames, TOP_PRIORITY - 1, is_last, _examine(side, stacked))
+    has_one_label = nicira.in_state(State.TRACKED) + unexamined
+    yield Entry(side.frames, TOP_PRIORITY - 2, has_one_label, _examine(side, 0))
+    yield Entry(side.openers, TOP_PRIORITY, nicira.in_state(lacks=State.REPLY | State.RELATED))
+
+
+def opener_entry(flow: Flow, side: Side) -> Entry:
+    """Return the entry that notes a flow's verdict on the call that a frame answers.
+
+    A stateful rule's flow also asks the frame to mirror the MAC addresses and VLAN that it names.
+    """
+    value = mask = 0
+    for name, _, bits, start in _LINK_FIELDS:
+        if (wanted := getattr(flow.match, name)) is not None:
+            block = wanted if isinstance(wanted, range) else range(wanted, wanted + 1)
+            value |= block.start << start
+            mask |= ((1 << bits) - len(block)) << start
+    match = matches.of_connection(flow.match, flow.fragments) + CALL_LINK.masked(value, mask)
+    if flow.stateful:
+        macs = mask % (1 << 2 * _MAC_BITS)
+        same_vlan = 0 if flow.match.vlan is None else 1 << _OTHER_VLAN
+        match += FRAME_LINK.masked(value & macs, macs | same_vlan)
+    verdict = 1 << _OPENING_ALLOWED | flow.priority
+    note = nicira.load(FINDINGS, verdict, bits=_OPENING_ALLOWED + 1)
+    return Entry(side.openers, flow.priority, match, note if flow.allow else b"")
+
+
+def answer_matches(priority: int) -> Iterator[bytes]:
+    """Yield the matches of replies to a call that the rule at a priority allowed at a crossing."""
+    for register, start in _OPENER_SLOTS:
+        yield register.masked(priority << start, (1 << _SLOT_BITS) - 1 << start)
+
+
+def recording_flows(zone: int, way: int, onward: bytes) -> Iterator[Entry]:
+    """Yield the flows that record an allowed call, whichever rule allowed it.
+
+    `way` is ENTERING or LEAVING, and `onward` holds the actions that send the frame on.
+    """
+    zones = _zones(zone)
+    write_label = _copy_link(CT_LABEL) + nicira.load(CT_LABEL, 1, _IS_RECORDED, bits=2)
+
+    def record(in_zone: int, replace: bool = False) -> bytes:
+        commit = nicira.track(in_zone, ALLOWED_TABLE, write_label, turn_round=replace)
+        return nicira.load(STAGE, way + RECORDED) + commit
+
+    recordings = []
+    for this_zone, next_zone in zip(zones, [*zones[1:], None], strict=True):
+        here = nicira.CT_ZONE.equals(this_zone)
+        recordings.append((here + CT_LABEL.bit(_IS_RECORDED, False), record(this_zone)))
+        if next_zone:
+            is_further = CT_LABEL.bit(_IS_RECORDED, True) + FINDINGS.bit(_KNOWN_CROSSING, False)
+            link = nicira.track(this_zone, on_commit=nicira.load(CT_LABEL, 1, _HAS_NEXT, bits=1))
+            recordings.append((here + is_further, link + record(next_zone, replace=True)))
+
+    # The tracker holds a fragment until it has the rest, so no match may tell fragments apart.
+    for version in _IP_VERSIONS:
+        fresh = version + STAGE.equals(way + FRESH)
+        call = fresh + nicira.in_state(State.TRACKED, lacks=_NOT_A_CALL)
+        # The tracker would take any segment for a connection's first, even one of the server's.
+        yield Entry(ALLOWED_TABLE, 2, call + nicira.CT_PROTOCOL.equals(TCP), onward)
+        syn = fresh + nicira.in_state(State.TRACKED | State.NEW) + _whole(TCP) + _OPENS_TCP
+        for match, actions in recordings:
+            yield Entry(ALLOWED_TABLE, 1, call + match, actions)
+            yield Entry(ALLOWED_TABLE, 3, syn + match, actions)
+        # After a reload, the side that used to answer may be the only one that may call.
+        reply = fresh + nicira.in_state(State.TRACKED | State.REPLY, lacks=State.NEW) + _whole(UDP)
+        now_calls = reply + FINDINGS.bit(_OPENING_ALLOWED, False)
+        yield Entry(ALLOWED_TABLE, 1, now_calls, record(zone, replace=True))
+        # The userspace switch lets fragments that it has held out with any frame that it tracks.
+        fragment = version + STAGE.equals(way + RECORDED) + matches.of_fragments(Fragments.ANY)
+        judge_again = nicira.load(STAGE, way + JUDGED_AGAIN) + nicira.resubmit(GATE_TABLE)
+        yield Entry(ALLOWED_TABLE, 1, fragment, judge_again)
+
+
+def examining_flows() -> Iterator[Entry]:
+    """Yield the flows that compare a frame with its connection, which no policy changes."""
+    yield from _mirror_flows()
+    yield from _crossing_flows()
+    yield from _midstream_flows()
+    table, cookie = REFUSED_FRAGMENTS
+    for version in _IP_VERSIONS:
+        refused = nicira.in_state(State.TRACKED | State.INVALID)
+        yield Entry(
+            table, 4, version + refused + matches.of_fragments(Fragments.FIRST), b"", cookie
+        )
+
+
+def _zones(first: int) -> list[int]:
+    return [first + crossing * LAST_ZONE for crossing in range(MAX_CROSSINGS)]
+
+
+def _whole(protocol: int) -> bytes:
+    return nicira.PROTOCOL.equals(protocol) + matches.of_fragments(Fragments.NONE)
+
+
+def _count_stacked(labels: int) -> bytes:
+    return nicira.load(STAGE, labels, _STACKED_START, _STACKED_BITS)
+
+
+def _copy_link(target: Field) -> bytes:
+    return b"".join(
+        nicira.move(field.header, bits, target, start) for _, field, bits, start in _LINK_FIELDS
+    )
+
+
+def _examine(side: Side, stacked: int) -> bytes:
+    """Return the actions that compare a frame with each of its labels, and then judge it."""
+    compare = nicira.resubmit(MIRROR_TABLE) + nicira.resubmit(side.openers)
+    compare = nicira.push(FRAME_LINK) + compare + nicira.pop(FRAME_LINK)
+    actions = nicira.move(CT_LABEL.header, 128, CALL_LINK) + compare
+    for register, start in _OPENER_SLOTS[1 : stacked + 1]:
+        actions += nicira.move(FINDINGS.header, _SLOT_BITS, register, start)
+        actions += nicira.pop(CALL_LINK) + compare
+    actions += _count_stacked(0) + nicira.load(FINDINGS, 1, _EXAMINED, bits=1)
+    return actions + nicira.resubmit(MIDSTREAM_TABLE) + nicira.resubmit(side.frames)
+
+
+def _mirror_flows() -> Iterator[Entry]:
+    """Yield the flows that put a reply's MAC addresses in FRAME_LINK, where its call had them."""
+    same_vlan = nicira.load(FRAME_LINK, 0, _OTHER_VLAN, bits=1)
+    for priority, state, caller, callee in (
+        (1, State.RELATED, nicira.SRC_MAC, nicira.DST_MAC),  # the caller's error about a reply
+        (2, State.REPLY, nicira.DST_MAC, nicira.SRC_MAC),
+    ):
+        answer = nicira.in_state(State.TRACKED | state)
+        note = nicira.move(caller.header, _MAC_BITS, FRAME_LINK)
+        note += nicira.move(callee.header, _MAC_BITS, FRAME_LINK, _MAC_BITS)
+        yield Entry(MIRROR_TABLE, priority, answer, note + same_vlan + nicira.resubmit(VLAN_TABLE))
+        # A reply was compared with its call as it entered. Only the forwarder has changed it since.
+        as_mirrored = nicira.move(CALL_LINK.header, 2 * _MAC_BITS, FRAME_LINK) + same_vlan
+        yield Entry(MIRROR_TABLE, 3, answer + STAGE.masked(LEAVING, LEAVING), as_mirrored)
+    for match in _differing(nicira.VLAN_TCI, _VLAN_BITS, _VLAN_START):
+        yield Entry(VLAN_TABLE, 1, match, nicira.load(FRAME_LINK, 1, _OTHER_VLAN, bits=1))
+
+
+def _crossing_flows() -> Iterator[Entry]:
+    """Yield the flows that note when a call has the link fields that a label has recorded."""
+    call = nicira.in_state(State.TRACKED, lacks=_NOT_A_CALL) + CALL_LINK.bit(_IS_RECORDED, True)
+    yield Entry(MIRROR_TABLE, 1, call, _copy_link(FRAME_LINK) + nicira.resubmit(CROSSING_TABLE))
+    for match in _differing(FRAME_LINK, _LINK_BITS, 0):
+        yield Entry(CROSSING_TABLE, 1, match)
+    yield Entry(CROSSING_TABLE, 0, b"", nicira.load(FINDINGS, 1, _KNOWN_CROSSING, bits=1))
+
+
+def _differing(field: Field, bits: int, start: int) -> Iterator[bytes]:
+    """Yield the matches of frames whose field differs from the part of CALL_LINK at `start`.
+
+    A switch cannot compare two fields, so each bit takes two matches.
+    """
+    for place in range(bits):
+        for is_set in (False, True):
+            yield field.bit(place, is_set) + CALL_LINK.bit(start + place, not is_set)
+
+
+def _midstream_flows() -> Iterator[Entry]:
+    """Yield the flows that mark TCP that neither opens a connection nor is in an allowed one."""
+    mark = nicira.load(FINDINGS, 1, _MIDSTREAM, bits=1)
+    for version in _IP_VERSIONS:
+        tcp = version + nicira.PROTOCOL.equals(TCP) + matches.of_fragments(Fragments.NOT_LATER)
+        yield Entry(MIDSTREAM_TABLE, 2, tcp + nicira.in_state(State.TRACKED) + _OPENS_TCP)
+        for state in (State.NEW, State.INVALID, State.REPLY):
+            unknown = nicira.in_state(State.TRACKED | state) + FINDINGS.bit(_OPENING_ALLOWED, False)
+            yield Entry(MIDSTREAM_TABLE, 1, tcp + unknown, mark)
