@@ -1,4 +1,4 @@
-"""The user who gave the command, even through sudo. POX and the lab's files are theirs."""
+"""Acts as the caller: the user who gave the command, even if they gave it through sudo."""
 
 import os
 import pwd
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 
 class Account(NamedTuple):
-    """A user, as the system knows them."""
+    """Holds a user's ID, groups and home folder."""
 
     uid: int
     gid: int
@@ -17,14 +17,14 @@ class Account(NamedTuple):
     home: str
 
     def popen_options(self) -> dict[str, Any]:
-        """What makes `subprocess` run a program as this user."""
+        """Return the arguments that make `subprocess` run a program as this user."""
         if self.uid == os.geteuid():
             return {}
         return {"user": self.uid, "group": self.gid, "extra_groups": self.groups}
 
 
 def caller() -> Account:
-    """The user who ran sudo, or else the one that we run as."""
+    """Return the account of the user who ran sudo, or else the account of this process."""
     uid = int(os.environ.get("SUDO_UID", 0)) if os.getuid() == 0 else os.getuid()
     if uid == os.getuid():
         return Account(uid, os.getgid(), [], os.path.expanduser("~"))
@@ -33,7 +33,10 @@ def caller() -> Account:
 
 
 def stay_root_unless_caller_reads(path: Path) -> None:
-    """Forget a caller who cannot read a file: after `sudo -i`, the files are in root's home."""
+    """Go on as root, and not as the user who ran sudo, if that user cannot read `path`.
+
+    This happens after `sudo -i`, when the files are in root's home folder.
+    """
     with as_caller():
         readable = os.access(path, os.R_OK, effective_ids=True)
     if not readable:
@@ -41,7 +44,7 @@ def stay_root_unless_caller_reads(path: Path) -> None:
 
 
 def keep_file(path: Path, content: bytes) -> None:
-    """Write a new file of the caller's, whole or not at all."""
+    """Write a new file that the caller owns. If writing fails, leave no file behind."""
     with as_caller():
         path.parent.mkdir(parents=True, exist_ok=True)
         with open(path, "xb", buffering=0) as file:
@@ -55,7 +58,7 @@ def keep_file(path: Path, content: bytes) -> None:
 
 @contextmanager
 def as_caller() -> Iterator[None]:
-    """Touch files with the caller's rights."""
+    """Run the `with` block with the file permissions of the user who ran sudo."""
     account = caller()
     if account.uid == os.geteuid():
         yield

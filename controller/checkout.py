@@ -19,11 +19,15 @@ _SECONDS_TO_CLONE = 120
 
 
 class SetupError(Exception):
-    """Something that the user must put right. The message says what."""
+    """Reports a mistake that the user must put right. The message says how."""
 
 
 def find_pox(given: str | None, may_clone: bool = True) -> Path:
-    """The folder that --pox names, or else POX_HOME, or else the clone in the cache."""
+    """Return the POX checkout to use: the folder `given`, or POX_HOME, or the clone in the cache.
+
+    If `may_clone` is true, a missing clone is made first. Raises SetupError if the folder is not
+    POX.
+    """
     named = given or os.environ.get("POX_HOME")
     if not named:
         cached = _cache() / f"pox-{COMMIT[:12]}"
@@ -40,12 +44,12 @@ def find_pox(given: str | None, may_clone: bool = True) -> Path:
 
 
 def is_pox(folder: Path) -> bool:
-    """Whether a folder is the top of a copy of POX, of any version."""
+    """Return whether a folder is the top of a copy of POX, of any version."""
     return os.path.isfile(folder / "pox.py") and os.path.isfile(folder / "pox" / "boot.py")
 
 
 def runs_on_python_3(pox: Path) -> bool:
-    """Whether a copy of POX is complete, and of version 0.7 or later."""
+    """Return whether a copy of POX is complete, and of version 0.7 or later."""
     with suppress(OSError):
         core = (pox / "pox" / "core.py").read_text(errors="replace")
         version = re.search(r"version\s*=\s*\((\d+),\s*(\d+)", core)
@@ -55,14 +59,17 @@ def runs_on_python_3(pox: Path) -> bool:
 
 
 def _cache() -> Path:
-    """The one that the rest of pydoop-jobs uses. Under sudo it is still the caller's."""
+    """Return the cache folder of pydoop-jobs. Under sudo, it is that of the user who ran sudo."""
     usual = Path(os.environ.get("XDG_CACHE_HOME") or Path(caller().home, ".cache"), "pydoop-jobs")
     named = os.environ.get("PYDOOP_JOBS_CACHE")
     return Path(os.path.realpath(os.path.expanduser(named or usual)))
 
 
 def _clone(url: str, target: Path) -> None:
-    """The folder appears whole or not at all, also when two commands clone at once."""
+    """Clone POX at the pinned commit into `target`.
+
+    The folder appears whole or not at all, even when two commands clone at once.
+    """
     if not shutil.which("git"):
         raise SetupError("Cloning POX needs git: sudo apt-get install git")
     if os.path.lexists(target):
@@ -92,7 +99,7 @@ def _clone(url: str, target: Path) -> None:
 
 
 def _git(*arguments: str) -> str:
-    """Runs git as the caller. Returns why it failed, or nothing if it did not."""
+    """Run git as the user who gave the command. Return the reason that it failed, or ""."""
     account = caller()
     try:
         done = subprocess.run(

@@ -1,4 +1,4 @@
-"""misc.firewall: enforces a policy in front of whichever component forwards."""
+"""Provides misc.firewall, which enforces a policy in front of whichever component forwards."""
 
 import json
 import logging
@@ -31,7 +31,7 @@ _HIT_COUNT_SECONDS = 5
 
 
 class Firewall:
-    """Takes charge of each switch that connects, and hides unjudged frames from the others."""
+    """Enforces the policy on each switch, and hides unjudged frames from POX's other components."""
 
     def __init__(self, program: Program) -> None:
         self._program = program
@@ -50,14 +50,18 @@ class Firewall:
         self._program = program
         for connection, switch in list(self._switches.items()):
             if switch.failed:
-                connection.disconnect()  # It reconnects, and the forwarder starts afresh too.
+                connection.disconnect()  # The switch reconnects, and all starts afresh.
             else:
                 switch.enforce(program)
 
     def _zone(self, dpid: int) -> int:
-        """From the datapath ID, so that a switch's connections outlive a restart of POX."""
+        """Return a switch's zone in the connection tracker.
+
+        The zone follows from the datapath ID, so that a switch's connections outlive a restart of
+        POX.
+        """
         if dpid not in self._zones:
-            zone = dpid % LAST_ZONE or LAST_ZONE  # Zone 0 is the machine's own.
+            zone = dpid % LAST_ZONE or LAST_ZONE  # The machine's firewall uses zone 0.
             while zone in self._zones.values():
                 zone = zone % LAST_ZONE + 1
             self._zones[dpid] = zone
@@ -68,7 +72,7 @@ class Firewall:
             switch.tick()
 
     def _handle_ConnectionHandshakeComplete(self, event: Any) -> None:
-        """POX raises this just before ConnectionUp, so no forwarder has sent anything yet."""
+        """Take charge of a new switch before ConnectionUp, when no forwarder has used it yet."""
         connection = event.connection
         name = f"switch {dpid_to_str(event.dpid)}"
         zone = self._zone(event.dpid)
@@ -77,14 +81,14 @@ class Firewall:
         _divert_sending(connection, switch)
 
     def _handle_ConnectionUp(self, event: Any) -> None:
-        # No sooner, as openflow.nicira replaces a connection's handlers after the handshake.
+        # This must wait until now, as openflow.nicira replaces the handlers after the handshake.
         _divert_replies(event.connection, self._switches[event.connection])
 
     def _handle_ConnectionDown(self, event: Any) -> None:
         self._switches.pop(event.connection, None)
 
     def _handle_PacketIn(self, event: Any) -> Any:
-        """A miss has met no rule, so no component may see it, unless it is a component's probe."""
+        """Let other components see a frame only if the policy allowed it or it is their probe."""
         switch = self._switches.get(event.connection)
         if switch and switch.enforcing and event.ofp.reason == of.OFPR_ACTION:
             self._origins.passed_policy(event.data)
@@ -98,6 +102,8 @@ def _log_notes(program: Program) -> None:
 
 
 def _divert_sending(connection: Any, switch: Switch) -> None:
+    """Make all that other components send on a connection go through the firewall's Switch."""
+
     def send(message: Any) -> None:
         if data := message if isinstance(message, bytes) else message.pack():
             switch.send_for_others(data)
@@ -106,7 +112,7 @@ def _divert_sending(connection: Any, switch: Switch) -> None:
 
 
 def _divert_replies(connection: Any, switch: Switch) -> None:
-    """Hand the replies to our messages to the switch unparsed, and hide them from POX."""
+    """Hand replies to the firewall's messages to its Switch unparsed, and hide them from POX."""
     unpackers, handlers = connection.unpackers, connection.handlers
 
     def unpack(buffer: bytes, start: int) -> Any:
@@ -121,13 +127,14 @@ def _divert_replies(connection: Any, switch: Switch) -> None:
         else:
             handlers[reply.header_type](connection, reply)
 
-    # POX shares both tables between connections.
+    # Copy both lists, as POX shares them between connections.
     connection.unpackers, connection.handlers = list(unpackers), list(handlers)
     for kind in (wire.ERROR, wire.VENDOR, wire.STATS_REPLY, wire.BARRIER_REPLY):
         connection.unpackers[kind], connection.handlers[kind] = unpack, handle
 
 
 def _stop(cause: object) -> NoReturn:
+    """Print why the firewall cannot start, and end POX with exit status 1."""
     # POX turns SystemExit, and a launch that fails, into exit status 0.
     print(f"misc.firewall: {cause}", file=sys.stderr, flush=True)
     os._exit(1)

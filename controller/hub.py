@@ -1,4 +1,4 @@
-"""misc.hub: sends every frame out of every port but the one that it came in on."""
+"""Provides misc.hub, which sends every frame out of every port but the one that it came in on."""
 
 import logging
 from typing import Any

@@ -1,6 +1,7 @@
 """Copies the hub and the firewall into a POX checkout's ext/ folder, and takes them out again.
 
-A manifest of checksums tells our files, from any release, from those that the user wrote or edited.
+A manifest of checksums tells the installed files, of any release, from files that the user wrote or
+edited.
 """
 
 import json
@@ -22,7 +23,7 @@ _MODULES = (
     *("program", "steering", "switch", "tables", "tracking", "watcher", "wire"),
 )
 
-# pox.py runs whichever python3 it finds, and that may be older than ours.
+# pox.py runs whichever python3 it finds, which may be too old for the components.
 _ENTRY = """\
 # Installed by pydoop-jobs.
 import os, sys
@@ -36,7 +37,10 @@ from {package}.{name} import launch
 
 
 def component_files(package: str, folder: str) -> dict[str, bytes]:
-    """What runs inside POX, as a package of that name and a module a component in the folder."""
+    """Return the content of each file that runs inside POX, by its relative path.
+
+    The code goes into `package`. A short module for each component goes into `folder`.
+    """
     source = Path(__file__).parent
     paths = [*(source / f"{name}.py" for name in _MODULES), *sorted(source.glob("policy/*.py"))]
     files = {f"{package}/{path.relative_to(source)}": path.read_bytes() for path in paths}
@@ -69,7 +73,10 @@ def install(pox: Path) -> None:
 
 
 def uninstall(pox: Path) -> list[Path] | None:
-    """Remove our files. Returns those that stay as they were edited; None if none is ours."""
+    """Remove the installed files from a checkout, but keep any that the user has edited.
+
+    Returns the files that were kept, or None if nothing was installed.
+    """
     ext = pox / "ext"
     installed = _read_manifest(ext)
     if not installed:
@@ -77,13 +84,13 @@ def uninstall(pox: Path) -> list[Path] | None:
     ours = {name for name in installed if _is_unchanged(ext, name, installed)}
     edited = [ext / name for name in sorted(installed.keys() - ours) if (ext / name).exists()]
     if any(f"misc/{path.name}" not in ours for path in ext.glob("misc/[!_]*")):
-        ours.discard(_MISC_INIT)  # The user's own components there need it.
+        ours.discard(_MISC_INIT)  # The user's components in ext/misc need this file.
     _remove(ext, [*ours, _MANIFEST])
     return edited
 
 
 def _refuse_rivals(pox: Path) -> None:
-    """Fail if POX would load another module under one of our names, or we would hide one."""
+    """Raise SetupError if a user's module would hide an installed module, or be hidden by one."""
     for name in COMPONENTS:
         for rival in (
             f"pox/misc/{name}.py",
@@ -121,7 +128,7 @@ def _is_unchanged(ext: Path, name: str, checksums: Mapping[str, str]) -> bool:
 
 
 def _write_all(ext: Path, files: Mapping[str, bytes]) -> None:
-    """Write drafts first, so that a full disk or a locked folder leaves no half install."""
+    """Write all the files or none, so that a full disk leaves no half install."""
     drafts = {name: f"{name}.{os.getpid()}.draft" for name in files}
     try:
         for name, draft in drafts.items():
@@ -140,7 +147,7 @@ def _remove(ext: Path, names: Iterable[str]) -> None:
     for path in (ext / name for name in names):
         path.unlink()
         for bytecode in path.parent.glob(f"__pycache__/{path.stem}.*.pyc"):
-            with suppress(PermissionError):  # left by `sudo ./pox.py`; inert without its source
+            with suppress(PermissionError):  # Root's bytecode is harmless without its source.
                 bytecode.unlink()
         folders |= {path.parent, path.parent / "__pycache__"}
     for folder in sorted(folders, reverse=True):

@@ -1,4 +1,4 @@
-"""A policy's matches in the switch's format, held against a frame or against its connection."""
+"""Encodes a policy's matches in the switch's format, for a frame or for the frame's connection."""
 
 from . import nicira
 from .nicira import Field, State
@@ -19,7 +19,7 @@ _CT_SRC_PORT, _CT_DST_PORT = Field(1, 124, 2), Field(1, 125, 2)
 
 
 def of_frame(match: Match, fragments: Fragments | None = None) -> bytes:
-    """Takes the frames that the match covers. Each field follows those that it depends on."""
+    """Encode a match as one on a frame's headers. Each field follows the fields that it needs."""
     source, destination = _IPV6 if match.ethertype == IPV6 else _IPV4
     fields = [
         nicira.IN_PORT.equals(match.in_port),

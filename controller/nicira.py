@@ -1,4 +1,4 @@
-"""Match fields and actions, as Open vSwitch's Nicira extensions write them."""
+"""Encodes match fields and actions in the format of Open vSwitch's Nicira extensions."""
 
 import struct
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ _NO_TABLE = 0xFF
 
 
 class Field(NamedTuple):
-    """A header field or a register, which a flow can match or write."""
+    """Names a header field or a register, which a flow can match or write."""
 
     family: int
     number: int
@@ -24,11 +24,11 @@ class Field(NamedTuple):
 
     @property
     def header(self) -> int:
-        """The four bytes by which a match or an action names the field."""
+        """Return the 32-bit number by which a match or an action names the field."""
         return self.family << 16 | self.number << 9 | self.width
 
     def equals(self, wanted: int | range | None) -> bytes:
-        """Matches a value, or a range that is an aligned power of two. None matches anything."""
+        """Encode a match on a value, or on a range that one mask covers. None matches anything."""
         if wanted is None:
             return b""
         if isinstance(wanted, int):
@@ -37,7 +37,7 @@ class Field(NamedTuple):
         return self.masked(wanted.start % values, values - size(wanted))
 
     def masked(self, value: int, mask: int) -> bytes:
-        """Matches the bits of the value that are set in the mask."""
+        """Encode a match on the bits of `value` that are set in `mask`."""
         if not mask:
             return b""
         header = self.header + (1 << 8) + self.width
@@ -53,11 +53,11 @@ IN_PORT, DST_MAC, SRC_MAC = Field(0, 0, 2), Field(0, 1, 6), Field(0, 2, 6)
 ETHERTYPE, VLAN_TCI, ARP_OPERATION = Field(0, 3, 2), Field(0, 4, 2), Field(0, 15, 2)
 PROTOCOL, FRAGMENT, TCP_FLAGS = Field(0, 6, 1), Field(1, 26, 1), Field(1, 34, 2)
 CT_STATE, CT_LABEL, CT_PROTOCOL = Field(1, 105, 4), Field(1, 108, 16), Field(1, 119, 1)
-CT_ZONE = Field(1, 106, 2)
+CT_ZONE, PACKET_MARK = Field(1, 106, 2), Field(1, 33, 4)
 
 
 class State(IntFlag):
-    """The bits of CT_STATE."""
+    """Names the bits of CT_STATE, in which the connection tracker describes a frame."""
 
     NEW = 1
     RELATED = 4
@@ -67,22 +67,22 @@ class State(IntFlag):
 
 
 def register(number: int) -> Field:
-    """One of the sixteen 32-bit values that go with a frame from table to table."""
+    """Return one of the sixteen 32-bit registers, which go with a frame from table to table."""
     return Field(1, number, 4)
 
 
 def wide_register(number: int) -> Field:
-    """Four registers as one, from register 4 * number on."""
+    """Return a 128-bit register, which overlays the four registers from 4 * number on."""
     return Field(1, 111 + number, 16)
 
 
 def in_state(has: int = 0, lacks: int = 0) -> bytes:
-    """Matches the frames whose connection has some State bits and lacks others."""
+    """Encode a match on frames that have the State bits `has` and none of the bits `lacks`."""
     return CT_STATE.masked(has, has | lacks)
 
 
 def split_actions(actions: bytes) -> Iterator[bytes]:
-    """Each action in a flow's list of them."""
+    """Yield each action in a flow's encoded list of actions."""
     while actions:
         length = max(8, int.from_bytes(actions[2:4]))
         yield actions[:length]
@@ -90,38 +90,38 @@ def split_actions(actions: bytes) -> Iterator[bytes]:
 
 
 def output(port: int) -> bytes:
-    """The action that sends a frame out of a port."""
+    """Encode the action that sends a frame out of a port."""
     return struct.pack("!HHHH", OUTPUT, 8, port, 0xFFFF)
 
 
 def output_to(field: Field) -> bytes:
-    """Sends a frame to the port that the field's low 16 bits hold."""
+    """Encode the action that sends a frame to the port whose number is in a field's low 16 bits."""
     return _action(OUTPUT_REGISTER, struct.pack("!HIH", 15, field.header, 0xFFFF))
 
 
 def to_controller_as_miss() -> bytes:
-    """Copies a frame to the controller, as if no flow had matched it."""
+    """Encode the action that copies a frame to the controller, as if no flow had matched it."""
     return _action(20, struct.pack("!HHBx", 0xFFFF, 0, 0))
 
 
 def in_queue(queue: int, actions: bytes) -> bytes:
-    """The same actions, with their output in one of the port's queues."""
+    """Wrap encoded actions so that their output goes into one of the port's queues."""
     return _action(4, struct.pack("!2xI", queue)) + actions + _action(5, b"")
 
 
 def resubmit(table: int) -> bytes:
-    """Looks the frame up in another table, and then goes on with the next action."""
+    """Encode the action that looks a frame up in another table, and then returns."""
     return _action(RESUBMIT_TABLE, struct.pack("!HB", PORT_IN, table))
 
 
 def load(field: Field, value: int, first_bit: int = 0, bits: int | None = None) -> bytes:
-    """Writes a value into a field, or into some of its bits."""
+    """Encode the action that writes a value into a field, or into some of the field's bits."""
     place = first_bit << 6 | (bits or 8 * field.width) - 1
     return _action(7, struct.pack("!HIQ", place, field.header, value))
 
 
 def move(source: int, bits: int, target: Field, to_bit: int = 0, from_bit: int = 0) -> bytes:
-    """Copies bits from one field to another. The source is a field's header."""
+    """Encode the action that copies bits to the field `target`. `source` is a field's header."""
     return _action(6, struct.pack("!HHHII", bits, from_bit, to_bit, source, target.header))
 
 
@@ -150,7 +150,7 @@ def track(
 
 
 def untrack() -> bytes:
-    """Forgets which connection the frame belongs to, so that it can be looked up again."""
+    """Encode the action that forgets a frame's connection, so that it can be looked up again."""
     return _action(43, b"")
 
 

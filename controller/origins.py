@@ -1,4 +1,4 @@
-"""Where a frame that a component sends came from: a host, or the component itself."""
+"""Tells whether a frame that a POX component sends came from a host or from the component."""
 
 from collections import OrderedDict
 from collections.abc import Hashable
@@ -10,7 +10,7 @@ _ARP_REQUEST = b"\0\1"
 
 
 class Origins:
-    """Remembers the latest frames that components have got, and the probes that they have sent."""
+    """Remembers the latest frames that components have received, and the probes that they sent."""
 
     def __init__(self) -> None:
         self._facts: OrderedDict[Hashable, None] = OrderedDict()
@@ -23,7 +23,7 @@ class Origins:
             self._note("packet", packet)
 
     def admits_as_probe(self, frame: bytes) -> bool:
-        """Whether it is a component's LLDP frame, or the reply to its own ARP request."""
+        """Return whether a frame is a component's LLDP probe, or answers its ARP request."""
         is_reply = _ethertype(frame) == ARP and self._knows("asker", frame[:6])
         if is_reply and not self._knows("host", frame[:6]):
             self._note("unjudged", hash(frame))
@@ -31,7 +31,11 @@ class Origins:
         return self._knows("probe", hash(frame))
 
     def must_judge(self, frame: bytes) -> bool:
-        """Whether a frame that a component sends is a host's, in a form that met no rule."""
+        """Return whether a frame that a component sends must still meet the policy.
+
+        It must if it is a host's frame that the component has rewritten, or that no rule has seen.
+        A frame that the component made up is remembered if it may be a probe.
+        """
         if self._knows("unjudged", hash(frame)):
             return True
         if self._knows("passed", hash(frame)):
@@ -57,7 +61,7 @@ def _ethertype(frame: bytes) -> int:
 
 
 def _packet_identity(frame: bytes) -> bytes | None:
-    """The part of an IP header that neither a router nor an address translator changes."""
+    """Return the bytes of an IP header that no router or address translator changes."""
     if _ethertype(frame) in VLAN_TAGS:
         frame = frame[4:]
     if _ethertype(frame) == IPV4:

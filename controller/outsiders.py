@@ -1,4 +1,4 @@
-"""What to do about flows that someone other than the controller adds, modifies or deletes."""
+"""Reacts to flows that someone other than the controller adds, modifies or deletes."""
 
 import logging
 
@@ -12,13 +12,13 @@ _REFUSAL_IS_HARMLESS = 0  # a transaction ID that leaves an error to POX
 
 
 def harms_firewall(flow: Entry) -> bool:
-    """Whether a change to this flow calls for the policy to be loaded again."""
+    """Return whether a change to this flow means that the policy must be loaded again."""
     is_as_high_as_gate = (flow.table, flow.priority) == (GATE_TABLE, TOP_PRIORITY)
     return is_as_high_as_gate or flow.table in FIREWALL_TABLES
 
 
 class Outsiders:
-    """Keeps their flows behind the policy, and the forwarder's flows through a wipe."""
+    """Moves flows added by hand behind the policy, and restores the forwarder's after a wipe."""
 
     def __init__(self, switch: str) -> None:
         self._switch = switch
@@ -26,7 +26,10 @@ class Outsiders:
         self._tables_in_use: set[int] = set()
 
     def answer(self, event: int, flow: Entry, during_repair: bool) -> bytes:
-        """The messages that a change calls for, apart from repairing the firewall's own tables."""
+        """Return the messages to send to the switch after someone has changed a flow.
+
+        Repairing the firewall's tables is left to the Switch.
+        """
         if flow.table > FORWARDING_TABLE or (event, flow.table) == (wire.MODIFIED, GATE_TABLE):
             return b""
         if event == wire.DELETED:
@@ -49,7 +52,7 @@ class Outsiders:
             self._added.remove(flow[:3])
             if flow.priority or flow.match not in (b"", wire.ETHERNET):
                 return b""
-            return pipeline.TO_CONTROLLER.message()  # which it had replaced
+            return pipeline.TO_CONTROLLER.message()  # The deleted flow had replaced this one.
         if flow.cookie == pipeline.TO_CONTROLLER.cookie:
             if not during_repair:
                 log.warning("%s lost its flow to the controller; restoring it", self._switch)

@@ -1,5 +1,6 @@
 """The messages that set up the firewall's tables on a switch, and that open and shut its gate."""
 
+import random
 from collections.abc import Iterator
 
 from . import nicira, tracking, wire
@@ -7,6 +8,7 @@ from .policy.protocols import ARP, LLDP
 from .tables import (
     ALLOWED_TABLE,
     ENTERING,
+    FINDINGS,
     FIREWALL_TABLES,
     FORWARDING_TABLE,
     FRESH,
@@ -52,7 +54,16 @@ def reset_firewall_tables(zone: int) -> bytes:
 
 def open_gate(side: Side) -> bytes:
     """Return the one message that puts the policy in a side's tables in force."""
-    actions = tracking.FORGET_FINDINGS + nicira.resubmit(PROBE_TABLE) + nicira.resubmit(side.frames)
+    # Each new gate reads other bits of the packet's mark, which makes the switch delete the flows
+    # that it has cached under the last policy. It would otherwise modify them, and before version
+    # 3.1.3 it may modify the wrong one, which leaves an old verdict in force.
+    bits = random.sample(range(32), 16)
+    actions = b"".join(
+        nicira.move(nicira.PACKET_MARK.header, 1, FINDINGS, from_bit=b) for b in bits
+    )
+    actions += (
+        tracking.FORGET_FINDINGS + nicira.resubmit(PROBE_TABLE) + nicira.resubmit(side.frames)
+    )
     return wire.match_all(GATE_TABLE, wire.ADD, TOP_PRIORITY, actions)
 
 
@@ -81,7 +92,7 @@ def output_to_field_if_allowed(header: int, first_bit: int, bits: int) -> bytes:
 
 
 def _judge_and_leave() -> bytes:
-    # With other addresses the frame is another connection's, which the replies will come back to.
+    # A frame with new addresses belongs to another connection, to which the replies come back.
     return nicira.untrack() + nicira.load(STAGE, LEAVING) + nicira.resubmit(GATE_TABLE)
 
 

@@ -1,4 +1,4 @@
-"""A compiled policy, and the batches of flows that put it on a switch."""
+"""Turns a policy into the batches of flows that put it on a switch."""
 
 from collections.abc import Iterator
 from itertools import chain, count, islice
@@ -17,17 +17,17 @@ _ALLOW = nicira.resubmit(ALLOWED_TABLE)
 
 
 class Program:
-    """A policy, compiled once for all the switches."""
+    """Holds a policy that is compiled once, for all the switches."""
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
-        # Lowest first, which is then the order of deleting. Each time that Open vSwitch loses its
-        # highest priority it searches all flows for the next: seconds, in a large table.
+        # Sort the lowest priority first, so that it is deleted first. Whenever Open vSwitch loses
+        # its highest priority it searches all flows for the next, which takes seconds in all.
         self._flows = sorted(compile_policy(policy), key=lambda flow: flow.priority)
         self._tracked = [matches.of_frame(*traffic) for traffic in tracked_traffic(policy)]
 
     def batches(self, switch: int, zone: int, side: Side) -> Iterator[tuple[int, bytes]]:
-        """The cookie that a batch's flows share, and its messages."""
+        """Yield one switch's flows in batches, each as its cookie and its messages."""
         flows = (flow for flow in self._flows if flow.match.switch in (None, switch))
         entries = chain(
             (entry for flow in flows for entry in _entries(flow, side)),
@@ -50,7 +50,7 @@ class Program:
         return priority <= 2 * len(self.policy.rules)
 
     def describe(self, priority: int) -> str:
-        """The rule behind a priority, and what its flows do."""
+        """Return the label and the verdict of the rule whose flows have a priority."""
         if not self.has_rule_at(priority):
             return "connection tracking"
         rule, is_guard = rule_at(self.policy, priority)

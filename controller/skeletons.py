@@ -1,4 +1,4 @@
-"""A first file for a student's own firewall or hub."""
+"""Writes the file from which a student starts a firewall or a hub."""
 
 import re
 from pathlib import Path
@@ -7,7 +7,10 @@ from .checkout import SetupError
 
 
 def write(kind: str, name: str) -> Path:
-    """Write NAME.py for a "firewall" or a "hub". Raises SetupError, and never overwrites."""
+    """Write the skeleton of a "firewall" or a "hub" to NAME.py, and return its path.
+
+    Raises SetupError if the file exists, or if POX could not import a module of that name.
+    """
     path = Path(name if name.endswith(".py") else f"{name}.py")
     if not re.fullmatch(r"[^\W\d]\w*", path.stem):
         raise SetupError(

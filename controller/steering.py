@@ -10,7 +10,7 @@ _STAYS_INSIDE = (nicira.PORT_TABLE, nicira.PORT_CONTROLLER)
 
 
 def steer(data: bytes, must_judge: Callable[[bytes], bool]) -> bytes:
-    """A component's messages, changed so that its flows and frames come behind the policy.
+    """Return a component's messages, changed so that its flows and frames come behind the policy.
 
     `must_judge` says whether the frame in a packet-out has yet to meet the policy.
     """
@@ -24,13 +24,13 @@ def steer(data: bytes, must_judge: Callable[[bytes], bool]) -> bytes:
             steered.append(_steer_packet_out(message, flow_mod, must_judge))
         elif message[1] == wire.SET_CONFIG:
             steered.append(message[:8] + wire.MATCH_FIRST_FRAGMENTS.to_bytes(2) + message[10:])
-        elif wire.nicira_type(message) != wire.NX_TABLE_IDS:  # They are on, and must stay on.
+        elif wire.nicira_type(message) != wire.NX_TABLE_IDS:  # Table IDs must stay on.
             steered.append(message)
     return b"".join(steered)
 
 
 def without_forwarding(data: bytes) -> bytes:
-    """Only the messages that cannot make a switch send a frame."""
+    """Return the messages in `data`, less those that could make a switch send a frame."""
     return b"".join(
         message
         for message in wire.split(data)
@@ -39,7 +39,10 @@ def without_forwarding(data: bytes) -> bytes:
 
 
 def judging_rewrites(actions: bytes, rewritten: bool = False) -> bytes:
-    """The same actions, but a frame that they have changed meets the policy before it leaves."""
+    """Return a flow's actions, changed so that a rewritten frame meets the policy as it leaves.
+
+    `rewritten` says that the frame may have been changed before these actions.
+    """
     judging = []
     for action in nicira.split_actions(actions):
         kind, _, port, subtype = struct.unpack("!HHH2xH", action[:10].ljust(10))
@@ -72,7 +75,7 @@ def _steer_flow_mod(message: bytes) -> bytes:
     matches_all = _is_all_wildcards(message) if is_plain else message[40:42] == b"\0\0"
     deletes = command == wire.DELETE or (command, priority) == (wire.DELETE_STRICT, 0)
     if matches_all and deletes and not is_further_table:
-        steered += pipeline.TO_CONTROLLER.message()  # The delete takes that flow too.
+        steered += pipeline.TO_CONTROLLER.message()  # The delete removes this flow too.
     return steered
 
 

@@ -51,7 +51,7 @@ class Switch:
 
     @property
     def enforcing(self) -> bool:
-        """Whether a policy is in force, and the switch forwards."""
+        """Return whether a policy is in force, so that the switch forwards."""
         return self._in_force is not None and not self.failed
 
     def enforce(self, program: Program) -> None:
@@ -65,7 +65,7 @@ class Switch:
         if self.failed:
             return
         if self._job is None:
-            self._send(wire.match_first_fragments())  # A switch does not report a change to this.
+            self._send(wire.match_first_fragments())  # Someone may have changed this unseen.
             self._start(self._log_hits())
             return
         self._silent_ticks += 1
@@ -74,7 +74,10 @@ class Switch:
             log.warning("%s does not answer, and %s until it does", self.name, state)
 
     def send_for_others(self, data: bytes) -> None:
-        """Pass on another component's messages, once they cannot get round the policy."""
+        """Send another component's messages to the switch, steered behind the policy.
+
+        Until the first policy is in force, the messages are held back.
+        """
         if self.failed:
             self._send(steering.without_forwarding(data))
         elif self._held is None or data[1] in (wire.ECHO_REQUEST, wire.ECHO_REPLY):
@@ -83,7 +86,7 @@ class Switch:
             self._held.append(steering.steer(data, self._origins.must_judge))
 
     def receive(self, reply: bytes) -> None:
-        """Take the switch's reply to one of our own messages."""
+        """Handle the switch's reply to one of the firewall's messages."""
         self._silent_ticks = 0
         if wire.statistics_type(reply) == wire.CHANGES:
             for event, flow in wire.read_changes(reply):
@@ -101,6 +104,7 @@ class Switch:
             self._fail(f"it cannot hold the firewall's tables: {wire.describe_error(reply)}")
 
     def _notice(self, event: int, flow: wire.Entry) -> None:
+        """Handle the switch's report that someone else has changed a flow."""
         if self.failed:
             if flow.table == tables.GATE_TABLE:
                 self._send(pipeline.shut_gate())
@@ -133,6 +137,7 @@ class Switch:
         self._advance()
 
     def _advance(self) -> None:
+        """Send the current job's next batch. If the job is done, load any policy that waits."""
         batch = next(self._job, None) if self._job else None
         self._statistics = []
         if batch is not None:
@@ -146,7 +151,7 @@ class Switch:
         table, cookie = tables.FORWARDING_TABLE, pipeline.TO_CONTROLLER.cookie
         yield pipeline.prepare() + wire.request_counts(wire.FLOW_COUNTS, table, cookie)
         if not any(map(wire.read_flow_counts, self._statistics)):
-            # A switch may ignore what it does not know, with no error.
+            # A switch may ignore an extension that it does not know, and send no error.
             self._fail("it ignores Open vSwitch's Nicira extensions")
             return
         yield pipeline.reset_firewall_tables(self._zone)
@@ -157,6 +162,7 @@ class Switch:
         yield pipeline.shut_gate() + pipeline.reset_firewall_tables(self._zone)
 
     def _load(self, program: Program) -> Job:
+        """Build a policy in the spare tables, put it in force, and delete the old policy."""
         self._loading = program
         hits: dict[int, Counter[int]] = {}
         for cookie, batch in program.batches(self.dpid, self._zone, self._spare_side):
@@ -193,7 +199,10 @@ class Switch:
             yield from self._log_refused_fragments()
 
     def _log_refused_fragments(self) -> Job:
-        """OpenFlow cannot lower the tracker's least fragment size, so say how a person can."""
+        """Log that the tracker has refused fragments, with the command that lowers its limit.
+
+        A controller cannot lower that limit over OpenFlow.
+        """
         yield wire.request_counts(wire.TOTAL_COUNT, *tracking.REFUSED_FRAGMENTS)
         count = sum(map(wire.read_total_count, self._statistics))
         if count > self._refused_datagrams:

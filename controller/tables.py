@@ -20,7 +20,7 @@ from . import nicira
 
 
 class Side(NamedTuple):
-    """The two tables that hold one policy. A switch has two sides, and uses them in turn."""
+    """Names the two tables that hold one policy. A switch has two sides, and uses them in turn."""
 
     frames: int
     openers: int

@@ -75,14 +75,14 @@ def lookup_flows(side: Side, zone: int, tracked: Iterable[bytes]) -> Iterator[En
     `tracked` holds the matches of the traffic that goes through the tracker.
     """
     for match in tracked:
-        untracked = match + nicira.in_state(lacks=State.TRACKED)
+        untracked = match + nicira.in_state(lacks=State.TRACKED | State.INVALID)
         yield Entry(side.frames, TOP_PRIORITY, untracked, nicira.track(zone, GATE_TABLE))
 
     zones = _zones(zone)
     unexamined = FINDINGS.bit(_EXAMINED, False)
     for stacked, this_zone in enumerate(zones):
-        here = nicira.CT_ZONE.equals(this_zone) + unexamined
-        here += STAGE.masked(FRESH | stacked << _STACKED_START, 0xFF & ~LEAVING)
+        in_zone = nicira.CT_ZONE.equals(this_zone) + unexamined
+        here = in_zone + STAGE.masked(FRESH | stacked << _STACKED_START, 0xFF & ~LEAVING)
         if this_zone != zones[-1]:
             has_next = nicira.in_state(State.TRACKED, State.INVALID) + CT_LABEL.bit(_HAS_NEXT, True)
             go_on = nicira.push(CT_LABEL) + _count_stacked(stacked + 1)
@@ -92,8 +92,13 @@ def lookup_flows(side: Side, zone: int, tracked: Iterable[bytes]) -> Iterator[En
         if stacked:
             is_last = nicira.in_state(State.TRACKED) + here
             yield Entry(side.frames, TOP_PRIORITY - 1, is_last, _examine(side, stacked))
-    has_one_label = nicira.in_state(State.TRACKED) + unexamined
-    yield Entry(side.frames, TOP_PRIORITY - 2, has_one_label, _examine(side, 0))
+        has_one_label = nicira.in_state(State.TRACKED) + in_zone
+        yield Entry(side.frames, TOP_PRIORITY - 2, has_one_label, _examine(side, 0))
+    # The userspace switch lets fragments that it has held out with any frame that it tracks, as if
+    # they had come in by that frame's switch and port. A learning switch would then learn a wrong
+    # port. So drop the fragments whose time ran out, and those of another switch.
+    yield Entry(side.frames, TOP_PRIORITY, nicira.in_state(State.INVALID, lacks=State.TRACKED))
+    yield Entry(side.frames, TOP_PRIORITY - 3, nicira.in_state(State.TRACKED) + unexamined)
     yield Entry(side.openers, TOP_PRIORITY, nicira.in_state(lacks=State.REPLY | State.RELATED))
 
 
@@ -159,10 +164,12 @@ def recording_flows(zone: int, way: int, onward: bytes) -> Iterator[Entry]:
         reply = fresh + nicira.in_state(State.TRACKED | State.REPLY, lacks=State.NEW) + _whole(UDP)
         now_calls = reply + FINDINGS.bit(_OPENING_ALLOWED, False)
         yield Entry(ALLOWED_TABLE, 1, now_calls, record(zone, replace=True))
-        # The userspace switch lets fragments that it has held out with any frame that it tracks.
+        # A fragment that comes out of the tracker may belong to another datagram.
         fragment = version + STAGE.equals(way + RECORDED) + matches.of_fragments(Fragments.ANY)
         judge_again = nicira.load(STAGE, way + JUDGED_AGAIN) + nicira.resubmit(GATE_TABLE)
         yield Entry(ALLOWED_TABLE, 1, fragment, judge_again)
+        # If it is invalid, the tracker has given it up, and it bears the port of another frame.
+        yield Entry(ALLOWED_TABLE, 2, fragment + nicira.in_state(State.INVALID))
 
 
 def examining_flows() -> Iterator[Entry]:
@@ -179,6 +186,7 @@ def examining_flows() -> Iterator[Entry]:
 
 
 def _zones(first: int) -> list[int]:
+    """Return a switch's zones in the connection tracker: one for each crossing that it records."""
     return [first + crossing * LAST_ZONE for crossing in range(MAX_CROSSINGS)]
 
 

@@ -23,7 +23,7 @@ _TURN_SECONDS = 0.00005
 
 
 class PolicyFile:
-    """A policy's file, and which version of it is in force."""
+    """Loads a policy's file, and remembers which version of the file it last read."""
 
     def __init__(self, path: Path, names: Names = NO_NAMES) -> None:
         self.path = path
@@ -31,8 +31,8 @@ class PolicyFile:
         self._read_version = self._version()
 
     def load(self) -> Program:
-        """Read and compile it. Raises PolicyError."""
-        # Or POX's own thread waits 5 ms after each system call, while a large policy is read.
+        """Read and compile the policy. Raises PolicyError if the file is bad."""
+        # Otherwise POX's thread waits 5 ms after each system call while a large policy is read.
         interval = sys.getswitchinterval()
         sys.setswitchinterval(_TURN_SECONDS)
         try:
@@ -41,7 +41,7 @@ class PolicyFile:
             sys.setswitchinterval(interval)
 
     def watch(self, on_change: Callable[[Program], None]) -> NoReturn:
-        """Pass on each good version that is saved, and log why a bad one is not taken."""
+        """Call `on_change` with each valid policy that is saved, and log each bad one, for ever."""
         while True:
             time.sleep(_POLL_SECONDS)
             version = self._version()
@@ -62,10 +62,14 @@ class PolicyFile:
                     on_change(program)
 
     def _has_writer(self) -> bool:
-        """Linux refuses a read lease on such a file. It tells only the file's owner and root."""
+        """Return whether some process has the file open for writing.
+
+        Linux refuses a read lease on such a file. Only the file's owner and root may ask for a
+        lease.
+        """
         try:
             with self.path.open("rb") as file:
-                # A new writer ends the lease with a signal, and the usual one would end POX.
+                # A new writer ends the lease with a signal, and the default, SIGIO, would end POX.
                 fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
                 fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
         except OSError as refusal:
@@ -73,13 +77,14 @@ class PolicyFile:
         return False
 
     def _accept(self, version: tuple[int, ...] | None) -> bool:
-        """False if the file changed again while we waited or read."""
+        """Note a version of the file as read. Return False if the file has changed again since."""
         if self._version() != version:
             return False
         self._read_version = version
         return True
 
     def _version(self) -> tuple[int, ...] | None:
+        """Return values that change whenever the file does, or None if the file is missing."""
         try:
             status = self.path.stat()
         except OSError:

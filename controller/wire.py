@@ -1,4 +1,4 @@
-"""The messages of OpenFlow 1.0 and of Open vSwitch's Nicira extensions, as bytes.
+"""Encodes and decodes the messages of OpenFlow 1.0 and of Open vSwitch's Nicira extensions.
 
 POX's message classes are too slow for a large policy, and fail on some replies.
 """
@@ -41,7 +41,7 @@ _ERRORS = {
 
 
 class Entry(NamedTuple):
-    """A flow in a table, with its match and actions in Nicira's format."""
+    """Describes a flow in a table, with its match and actions in Nicira's format."""
 
     table: int
     priority: int
@@ -52,7 +52,7 @@ class Entry(NamedTuple):
     hard_timeout: int = 0
 
     def message(self, command: int = ADD, xid: int = FIREWALL_XID) -> bytes:
-        """The flow-mod that adds it, or that does another command with it."""
+        """Encode the flow-mod that adds this flow, or that applies another command to it."""
         body = struct.pack(
             "!IIQBBHHHIHHH6x",
             nicira.VENDOR_ID, NX_FLOW_MOD, self.cookie, self.table, command, self.idle_timeout,
@@ -62,12 +62,12 @@ class Entry(NamedTuple):
 
 
 def message(kind: int, body: bytes = b"", xid: int = FIREWALL_XID) -> bytes:
-    """A body behind OpenFlow's header."""
+    """Encode an OpenFlow message: the header for its kind, and then the body."""
     return struct.pack("!BBHI", 1, kind, 8 + len(body), xid) + body
 
 
 def split(data: bytes) -> Iterator[bytes]:
-    """The messages in a buffer."""
+    """Yield each OpenFlow message in a buffer."""
     start = 0
     while start < len(data):
         length = max(8, int.from_bytes(data[start + 2 : start + 4]))
@@ -76,24 +76,24 @@ def split(data: bytes) -> Iterator[bytes]:
 
 
 def xid_of(data: bytes) -> int:
-    """A message's transaction ID, which its reply repeats."""
+    """Return a message's transaction ID, which its reply repeats."""
     return int.from_bytes(data[4:8])
 
 
 def nicira_type(data: bytes) -> int | None:
-    """Which of Nicira's messages it is, if it is one."""
+    """Return the subtype of a Nicira message, or None for any other message."""
     is_nicira = data[1] == VENDOR and int.from_bytes(data[8:12]) == nicira.VENDOR_ID
     return int.from_bytes(data[12:16]) if is_nicira else None
 
 
 def statistics_type(data: bytes) -> int | None:
-    """Which of Nicira's statistics it holds, if any."""
+    """Return which of Nicira's statistics a reply holds, or None for any other message."""
     is_nicira = (data[1], data[8:10], data[12:16]) == (STATS_REPLY, b"\xff\xff", _NICIRA_STATISTICS)
     return int.from_bytes(data[16:20]) if is_nicira else None
 
 
 def is_for_firewall(data: bytes) -> bool:
-    """Whether a message from the switch answers ours. Its first 24 bytes tell."""
+    """Return whether a switch's message is meant for the firewall. Its first 24 bytes suffice."""
     return (
         (xid_of(data) >= FIREWALL_XID and data[1] != VENDOR)
         or statistics_type(data) == CHANGES
@@ -102,17 +102,17 @@ def is_for_firewall(data: bytes) -> bool:
 
 
 def enable_table_ids() -> bytes:
-    """From here on, the high byte of a flow-mod's command is its table."""
+    """Encode the message that lets flow-mods name a table, in the high byte of their command."""
     return message(VENDOR, struct.pack("!IIB7x", nicira.VENDOR_ID, NX_TABLE_IDS, 1))
 
 
 def match_first_fragments() -> bytes:
-    """From here on, the switch reads the ports of a datagram's first fragment."""
+    """Encode the message that makes a switch read the ports of a datagram's first fragment."""
     return message(SET_CONFIG, struct.pack("!HH", MATCH_FIRST_FRAGMENTS, 0xFFFF))
 
 
 def match_all(table: int, command: int, priority: int = 0, actions: bytes = b"") -> bytes:
-    """A flow-mod for every frame. For table 0 it is plain OpenFlow, which any switch takes."""
+    """Encode a flow-mod that matches every frame. For table 0, any OpenFlow switch takes it."""
     wildcards = _EVERY_ETHERNET_FRAME if command == ADD else _EVERY_PACKET
     body = struct.pack(
         "!I36xQBBHHHIHH", wildcards, 0, table, command, 0, 0, priority, 0xFFFFFFFF, 0xFFFF, 0
@@ -121,23 +121,23 @@ def match_all(table: int, command: int, priority: int = 0, actions: bytes = b"")
 
 
 def delete_by_cookie(cookie: int) -> bytes:
-    """Deletes the flows that have the cookie, in every table."""
+    """Encode the message that deletes the flows that have a cookie, from every table."""
     return Entry(ALL_TABLES, 0, nicira.COOKIE.equals(cookie)).message(DELETE)
 
 
 def request_counts(kind: int, table: int, cookie: int) -> bytes:
-    """Asks how many packets the flows with a cookie have matched: each, or in all."""
+    """Encode a request for the packet counts of the flows with a cookie: each, or their sum."""
     match = nicira.COOKIE.equals(cookie)
     return _request(kind, struct.pack("!HHB3x", 0xFFFF, len(match), table) + _padded(match))
 
 
 def read_total_count(reply: bytes) -> int:
-    """The packets in the answer to a request for TOTAL_COUNT."""
+    """Return the number of packets in the reply to a request for TOTAL_COUNT."""
     return int.from_bytes(reply[24:32])
 
 
 def read_flow_counts(reply: bytes) -> Counter[int]:
-    """The packets for each priority, in one part of an answer."""
+    """Return the number of packets for each priority, in one part of a reply to FLOW_COUNTS."""
     packets_by_priority: Counter[int] = Counter()
     start = 24
     while start < len(reply):
@@ -148,16 +148,16 @@ def read_flow_counts(reply: bytes) -> Counter[int]:
 
 
 def request_changes() -> bytes:
-    """From here on, the switch reports each flow that someone else adds, deletes or modifies."""
+    """Encode the request that a switch report each flow that someone else changes."""
     return _request(CHANGES, struct.pack("!IHHHB5x", 1, 0b11110, 0xFFFF, 0, ALL_TABLES))
 
 
 def read_changes(reply: bytes) -> Iterator[tuple[int, Entry]]:
-    """Each change that the switch reports: ADDED, DELETED or MODIFIED, and the flow."""
+    """Yield each change in a switch's report: ADDED, DELETED or MODIFIED, and the flow."""
     start = 24
     while start < len(reply):
         length, event = struct.unpack_from("!HH", reply, start)
-        if event in (ADDED, DELETED, MODIFIED):  # The rest stand for our own changes.
+        if event in (ADDED, DELETED, MODIFIED):  # Other events are the firewall's changes.
             priority, idle, hard, size, table, cookie = struct.unpack_from(
                 "!6xHHHHBxQ", reply, start
             )
@@ -168,7 +168,7 @@ def read_changes(reply: bytes) -> Iterator[tuple[int, Entry]]:
 
 
 def describe_error(reply: bytes) -> str:
-    """A switch's error reply, in words."""
+    """Return a switch's error reply in words."""
     kind, code = struct.unpack_from("!HH", reply, 8)
     cause = _ERRORS.get((kind, code)) or _ERROR_TYPES.get(kind, "refused")
     return f"{cause} (OpenFlow error {kind}, code {code})"

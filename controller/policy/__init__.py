@@ -1,1 +1,1 @@
-"""Firewall policies: read, validate, explain and compile them. Nothing here imports POX."""
+"""Reads, validates, explains and compiles firewall policies. Nothing here imports POX."""

@@ -1,4 +1,4 @@
-"""The courses' tables: Princeton's firewall-policies.csv and Georgia Tech's configure.pol."""
+"""Reads Princeton's firewall-policies.csv and Georgia Tech's configure.pol."""
 
 import csv
 import re
@@ -32,7 +32,7 @@ _POL_HEADER = (
 )
 
 _SEPARATOR = re.compile(r"[,;|]|\t(?= ?[^\s,;|])")
-_COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")  # but not a spreadsheet's #REF! for an ID
+_COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")  # A spreadsheet's #REF! is no comment.
 _ADDRESS = re.compile(
     r"(?:[0-9a-f]{1,4}[:.-]){3}[0-9a-f]|[0-9a-f]{4}(?:\.?[0-9a-f]{4}){2}|[0-9a-f]{4}::", re.I
 )
@@ -44,7 +44,7 @@ _ANY = ("-", "–", "*", "any")
 
 
 class Row(NamedTuple):
-    """A row of a table, with the number of the line that it starts on."""
+    """Holds a row of a table, with the number of the line that it starts on."""
 
     line: int
     cells: list[str]
@@ -52,11 +52,11 @@ class Row(NamedTuple):
 
 
 def read_table(source: str, lines: list[str], names: Names = NO_NAMES) -> Policy:
-    """The policy in the lines of a file in either format. Raises PolicyError."""
+    """Return the policy in the lines of a file in either format, or raise PolicyError."""
     settings = {found[1].lower() for found in map(_IPV6_SETTING.fullmatch, lines) if found}
     ipv6 = settings == {"allow"} if settings else None
     policy = _read_either(source, lines, names)._replace(names=names)
-    if not policy.rules:  # as a save that was cut short leaves it
+    if not policy.rules:  # A save that was cut short may leave only the header.
         raise PolicyError(
             'the file is empty: it has no rules. To allow everything, write default = "allow"'
         )
@@ -64,12 +64,12 @@ def read_table(source: str, lines: list[str], names: Names = NO_NAMES) -> Policy
 
 
 def _read_either(source: str, lines: list[str], names: Names) -> Policy:
-    """The first row below any title tells which format it is."""
+    """Read the rules in the format that the first row below any title shows."""
     rows = _rows(lines)
     first = next(dropwhile(_is_title, rows), None)
     is_pol = source.lower().endswith(".pol")
     if first is None:
-        if next(_rows(lines), None) is None:  # nothing but comments
+        if next(_rows(lines), None) is None:  # The file has only comments.
             return Policy(source, (), default_allow=True)
         raise PolicyError(
             f"found neither a header ({_PAIR_HEADERS}) nor a rule as in configure.pol"
@@ -98,7 +98,10 @@ def _rows(lines: list[str]) -> Iterator[Row]:
 
 
 def _end_of_row(lines: list[str], start: int) -> int:
-    """A remark in quotes may go on for some lines, but a stray quote must swallow no rule."""
+    """Return the index of the line after the row that begins at `start`.
+
+    A remark in quotes may go on for some lines, but a stray quote must not swallow a rule.
+    """
     if _OPEN_QUOTE.search(lines[start]) and not lines[start].lstrip().startswith("#"):
         for end, line in enumerate(lines[start + 1 : start + _MAX_LINES_IN_A_CELL], start + 2):
             remark = _row(end, line.partition('"')[0])
@@ -124,7 +127,7 @@ def _row(number: int, line: str) -> Row:
 
 
 def _is_title(row: Row) -> bool:
-    """Whether a row above the table can be skipped without losing a rule, even a damaged one."""
+    """Return whether a row above the table can be skipped without losing even a damaged rule."""
     if _is_pair_header(row) or _is_pol_header(row):
         return False
     if row.cells[0].isdigit() or any(map(_ADDRESS.search, row.cells)):
@@ -154,7 +157,7 @@ def _has_action(row: Row) -> bool:
 
 
 def _pair_columns(header: Row) -> list[str]:
-    """For each column its field, "id", "remark", or "" if it has no name."""
+    """Return what each column holds: a field's name, "id", "remark", or "" if it has no name."""
     columns: list[str] = []
     for written in header.cells:
         column = _PAIR_COLUMNS.get(fold(written), fold(written))
@@ -173,7 +176,7 @@ def _pair_columns(header: Row) -> list[str]:
 
 def _pair_rules(header: Row, rows: Iterator[Row], names: Names) -> Iterator[Rule]:
     columns = _pair_columns(header)
-    repeated_header = list(map(fold, header.cells))  # where two files were joined
+    repeated_header = list(map(fold, header.cells))  # It recurs where two files were joined.
     for position, row in enumerate(rows, 1):
         if list(map(fold, row.cells)) == repeated_header:
             continue
@@ -194,7 +197,7 @@ def _pair_rules(header: Row, rows: Iterator[Row], names: Names) -> Iterator[Rule
 
 
 def _is_value(cell: str, names: Names) -> bool:
-    """Whether a cell may be meant as part of a rule, and not as a remark."""
+    """Return whether a cell may be meant as part of a rule, and not as a remark."""
     word = cell.lower()
     is_number_or_address = re.fullmatch(r"[\d./:-]*\d[\d./:-]*", word) or _ADDRESS.match(word)
     return bool(is_number_or_address) or word in (*ACTIONS, *PROTOCOLS) or word in names.hosts

@@ -1,4 +1,4 @@
-"""What a policy does with one packet: the reference that the compiled flows are tested against."""
+"""Decides what a policy does with one packet. The compiled flows are tested against this."""
 
 from collections.abc import Iterator
 from enum import Enum
@@ -9,7 +9,7 @@ from .protocols import ECHO_REPLY, ECHO_REQUEST, ICMP, ICMPV6, IPV6, NO_VLAN, TC
 
 
 class Shape(Enum):
-    """How much of its headers a frame shows to the switch."""
+    """Says how much of its headers a frame shows to the switch."""
 
     WHOLE = "whole"  # also a frame with one VLAN tag
     FIRST_FRAGMENT = "first-fragment"  # with all its headers
@@ -20,7 +20,7 @@ class Shape(Enum):
 
 
 class Packet(NamedTuple):
-    """The fields of Match, for one packet. None is a field that it lacks, or that is not known."""
+    """Holds one packet's value for each field of Match, or None if that is absent or unknown."""
 
     switch: int | None = None
     in_port: int | None = None
@@ -37,7 +37,7 @@ class Packet(NamedTuple):
     shape: Shape = Shape.WHOLE
 
     def hidden_fields(self) -> tuple[str, ...]:
-        """The fields that a switch cannot read in a frame of this shape."""
+        """Return the names of the fields that a switch cannot read in a frame of this shape."""
         transport = ("src_port", "dst_port", "icmp_type")
         if self.shape in (Shape.WHOLE, Shape.FIRST_FRAGMENT):
             return ()
@@ -50,7 +50,7 @@ class Packet(NamedTuple):
         return transport
 
     def turned(self) -> "Packet":
-        """The reply to a request, or the request behind a reply. Its in_port is not known."""
+        """Return the reply to this request, or the request behind this reply, with no in_port."""
         kind = self.icmp_type
         if self.protocol in (ICMP, ICMPV6):
             request, reply = ECHO_REQUEST[self.protocol], ECHO_REPLY[self.protocol]
@@ -62,12 +62,12 @@ class Packet(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """What a policy does with a packet, and why."""
+    """Says what a policy does with a packet, and why."""
 
     allow: bool
     rule: Rule | None  # None where the default decides
     unseen: bool = False  # the rule names a field that the frame hides
-    answer: bool = False  # the rule allows it for the connection that it belongs to
+    answer: bool = False  # the rule allows the packet as part of a connection
 
 
 def decide(
@@ -106,7 +106,10 @@ def decide(
 
 
 def _opening(policy: Policy, opener: Packet, answer: Packet) -> Verdict:
-    """The verdict on a connection. A stateful rule counts only if the answer mirrors its match."""
+    """Return the verdict on the packet that opened the connection that `answer` belongs to.
+
+    A stateful rule counts only if the answer mirrors the MAC addresses and the VLAN that it names.
+    """
     for rule in policy.rules:
         for match in rule.matches:
             # A later fragment shows no ports of its connection, and is useless without the first.
@@ -125,12 +128,15 @@ def _opening(policy: Policy, opener: Packet, answer: Packet) -> Verdict:
 
 
 def _apply(rule: Rule, match: Match, shape: Shape, hidden: set[str]) -> Verdict | None:
-    """For a packet that agrees with the match in every field that it shows."""
+    """Return a rule's verdict on a packet whose visible fields all agree with one of its matches.
+
+    Returns None if the rule is skipped because the packet hides a field that the match names.
+    """
     unseen = {field for field in hidden if getattr(match, field) is not None}
     if not unseen:
         return Verdict(rule.allow, rule)
     if shape is Shape.LATER_FRAGMENT:
-        # Useless without the first fragment, which was judged by its headers.
+        # A later fragment is useless without the first, which was judged by its headers.
         return Verdict(True, rule, unseen=True) if rule.allow else None
     if shape is Shape.TINY_FRAGMENT or "vlan" in unseen or not rule.allow:
         return Verdict(False, rule, unseen=True)
@@ -138,7 +144,7 @@ def _apply(rule: Rule, match: Match, shape: Shape, hidden: set[str]) -> Verdict 
 
 
 def unmet_fields(match: Match, packet: Packet) -> Iterator[str]:
-    """The fields in which the packet does not have what the match asks for."""
+    """Yield the names of the fields in which the packet does not have what the match asks for."""
     for field, wanted, value in zip(Match._fields, match, packet, strict=False):
         if wanted is None:
             continue

@@ -1,4 +1,4 @@
-"""From a policy to prioritised flows."""
+"""Compiles a policy into flows with priorities."""
 
 from collections.abc import Iterator, Sequence
 from enum import Enum
@@ -13,7 +13,7 @@ _IPV6_LATER_FRAGMENT = 44
 
 
 class Fragments(Enum):
-    """The value and mask of Open vSwitch's ip_frag field."""
+    """Chooses kinds of fragments, by a value and a mask for Open vSwitch's ip_frag field."""
 
     NONE = (0, 1)
     ANY = (1, 1)
@@ -23,7 +23,7 @@ class Fragments(Enum):
 
 
 class Subject(Enum):
-    """What a flow's match is held against."""
+    """Says what a flow's match is compared with."""
 
     FRAME = "the frame itself"
     OPENER = "the first packet of the connection that the frame answers"
@@ -31,28 +31,31 @@ class Subject(Enum):
 
 
 class Flow(NamedTuple):
-    """One entry for a switch's table. Each range in its match is one that a mask can express."""
+    """Describes one entry for a switch's table. One mask can express each range in its match."""
 
     priority: int
     match: Match
     fragments: Fragments | None
     allow: bool
     subject: Subject = Subject.FRAME
-    stateful: bool = False  # It takes only a connection's opening, and what belongs to that.
+    stateful: bool = False  # whether the flow skips TCP of a connection that is not allowed
 
 
 def rule_at(policy: Policy, priority: int) -> tuple[Rule | None, bool]:
-    """A priority's rule, and whether its flows are guards, which drop what hides a field."""
+    """Return the rule whose flows have a priority, and whether those flows are guards.
+
+    A guard drops the frames that hide a field that the rule names. The default has no rule.
+    """
     if priority == 0:
         return None, False
     return policy.rules[-((priority + 1) // 2)], priority % 2 == 0
 
 
 def compile_policy(policy: Policy) -> list[Flow]:
-    """The flows that enforce a policy. Raises PolicyError if they are too many."""
+    """Return the flows that enforce a policy. Raises PolicyError if they are too many."""
     flows: list[Flow] = []
     taken = set()
-    spent = 0  # Repeats count towards the limit, or they could take any time.
+    spent = 0  # Duplicate flows count towards the limit too, to bound the compile time.
     opens = policy.is_stateful
     for number, rule in enumerate(policy.rules):
         priority = 2 * (len(policy.rules) - number) - 1
@@ -80,9 +83,10 @@ def compile_policy(policy: Policy) -> list[Flow]:
 
 
 def tracked_traffic(policy: Policy) -> list[tuple[Match, Fragments | None]]:
-    """What goes through the connection tracker: all of IP, but for fragments that need not.
+    """Return the matches of the traffic that must go through the connection tracker.
 
-    The userspace switch loses a datagram whose fragments are small or many when it tracks them.
+    That is all whole IP packets, but only the fragments between a stateful rule's addresses. The
+    userspace switch loses a tracked datagram whose fragments are small or many.
     """
     if not policy.is_stateful:
         return []
@@ -91,7 +95,7 @@ def tracked_traffic(policy: Policy) -> list[tuple[Match, Fragments | None]]:
     }
     for match in (match for rule in policy.rules if rule.stateful for match in rule.matches):
         for version in {IPV4, IPV6} & {match.ethertype or IPV4, match.ethertype or IPV6}:
-            protocol = match.protocol if version == IPV4 else None  # as every fragment shows
+            protocol = match.protocol if version == IPV4 else None  # IPv6 fragments hide it.
             ends = Match(
                 None, None, None, None, None, version, protocol, match.src_ip, match.dst_ip
             )
@@ -134,7 +138,7 @@ def _flows(match: Match, rule: Rule, priority: int, opens: bool) -> Iterator[Flo
 
 
 def _hiding_from(match: Match, allow: bool) -> Iterator[tuple[Match, Fragments | None]]:
-    """The frames that a rule drops because they hide a field that it names."""
+    """Yield the matches of frames that a rule drops because they hide a field that it names."""
     if match.has_ports:
         unread = range(_UNREAD, _UNREAD + 1)
         yield match._replace(src_port=unread, dst_port=unread), Fragments.FIRST

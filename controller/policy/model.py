@@ -1,4 +1,4 @@
-"""The one model that every policy format is read into."""
+"""Defines the model that every policy format is read into."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -14,11 +14,11 @@ MAX_CROSSINGS = 3
 
 
 class PolicyError(Exception):
-    """A policy cannot be used. The message names the place and the cause."""
+    """Reports a policy that cannot be used. The message names the place and the cause."""
 
 
 class Match(NamedTuple):
-    """The frames that agree with every field that is not None."""
+    """Covers the frames that agree with every field that is not None."""
 
     switch: int | None = None
     in_port: int | None = None
@@ -35,23 +35,25 @@ class Match(NamedTuple):
 
     @property
     def has_ports(self) -> bool:
+        """Return whether the match names a source port or a destination port."""
         return self.src_port is not None or self.dst_port is not None
 
     @property
     def reads_transport(self) -> bool:
-        """Whether the match names a port or an ICMP type, which only a first fragment shows."""
+        """Return whether the match names a port or an ICMP type, which later fragments lack."""
         return self.has_ports or self.icmp_type is not None
 
     @property
     def has_addresses(self) -> bool:
+        """Return whether the match names a source or a destination IP address."""
         return self.src_ip is not None or self.dst_ip is not None
 
     def link(self) -> "Match":
-        """Only the fields that come before the EtherType."""
+        """Return a match with only the fields that come before the EtherType."""
         return Match(self.switch, self.in_port, self.src_mac, self.dst_mac, self.vlan)
 
     def swapped(self) -> "Match":
-        """The same traffic in the other direction."""
+        """Return the match for the same traffic in the other direction."""
         return Match(
             self.switch, self.in_port, self.dst_mac, self.src_mac, self.vlan, self.ethertype,
             self.protocol, self.dst_ip, self.src_ip, self.dst_port, self.src_port, self.icmp_type,
@@ -65,11 +67,11 @@ class Rule(NamedTuple):
     allow: bool
     matches: tuple[Match, ...]
     stateful: bool = False  # also allows the answers in each connection that it lets open
-    names_ipv6: bool = False  # and not only by naming a protocol that both versions carry
+    names_ipv6: bool = False  # whether the rule names IPv6, or an address or protocol of IPv6
 
     @property
     def denies_ipv4_addresses(self) -> bool:
-        """Whether a host could get round the rule by using its IPv6 address."""
+        """Return whether the rule denies by IPv4 address, so that IPv6 would get round it."""
         return not self.allow and any(
             match.ethertype == IPV4 and match.has_addresses for match in self.matches
         )
@@ -80,25 +82,26 @@ NO_IPV6 = Rule("the rule against IPv6", False, (Match(ethertype=IPV6),))
 
 
 class Policy(NamedTuple):
-    """The first rule that matches a frame decides, and the default if none does."""
+    """Holds ordered rules. The first that matches a frame decides it, or else the default does."""
 
     source: str
     rules: tuple[Rule, ...]
     default_allow: bool
-    notes: tuple[str, ...] = ()  # what we inferred, and must say
+    notes: tuple[str, ...] = ()  # what the reader inferred, which the user must be told
     names: Names = NO_NAMES
 
     @property
     def written_rules(self) -> tuple[Rule, ...]:
-        """The rules that stand in the file."""
+        """Return the rules that stand in the file, without the added rule against IPv6."""
         return self.rules[1:] if self.rules[:1] == (NO_IPV6,) else self.rules
 
     @property
     def is_stateful(self) -> bool:
+        """Return whether any rule is stateful, so that the switch must track connections."""
         return any(rule.stateful for rule in self.rules)
 
     def summary(self) -> str:
-        """Its size and its default, for the log."""
+        """Return the number of rules and the default, in words for the log."""
         count = len(self.written_rules)
         return f"{count:,} rule{'' if count == 1 else 's'}, default {verb(self.default_allow)}"
 
@@ -111,17 +114,17 @@ ASSIGNMENT = Policy(
 
 
 def verb(allow: bool) -> str:
-    """A verdict as a policy writes it."""
+    """Return "allow" or "deny", as a policy writes a verdict."""
     return "allow" if allow else "deny"
 
 
 def size(values: range) -> int:
-    """The length of a range. len() overflows on an IPv6 prefix."""
+    """Return the length of a range. len() would overflow on an IPv6 prefix."""
     return values.stop - values.start
 
 
 def rule_label(number: object, line: int | None, name: str = "") -> str:
-    """What messages, the log and `explain` call a rule."""
+    """Return what messages call a rule, such as 'rule 2 "web" (line 9)'."""
     label = f"rule {number}"
     if name := " ".join(name.split()):
         label += f' "{name if len(name) <= 50 else name[:47] + "..."}"'
@@ -129,7 +132,7 @@ def rule_label(number: object, line: int | None, name: str = "") -> str:
 
 
 def build_policy(source: str, rules: Iterable[Rule], default_allow: bool) -> Policy:
-    """Collect the rules, and stop as soon as there are too many."""
+    """Collect rules into a policy. Raises PolicyError as soon as they are too many."""
     collected: list[Rule] = []
     matches = 0
     for rule in rules:
@@ -143,7 +146,11 @@ def build_policy(source: str, rules: Iterable[Rule], default_allow: bool) -> Pol
 
 
 def settle_ipv6(policy: Policy, allowed: bool | None, how_to_allow: str) -> Policy:
-    """Deny IPv6 if the file says so, or if it says nothing and IPv6 would get round a rule."""
+    """Return the policy with a first rule against IPv6, if it needs one.
+
+    It does if the file denies IPv6, or if the file says nothing and IPv6 would get round a rule.
+    `allowed` is what the file says, and `how_to_allow` is advice for the note to the user.
+    """
     by_address = next((rule for rule in policy.rules if rule.denies_ipv4_addresses), None)
     if allowed is None and by_address:
         # Only an allow rule counts, or adding a deny rule would let more through.

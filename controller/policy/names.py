@@ -1,4 +1,4 @@
-"""Names for hosts, groups and switches: a policy's own, and those of the lab's network."""
+"""Resolves the names of hosts, groups and switches, from a policy or from the lab's network."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ _ADDRESS_FIELDS = ("src_ip", "dst_ip", "src_mac", "dst_mac")
 
 
 class Host(NamedTuple):
-    """The addresses that a name stands for."""
+    """Holds the addresses that a host's name stands for."""
 
     name: str
     ips: tuple[range, ...]
@@ -21,9 +21,9 @@ class Host(NamedTuple):
 
 
 class Names(NamedTuple):
-    """What the names in a policy's rules mean."""
+    """Says what the names in a policy's rules stand for."""
 
-    hosts: Mapping[str, tuple[Host, ...]] = {}  # A group's name stands for several.
+    hosts: Mapping[str, tuple[Host, ...]] = {}  # A group's name stands for several hosts.
     switches: Mapping[str, int] = {}
 
     def extended(
@@ -32,7 +32,10 @@ class Names(NamedTuple):
         groups: Mapping[str, Any] = {},
         switches: Mapping[str, Any] = {},
     ) -> "Names":
-        """With more names, which win over those that it has. A bad one raises ValueError."""
+        """Return these names with more added. A new name replaces an old one that is the same.
+
+        Raises ValueError for a bad name or address.
+        """
         hosts, groups, switches = map(_by_key, (hosts, groups, switches))
         if twice := hosts.keys() & groups.keys():
             raise ValueError(f"{quote(min(twice))} is both a host and a group")
@@ -47,7 +50,7 @@ class Names(NamedTuple):
         return Names(known, {**self.switches, **datapaths})
 
     def with_network(self, network: Mapping[str, Mapping[str, Any]]) -> "Names":
-        """With a topology's hosts and switches, but for those that no policy could name."""
+        """Return these names with a topology's added, less any that a policy could not write."""
         names = self
         for table, entries in network.items():
             for name, value in entries.items():
@@ -56,7 +59,7 @@ class Names(NamedTuple):
         return names
 
     def values(self, field: str, text: str) -> list[Any]:
-        """What a field's text stands for. A bad one raises ValueError."""
+        """Return the values that a field's text or name stands for. Raises ValueError if none."""
         if field == "switch" and _key(text) in self.switches:
             return [self.switches[_key(text)]]
         try:

@@ -1,4 +1,4 @@
-"""The packet that the flags of `firewall.explain` describe. A bad flag raises ValueError."""
+"""Builds the packet that the flags of `firewall.explain` describe. A bad flag raises ValueError."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,12 +14,12 @@ _ADDRESSES = ("src_ip", "dst_ip")
 
 
 def parse_packet(written: Mapping[str, str], shape: str, names: Names = NO_NAMES) -> Packet:
-    """The one packet that has these fields, each given as text."""
+    """Return the one packet that has the given fields, each of which is written as text."""
     choices = {field: names.values(field, text) for field, text in written.items()}
-    if choices.get("ethertype") == [ARP]:  # it has addresses, but no rule reads them
+    if choices.get("ethertype") == [ARP]:  # ARP has IP addresses, but no rule reads them.
         choices = {field: choices[field] for field in choices.keys() - set(_ADDRESSES)}
-    matches = expand(choices)  # refuses fields that clash
-    # IPv4, unless a field says otherwise
+    matches = expand(choices)  # This refuses fields that clash.
+    # The packet is IPv4, unless a field says otherwise.
     version = IPV6 if choices.get("protocol") == [ICMPV6] else IPV4
     matches = [match for match in matches if match.ethertype == version] or matches
 
@@ -39,7 +39,7 @@ def parse_packet(written: Mapping[str, str], shape: str, names: Names = NO_NAMES
 
 
 def in_state(packet: Packet, state: str) -> tuple[Packet, Packet | None]:
-    """The packet to judge, and the one that opened its connection."""
+    """Return the packet to judge in a --state, and any packet that opened its connection."""
     state = state.lower()
     if state == "new":
         return packet, None

@@ -1,4 +1,4 @@
-"""The numbers by which frames name their protocols."""
+"""Lists the numbers by which frames name their protocols."""
 
 IPV4, ARP, IPV6, LLDP = 0x0800, 0x0806, 0x86DD, 0x88CC
 VLAN_TAGS = (0x8100, 0x88A8)

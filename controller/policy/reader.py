@@ -1,4 +1,4 @@
-"""From a file in any of the three formats to a policy."""
+"""Reads a policy from a file in any of the three formats."""
 
 import json
 import re
@@ -15,7 +15,7 @@ _TOML_LINE = re.compile(r"\s*(\[\[|default\s*=)", re.IGNORECASE)
 
 
 def read_policy(path: Path, names: Names = NO_NAMES) -> Policy:
-    """The policy in a file. Raises PolicyError, which names the file, the place and the cause."""
+    """Return the policy in a file. Raises PolicyError, which names the file, place and cause."""
     try:
         lines = _read_lines(path)
         if path.suffix.lower() == ".toml" or any(map(_TOML_LINE.match, lines)):

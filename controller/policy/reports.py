@@ -1,4 +1,4 @@
-"""The text of `firewall.check` and `firewall.explain`."""
+"""Writes the output of `firewall.check` and `firewall.explain`."""
 
 from collections.abc import Iterator
 
@@ -18,7 +18,7 @@ _UNSEEN = {
 
 
 def check(policy: Policy) -> Iterator[str]:
-    """The lines that say how large a policy is, and which of its rules are of no use."""
+    """Yield the lines that say how large a policy is, and which of its rules are of no use."""
     yield f"{policy.source}: valid; {policy.summary()}, flows: {len(compile_policy(policy)):,}"
     yield from policy.notes
     for rule, covering in shadowed_rules(policy):
@@ -35,7 +35,7 @@ def check(policy: Policy) -> Iterator[str]:
 
 
 def explain(policy: Policy, packet: Packet, opener: Packet | None = None) -> Iterator[str]:
-    """The lines that say which rule decides on a packet, and what could change that."""
+    """Yield the lines that say which rule decides on a packet, and what could change that."""
     verdict = decide(policy, packet, opener)
     detail = f"; {_UNSEEN[packet.shape]}" if verdict.unseen else ""
     detail = "; it answers a connection that this rule allows" if verdict.answer else detail
@@ -63,6 +63,7 @@ def _reason(verdict: Verdict) -> str:
 
 
 def _doubt(policy: Policy, packet: Packet, verdict: Verdict, what: str = "it") -> Iterator[str]:
+    """Yield a warning if an earlier rule could decide otherwise, by a field that was left out."""
     for rule in policy.rules:
         if rule is verdict.rule:
             break
@@ -77,7 +78,7 @@ def _doubt(policy: Policy, packet: Packet, verdict: Verdict, what: str = "it") -
 
 
 def _missing_fields(rule: Rule, packet: Packet) -> list[str]:
-    """Fields that were left out, if they are all that keeps the rule from matching."""
+    """Return the fields that the packet leaves out, if only they keep the rule from matching."""
     hidden = packet.hidden_fields()
     for match in rule.matches:
         unmet = [field for field in unmet_fields(match, packet) if field not in hidden]

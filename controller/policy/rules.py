@@ -1,4 +1,4 @@
-"""From the fields of a rule as written, to the matches that a switch can enforce."""
+"""Expands the fields of a rule as written into the matches that a switch can enforce."""
 
 from collections.abc import Mapping, Sequence
 from itertools import product
@@ -18,7 +18,7 @@ _SAME_TYPE_IN_IPV6 = dict(ICMP_TYPES.values())
 def make_rule(
     label: str, allow: bool, fields: Fields, both_ways: bool = False, stateful: bool = False
 ) -> Rule:
-    """The rule with these fields. Raises ValueError if a switch would have to ignore one."""
+    """Return the rule with these fields. Raises ValueError if a switch would have to ignore one."""
     if both_ways and "in_port" in fields:
         raise ValueError("in_port holds for one direction only; write a rule for each way")
     matches = expand(fields)
@@ -34,7 +34,7 @@ def make_rule(
 
 
 def expand(fields: Fields) -> list[Match]:
-    """One match for each combination of the fields' values and IP version."""
+    """Return one match for each combination of the fields' values and each IP version."""
     if prod(map(len, fields.values())) > MAX_FLOWS:
         raise ValueError(f"its lists combine into more than {MAX_FLOWS:,} flows")
     if "icmp_type" in fields:
@@ -91,7 +91,10 @@ def _in_ipv4(match: Match) -> list[Match]:
 
 
 def _in_ipv6(match: Match, only: bool) -> list[Match]:
-    """An ICMP type's number is IPv4's, unless the rule is for IPv6 only."""
+    """Return the IPv6 form of a match, if it has one.
+
+    An ICMP type's number is taken for IPv4's and translated, unless the rule is `only` for IPv6.
+    """
     if match.protocol in _IPV6_EXTENSION_HEADERS:
         raise ValueError(
             f"protocol {match.protocol} is an extension header in IPv6, which the switch "

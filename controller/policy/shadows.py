@@ -20,7 +20,7 @@ Index = dict[int, dict[int, int]]  # mask -> value -> position of the first rule
 
 
 def shadowed_rules(policy: Policy) -> Iterator[tuple[Rule, list[Rule]]]:
-    """Each rule that no whole packet reaches, with earlier rules that together cover it."""
+    """Yield each rule that no whole packet reaches, with the earlier rules that cover it."""
     earlier: Index = defaultdict(dict)
     for position, rule in enumerate(policy.rules):
         cubes = _cubes(rule.matches)
@@ -31,7 +31,7 @@ def shadowed_rules(policy: Policy) -> Iterator[tuple[Rule, list[Rule]]]:
 
 
 def denied_answers(policy: Policy) -> Iterator[tuple[Rule, list[Rule]]]:
-    """Each stateful rule whose replies all meet earlier deny rules, with those rules."""
+    """Yield each stateful rule whose replies all meet earlier deny rules, with those rules."""
     if not policy.is_stateful:
         return
     earlier: Index = defaultdict(dict)
@@ -54,7 +54,7 @@ def _add(index: Index, cubes: list[Cube], position: int) -> None:
 
 
 def _covering(policy: Policy, cubes: list[Cube], earlier: Index) -> list[Rule]:
-    """Empty unless all the cubes are covered."""
+    """Return the earlier rules that together cover all the cubes, or [] if they do not."""
     positions: set[int] = set()
     if all(_is_covered(cube, earlier, positions) for cube in cubes):
         return [policy.rules[position] for position in sorted(positions)]
@@ -76,7 +76,10 @@ def _cube(match: Match) -> Cube:
 
 
 def _is_covered(cube: Cube, earlier: Index, covering: set[int]) -> bool:
-    """Subtract earlier cubes until nothing is left, or until one packet is in none of them."""
+    """Return whether earlier cubes cover a cube, and add their rules' positions to `covering`.
+
+    It subtracts earlier cubes until nothing is left, or until some packet is in none of them.
+    """
     pieces = [cube]
     for _ in range(_MAX_PIECES):
         if not pieces:

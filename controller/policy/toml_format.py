@@ -1,4 +1,4 @@
-"""Our own format: a default, and ordered [[rule]] tables."""
+"""Reads the TOML policy format: a default, and [[rule]] tables in order."""
 
 import re
 import tomllib
@@ -17,7 +17,7 @@ _RULE_HEADER = re.compile(r"\s*\[\[\s*rules?\s*\]\]", re.IGNORECASE)
 
 
 def read_toml(source: str, lines: list[str], names: Names = NO_NAMES) -> Policy:
-    """The policy in the lines of a TOML file. Raises PolicyError."""
+    """Return the policy in the lines of a TOML file. Raises PolicyError if it is bad."""
     # TOML keeps [[Rule]] and [[rule]] in separate arrays, which would lose their order.
     lines = list(lines)
     header_lines = []

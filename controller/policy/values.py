@@ -1,4 +1,4 @@
-"""The values of a rule's fields, as people write them. A bad one raises ValueError."""
+"""Parses the values of a rule's fields as people write them. A bad value raises ValueError."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -41,12 +41,12 @@ _DATAPATH_ID = re.compile(r"[0-9a-f]{2}(?:[:-][0-9a-f]{2}){5}(?:(?:[:-][0-9a-f]{
 
 
 def fold(name: str) -> str:
-    """A key or column name without its case, spaces and separators."""
+    """Return a key or a column's name in lower case, without spaces and separators."""
     return re.sub(r"[\W_]", "", name.lower())
 
 
 def parse(field: str, text: str) -> Any:
-    """The number or range that a field's text stands for."""
+    """Return the number or the range that a field's text stands for."""
     try:
         words = text if field == "icmp_type" and fold(text).isalpha() else _one_value(text)
         return PARSERS[field]("".join(words.lower().split()))
@@ -55,7 +55,7 @@ def parse(field: str, text: str) -> Any:
 
 
 def parse_action(text: str) -> bool:
-    """True for allow."""
+    """Return True for "allow", and False for "deny" or "block"."""
     try:
         return ACTIONS[text.strip().lower()]
     except KeyError:
@@ -63,15 +63,17 @@ def parse_action(text: str) -> bool:
 
 
 def show_ip(address: int) -> str:
+    """Return the usual text of an IPv4 or IPv6 address, given as a number."""
     return str(IPv6Address(address - IPV6_BIT) if address >= IPV6_BIT else IPv4Address(address))
 
 
 def show_mac(address: int) -> str:
+    """Return the usual text of a MAC address, given as a number."""
     return address.to_bytes(6).hex(":")
 
 
 def quote(text: str) -> str:
-    """A user's text as a message shows it, cut short if it is long."""
+    """Return a user's text in quotes for a message, cut short if it is long."""
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
@@ -85,7 +87,7 @@ def _one_value(text: str) -> str:
 def _number(text: str, low: int, high: int, names: Mapping[str, int] | None = None) -> int:
     if names and text in names:
         return names[text]
-    text = text.removesuffix(".0")  # as a table with empty cells is exported
+    text = text.removesuffix(".0")  # pandas exports 80 as 80.0 if the column has gaps.
     if _NUMBER.fullmatch(text):
         number = int(text, 16 if text.startswith("0x") else 10)
         if low <= number <= high:
@@ -160,7 +162,7 @@ def _vlans(text: str) -> range:
 
 
 def _icmp_type(text: str) -> int | str:
-    """A name stays one until the IP version is known."""
+    """Return an ICMP type's number, or its name, whose number depends on the IP version."""
     written = fold(text).replace("neighbour", "neighbor").removeprefix("destination")
     for name in ICMP_TYPES:
         if fold(name) == written:

@@ -62,6 +62,13 @@ class DummySwitch:
         self.exchange(FORWARDING)
         self.command("revalidator/purge")
 
+    def swap(self, program, side):
+        """Change the policy as a reload does, with the switch's cache left to itself."""
+        flows = b"".join(batch for _, batch in program.batches(1, ZONE, side))
+        self.exchange(b"".join(map(pipeline.clear, side)) + flows + pipeline.open_gate(side))
+        for _ in range(2):
+            self.command("revalidator/wait")
+
     def command(self, method, *arguments):
         self.control.sendall(json.dumps({"id": 0, "method": method, "params": arguments}).encode())
         reply = b""
@@ -78,12 +85,12 @@ class DummySwitch:
 
     def passes(self, frame, in_port):
         """Whether the frame comes out, from the datapath and its real connection tracker."""
-        before = self._sent(3 - in_port)
+        before = self.sent(3 - in_port)
         self.command("netdev-dummy/receive", f"p{in_port}", frame.hex())
         self.command("version")  # The switch's loop has now been round.
-        return self._sent(3 - in_port) > before
+        return self.sent(3 - in_port) > before
 
-    def _sent(self, port):
+    def sent(self, port):
         request = wire.message(wire.STATS_REQUEST, struct.pack("!HHH6x", 4, 0, port))
         return int.from_bytes(self.exchange(request)[-1][28:36])
 
@@ -313,6 +320,43 @@ def test_a_reply_must_mirror_the_macs_and_the_vlan_that_its_rule_names(switch, v
     changes = [{}, {"vlan": 20}, {"vlan": 11}, {"vlan": 0}, {"src_mac": 2}, {"dst_mac": 2}, {}]
     frames = [real_frame(answer._replace(**change), quoting=quoted) for change in changes]
     assert [switch.passes(frame, 2) for frame in frames] == [not change for change in changes]
+
+
+def test_a_reload_empties_the_switchs_cache(switch):
+    """A switch that modifies its cached flows may take the wrong one, and keep an old verdict."""
+    call = {"src_ip": "10.0.0.1", "dst_ip": "10.0.0.3", "protocol": "udp", "src_port": "4000"}
+    dns, *others = (
+        real_frame(parse_packet({**call, "dst_port": str(port)}, "whole")) for port in range(53, 99)
+    )
+    switch.load(Program(read("deny", [{"action": "allow", "protocol": "udp", "dst_port": 53}])), 1)
+    assert switch.passes(dns, 1)
+    switch.swap(Program(read("allow", [])), tables.SIDES[1])
+    assert all(switch.passes(frame, 1) for frame in others)
+    switch.swap(Program(read("deny", [])), tables.SIDES[0])
+    assert "in_port" not in switch.command("dpctl/dump-flows")
+    assert not any(switch.passes(frame, 1) for frame in (dns, *others))
+
+
+@pytest.mark.parametrize("crosses_again", [False, True])
+def test_a_fragment_that_the_tracker_gives_up_does_not_come_in_by_another_port(
+    switch, crosses_again
+):
+    """The switch lets it go with the next frame that it tracks, as if from that frame's port."""
+    switch.load(Program(read("allow", [{"action": "allow", "stateful": True}])), 1)
+    switch.command("dpctl/flush-conntrack")
+    ports = {"protocol": "udp", "src_port": "4000", "dst_port": "53"}
+    call = parse_packet({"src_ip": "10.0.0.1", "dst_ip": "10.0.0.3", **ports}, "whole")
+    stray = parse_packet({"src_ip": "fd00::1", "dst_ip": "fd00::3", **ports}, "later-fragment")
+    assert not switch.passes(build_frame(stray), 1)
+    switch.command("time/warp", "14000")
+    assert switch.passes(real_frame(call), 1 if crosses_again else 2)
+    # Recording a second crossing takes three turns of the tracker, and each lets one fragment go.
+    for step in (1, 2):
+        assert not switch.passes(build_frame(stray._replace(dst_ip=stray.dst_ip + step)), 1)
+    switch.command("time/warp", "16000")
+    before = switch.sent(1)
+    assert switch.passes(real_frame(call), 2)
+    assert switch.sent(1) == before + 1
 
 
 @settings(max_examples=300)

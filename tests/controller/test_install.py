@@ -44,6 +44,7 @@ def test_uninstall_undoes_any_number_of_installs(checkout):
         "ext/pydoop_controller/wire.py",
     ],
 )
+@pytest.mark.unit
 def test_a_file_of_the_users_stops_the_install(checkout, write, theirs):
     path = write(f"pox/{theirs}", "# my homework")
     before = snapshot(checkout)
@@ -52,6 +53,7 @@ def test_a_file_of_the_users_stops_the_install(checkout, write, theirs):
     assert snapshot(checkout) == before
 
 
+@pytest.mark.unit
 def test_the_users_own_misc_package_is_shared_and_left_alone(checkout, write):
     write("pox/ext/misc/__init__.py", "# mine")
     before = snapshot(checkout)
@@ -60,6 +62,7 @@ def test_the_users_own_misc_package_is_shared_and_left_alone(checkout, write):
     assert snapshot(checkout) == before
 
 
+@pytest.mark.unit
 def test_an_edited_file_is_neither_overwritten_nor_removed(checkout, write):
     install(checkout)
     edited = write("pox/ext/misc/hub.py", "# my changes")
@@ -70,6 +73,7 @@ def test_an_edited_file_is_neither_overwritten_nor_removed(checkout, write):
     assert edited.with_name("__init__.py").exists()
 
 
+@pytest.mark.unit
 def test_the_files_of_another_release_are_replaced(checkout, write):
     old = {"misc/hub.py": b"# older", "pydoop_controller/gone.py": b"# older too"}
     paths = [write(f"pox/ext/{name}", content) for name, content in old.items()]

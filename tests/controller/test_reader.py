@@ -17,6 +17,8 @@ from controller.policy.values import PARSERS, parse, show_ip
 
 from .conftest import SAMPLES
 
+pytestmark = pytest.mark.unit
+
 quick = settings(max_examples=200, derandomize=True, deadline=None, database=None)
 
 PAIRS = "id,mac_0,mac_1\n1,00:00:00:00:00:01,00:00:00:00:00:0a\n"

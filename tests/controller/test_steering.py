@@ -1,6 +1,10 @@
 """What the stock forwarders do not send, but other components may."""
 
+import pytest
+
 from controller import nicira, pipeline, steering, tables, wire
+
+pytestmark = pytest.mark.unit
 
 FORWARDING = tables.FORWARDING_TABLE
 

@@ -13,6 +13,7 @@ class EnoughError(Exception):
     pass
 
 
+@pytest.mark.unit
 def test_half_a_policy_is_not_loaded_while_its_writer_pauses(tmp_path, caplog):
     path = tmp_path / "policy.csv"
     first, second = (f"{n},00:00:00:00:00:0{n},00:00:00:00:00:09\n" for n in (1, 2))
