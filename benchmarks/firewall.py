@@ -1,4 +1,4 @@
-"""The firewall against its peers: ovs-ofctl at loading rules, and no firewall at forwarding.
+"""Times the firewall against ovs-ofctl at loading rules, and against no firewall at forwarding.
 
 `run` starts this file again inside the lab's namespaces, where `measure` does the work.
 """
@@ -20,7 +20,10 @@ IPERF_SECONDS = 3
 
 
 def run(pox: Path, runs: int = 3) -> str:
-    """A Markdown table of the medians of alternating runs. Raises SetupError if it cannot run."""
+    """Run the benchmark, and return a Markdown table of the medians of alternating runs.
+
+    Raises SetupError if a tool is missing, or if a run fails.
+    """
     namespaces.require_tools(confines=False)
     if not namespaces.find_tool("iperf"):
         raise SetupError("The firewall benchmark needs iperf: sudo apt-get install iperf")
@@ -61,7 +64,7 @@ def run(pox: Path, runs: int = 3) -> str:
 
 
 def measure(checkout: Path, runs: int) -> dict[str, list[float]]:
-    """Each contender's figures in every run. It works only inside the lab's namespaces."""
+    """Return each figure's value in every run. This works only inside the lab's namespaces."""
     namespaces.enter()
     # Only the system's Python, inside the namespaces, has Mininet.
     from controller.lab.network.emulation import Network
@@ -127,9 +130,10 @@ def measure(checkout: Path, runs: int) -> dict[str, list[float]]:
 
 
 def _write_rules() -> tuple[Path, Path, Path]:
-    """The same one-way MAC rules as a policy and as ovs-ofctl's flows. None stops the hosts.
+    """Write the same one-way MAC rules as two policies and as ovs-ofctl's flows. Return the paths.
 
-    The second policy denies by default, so the server's replies pass only by their connection.
+    No rule stops the hosts. The second policy denies by default, so the server's replies pass only
+    by their connection.
     """
     rules, flows = [], []
     for number in range(RULES):

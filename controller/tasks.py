@@ -1,4 +1,4 @@
-"""The tasks lab, pox.* and firewall.*."""
+"""Defines the tasks lab, pox.install, pox.uninstall, firewall.check and firewall.explain."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -145,24 +145,24 @@ def explain(
 
 @task(
     auto_shortflags=False,
-    iterable=["firewall"],
+    iterable=["firewall", "hub", "switch"],
     help={
         "pox": f"{_POX_HELP} The lab changes nothing in it.",
         "policy": "The policy to enforce and to judge by. Default: block h2 to h3.",
         "forwarder": "The POX component that forwards behind the firewall, with its options, "
         "or none. It may be one in the student's folder. Default: forwarding.l2_learning.",
-        "topo": "single,N, reversed,N, linear,N[,HOSTS] or tree,DEPTH[,FANOUT], with 3 to 64 "
+        "topo": "single,N, reversed,N, linear,N[,HOSTS] or tree,DEPTH[,FANOUT], with 2 to 64 "
         "hosts, or a topology of the --custom file. Default: single,3.",
         "custom": "A Mininet topology file, as for mn --custom, or a script that calls Mininet().",
         "static_arp": "Fill in every host's ARP table, as mn --arp does.",
-        "firewall": "POX components to judge in place of ours: .py files, or folders of them.",
-        "hub": "A POX component, a .py file, to judge in place of our hub.",
-        "switch": "A POX component, a .py file, to judge as a learning switch.",
+        "firewall": "POX firewalls to judge in place of misc.firewall: .py files or folders.",
+        "hub": "POX components to judge in place of misc.hub: .py files, or folders of them.",
+        "switch": "POX components to judge as learning switches: .py files, or folders of them.",
         "args": "Arguments for your component, as in --args='--rules=rules.json'.",
         "controller": "A command that starts any OpenFlow controller, to judge in place of POX.",
         "strict": "A --firewall must also be hardened to pass.",
         "time_limit": "The seconds that judging one submission may take. Default: 180.",
-        "save": "A CSV file to write, with a row for each firewall.",
+        "save": "A CSV file to write, with a row for each firewall, hub or switch.",
         "plot": "A .png, .svg or .pdf to draw: the network, and who can reach whom.",
         "pcap": "A folder to keep the hub's captures in.",
         "cli": "Give Mininet's prompt behind the firewall, in place of the experiments.",
@@ -177,8 +177,8 @@ def lab(
     custom: str | None = None,
     static_arp: bool = False,
     firewall: list[str] | None = None,
-    hub: str | None = None,
-    switch: str | None = None,
+    hub: list[str] | None = None,
+    switch: list[str] | None = None,
     args: str | None = None,
     controller: str | None = None,
     strict: bool = False,
@@ -190,8 +190,8 @@ def lab(
 ) -> None:
     """Run the hub and firewall experiments on Mininet and Open vSwitch.
 
-    Everything runs in namespaces of its own and ends with the command. The exit status is 1 if
-    a firewall does not meet the policy, or a hub or a switch is not one.
+    Everything runs in private namespaces and ends with the command. The exit status is 1 if a
+    firewall does not meet the policy, or if a hub or a switch does not behave as one.
     """
     from .account import stay_root_unless_caller_reads
     from .lab.network import namespaces
@@ -199,8 +199,8 @@ def lab(
     from .lab.session import LabStoppedError, run_lab
 
     options = Options(
-        policy, forwarder, topo, custom, static_arp, firewall or (), hub, switch, args, controller,
-        strict, time_limit, save, plot, pcap, cli,
+        policy, forwarder, topo, custom, static_arp, firewall or (), hub or (), switch or (),
+        args, controller, strict, time_limit, save, plot, pcap, cli,
     )  # fmt: skip
     with _mistakes_as_messages():
         namespaces.require_tools(confines=options.has_submission)

@@ -1,4 +1,4 @@
-"""The lab's first process inside its namespaces. Its argument is the open file with the plan."""
+"""Runs as the first process in the lab's namespaces. Its argument is the plan's file descriptor."""
 
 import json
 import os
@@ -21,20 +21,27 @@ from .experiments.switch import run_switch_experiments
 from .network import namespaces
 from .network.blueprint import Blueprint
 from .network.emulation import Network
-from .plan import HUB, SWITCH, Outcome, Plan
+from .plan import Outcome, Plan
 from .report.text import printable
 from .submissions.controllers import Controller
+from .submissions.finder import HUB, SWITCH
 from .submissions.pox import PoxError
 
 
 def run_part(plan: Plan) -> Outcome:
-    """Build the network, and put one controller to the test on it."""
+    """Build the plan's network, put one controller to the test on it, and return the verdicts."""
     namespaces.enter()
     blueprint = Blueprint.from_json(plan.blueprint)
     network = Network(blueprint, plan.static_arp)
     names = blueprint.names()
     for host in network.layout.hosts:
         names["hosts"][host.name] = [str(host.address.ip), show_mac(host.mac)]
+    if plan.part in (HUB, SWITCH) and len(network.layout.hosts) < 3:
+        need = f"Judging a {plan.part} needs three hosts: two that talk, and one that listens."
+        if plan.student or plan.pcap:
+            raise SetupError(f"{need} Give a larger network, such as --topo single,3.")
+        print(f"{need} So the lab skips the hub's experiments.")
+        return Outcome(meets=True)
     policy = ASSIGNMENT
     if plan.policy:
         policy = read_policy(Path(plan.policy), NO_NAMES.with_network(names))
@@ -49,7 +56,7 @@ def run_part(plan: Plan) -> Outcome:
             return _give_prompt(network, controller)
         return run_firewall_experiments(network, policy, controller)
     except (SetupError, OSError) as error:
-        # Whatever one student's component brings about, the others still get their turn.
+        # One student's failure must not stop the lab from judging the others.
         if not plan.student or isinstance(error, BrokenPipeError):
             raise
         print(printable(f"{plan.student.name}: {error}"), file=sys.stderr)
@@ -69,7 +76,7 @@ def _give_prompt(network: Network, controller: Controller) -> Outcome:
 
 
 def main() -> int:
-    """Carry out the plan in the file, and put the outcome in its place."""
+    """Carry out the plan in the open file, write the outcome there, and return an exit status."""
     try:
         with open(int(sys.argv[1]), "r+") as file:
             outcome = run_part(Plan.from_json(file.read()))

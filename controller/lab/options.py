@@ -1,8 +1,8 @@
-"""The lab's options, checked before anything starts."""
+"""Checks the lab's options before anything starts, and turns them into a plan."""
 
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from ..account import as_caller
 from ..checkout import SetupError
 from .network.topology import parse_topology
 from .plan import CAPTURES, Plan
-from .submissions.finder import Finder, Submission, for_command, single_file
+from .submissions.finder import FIREWALL, HUB, PARTS, SWITCH, Finder, Submission, for_command
 from .submissions.python_files import compile_file
 from .submissions.visible_files import files_named, installations
 
@@ -19,7 +19,7 @@ _DEFAULT_FORWARDER = "forwarding.l2_learning"
 
 
 class Options(NamedTuple):
-    """The flags of the task `lab`, as the user gave them."""
+    """Holds the flags of the task `lab`, as the user gave them."""
 
     policy: str | None = None
     forwarder: str | None = None
@@ -27,8 +27,8 @@ class Options(NamedTuple):
     custom: str | None = None
     static_arp: bool = False
     firewall: Sequence[str] = ()
-    hub: str | None = None
-    switch: str | None = None
+    hub: Sequence[str] = ()
+    switch: Sequence[str] = ()
     args: str | None = None
     controller: str | None = None
     strict: bool = False
@@ -40,35 +40,42 @@ class Options(NamedTuple):
 
     @property
     def has_submission(self) -> bool:
-        """Whether anything runs that is not ours."""
+        """Return whether the lab runs any controller or component that the user supplied."""
         return bool(self.firewall or self.hub or self.switch or self.controller)
 
     @property
     def runs_hub(self) -> bool:
-        """Whether the hub experiments are asked for, or nothing else is."""
+        """Return whether to run the hub experiments: if asked for, or if nothing else is."""
         return bool(self.hub or self.pcap or not (self.has_submission or self.custom or self.cli))
 
     @property
     def runs_firewall(self) -> bool:
-        """Whether a firewall is asked for, or nothing else is."""
+        """Return whether to judge a firewall: if asked for, or if no hub or switch is given."""
         return bool(self.firewall or self.policy or not (self.hub or self.switch))
 
+    @property
+    def parts(self) -> list[str]:
+        """Return the parts of the lab to run, in order: any of hub, switch and firewall."""
+        wanted = {HUB: self.runs_hub, SWITCH: self.switch, FIREWALL: self.runs_firewall}
+        return [part for part in PARTS if wanted[part]]
 
-def make_plan(pox: Path | None, options: Options) -> tuple[Plan, list[Submission]]:
-    """What all the runs share, and the firewalls to judge. Raises SetupError for a bad option."""
+
+def make_plan(pox: Path | None, options: Options) -> tuple[Plan, dict[str, list[Submission]]]:
+    """Return the plan that all the runs share, and the submissions for each part of the lab.
+
+    Raises SetupError for a bad option.
+    """
     for flag, value in options._asdict().items():
         if isinstance(value, str) and not value.strip() and flag != "args":
-            raise SetupError(f"--{flag} is empty.")
+            raise SetupError(f"--{flag} is empty. Give it a value, or leave it out.")
     if options.topo and not options.custom:
         parse_topology(options.topo)
     if options.custom:
         compile_file(options.custom)
-    for file in filter(None, (options.hub, options.switch)):
-        hub_or_switch(file, options)
     arguments = _split("args", options.args)
     forwarder = [] if options.controller else _forwarder(options.forwarder, Path(pox or ""))
-    submissions = _firewalls(options, Finder(Path(pox or ""), forwarder))
-    _check_combination(options, len(submissions), forwarder)
+    submissions = {part: _submissions(part, options, Path(pox or ""), forwarder) for part in PARTS}
+    _check_combination(options, {part: len(of) for part, of in submissions.items()}, forwarder)
     for flag, path in (("save", options.save), ("plot", options.plot)):
         if path:
             _check_new_file(flag, Path(path))
@@ -82,20 +89,13 @@ def make_plan(pox: Path | None, options: Options) -> tuple[Plan, list[Submission
     return plan._replace(arguments=arguments, named_files=files_named(arguments)), submissions
 
 
-def hub_or_switch(file: str, options: Options) -> Submission:
-    """The submission that --hub or --switch names."""
-    if options.controller:
-        return for_command(options.controller, file)
-    compile_file(file)
-    return single_file(file)
-
-
-def _firewalls(options: Options, finder: Finder) -> list[Submission]:
+def _submissions(part: str, options: Options, pox: Path, forwarder: list[str]) -> list[Submission]:
+    paths = getattr(options, part)
     if not options.controller:
-        return finder.find(options.firewall)
-    if options.firewall:
-        return [for_command(options.controller, path) for path in dict.fromkeys(options.firewall)]
-    return [for_command(options.controller)] if options.runs_firewall else []
+        return Finder(pox, forwarder if part == FIREWALL else (), part).find(paths)
+    if part == FIREWALL and options.runs_firewall and not paths:
+        return [for_command(options.controller)]
+    return [for_command(options.controller, path) for path in dict.fromkeys(paths)]
 
 
 def _with_command(plan: Plan, command: str, options: Options) -> Plan:
@@ -115,29 +115,35 @@ def _split(flag: str, text: str | None) -> list[str]:
         raise SetupError(f"--{flag} {text!r}: {str(error).lower()}.") from None
 
 
-def _check_combination(options: Options, submissions: int, forwarder: list[str]) -> None:
+def _check_combination(options: Options, counts: Mapping[str, int], forwarder: list[str]) -> None:
     for flag in ("pcap", "hub", "switch", "save", "plot"):
         if options.cli and getattr(options, flag):
             raise SetupError(f"--{flag} is for the experiments, which --cli skips.")
-    for flag in ("cli", "plot"):
-        if submissions > 1 and getattr(options, flag):
-            raise SetupError(f"--{flag} is for one firewall, but --firewall names {submissions}.")
+    for flag, part in (("cli", FIREWALL), ("plot", FIREWALL), ("pcap", HUB)):
+        if counts[part] > 1 and getattr(options, flag):
+            raise SetupError(f"--{flag} is for one {part}, but --{part} names {counts[part]}.")
     for flag in ("args", "forwarder"):
         if options.controller and getattr(options, flag):
-            raise SetupError(f"--{flag} is for POX. With --controller, put all in its command.")
-    kinds = [kind for kind in (submissions, options.hub, options.switch) if kind]
+            raise SetupError(
+                f"--{flag} is for POX. With --controller, put everything in that command."
+            )
+    kinds = [part for part, count in counts.items() if count]
     if options.args and len(kinds) != 1:
         raise SetupError("--args is for your component: give one of --firewall, --hub or --switch.")
     if options.controller and (len(kinds) > 1 or (options.pcap and not options.hub)):
         raise SetupError("--controller is judged as one thing: a firewall, a --hub or a --switch.")
-    if (options.save or options.plot) and not options.runs_firewall:
-        raise SetupError("--save and --plot are for a firewall. Give --firewall or --policy too.")
-    if not forwarder and not submissions and options.runs_firewall:
+    if options.plot and not options.runs_firewall:
+        raise SetupError("--plot is for a firewall. Give --firewall or --policy too.")
+    if options.save and not options.runs_firewall and len(kinds) > 1:
+        raise SetupError(
+            "--save writes one table. Judge the hubs and the switches in two commands."
+        )
+    if not forwarder and not counts[FIREWALL] and options.runs_firewall:
         raise SetupError("--forwarder none is for a --firewall of yours that also forwards.")
     if options.plot and Path(options.plot).suffix.lower() not in PICTURE_FORMATS:
         raise SetupError(f"--plot {options.plot}: end it in one of {', '.join(PICTURE_FORMATS)}.")
     if options.save and options.save == options.plot:
-        raise SetupError("--save and --plot name the same file.")
+        raise SetupError("--save and --plot name the same file. Give each a different name.")
     if options.time_limit < 1:
         raise SetupError("--time-limit takes a number of seconds above 0.")
 
@@ -148,7 +154,7 @@ def _forwarder(text: str | None, pox: Path) -> list[str]:
         raise SetupError("--forwarder takes a POX component, such as forwarding.hub, or none.")
     if name == "none" and not rest:
         return []
-    if name.endswith(".py"):  # the student's own, even if POX has one of that name
+    if name.endswith(".py"):  # It is the student's module, even if POX has one of that name.
         name = Path(name).stem
     elif (pox / "pox" / "forwarding" / f"{name}.py").exists():
         name = f"forwarding.{name}"

@@ -1,18 +1,17 @@
-"""What one run inside the namespaces is to do, and what it found."""
+"""Defines what one run inside the namespaces is to do, and what it reports back."""
 
 import json
 import shlex
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from .submissions.finder import Submission
+from .submissions.finder import FIREWALL, Submission
 
 CAPTURES = ("ping-h1.pcap", "ping-h2.pcap", "unanswered-h1.pcap", "unanswered-h2.pcap")
-HUB, SWITCH, FIREWALL = "hub", "switch", "firewall"
 
 
 class Plan(NamedTuple):
-    """One controller to judge, and what to judge it by."""
+    """Describes one controller to judge, and the network and the policy to judge it by."""
 
     pox: str
     policy: str | None
@@ -21,28 +20,29 @@ class Plan(NamedTuple):
     pcap: str | None
     blueprint: str = ""  # as JSON
     part: str = FIREWALL
-    gives_prompt: bool = False  # in place of the experiments
-    student: Submission | None = None  # in place of our own component
+    gives_prompt: bool = False  # whether to give Mininet's prompt in place of the experiments
+    student: Submission | None = None  # the work to judge, or None for the built-in component
     hidden: Sequence[str] = ()  # the other students' files and folders
     arguments: Sequence[str] = ()  # for the student's component
-    command: str | None = None  # in place of POX
-    named_files: Mapping[str, str] = {}  # by those two: each as written, and its real path
+    command: str | None = None  # the --controller to run in place of POX
+    named_files: Mapping[str, str] = {}  # the real path of each file that the user's words name
     program_folders: Sequence[str] = ()  # the part of the user's PATH that the command needs
-    installed: Sequence[str] = ()  # what the programs there need to read
+    installed: Sequence[str] = ()  # the paths that the programs in those folders must read
 
     @property
     def words(self) -> list[str]:
-        """All that the user said about how to start the controller."""
+        """Return all the words in which the user said how to start the controller."""
         return [*self.forwarder, *self.arguments, *shlex.split(self.command or "")]
 
     @classmethod
     def from_json(cls, text: str) -> "Plan":
+        """Return the plan that `json.dump` wrote as `text`."""
         plan = cls(*json.loads(text))
         return plan._replace(student=plan.student and Submission(*plan.student))
 
 
 class Picture(NamedTuple):
-    """What --plot draws."""
+    """Holds what --plot draws: the network, and what passes between its hosts."""
 
     hosts: list[str]
     links: list[tuple[str, str]]
@@ -50,12 +50,12 @@ class Picture(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """The verdicts on one controller."""
+    """Holds the verdicts on one controller."""
 
     meets: bool
     hardened: bool = False
     cause: str = ""
-    checks: int | None = None  # these four are for ordinary traffic
+    checks: int | None = None  # This count and the next three are for ordinary traffic.
     leaked: int | None = None
     blocked: int | None = None
     rules_not_exercised: int | None = None
@@ -63,5 +63,6 @@ class Outcome(NamedTuple):
 
     @classmethod
     def from_json(cls, text: str) -> "Outcome":
+        """Return the outcome that `json.dump` wrote as `text`."""
         outcome = cls(*json.loads(text))
         return outcome._replace(picture=outcome.picture and Picture(*outcome.picture))

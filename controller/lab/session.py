@@ -1,85 +1,93 @@
-"""The lab from outside: a run in fresh namespaces for each controller that it judges."""
+"""Drives the lab from outside: it starts a run in fresh namespaces for each controller to judge."""
 
 import json
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..account import keep_file
 from ..checkout import SetupError
 from .network import namespaces
-from .options import Options, hub_or_switch, make_plan
-from .plan import HUB, SWITCH, Outcome, Plan
+from .options import Options, make_plan
+from .plan import Outcome, Plan
 from .report import scores
 from .report.text import printable
-from .submissions.finder import Submission
+from .submissions.finder import FIREWALL, Submission
 from .submissions.python_files import compile_file
 
 
 class LabStoppedError(Exception):
-    """A run ended with no verdict, and has said why. The argument is its exit status."""
+    """Reports a run that has said why it has no verdict. The argument is its exit status."""
 
 
 def run_lab(pox: Path | None, options: Options) -> bool:
-    """Run what the options ask for, and say whether it all passed. A --controller needs no POX."""
+    """Run the experiments that the options ask for, and return whether everything passed.
+
+    `pox` is POX's checkout, or None for a --controller.
+    """
     plan, submissions = make_plan(pox, options)
     blueprint = namespaces.load_blueprint(options.custom, options.topo)
     plan = plan._replace(blueprint=json.dumps(blueprint))
     if options.cli:
-        return _run(plan._replace(gives_prompt=True, student=next(iter(submissions), None))).meets
+        student = next(iter(submissions[FIREWALL]), None)
+        return _run(plan._replace(gives_prompt=True, student=student)).meets
 
-    parts = [(HUB, options.hub)] if options.runs_hub else []
-    if options.switch:
-        parts.append((SWITCH, options.switch))
+    everyone = [student for students in submissions.values() for student in students]
     passed = True
-    for number, (part, file) in enumerate(parts, 1):
-        student = hub_or_switch(file, options) if file else None
-        hidden = [other.path for other in submissions if not (student and _holds(other, student))]
-        part_plan = plan._replace(part=part, student=student, hidden=hidden)
-        passed &= _run(part_plan, options.time_limit if student else None).meets
-        if options.runs_firewall or number < len(parts):
+    for part in options.parts:
+        if part != options.parts[0]:
             print(flush=True)
-    if not options.runs_firewall:
-        return passed
+        rows = list(_judge_all(plan._replace(part=part), submissions[part], everyone, options))
+        if len(rows) > 1:
+            print(*scores.summary(rows, part), sep="\n", flush=True)
+        passed &= all(row.passed for row in rows)
 
-    outcomes = _judge_all(plan, submissions, options.time_limit)
-    is_strict = options.strict or not submissions
-    rows = [
-        scores.Row(name, outcome.meets and (outcome.hardened or not is_strict), outcome)
-        for name, outcome in outcomes.items()
-    ]
-    if len(rows) > 1:
-        print(*scores.summary(rows), sep="\n")
+    # The files are about the last part, which is the firewall if there is one.
     if options.save:
-        keep_file(Path(options.save), scores.as_csv(rows))
+        keep_file(Path(options.save), scores.as_csv(rows, part))
         print(f"The scores are in {options.save}.", file=sys.stderr)
     if options.plot:
         _plot(rows[0], Path(options.plot))
-    return passed and all(row.passed for row in rows)
+    return passed
 
 
-def _holds(firewall: Submission, other: Submission) -> bool:
-    return Path(other.path).is_relative_to(firewall.path)
+def _judge_all(
+    plan: Plan, students: Sequence[Submission], everyone: Sequence[Submission], options: Options
+) -> Iterator[scores.Row]:
+    """Yield a row for each student's submission for one part, or for the built-in component."""
 
+    def row(name: str, outcome: Outcome, is_strict: bool) -> scores.Row:
+        must_be_hardened = is_strict and plan.part == FIREWALL
+        return scores.Row(
+            name, outcome.meets and (outcome.hardened or not must_be_hardened), outcome
+        )
 
-def _judge_all(plan: Plan, submissions: Sequence[Submission], seconds: int) -> dict[str, Outcome]:
-    if not submissions:
-        return {"misc.firewall": _run(plan)}
-    outcomes = {}
-    for student in submissions:
-        hidden = tuple(other.path for other in submissions if other is not student)
-        outcomes[student.name] = _run(plan._replace(student=student, hidden=hidden), seconds)
-        if len(submissions) > 1:
+    if not students:
+        yield row(f"misc.{plan.part}", _run(plan), is_strict=True)
+    for student in students:
+        hidden = [other.path for other in everyone if _is_of_another(other, student, students)]
+        outcome = _run(plan._replace(student=student, hidden=hidden), options.time_limit)
+        yield row(student.name, outcome, options.strict)
+        if len(students) > 1:
             print(flush=True)
-    return outcomes
+
+
+def _is_of_another(other: Submission, student: Submission, rivals: Sequence[Submission]) -> bool:
+    """Return whether to hide a submission from a student, whose rivals hand in the same part."""
+    if other in rivals:
+        return other != student
+    # A student's hub or switch may lie in the folder that holds their firewall, or the reverse.
+    mine, theirs = Path(student.path), Path(other.path)
+    return not (mine.is_relative_to(theirs) or theirs.is_relative_to(mine))
 
 
 def _run(plan: Plan, seconds: int | None = None) -> Outcome:
+    """Carry out a plan in fresh namespaces, within a time limit, and return its outcome."""
     if plan.student and (problem := _why_it_cannot_run(plan.student)):
         return _failure(problem)
-    # In a file, as a class's paths may not fit in an argument. The outcome then takes its place.
+    # The plan goes by file, as a class's paths may not fit in an argument. The outcome replaces it.
     with tempfile.TemporaryFile("w+") as file:
         json.dump(plan, file)
         file.seek(0)

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from ipaddress import IPv4Interface
+from ipaddress import IPv4Address, IPv4Interface, IPv4Network
 
 import pytest
 from hypothesis import given, settings
@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from controller.lab.experiments.expectations import Expectations
 from controller.lab.experiments.trials import Trials, packet_between
 from controller.lab.network.flow_table import parse_flow
-from controller.lab.network.layout import Host, Layout, Link
+from controller.lab.network.layout import Host, Interface, Layout, Link
 from controller.lab.plan import Outcome, Picture
 from controller.lab.report import scores
 from controller.lab.report.plot import draw
@@ -19,8 +19,10 @@ from controller.lab.submissions.finder import Finder
 from controller.policy.protocols import TCP
 from controller.policy.toml_format import read_toml
 
-from .policies import ALLOW, rule
+from .policies import ALLOW, DENY, rule
 from .students import EMPTY
+
+pytestmark = pytest.mark.unit
 
 
 def host(number):
@@ -44,6 +46,26 @@ def test_a_packet_whose_fate_depends_on_its_way_round_a_loop_is_not_judged():
     assert expectations(rule("deny", switch=2), LINE).of(H1, H3, packet).allow is False
     assert expectations(rule("deny", switch=2), RING).of(H1, H3, packet) is None
     assert expectations(rule("deny", switch=3), RING).of(H1, H3, packet).allow is False
+
+
+@pytest.mark.parametrize(("vlans", "passes"), [([10, 20], True), (10, False), (20, False)])
+def test_a_call_between_vlan_interfaces_is_judged_in_both_vlans(vlans, passes):
+    hosts, interfaces = [], []
+    for number, vlan in ((1, 10), (2, 20)):
+        address, gateway = (IPv4Interface(f"10.0.{vlan}.{end}/24") for end in (number, 3))
+        table = (address.network, None), (IPv4Network("0.0.0.0/0"), IPv4Address(gateway.ip))
+        hosts.append(Host(f"h{number}", number, address, table))
+        interfaces.append(Interface(f"h{number}", 0, number, address, vlan))
+        interfaces.append(Interface("r3", 0, 3, gateway, vlan))
+    links = [Link(node, 0, "s1", int(node[1])) for node in ("h1", "h2", "r3")]
+    routers = {"r3": tuple((host.address.network, None) for host in hosts)}
+    layout = Layout(hosts, {"s1": 1}, links, routers, interfaces=interfaces)
+    text = DENY + rule("allow", vlan=vlans, src_ip="10.0.10.1", stateful=True)
+    expected = Expectations(read_toml("policy", text.splitlines()), layout)
+    call = packet_between(*hosts, TCP)
+    assert expected.of(*hosts, call, is_call=True).allow is passes
+    assert expected.of(*hosts[::-1], call.turned(), call, is_call=True).allow is passes
+    assert expected.of(*hosts, call) is None
 
 
 def test_a_covered_pair_that_cannot_talk_is_named_and_an_uncovered_one_is_not():

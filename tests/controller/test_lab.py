@@ -1,8 +1,13 @@
 import os
 import pickle
+import signal
+import subprocess
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from controller import skeletons
@@ -13,7 +18,7 @@ from controller.lab.options import Options, make_plan
 from controller.lab.plan import CAPTURES
 from controller.lab.submissions.pox import PoxError
 
-from .conftest import SAMPLES
+from .conftest import COMMAND, SAMPLES
 from .students import EMPTY, LEARNING_SWITCH
 
 
@@ -60,6 +65,7 @@ def test_a_component_that_cannot_start_shows_its_error_at_once(lab, write):
     assert "NameError" in done.stderr
 
 
+@pytest.mark.unit
 def test_where_user_namespaces_are_denied_the_sudo_command_is_given(monkeypatch):
     monkeypatch.setattr(sys, "argv", ["invoke", "lab", "--policy", "my rules.toml"])
     monkeypatch.setenv("POX_HOME", "/somewhere/pox")
@@ -71,12 +77,14 @@ def test_where_user_namespaces_are_denied_the_sudo_command_is_given(monkeypatch)
         namespaces.require_namespaces()
 
 
+@pytest.mark.unit
 def test_a_pox_error_keeps_its_message_through_a_pickle():
     error = pickle.loads(pickle.dumps(PoxError("POX did not start", "no such module\n")))
     assert str(error) == "POX did not start. Its log ends:\n  no such module"
     assert error.summary == "POX did not start: no such module"
 
 
+@pytest.mark.unit
 def test_missing_tools_are_named_by_package(monkeypatch):
     monkeypatch.setattr(
         namespaces, "find_tool", lambda tool: tool not in ("mnexec", "ovs-vswitchd")
@@ -85,6 +93,7 @@ def test_missing_tools_are_named_by_package(monkeypatch):
         namespaces.require_tools()
 
 
+@pytest.mark.unit
 def test_the_lab_does_not_run_outside_its_namespaces():
     with pytest.raises(SetupError, match="only inside the lab's namespaces"):
         namespaces.enter()
@@ -104,11 +113,12 @@ def test_the_lab_does_not_run_outside_its_namespaces():
         (Options(args="--x=1"), "--args is for your component"),
         (Options(firewall=["a.py"], args="--x='1"), "no closing quotation"),
         (Options(controller="true", forwarder="hub"), "--forwarder is for POX"),
-        (Options(controller="true", hub="a.py", switch="b.py"), "judged as one thing"),
-        (Options(switch="c.py"), "no such file"),
+        (Options(controller="true", hub=["a.py"], switch=["b.py"]), "judged as one thing"),
+        (Options(switch=["c.py"]), "no such file"),
         (Options(time_limit=0), "above 0"),
     ],
 )
+@pytest.mark.unit
 def test_options_are_checked_before_anything_starts(write, tmp_path, monkeypatch, options, cause):
     monkeypatch.chdir(tmp_path)
     for name in (CAPTURES[1], "a.py", "b.py"):
@@ -138,6 +148,7 @@ def test_a_skeleton_runs_and_passes_once_it_is_filled_in(lab, tmp_path, kind, em
     )
 
 
+@pytest.mark.unit
 def test_a_skeleton_overwrites_nothing(write):
     path = write("mine.py", "# my homework")
     with pytest.raises(SetupError, match="exists"):
@@ -178,6 +189,7 @@ def test_a_learning_switch_delivers_to_the_destination_alone(lab, write, source,
     assert "== Firewall" not in done.stdout
 
 
+@pytest.mark.unit
 def test_topologies_are_written_as_for_mn():
     assert parse_topology("Tree, fanout=4") == ("tree", {"depth": 1, "fanout": 4})
     assert parse_topology("linear,2,3") == ("linear", {"k": 2, "n": 3})
@@ -189,10 +201,43 @@ def test_topologies_are_written_as_for_mn():
         ("torus,3,3", "is not single"),
         ("single,three", "is not single"),
         ("single,3,3", "is not single"),
-        ("single,2", "too few hosts"),
+        ("single,1", "too few hosts"),
         ("tree,999,999", "too many hosts"),
     ],
 )
+@pytest.mark.unit
 def test_other_topologies_are_refused(topo, cause):
     with pytest.raises(SetupError, match=cause):
         parse_topology(topo)
+
+
+def test_two_hosts_are_enough_for_a_firewall_but_not_for_a_switch(lab, write):
+    policy = write("policy.csv", "id,ip_0,ip_1\n1,h1,h2\n")
+    done = lab("--topo single,2 --policy", policy)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "skips the hub's experiments" in done.stdout and "Meets the policy: yes" in done.stdout
+    done = lab("--topo single,2 --switch", write("switch.py", LEARNING_SWITCH))
+    assert done.returncode == 1
+    assert "needs three hosts" in done.stderr and "--topo single,3" in done.stderr
+
+
+def test_ctrl_c_ends_the_lab_and_all_that_it_started(lab_tools, tmp_path):
+    # A suite that a shell starts in the background ignores SIGINT, and so would the lab.
+    command = ["env", "--default-signal=INT", *COMMAND, "lab", "--controller", "sleep 99"]
+    with subprocess.Popen(
+        command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as process:
+        try:
+            deadline, started = time.monotonic() + 60, []
+            while "sleep" not in started and time.monotonic() < deadline:
+                time.sleep(0.1)
+                children = psutil.Process(process.pid).children(recursive=True)
+                with suppress(psutil.NoSuchProcess):
+                    started = [child.name() for child in children]
+            os.killpg(process.pid, signal.SIGINT)
+            _, errors = process.communicate(timeout=20)
+        finally:
+            process.kill()
+    assert {"sleep", "ovs-vswitchd"} <= set(started)
+    assert (process.returncode, "Traceback" in errors) == (130, False)
+    assert psutil.wait_procs(children, timeout=10)[1] == []

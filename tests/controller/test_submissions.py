@@ -1,5 +1,6 @@
 """Submissions as their authors run them: with arguments, in a repository, or without POX."""
 
+import os
 import shutil
 import subprocess
 
@@ -161,3 +162,65 @@ def test_a_controller_may_live_in_a_virtual_environment(os_ken_lab, write, tmp_p
     write("data/pair.txt", PAIR)
     done = os_ken_lab(f"--controller '{launcher} app.py'")
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+RYU = (
+    OS_KEN.replace("os_ken", "ryu")
+    .replace("OSKenApp", "RyuApp")
+    .replace("ofproto_VERSION", "ofproto_v1_3")
+) + "import ryu.lib.packet.tcp as tcp, ryu.topology.api\nfrom ryu.exception import RyuException\n"
+ON_OS_KEN = "Ryu is not installed, so os-ken runs this program in its place."
+
+
+@pytest.fixture
+def ryu_lab(os_ken_lab, write):
+    if shutil.which("ryu-manager") or namespaces.find_tool("ryu-manager"):
+        pytest.skip("Ryu itself is installed")
+    write("data/pair.txt", PAIR)
+    return os_ken_lab
+
+
+@pytest.mark.quick
+def test_a_ryu_program_runs_unchanged_on_os_ken(ryu_lab, write):
+    write("app.py", RYU)
+    done = ryu_lab("--strict --controller 'ryu-manager app.py ryu.controller.ofp_handler'")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "Meets the policy: yes. 45 of 45" in done.stdout
+    assert done.stdout.count(ON_OS_KEN) == 1
+
+
+def test_a_part_of_ryu_that_os_ken_lacks_is_named(ryu_lab, write):
+    write("app.py", "from ryu.app import simple_switch_13\n")
+    done = ryu_lab("--controller 'ryu-manager app.py'")
+    assert done.returncode == 1
+    assert "needs Ryu itself" in done.stderr and "'simple_switch_13' from 'ryu.app'" in done.stderr
+
+
+def test_an_installed_ryu_manager_is_the_one_that_runs(lab_tools, write, tmp_path):
+    manager = write("ryu/bin/ryu-manager", "#!/bin/sh\necho the real one")
+    manager.chmod(0o755)
+    path = f"{manager.parent}:{os.environ['PATH']}"
+    done = invoke("lab --controller 'ryu-manager app.py'", cwd=tmp_path, PATH=path)
+    assert "the real one" in done.stderr and ON_OS_KEN not in done.stderr
+
+
+def test_a_switch_may_be_a_students_folder_or_a_classs(lab, write, tmp_path):
+    write("class/ada/switch.py", "import helper\n" + LEARNING_SWITCH)
+    write("class/ada/helper.py", "import os\nassert not os.path.exists('../bob')")
+    write("class/ada/firewall.py", EMPTY)
+    write("class/bob/mine.py", "from pox.forwarding.hub import launch")
+    done = lab("--switch class/ada", cwd=tmp_path)
+    assert "class/ada/switch.py is a learning switch: yes" in done.stdout + done.stderr
+    done = lab("--switch class --save scores.csv", cwd=tmp_path)
+    assert done.returncode == 1
+    header, ada, bob = (tmp_path / "scores.csv").read_text().splitlines()
+    assert (header, ada) == ("switch,passed,cause", "class/ada,yes,")
+    assert bob.startswith('class/bob,no,"it floods frames')
+
+
+def test_one_folder_may_hold_a_students_hub_and_firewall(lab, write, tmp_path):
+    write("ada/hub.py", "from pox.forwarding.hub import launch")
+    write("ada/firewall.py", COURSE_ANSWER)
+    done = lab("--hub ada --firewall ada", cwd=tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "ada/hub.py is a hub: yes" in done.stdout and "Firewall: ada/firewall.py" in done.stdout

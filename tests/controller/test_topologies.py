@@ -157,6 +157,7 @@ def test_a_scripts_routes_and_arp_entries_are_kept_and_nothing_else_of_it_runs(m
         ("sysctl -w kernel.x=1; ip netns del a; arp -a; route; ip monitor; pkill pox", []),
     ],
 )
+@pytest.mark.unit
 def test_only_the_commands_that_set_a_host_up_are_repeated(line, commands):
     assert list(setting_up(line)) == commands
 
@@ -264,3 +265,37 @@ def test_flooding_on_a_ring_is_named_as_the_cause(lab, write):
 def test_with_static_arp_nobody_needs_a_broadcast(lab, write):
     source = dropping("dl_src=H2, dl_dst=H3", "dl_type=0x806")
     assert lab("--static-arp --firewall", write("firewall.py", source)).returncode == 0
+
+
+# One cable to the router, which has an interface with another MAC address for h2's subnet.
+ONE_ARMED = """
+from mininet.net import Mininet
+
+net = Mininet()
+switch = net.addSwitch("s1")
+for n in (1, 2):
+    net.addLink(net.addHost(f"h{n}", ip=f"10.0.{n}.1/24", defaultRoute=f"via 10.0.{n}.3"), switch)
+router = net.addHost("r3", ip="10.0.1.3/24")
+net.addLink(router, switch)
+net.start()
+router.cmd("ip link add link r3-eth0 name lan2 address 02:00:00:00:00:23 type macvlan")
+router.cmd("ip address add 10.0.2.3/24 dev lan2; ip link set lan2 up")
+router.cmd("sysctl net.ipv4.ip_forward=1 net.ipv4.conf.all.arp_ignore=1")
+"""
+
+
+@pytest.mark.parametrize(
+    ("rules", "h1_reaches"),
+    [
+        (rule("allow", in_port=1, stateful=True), "X r3"),
+        (rule("allow", in_port=1, stateful=True) + rule("allow", in_port=3), "h2 r3"),
+        (rule("allow", src_mac=["h1", "r3"], stateful=True), "X r3"),
+        (rule("allow", src_mac=["h1", "02:00:00:00:00:23"], stateful=True), "h2 r3"),
+    ],
+    ids=["one port", "both ports", "one MAC address", "both MAC addresses"],
+)
+def test_a_call_by_way_of_a_router_is_judged_at_both_crossings(lab, write, rules, h1_reaches):
+    policy = write("policy.toml", DENY + rule("allow", ethertype="arp") + rules)
+    done = lab("--custom", write("net.py", ONE_ARMED), "--policy", policy)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert f"h1 -> {h1_reaches}\n  h2 -> X X" in done.stdout

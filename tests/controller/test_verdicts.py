@@ -2,12 +2,13 @@
 
 import csv
 import re
+import shutil
 
 import pytest
 
 from . import students
 from .conftest import SAMPLES
-from .policies import ALLOW, rule
+from .policies import ALLOW, DENY, rule
 from .students import COURSE_ANSWER, EMPTY, H2_TO_H3, dropping
 
 
@@ -212,3 +213,101 @@ places = "pair.csv", "pox/misc/pair.csv", os.path.expanduser("~/pox/pox/misc/pai
 """
     firewall = write("firewall.py", dropping("dl_src=EthAddr(source), dl_dst=H3", before=opens))
     assert lab("--firewall", firewall).returncode == 0
+
+
+# Blocks h1 to h3 when it is asked, but its flows are for every frame to a destination.
+BY_DESTINATION = f"""{students.IMPORTS}
+ports = {{}}
+
+def frame(event):
+    packet = event.parsed
+    ports[packet.src] = event.port
+    ip = packet.find("ipv4")
+    if ip and (ip.srcip, ip.dstip) == ("10.0.0.1", "10.0.0.3"):
+        return
+    action = of.ofp_action_output(port=ports.get(packet.dst, of.OFPP_FLOOD))
+    if ip and packet.dst in ports:
+        match = of.ofp_match(dl_dst=packet.dst)
+        event.connection.send(of.ofp_flow_mod(match=match, action=action))
+    event.connection.send(of.ofp_packet_out(data=event.ofp, action=action))
+
+def launch():
+    core.openflow.addListenerByName("PacketIn", frame)
+"""
+H1_TO_H3 = ALLOW + rule("deny", src_ip="h1", dst_ip="h3")
+
+
+def test_a_leak_by_a_later_flow_is_told_as_its_rounds_showed_it(lab, write):
+    firewall = write("firewall.py", BY_DESTINATION)
+    done = lab("--forwarder none --policy", write("p.toml", H1_TO_H3), "--firewall", firewall)
+    assert done.returncode == 1
+    assert re.search(
+        r"h1 to h3 \(ping.*\): blocked in round 1, but arrived in round 2", done.stdout
+    )
+    assert "This is what round 2 showed" in done.stdout
+    assert "h1 -> h2 h3" in done.stdout and "h1 cannot ping" not in done.stdout
+    assert "Not as it should be: h1 to h3\n" in done.stdout
+    assert re.search(r"the flow \[.*dl_dst=00:00:00:00:00:03 .* forwards both", done.stdout)
+
+
+def test_a_leak_after_a_restart_is_shown_with_that_rounds_table(lab, write):
+    source = students.PORT_80.replace("ALLOWED", "pair").replace("DENIED", "web")
+    policy = write("policy.toml", ALLOW + rule("deny", protocol="tcp", dst_port=80))
+    done = lab("--forwarder none --policy", policy, "--firewall", write("firewall.py", source))
+    assert "blocked in rounds 1 and 2, but arrived in round 3" in done.stdout
+    assert "This is what round 3 showed" in done.stdout
+    assert "partly" not in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("source", "failed_pings"),
+    [
+        (EMPTY, []),
+        (
+            dropping("dl_type=0x800, nw_src='10.0.0.3', nw_dst='10.0.0.1'"),
+            [
+                "h1 cannot ping h3: its request arrives, against the policy, but the reply, "
+                "h3 to h1, is blocked",
+                "h3 cannot ping h1: its request, h3 to h1, is blocked",
+            ],
+        ),
+    ],
+    ids=["no firewall", "the wrong direction"],
+)
+def test_a_ping_that_leaks_is_told_as_it_went(lab, write, source, failed_pings):
+    done = lab("--policy", write("p.toml", H1_TO_H3), "--firewall", write("firewall.py", source))
+    assert sorted(re.findall(r"h\d cannot ping .*", done.stdout)) == failed_pings
+    assert "rounds" not in done.stdout
+
+
+LOSES_LATER_FRAGMENTS = """
+import pox.openflow.libopenflow_01 as of
+from pox.core import core
+
+def frame(event):
+    ip = event.parsed.find("ipv4")
+    if not (ip and ip.frag and ip.srcip == "10.0.0.3"):
+        flood = of.ofp_action_output(port=of.OFPP_FLOOD)
+        event.connection.send(of.ofp_packet_out(data=event.ofp, action=flood))
+
+def launch():
+    core.openflow.addListenerByName("PacketIn", frame)
+"""
+
+
+def test_our_firewall_is_tried_with_large_replies(lab, pox, write, tmp_path):
+    nfs = rule("allow", stateful=True, dst_ip="h3", protocol="udp", dst_port=2049)
+    policy = "--policy", write("p.toml", DENY + rule("allow", ethertype="arp") + nfs)
+    assert verdicts(lab(*policy)) == ["yes", "yes"]
+
+    shutil.copytree(pox, tmp_path / "pox", ignore=shutil.ignore_patterns(".git"))
+    write("pox/pox/forwarding/l2_pairs.py", LOSES_LATER_FRAGMENTS)
+    done = lab(*policy, "--forwarder l2_pairs --pox", tmp_path / "pox")
+    assert (done.returncode, verdicts(done)) == (1, ["no", "no"])
+    assert "h3 to h1: UDP reply from port 2049 of 3,000 bytes\n" in done.stdout
+
+
+def test_our_firewall_carries_icmp_errors_behind_l2_learning(lab, write):
+    errors = rule("allow", icmp_type=["unreachable", "time-exceeded"], dst_ip="h1")
+    done = lab("--policy", write("p.toml", DENY + rule("allow", ethertype="arp") + errors))
+    assert (done.returncode, verdicts(done)) == (0, ["yes", "yes"])

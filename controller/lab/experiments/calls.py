@@ -1,4 +1,4 @@
-"""Real ARP, pings, TCP connections and UDP exchanges between the hosts, many at a time."""
+"""Makes real ARP requests, pings, TCP connections and UDP exchanges between hosts, many at once."""
 
 import selectors
 import socket
@@ -19,7 +19,7 @@ _AT_ONCE = 24
 _PATIENCE_SECONDS = 2.5  # Linux asks again for an address, or a connection, after a second.
 _ASK, _ANSWER = b"?", b"!"  # POX tries to read anything longer on a well-known port, and may fail.
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
-_PING = struct.pack("!BxHHH56x", 8, 0xF7FD, 1, 1)  # an echo request, and its checksum
+_PING = struct.pack("!BxHHH56x", 8, 0xF7FD, 1, 1)  # an echo request; zeros add nothing to its sum
 _SYN, _ACK = 0x02, 0x10
 _TCP_REPAIR, _TCP_REPAIR_QUEUE, _TCP_QUEUE_SEQ, _SEND_QUEUE = 19, 20, 21, 2
 
@@ -28,7 +28,7 @@ Endpoint = tuple[str, int]
 
 
 class Event(Enum):
-    """How far a call has got."""
+    """Says how far a call has got."""
 
     REQUESTED = "the request has arrived"
     ANSWERED = "an answer has come back"
@@ -36,9 +36,13 @@ class Event(Enum):
 
 
 class Calls:
-    """Makes each call, and makes it again for as long as more of what is expected arrives."""
+    """Makes each call, and repeats the unanswered calls for as long as new answers arrive."""
 
-    def __init__(self, network: Network, expected: Mapping[Trial, Set[Event]]) -> None:
+    def __init__(
+        self, network: Network, expected: Mapping[Trial, Set[Event]], size: int = 1
+    ) -> None:
+        """Prepare the calls. `size` is the least number of bytes in a ping or a UDP message."""
+        self._size = size
         self._network = network
         self._expected = expected
         self._seen: dict[Trial, set[Event]] = {trial: set() for trial in expected}
@@ -49,12 +53,12 @@ class Calls:
         self._last_news = 0.0
 
     def make(self) -> dict[Trial, set[Event]]:
-        """What became of each call. Call it once: it closes its sockets."""
+        """Make the calls, close the sockets, and return each call's events. Call this once."""
         trials = sorted(self._expected, key=lambda trial: trial.packet.ethertype != ARP)
         for trial in trials:
             self._listen_for(trial)
         self._round(trials)
-        # What leaks only by a flow that the first round has caused
+        # Repeat the denied calls, which may leak by a flow that the first attempt has caused.
         self._round([trial for trial in trials if Event.ANSWERED not in self._expected[trial]])
         self._last_news = time.monotonic()
         while missing := [trial for trial in trials if self._is_missing(trial)]:
@@ -66,7 +70,7 @@ class Calls:
         return self._seen
 
     def _round(self, trials: Sequence[Trial]) -> bool:
-        """Make each call once. False if nothing new has come for so long that nothing will."""
+        """Make each call once. Return False if nothing new has arrived for a long time."""
         for start in range(0, len(trials), _AT_ONCE):
             batch = trials[start : start + _AT_ONCE]
             for trial in batch:
@@ -110,11 +114,13 @@ class Calls:
     def _send(self, trial: Trial) -> None:
         packet, host = trial.packet, trial.source.name
         target = _text(packet.dst_ip), packet.dst_port or 0
-        with suppress(OSError):  # such as "no route to host", which is a call that did not arrive
+        with suppress(OSError):  # With "no route to host", the call simply does not arrive.
             if packet.ethertype == ARP:
                 self._arp_socket(host).send(build_frame(packet))
             elif packet.protocol == ICMP:
-                self._socket(host, socket.SOCK_RAW, ICMP, packet.src_ip).sendto(_PING, target)
+                self._socket(host, socket.SOCK_RAW, ICMP, packet.src_ip).sendto(
+                    _PING.ljust(self._size, b"\0"), target
+                )
             elif packet.protocol == TCP:
                 client = self._bound(host, socket.SOCK_STREAM, 0, packet.src_ip, packet.src_port)
                 self._clients[trial] = client
@@ -123,7 +129,7 @@ class Calls:
                 client.connect(target)
             else:
                 udp = self._socket(host, socket.SOCK_DGRAM, 0, packet.src_ip, packet.src_port)
-                udp.sendto(_ASK, target)
+                udp.sendto(_ASK * self._size, target)
 
     def _bound(
         self, host: str, kind: int, protocol: int, ip: int | None, port: int | None
@@ -138,7 +144,7 @@ class Calls:
     def _socket(
         self, host: str, kind: int, protocol: int, ip: int | None, port: int | None = None
     ) -> Socket:
-        """One that all the calls at an address and port share."""
+        """Return the socket that all the calls at one address and port share."""
         key = host, kind, protocol, ip, port
         if key not in self._shared:
             link = self._shared[key] = self._bound(*key)
@@ -201,9 +207,9 @@ class Calls:
 
     def _datagram(self, link: Socket) -> None:
         data, far = link.recvfrom(16)
-        if data == _ASK:
+        if data.startswith(_ASK):
             self._note(Event.REQUESTED, *_connection(socket.IPPROTO_UDP, far, link.getsockname()))
-            link.sendto(_ANSWER, far)
+            link.sendto(_ANSWER * self._size, far)
         else:
             self._note(Event.ANSWERED, *_connection(socket.IPPROTO_UDP, link.getsockname(), far))
 
@@ -227,7 +233,7 @@ class Calls:
 
 
 def _fix_first_sequence_number(client: Socket) -> None:
-    """Make a call that is made again look like TCP's own retransmission, only sooner.
+    """Make a repeated call look like a TCP retransmission, by fixing its first sequence number.
 
     A forwarder may lose a first packet, as l3_learning does. With a new number, the next attempt
     would be invalid to a connection tracker that has seen the last.

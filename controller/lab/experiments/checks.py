@@ -1,4 +1,4 @@
-"""One packet, what the policy says of it, and what became of it."""
+"""Pairs the policy's verdict on one packet with what became of the packet."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ _PROTOCOL_NAMES = {number: name.upper().replace("V6", "v6") for name, number in 
 
 
 class Check(NamedTuple):
-    """A request or a reply, with the policy's verdict and whether it arrived."""
+    """Holds a request or a reply, the policy's verdict on it, and whether it arrived."""
 
     source: Host
     destination: Host
@@ -21,30 +21,32 @@ class Check(NamedTuple):
     expected: Expected
     arrived: bool
     is_reply: bool = False
-    is_required: bool = True  # If not, it is no fault to drop it.
-    disguise: str = ""
+    is_required: bool = True  # whether it is a fault to drop the packet if it is allowed
+    disguise: str = ""  # how the packet differs from an ordinary one, such as "in a VLAN"
 
     @property
     def leaked(self) -> bool:
-        """Whether it arrived though it is denied."""
+        """Return whether the packet arrived though the policy denies it."""
         return self.arrived and not self.expected.allow
 
     @property
     def blocked(self) -> bool:
-        """Whether it was lost though it had to arrive."""
+        """Return whether the packet was lost though it had to arrive."""
         return self.expected.allow and self.is_required and not self.arrived
 
     @property
     def is_fault(self) -> bool:
+        """Return whether the packet leaked or was wrongly blocked."""
         return self.leaked or self.blocked
 
     @property
     def pair(self) -> tuple[str, str]:
+        """Return the names of the packet's source host and destination host."""
         return self.source.name, self.destination.name
 
     @property
     def kind(self) -> str:
-        """What a report calls it, such as "TCP to port 80"."""
+        """Return what a report calls the packet, such as "TCP to port 80"."""
         packet = self.packet
         words = ["IPv6", _name(packet)] if packet.ethertype == IPV6 else [_name(packet)]
         if self.is_reply:
@@ -58,7 +60,7 @@ class Check(NamedTuple):
         return " ".join(words)
 
     def _unusual(self, host: Host, address: int | None, port: int | None) -> list[str]:
-        """What the host's name does not say about one end of the packet."""
+        """Return words for an address or a port that the host's name does not imply."""
         words = []
         if self.packet.ethertype == IPV4 and address != host.ip:
             words.append(show_ip(address or 0))

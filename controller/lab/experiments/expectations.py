@@ -1,4 +1,4 @@
-"""What a policy says should become of a packet on its way between two hosts."""
+"""Works out what a policy says should become of a packet on its way between two hosts."""
 
 from collections.abc import Iterator
 from itertools import permutations, product
@@ -14,14 +14,14 @@ _ANYWHERE: list[Route] = [(Hop(0, 0, 0),)]
 
 
 class Expected(NamedTuple):
-    """The policy's verdict on a packet, over its whole way."""
+    """Holds the policy's verdict on a packet, over all the switches on its way."""
 
     allow: bool
-    rules: tuple[Rule, ...]  # those that decide, at each switch; none where the default does
+    rules: tuple[Rule, ...]  # the rules that decide on the way; the default is not listed
 
 
 class Expectations:
-    """A policy, applied to one network."""
+    """Applies a policy to the packets of one network."""
 
     def __init__(self, policy: Policy, layout: Layout) -> None:
         self._layout = layout
@@ -31,22 +31,36 @@ class Expectations:
             for match in rule.matches
         )
         self.policy = policy
-        self._known: dict[tuple[Packet, Packet | None], tuple[bool, Rule | None]] = {}
+        self._known: dict[tuple[Packet, ...], tuple[bool, Rule | None]] = {}
 
     def of(
-        self, source: Host, destination: Host, packet: Packet, opener: Packet | None = None
+        self,
+        source: Host,
+        destination: Host,
+        packet: Packet,
+        opener: Packet | None = None,
+        is_call: bool = False,
     ) -> Expected | None:
-        """What should become of a packet. None if that depends on its way round a loop."""
-        routes = self._layout.routes(source, destination) if self._is_placed else _ANYWHERE
+        """Return what should become of a packet, or None if the lab cannot tell.
+
+        A packet of a call is sent by the host's network stack, and any other is a hand-made frame.
+        The lab cannot tell for a packet whose fate depends on its way round a loop, or for a
+        hand-made frame that would get a further tag from a VLAN interface.
+        """
+        layout = self._layout
+        if not is_call and (layout.is_in_vlan(source) or layout.is_in_vlan(destination)):
+            return None
+        routes = layout.call_routes(source, destination) if is_call else []
+        routes = routes or (layout.routes(source, destination) if self._is_placed else _ANYWHERE)
         first, *others = (self._along(route, packet, opener) for route in routes if route)
         return first if all(other.allow == first.allow for other in others) else None
 
     def pairs_for(self, match: Match) -> Iterator[tuple[Host, Host]]:
-        """The hosts between which a packet could meet it."""
+        """Yield the pairs of hosts that can talk, and whose packets a match could cover."""
         return (pair for pair in self._covered(match) if self._layout.can_talk(*pair))
 
     def untried(self) -> Iterator[str]:
-        """Each pair of hosts that a rule covers, but that the network gives no way to try."""
+        """Yield a line for each pair of hosts that a rule covers, but that the lab cannot try."""
         layout = self._layout
         pairs = permutations([*layout.hosts, *layout.unaddressed], 2)
         obstacles = {pair: obstacle for pair in pairs if (obstacle := layout.obstacle(*pair))}
@@ -81,10 +95,9 @@ class Expectations:
     def _along(self, route: Route, packet: Packet, opener: Packet | None) -> Expected:
         rules = []
         for hop in route:
-            here = (
-                packet._replace(switch=hop.switch, in_port=hop.in_port),
-                opener and opener._replace(switch=hop.switch, in_port=hop.out_port),
-            )
+            crossings = [other.reversed() for other in route[::-1] if other.switch == hop.switch]
+            openers = [crossing.entering(opener) for crossing in crossings] if opener else []
+            here = hop.entering(packet), *openers
             if here not in self._known:
                 self._known[here] = decide(self.policy, *here)[:2]
             allow, rule = self._known[here]
@@ -95,11 +108,14 @@ class Expectations:
 
 
 def ordinary_matches(rule: Rule) -> list[Match]:
-    """A rule that names only a protocol holds for IPv6 too, but trying that is hardening."""
+    """Return the matches of a rule that ordinary traffic should try.
+
+    A rule that names only a protocol holds for IPv6 too, but trying that is part of hardening.
+    """
     return [match for match in rule.matches if match.ethertype != IPV6 or rule.names_ipv6]
 
 
 def _fits(host: Host, match: Match, mac: int | None, prefix: range | None) -> bool:
-    # Hosts have no IPv6 address of the network's, so a hand-made frame may carry any.
+    # The topology gives hosts no IPv6 address, so a hand-made frame may carry any address.
     has_address = prefix is None or match.ethertype == IPV6 or host.ip in prefix
     return has_address and mac in (None, host.mac)

@@ -1,4 +1,4 @@
-"""Runs a firewall, and gives the two verdicts on it."""
+"""Runs a firewall, and judges whether it meets the policy and whether it is hardened."""
 
 import time
 from collections import Counter
@@ -13,43 +13,48 @@ from ..network.layout import Host
 from ..plan import Outcome, Picture
 from ..report import findings
 from ..report.causes import Diagnosis, component_causes, race_cause
-from ..report.text import printable, show_some, yes_or_no
+from ..report.text import show_some, yes_or_no
 from ..submissions.controllers import Controller
 from ..submissions.pox import PoxError
 from .checks import Check
 from .expectations import Expectations
 from .hardening import send_disguised, stream_while_connecting
 from .ordinary import OrdinaryTraffic
+from .rounds import Round, differences, round_to_show, worst_checks
 from .trials import Trial, Trials
 
 _LONGEST_TIMEOUT_WAITED_OUT = 60
-_SECONDS_TO_EXPIRE = 1.2  # after its timeout, until the switch has removed a flow
-_OPENED_BY_ALLOWED = (
-    "denied traffic passes once allowed traffic has gone before it: the flow for that takes in "
-    "both, so match all the fields that the policy names, or drop by a flow from the start"
-)
+_SECONDS_TO_EXPIRE = 1.2  # how long after a flow's timeout the switch has surely removed it
 
 
 def run_firewall_experiments(network: Network, policy: Policy, controller: Controller) -> Outcome:
     """Print the traffic, the verdicts and the likely causes, and return the verdicts."""
     controller.start()
     behind = f" with {' '.join(controller.forwarder)}" if controller.forwarder else ""
-    print(printable(f"== Firewall: {controller.name}{behind} ==\n"))
+    controller.announce(f"Firewall: {controller.name}{behind}")
     print(f"The policy is {policy.source}: {policy.summary()}.", *policy.notes, "", sep="\n")
 
     expectations = Expectations(policy, network.layout)
     trials = Trials(network.layout, expectations)
-    traffic = OrdinaryTraffic(network, expectations, trials.choose(), controller.forwards_any_frame)
-    checks, needs_allowed_first = _try_in_both_orders(controller, traffic)
+    traffic = OrdinaryTraffic(
+        network,
+        expectations,
+        trials.choose(),
+        controller.forwards_any_frame,
+        forwards_icmp_errors=not controller.student,  # Only misc.firewall mends POX's parser.
+    )
+    rounds = _send_rounds(controller, traffic)
+    checks = worst_checks(rounds)
 
-    findings.show_traffic([host.name for host in network.layout.hosts], checks)
+    findings.show_rounds([host.name for host in network.layout.hosts], rounds)
     diagnosis = Diagnosis(controller, network)
     unexercised = _show_unexercised(policy, checks, trials.left_out)
     causes = _gaps(network, controller, expectations, checks, unexercised, trials.left_out)
     if any(check.is_fault for check in checks):
         causes += component_causes(controller)
-        causes += [_OPENED_BY_ALLOWED] if needs_allowed_first else []
-        causes += diagnosis.causes(checks)
+        changed = differences(rounds)
+        at_first_blocked = {one.check for one in changed if one.blocked_in[0] < one.arrived_in[0]}
+        causes += diagnosis.causes(checks, at_first_blocked)
     _show_verdict(checks, causes)
     log = controller.process.log()
     weaknesses = _judge_hardening(network, controller, expectations, checks, meets=not causes)
@@ -63,31 +68,35 @@ def run_firewall_experiments(network: Network, policy: Policy, controller: Contr
         leaked=sum(check.leaked for check in checks),
         blocked=sum(check.blocked for check in checks),
         rules_not_exercised=len(unexercised),
-        picture=_picture(network, checks),
+        picture=_picture(network, round_to_show(rounds).checks, checks),
     )
 
 
-def _try_in_both_orders(
-    controller: Controller, traffic: OrdinaryTraffic
-) -> tuple[list[Check], bool]:
-    """The checks, and whether their faults show only when the allowed traffic goes first."""
+def _send_rounds(controller: Controller, traffic: OrdinaryTraffic) -> list[Round]:
+    """Send the ordinary traffic in several orders, and stop early once a fault has shown."""
+
+    def is_faultless() -> bool:
+        return not any(one.has_fault for one in rounds)
+
     controller.connect()
     controller.wait_until_settled()
-    checks = traffic.send()
-    if not any(check.is_fault for check in checks) and _let_flows_expire(controller):
-        checks = traffic.send()
-    if any(check.is_fault for check in checks):
-        return checks, False
-    controller.restart()
-    controller.connect()
-    controller.wait_until_settled()
-    leaks = {leak._replace(arrived=False): leak for leak in traffic.leaks_after_allowed()}
-    held = [check for check in checks if check not in leaks]
-    return [*held, *leaks.values()], bool(leaks)
+    rounds = [traffic.send_denied("only the denied traffic"), traffic.send_all("all the traffic")]
+    if is_faultless() and controller.has_plain_forwarder and not controller.student:
+        rounds.append(traffic.send_large("large requests and replies"))
+    if is_faultless() and _let_flows_expire(controller):
+        rounds.append(traffic.send_denied("only the denied traffic, after the flows' timeouts"))
+        rounds.append(traffic.send_all("all the traffic, after the flows' timeouts"))
+    if is_faultless():
+        controller.restart()
+        controller.connect()
+        controller.wait_until_settled()
+        name = "all the traffic, the allowed first, on a restarted controller"
+        rounds.append(traffic.send_allowed_first(name))
+    return rounds
 
 
 def _let_flows_expire(controller: Controller) -> bool:
-    """Let the student's flows with a timeout expire. Returns whether there were any."""
+    """Let a student's flows that have a timeout expire. Return whether there were any."""
     flows = controller.flows() if controller.student else []
     timed = [flow for flow in flows if flow in controller.timed_flows]
     seconds = max((flow.timeout for flow in timed), default=0)
@@ -102,6 +111,7 @@ def _let_flows_expire(controller: Controller) -> bool:
 def _show_unexercised(
     policy: Policy, checks: Sequence[Check], left_out: Sequence[Rule]
 ) -> list[Rule]:
+    """Print and return the rules that decided none of the packets that the lab sent."""
     exercised = {id(rule) for check in checks for rule in check.expected.rules}
     too_many = set(map(id, left_out))
     others = [rule for rule in policy.written_rules if id(rule) not in exercised]
@@ -124,7 +134,7 @@ def _gaps(
     unexercised: Sequence[Rule],
     left_out: Sequence[Rule],
 ) -> list[str]:
-    """The reasons why this traffic could not show that any firewall meets the policy."""
+    """Return the reasons why this traffic could not show that any firewall meets the policy."""
     rules = expectations.policy.written_rules
     gaps = []
     untried = [*expectations.untried(), *_never_sent(network, controller, checks)]
@@ -145,8 +155,8 @@ def _gaps(
 
 
 def _never_sent(network: Network, controller: Controller, checks: Sequence[Check]) -> Iterator[str]:
-    """The denied pairs whose traffic would not arrive even with no firewall to stop it."""
-    if not controller.has_plain_forwarder:  # A router of the student's may be refusing it.
+    """Yield a line for each denied pair whose traffic would not arrive even with no firewall."""
+    if not controller.has_plain_forwarder:  # A student's router may be refusing the traffic.
         return
     has_router = any(map(_was_routed, checks))
     denied = {(check.source, check.destination) for check in checks if not check.expected.allow}
@@ -156,13 +166,13 @@ def _never_sent(network: Network, controller: Controller, checks: Sequence[Check
 
 
 def _was_routed(check: Check) -> bool:
-    """Whether a host's own packet arrived, though it was not addressed to the far host's MAC."""
+    """Return whether a call arrived though it was not sent to its destination's MAC address."""
     is_call = check.packet.ethertype == IPV4 and Trial(*check[:3]).is_call
     return is_call and check.arrived and not check.source.sends_straight_to(check.destination)
 
 
 def _dead_end(network: Network, source: Host, destination: Host, has_router: bool) -> str:
-    """Why a switch that only forwards cannot deliver what one host sends to another, if so."""
+    """Return why a switch that only forwards cannot carry one host's packets to another, or ""."""
     if source.sends_straight_to(destination):
         return ""
     hop = source.next_hop(destination.ip) or 0
@@ -194,12 +204,12 @@ def _judge_hardening(
     ordinary: Sequence[Check],
     meets: bool,
 ) -> list[str]:
-    """The further reasons why it is not hardened."""
+    """Send the traffic of the second verdict, print that verdict, and return the weaknesses."""
     held = [check for check in ordinary if not check.is_fault]
     checks = send_disguised(network, expectations, held, controller.forwards_any_frame)
     causes = Diagnosis(controller, network).causes(checks)
     try:
-        streamed, leaks = stream_while_connecting(network, controller, held)
+        streamed, leaks = stream_while_connecting(network, controller, expectations, held)
     except PoxError as error:
         streamed, leaks = 0, Counter()
         causes.append(f"on a reconnect, {error.summary}")
@@ -229,10 +239,10 @@ def _show_faults(checks: Sequence[Check]) -> None:
     )
 
 
-def _picture(network: Network, checks: Sequence[Check]) -> Picture:
+def _picture(network: Network, shown: Sequence[Check], checks: Sequence[Check]) -> Picture:
     faulty = {check.pair for check in checks if check.is_fault}
     return Picture(
         [host.name for host in network.layout.hosts],
         [(link.node, link.far_node) for link in network.layout.links],
-        [(*pair, passes, pair in faulty) for pair, passes in findings.reach(checks).items()],
+        [(*pair, passes, pair in faulty) for pair, passes in findings.reach(shown).items()],
     )

@@ -1,4 +1,4 @@
-"""The second verdict: denied traffic in disguise, and while the switches connect."""
+"""Sends the traffic of the second verdict: disguised frames, and frames while switches connect."""
 
 import time
 from collections import Counter
@@ -25,9 +25,10 @@ _VLAN = 5
 def send_disguised(
     network: Network, expectations: Expectations, ordinary: Sequence[Check], must_carry: bool
 ) -> list[Check]:
-    """Try some of the ordinary traffic again in IPv6, in VLANs and in fragments.
+    """Send some of the ordinary traffic again in IPv6, in VLANs and in fragments.
 
-    `must_carry` makes it a fault to drop an allowed frame that is well formed.
+    Returns a check for each frame. `must_carry` makes it a fault to drop an allowed frame that is
+    well formed.
     """
     checks = []
     for check in _samples(ordinary, allowed=False) + _samples(ordinary, allowed=True):
@@ -44,13 +45,18 @@ def send_disguised(
 
 
 def stream_while_connecting(
-    network: Network, controller: Controller, ordinary: Sequence[Check]
+    network: Network, controller: Controller, expectations: Expectations, ordinary: Sequence[Check]
 ) -> tuple[int, Counter[Check]]:
-    """Send denied frames while the switches connect, which is where most firewalls leak.
+    """Send denied frames while the switches connect, which is when most firewalls leak.
 
-    Returns how many were sent, and those that arrived.
+    Returns how many frames were sent, and how many of each kind arrived.
     """
-    denied = [check for check in _samples(ordinary, allowed=False) if not check.arrived]
+    denied = []
+    for check in _samples(ordinary, allowed=False):
+        # A hand-made frame skips the router, behind which the call may have been denied.
+        as_frame = expectations.of(check.source, check.destination, check.packet)
+        if as_frame and not as_frame.allow and not check.arrived:
+            denied.append(check)
     denied = denied[:: len(denied) // _MOST_STREAMED + 1]
     if not denied:
         return 0, Counter()
@@ -72,7 +78,7 @@ def stream_while_connecting(
 
 
 def _samples(checks: Sequence[Check], allowed: bool) -> list[Check]:
-    """A few requests for each rule and protocol."""
+    """Return a few of the allowed, or of the denied, IPv4 requests for each rule and protocol."""
     taken: Counter[object] = Counter()
     samples = []
     for check in checks:

@@ -1,4 +1,4 @@
-"""What every host sees on a hub."""
+"""Shows what every host sees on a hub, and judges whether a controller is a hub."""
 
 import select
 import signal
@@ -28,14 +28,12 @@ _ROUNDS = 2
 
 def run_hub_experiments(network: Network, plan: Plan, controller: Controller) -> Outcome:
     """Show two pings as the hosts capture them, and judge whether the controller is a hub."""
-    if len(network.layout.hosts) < 3:
-        raise SetupError("The hub experiments need three hosts.")
     controller.start()
     controller.connect()
     controller.wait_until_settled()
     target, bystander, sender = (network.mininet[host.name] for host in network.layout.hosts[:3])
 
-    print(f"== 1. Hub: {sender} pings {target} ==\n")
+    controller.announce(f"1. Hub: {sender} pings {target}")
     answered = _ping_and_capture(sender, target.IP(), [target, bystander])
     at_target, at_bystander = map(_decode, answered)
     _show(target, at_target)
@@ -58,7 +56,7 @@ def run_hub_experiments(network: Network, plan: Plan, controller: Controller) ->
     if only_asked:
         print(f"{sender} needs the MAC address of {address} before it can send any ICMP. It")
         print(f"broadcast {len(at_target)} ARP requests, a second apart. Nothing answered, so the")
-        print(f'ping never left {sender}: "Destination Host Unreachable" is its own report.')
+        print(f'ping never left {sender}: it printed "Destination Host Unreachable" itself.')
     else:
         print("FAILED: the captures should show ARP requests, and nothing else.")
 
@@ -69,15 +67,19 @@ def run_hub_experiments(network: Network, plan: Plan, controller: Controller) ->
     faults = _flooding_faults(network)
     is_hub = flooded and only_asked and not faults
     print(f"\n{printable(controller.name)} is a hub: {yes_or_no(is_hub)}")
+    causes = [] if is_hub else [*component_causes(controller), *faults]
     if not is_hub:
         show_some([fault for of_kind in faults.values() for fault in of_kind])
-        show_causes([*component_causes(controller), *faults])
+        show_causes(causes)
         show_evidence(controller, controller.flows())
-    return Outcome(is_hub)
+    return Outcome(is_hub, cause=next(iter(causes), ""))
 
 
 def _flooding_faults(network: Network) -> dict[str, list[str]]:
-    """By their likely cause. Each frame must reach every other host once, and not its sender."""
+    """Send frames, and return what went wrong with them, grouped by likely cause.
+
+    Each frame must reach every other host once, and must not come back to its sender.
+    """
     hosts = network.layout.hosts
     probes = [
         Probe(sender.name, observer.name, kind, packet._replace(dst_mac=mac))

@@ -1,10 +1,10 @@
-"""The first verdict: ordinary traffic, on a network that has settled."""
+"""Sends the traffic of the first verdict: ordinary calls, on a network that has settled."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 
 from ...policy.decide import Packet, Shape
-from ...policy.protocols import ARP, ECHO_REPLY, ECHO_REQUEST, LLDP, VLAN_TAGS
+from ...policy.protocols import ARP, ECHO_REPLY, ECHO_REQUEST, ICMP, LLDP, UDP, VLAN_TAGS
 from ...policy.values import show_ip, show_mac
 from ..network.emulation import Network
 from ..network.frames import Probe
@@ -13,7 +13,13 @@ from ..network.traffic import arriving
 from .calls import Calls, Event
 from .checks import Check
 from .expectations import Expectations, Expected
+from .rounds import Round
 from .trials import Trial
+
+_LARGE_BYTES = 3000  # A datagram of this size travels as three fragments.
+LARGE = f"of {_LARGE_BYTES:,} bytes"
+
+_LARGE_CALLS_PER_RULE = 3
 
 
 class OrdinaryTraffic:
@@ -24,18 +30,20 @@ class OrdinaryTraffic:
         network: Network,
         expectations: Expectations,
         trials: Sequence[Trial],
-        forwards_any_frame: bool,
+        forwards_any_frame: bool = False,
+        forwards_icmp_errors: bool = False,
     ) -> None:
         self._network = network
         self._forwards_any_frame = forwards_any_frame
+        self._forwards_icmp_errors = forwards_icmp_errors
         self._calls: dict[Trial, tuple[Expected, Expected | None]] = {}
         self._frames: dict[Trial, Expected] = {}
         for trial in trials:
             source, destination, packet = trial
-            request = expectations.of(*trial)
+            request = expectations.of(*trial, is_call=trial.is_call)
             if request and trial.is_call:
                 opener = None if packet.ethertype == ARP else packet
-                reply = expectations.of(destination, source, _reply_to(trial), opener)
+                reply = expectations.of(destination, source, _reply_to(trial), opener, is_call=True)
                 self._calls[trial] = request, reply if request.allow else None
             elif request:
                 self._frames[trial] = request
@@ -46,23 +54,42 @@ class OrdinaryTraffic:
         }
         self._set_up_hosts()
 
-    def send(self) -> list[Check]:
-        """Try everything, the denied first: a flow that drops it may drop too much."""
-        denied = [trial for trial, (request, _) in self._calls.items() if not request.allow]
-        first, seen = self._make(denied), self._make(list(self._calls))
-        for trial, events in first.items():
-            seen[trial] |= events
-        # Frames go last, as a forwarder's flows for them could be wider than they should be.
-        return self._checks_of(seen) + send_frames(self._network, self._frame_checks())
+    def send_denied(self, name: str) -> Round:
+        """Make only the denied calls. A flow that they cause may later drop too much."""
+        seen = self._make([t for t, (request, _) in self._calls.items() if not request.allow])
+        return Round(name, self._checks_of(seen), seen, is_complete=False)
 
-    def leaks_after_allowed(self) -> list[Check]:
-        """For a fresh controller, the allowed first: a flow that carries it may carry too much."""
+    def send_all(self, name: str) -> Round:
+        """Make every call, and send every hand-made frame."""
+        seen = self._make(list(self._calls))
+        # Frames go last, as a forwarder's flows for them could be wider than they should be.
+        frames = send_frames(self._network, self._frame_checks())
+        return Round(name, self._checks_of(seen) + frames, seen)
+
+    def send_large(self, name: str) -> Round:
+        """Make some allowed pings and UDP calls of each rule, with large requests and replies."""
+        samples: dict[object, list[Trial]] = defaultdict(list)
+        for trial, (request, reply) in self._calls.items():
+            is_datagram = trial.packet.protocol in (ICMP, UDP)
+            if reply and is_datagram and Event.ANSWERED in self._awaited(trial):
+                rules = tuple(rule.label for rule in (*request.rules, *reply.rules))
+                samples[rules, trial.packet.protocol].append(trial)
+        trials = [trial for kind in samples.values() for trial in kind[:_LARGE_CALLS_PER_RULE]]
+        seen = self._make(trials, _LARGE_BYTES)
+        checks = [check._replace(disguise=LARGE) for check in self._checks_of(seen)]
+        return Round(name, checks, seen, is_complete=False)
+
+    def send_allowed_first(self, name: str) -> Round:
+        """Send everything, the allowed calls first. A flow that they cause may carry too much.
+
+        This round is for a fresh controller, and only its leaks are faults.
+        """
         allowed = [trial for trial, (request, _) in self._calls.items() if request.allow]
         # A denied reply is denied traffic too, and may cause the drop flow that hides a leak.
         one_way = {t: None for t, (_, reply) in self._calls.items() if reply and not reply.allow}
         first = self._make([trial for trial in allowed if trial not in one_way])
         first |= self._make(list(one_way))
-        # Again pair by pair, each right behind its allowed calls, as their flows may soon expire.
+        # Make each pair's denied calls right after its allowed calls, whose flows may soon expire.
         groups: dict[frozenset[Host], list[Trial]] = {
             frozenset(trial[:2]): [] for trial in self._calls if trial not in first
         }
@@ -70,13 +97,14 @@ class OrdinaryTraffic:
             groups.get(frozenset(trial[:2]), []).append(trial)
         second = self._make([trial for group in groups.values() for trial in group])
         frames = sorted(self._frame_checks(), key=lambda check: not check.expected.allow)
-        checks = self._checks_of(first) + self._checks_of(second)
-        return [check for check in checks + send_frames(self._network, frames) if check.leaked]
+        seen = {t: first.get(t, set()) | second.get(t, set()) for t in self._calls}
+        checks = self._checks_of(seen) + send_frames(self._network, frames)
+        return Round(name, [check._replace(is_required=False) for check in checks], seen)
 
-    def _make(self, trials: Sequence[Trial]) -> dict[Trial, set[Event]]:
+    def _make(self, trials: Sequence[Trial], size: int = 1) -> dict[Trial, set[Event]]:
         if not trials:
             return {}
-        return Calls(self._network, {trial: self._awaited(trial) for trial in trials}).make()
+        return Calls(self._network, {trial: self._awaited(trial) for trial in trials}, size).make()
 
     def _checks_of(self, seen: Mapping[Trial, Set[Event]]) -> list[Check]:
         return [check for trial, events in seen.items() for check in self._checks(trial, events)]
@@ -90,16 +118,17 @@ class OrdinaryTraffic:
     def _is_required(self, trial: Trial) -> bool:
         if trial.packet.ethertype == ARP:  # Hosts that may not talk need not find each other.
             return frozenset(trial[:2]) in self._talking
-        return self._forwards_any_frame or trial.has_own_addresses
+        return self._forwards_any_frame or trial.has_first_addresses
 
     def _must_carry(self, trial: Trial) -> bool:
-        # l2_learning keeps LLDP to itself, and POX cannot read an ICMP error.
-        pings = (None, *ECHO_REQUEST.values(), *ECHO_REPLY.values())
-        if trial.packet.ethertype == LLDP or trial.packet.icmp_type not in pings:
+        if trial.packet.ethertype == LLDP:  # l2_learning keeps LLDP to itself.
             return False
-        return self._forwards_any_frame
+        is_ping = trial.packet.icmp_type in (*ECHO_REQUEST.values(), *ECHO_REPLY.values())
+        is_icmp_error = trial.packet.icmp_type is not None and not is_ping
+        return self._forwards_any_frame and (self._forwards_icmp_errors or not is_icmp_error)
 
     def _awaited(self, trial: Trial) -> set[Event]:
+        """Return the events that a call must reach, which the lab waits and retries for."""
         request, reply = self._calls[trial]
         if not (request.allow and self._is_required(trial)):
             return set()
@@ -121,7 +150,7 @@ class OrdinaryTraffic:
             yield Check(*back, reply, answered, is_reply=True, is_required=is_required)
 
     def _set_up_hosts(self) -> None:
-        """Give them their further addresses, and the ARP entries that the policy keeps from them.
+        """Give the hosts their further addresses, and the ARP entries that the policy denies them.
 
         Without those entries, a rule against ARP would hide what becomes of everything else.
         """
@@ -148,13 +177,13 @@ class OrdinaryTraffic:
 
 
 def send_frames(network: Network, checks: Sequence[Check]) -> list[Check]:
-    """The same checks, each with whether its packet arrives as a hand-made frame."""
+    """Send each check's packet as a hand-made frame, and return the checks with what arrived."""
     arrived = arriving(network, list(map(as_probe, checks)))
     return [check._replace(arrived=as_probe(check) in arrived) for check in checks]
 
 
 def as_probe(check: Check) -> Probe:
-    """A check's packet as a hand-made frame."""
+    """Return a check's packet as a hand-made frame to send."""
     tags: tuple[int, ...] = VLAN_TAGS[:1] if check.packet.vlan else ()
     if check.packet.shape is Shape.STACKED_VLANS:
         tags = VLAN_TAGS[:1] * 2

@@ -1,10 +1,9 @@
-"""Whether a component is a learning switch: it delivers everything, and to no one else."""
+"""Judges whether a component is a learning switch, which delivers each frame to one host."""
 
 from collections import Counter
 from collections.abc import Sequence
 from itertools import permutations
 
-from ...checkout import SetupError
 from ...policy.model import Policy
 from ...policy.protocols import ARP
 from ..network.emulation import Network
@@ -23,18 +22,17 @@ _ALLOW_ALL = Policy("a switch", (), default_allow=True)
 
 
 def run_switch_experiments(network: Network, controller: Controller) -> Outcome:
-    """It meets them if all hosts reach each other, and none then sees the others' frames."""
+    """Judge a switch: all hosts must reach each other, and none may then see another's frames."""
     layout = network.layout
-    if len(layout.hosts) < 3:
-        raise SetupError("Judging a switch needs three hosts: two that talk, and one that listens.")
     controller.start()
-    print(printable(f"== Switch: {controller.name} ==\n"))
+    controller.announce(f"Switch: {controller.name}")
     expectations = Expectations(_ALLOW_ALL, layout)
-    traffic = OrdinaryTraffic(network, expectations, Trials(layout, expectations).choose(), False)
+    traffic = OrdinaryTraffic(network, expectations, Trials(layout, expectations).choose())
     controller.connect()
     controller.wait_until_settled()
-    checks = traffic.send()
-    findings.show_traffic([host.name for host in layout.hosts], checks)
+    sent_once = traffic.send_all("all the traffic")
+    checks = sent_once.checks
+    findings.show_rounds([host.name for host in layout.hosts], [sent_once])
 
     lost = [check for check in checks if check.blocked]
     diagnosis = Diagnosis(controller, network)
@@ -64,7 +62,10 @@ def run_switch_experiments(network: Network, controller: Controller) -> Outcome:
 
 
 def _overheard(network: Network, checks: Sequence[Check]) -> tuple[int, list[str]]:
-    """How many frames were sent between hosts that have talked, and who else got them."""
+    """Send frames between hosts that have talked, to see which other hosts get them.
+
+    Returns how many frames were sent, and a line for each host that overheard some.
+    """
     arrived = [check for check in checks if check.arrived and check.packet.ethertype != ARP]
     talking = {check.pair for check in arrived}
     requests = [check for check in arrived if not check.is_reply and check.pair[::-1] in talking]
@@ -72,7 +73,7 @@ def _overheard(network: Network, checks: Sequence[Check]) -> tuple[int, list[str
     replies = [check for check in checks if check.is_reply and check.packet.ethertype == ARP]
     probes = [as_probe(check) for check in requests + replies if check.pair in talking]
     hosts = [host.name for host in network.layout.hosts]
-    for _ in range(2):  # Only the second counts: the first reminds a switch that has forgotten.
+    for _ in range(2):  # The first pass only reminds a switch that has forgotten a host.
         with Traffic(network, probes, listeners=hosts) as traffic:
             for probe in probes:
                 traffic.send(probe)

@@ -23,21 +23,21 @@ from ..network.frames import BROADCAST
 from ..network.layout import Host, Layout
 from .expectations import Expectations, ordinary_matches
 
-CLIENT_PORTS = range(41000, 61000)  # where a rule leaves the source port open
-SERVER_PORT = 5001  # and the destination port
+CLIENT_PORTS = range(41000, 61000)  # the source ports, where a rule names none
+SERVER_PORT = 5001  # the destination port, where a rule names none
 
 _COMMON = (ICMP, TCP, UDP)
 _EVERY_PAIR_UP_TO = 26  # hosts. Linux keeps only 1,024 ARP entries for all of them together.
 _PAIRS_PER_MATCH, _NEIGHBOURS = 12, 6
 _EVERY_VALUE_UP_TO = 16
-_WORK = 250_000  # Each packet aimed at a match is held against all the others.
+_WORK = 250_000  # This bounds the matches that are aimed at, times all the policy's matches.
 _LINK_LOCAL = IPV6_BIT | 0xFE80 << 112
 
 Pair = tuple[Host, Host]
 
 
 class Trial(NamedTuple):
-    """A packet to send from one host to another."""
+    """Describes a packet to send from one host to another."""
 
     source: Host
     destination: Host
@@ -45,30 +45,30 @@ class Trial(NamedTuple):
 
     @property
     def is_call(self) -> bool:
-        """Whether the hosts' own network stacks can make it and answer it."""
+        """Return whether the hosts' network stacks can send this packet and answer it."""
         packet = self.packet
         is_ping = (packet.protocol, packet.icmp_type) == (ICMP, ECHO_REQUEST[ICMP])
         is_usual = packet.ethertype == IPV4 and (is_ping or packet.protocol in (TCP, UDP))
         return not packet.vlan and (is_usual or packet.dst_mac == BROADCAST)
 
     @property
-    def has_own_addresses(self) -> bool:
-        """Whether it goes between the hosts' first addresses, and not ones that the lab adds."""
+    def has_first_addresses(self) -> bool:
+        """Return whether the packet uses the hosts' first addresses, and none that the lab adds."""
         return (self.packet.src_ip, self.packet.dst_ip) == (self.source.ip, self.destination.ip)
 
 
 class Trials:
-    """Aims packets at each rule, and then adds the common ones for every pair of hosts."""
+    """Chooses packets that aim at each rule, and common packets for every pair of hosts."""
 
     def __init__(self, layout: Layout, expectations: Expectations) -> None:
         self._layout = layout
         self._expectations = expectations
         self._chosen: dict[Trial, None] = {}
         self._owners = {host.ip: host for host in layout.hosts}
-        self.left_out: list[Rule] = []  # because the policy is too large
+        self.left_out: list[Rule] = []  # the rules not tried because the policy is too large
 
     def choose(self) -> list[Trial]:
-        """The trials, each once. Call it once: it also fills in `left_out`."""
+        """Return the trials, with no repeats. This also fills in `left_out`, so call it once."""
         rules = self._expectations.policy.written_rules
         room = max(8, _WORK // max(1, sum(len(rule.matches) for rule in rules)))
         for rule in rules:
@@ -99,8 +99,11 @@ class Trials:
             self._chosen[Trial(source, destination, packet)] = None
 
     def _aim_at(self, rule: Rule, match: Match, pairs: list[Pair]) -> None:
+        """Add packets that a match covers, and packets that lie just outside it."""
+
         def decides(pair: Pair) -> bool:
-            expected = (self._expectations.of(*pair, packet) for packet in _inside(match, *pair))
+            trials = (Trial(*pair, packet) for packet in _inside(match, *pair))
+            expected = (self._expectations.of(*trial, is_call=trial.is_call) for trial in trials)
             return any(one and any(other is rule for other in one.rules) for one in expected)
 
         source, destination = next(filter(decides, islice(pairs, 100)), pairs[0])
@@ -112,7 +115,7 @@ class Trials:
             for changed in _at_edges(match, packet):
                 self._add(source, destination, changed)
             self._at_ends_of_prefixes(match, source, destination, packet)
-            # The other way: to the same service, and from its port as if in reply.
+            # Try the other direction: to the same port, and from that port as if in reply.
             back = _moved(packet, destination, source)
             self._add(destination, source, back)
             swapped = back._replace(src_port=back.dst_port, dst_port=back.src_port or SERVER_PORT)
@@ -127,7 +130,7 @@ class Trials:
                 self._add(source, other, _moved(packet, source, other))
 
     def _nearest(self, host: Host, mac: int | None, prefix: range | None) -> list[Host]:
-        """The hosts that a rule leaves out, and that a rule too wide would take in first."""
+        """Return the hosts near `host` that a rule leaves out, but too wide a flow would cover."""
         outside = [
             other
             for other in self._layout.hosts
@@ -138,7 +141,7 @@ class Trials:
     def _at_ends_of_prefixes(
         self, match: Match, source: Host, destination: Host, packet: Packet
     ) -> None:
-        """A host takes further addresses, at the ends of the prefix and just outside it."""
+        """Add packets with addresses at the ends of the match's prefixes, and just outside."""
         for field, host in (("src_ip", source), ("dst_ip", destination)):
             prefix = getattr(match, field)
             if prefix is None or prefix.start + 1 == prefix.stop:
@@ -154,7 +157,7 @@ class Trials:
                     self._add(source, destination, _with(packet, field, address))
 
     def _with_client_ports(self) -> Iterator[Trial]:
-        """Each call gets a connection of its own, which is not the reply of another."""
+        """Yield the trials with source ports filled in, so that no two share a connection."""
         used: Counter[Host] = Counter()
         taken = set()
         is_stateful = self._expectations.policy.is_stateful
@@ -172,7 +175,7 @@ class Trials:
 
 
 def packet_between(source: Host, destination: Host, protocol: int | None) -> Packet:
-    """An IPv4 packet of the protocol: a ping, or one for the usual server port."""
+    """Return an IPv4 packet between two hosts: a ping, or a packet for the usual server port."""
     packet = Packet(
         None, None, source.mac, destination.mac, 0, IPV4, protocol, source.ip, destination.ip
     )
@@ -182,7 +185,7 @@ def packet_between(source: Host, destination: Host, protocol: int | None) -> Pac
 
 
 def in_ipv6(packet: Packet) -> Packet:
-    """The same, between the link-local addresses that the hosts make from their MACs."""
+    """Return the IPv6 form of a packet, between the link-local addresses of its MAC addresses."""
 
     def address(mac: int) -> int:
         return _LINK_LOCAL | (mac >> 24 ^ 0x20000) << 40 | 0xFFFE << 24 | mac & 0xFFFFFF
@@ -195,7 +198,7 @@ def in_ipv6(packet: Packet) -> Packet:
 
 
 def _inside(match: Match, source: Host, destination: Host) -> Iterator[Packet]:
-    """A packet of each common kind that the match covers."""
+    """Yield a packet of each common protocol that the match covers."""
     is_ip = match.ethertype in (None, IPV4, IPV6)
     for protocol in _COMMON if is_ip and match.protocol is None else (match.protocol,):
         packet = packet_between(source, destination, protocol)
@@ -222,7 +225,7 @@ def _at_edges(match: Match, packet: Packet) -> Iterator[Packet]:
 
 
 def _edges(values: range, lowest: int, highest: int, every_up_to: int) -> list[int]:
-    """Both ends, their neighbours on either side, and some values between."""
+    """Return both ends of a range, the values just outside it, and some values between."""
     first, last = max(values.start, lowest), min(values.stop - 1, highest)
     steps = max(1, last - first) if last - first < every_up_to else 5
     between = [first + (last - first) * step // steps for step in range(steps + 1)]
@@ -242,7 +245,7 @@ def _moved(packet: Packet, source: Host, destination: Host) -> Packet:
 
 
 def _covering(pairs: list[Pair]) -> list[Pair]:
-    """All of a few pairs. Of many, enough that each source and each destination has a turn."""
+    """Return all the pairs if they are few, or else enough for each host to send and receive."""
     if len(pairs) <= _PAIRS_PER_MATCH:
         return pairs
     chosen = []
@@ -258,7 +261,7 @@ def _covering(pairs: list[Pair]) -> list[Pair]:
 
 
 def _spread(hosts: Sequence[Host]) -> list[Pair]:
-    """Every pair or, if those are too many, each host with partners near and far, both ways."""
+    """Return every pair of hosts or, if those are too many, four partners for each host."""
     count = len(hosts)
     if count <= _EVERY_PAIR_UP_TO:
         return list(permutations(hosts, 2))

@@ -1,19 +1,19 @@
-"""A network to build, as plain data: what a topology asked Mininet for."""
+"""Describes a network to build as plain data: what a topology asked Mininet for."""
 
 import json
 from typing import Any, NamedTuple
 
 
 class HostSpec(NamedTuple):
-    """A host or a Linux router."""
+    """Describes a host or a Linux router to build."""
 
-    interface: str | None  # the one that it talks by, once its commands have run
-    addresses: list[str]  # of that interface, IP and MAC, for a policy's names
+    interface: str | None  # the host's default interface, once its commands have run
+    addresses: list[str]  # that interface's IP and MAC addresses, for a policy's names
     commands: list[str]  # the shell commands that set its addresses, routes and ARP entries
 
 
 class CableEnd(NamedTuple):
-    """Where a cable is plugged in."""
+    """Says where one end of a cable is plugged in."""
 
     node: str
     port: int
@@ -22,15 +22,16 @@ class CableEnd(NamedTuple):
 
 
 class Blueprint(NamedTuple):
-    """Everything that the lab keeps of a topology."""
+    """Holds everything that the lab keeps of a topology."""
 
     hosts: dict[str, HostSpec]
-    switches: dict[str, int]  # their datapath IDs
+    switches: dict[str, int]  # each switch's datapath ID, by name
     cables: list[tuple[CableEnd, CableEnd]]
-    warning: str = ""  # why its main program may not have run to the end
+    warning: str = ""  # why the file's main program may not have run to the end
 
     @classmethod
     def from_json(cls, text: str) -> "Blueprint":
+        """Return the blueprint that `json.dumps` wrote as `text`."""
         hosts, switches, cables, warning = json.loads(text)
         return cls(
             {name: HostSpec(*host) for name, host in hosts.items()},
@@ -40,6 +41,6 @@ class Blueprint(NamedTuple):
         )
 
     def names(self) -> dict[str, dict[str, Any]]:
-        """The hosts and switches, as the tables of names that a policy has."""
+        """Return the hosts and switches in the form of a policy's [hosts] and [switches] tables."""
         hosts = {name: host.addresses for name, host in self.hosts.items()}
         return {"hosts": hosts, "switches": self.switches}

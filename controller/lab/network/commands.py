@@ -6,7 +6,7 @@ from ...checkout import SetupError
 
 
 def run(*command: str) -> str:
-    """The output of a command. Raises SetupError if it fails or hangs."""
+    """Run a command and return its output. Raises SetupError if it fails or hangs."""
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     except subprocess.TimeoutExpired:

@@ -1,4 +1,4 @@
-"""A program that prints, as JSON, the Blueprint of the network that --topo and --custom name."""
+"""Runs as a program, and prints as JSON the Blueprint of the network of --topo and --custom."""
 
 import json
 import os
@@ -18,7 +18,7 @@ from ...checkout import SetupError
 from ..submissions.python_files import compile_file, source_of
 from .blueprint import Blueprint
 from .dry_run import DryRun, Finished
-from .topology import DEFAULT, MAX_HOSTS, MAX_SWITCHES, parse_topology
+from .topology import DEFAULT, MAX_HOSTS, MAX_SWITCHES, MIN_HOSTS, parse_topology
 
 _BUILT_IN = {
     "single": SingleSwitchTopo,
@@ -31,10 +31,10 @@ _SECONDS_FOR_A_SCRIPT = 10
 
 
 class _Run(NamedTuple):
-    """What came of running a file once."""
+    """Holds what came of running a topology file once."""
 
     defined: dict[str, Any]
-    network: Blueprint | None  # if it made one with Mininet()
+    network: Blueprint | None  # the network that the file made with Mininet(), if any
     failure: str
 
 
@@ -56,7 +56,7 @@ def _describe(custom: str | None, topo: str | None) -> Blueprint:
 
 
 def _of_file(dry_run: DryRun, path: str, topo: str | None) -> Blueprint:
-    """The network of the file's main program, unless --topo asks for another."""
+    """Return the network that a file's main program builds, or the topology that --topo names."""
     sys.path.append(os.path.dirname(path))
     has_topo = re.search(r"^\s*(class .*Topo|topos\b)", source_of(path), re.MULTILINE)
     # With nothing to choose from, --topo gives the main program its arguments.
@@ -164,10 +164,10 @@ def _wiring(blueprint: Blueprint) -> set[tuple[str, str]]:
 
 def _check(blueprint: Blueprint) -> None:
     hosts, switches = len(blueprint.hosts), len(blueprint.switches)
-    if not (2 <= hosts <= MAX_HOSTS and 1 <= switches <= MAX_SWITCHES):
+    if not (MIN_HOSTS <= hosts <= MAX_HOSTS and 1 <= switches <= MAX_SWITCHES):
         raise SetupError(
             f"it has {hosts} hosts and {switches} switches. "
-            f"The lab takes 2 to {MAX_HOSTS} hosts, and 1 to {MAX_SWITCHES} switches."
+            f"The lab takes {MIN_HOSTS} to {MAX_HOSTS} hosts, and 1 to {MAX_SWITCHES} switches."
         )
     named: dict[int, str] = {}
     for name, dpid in blueprint.switches.items():

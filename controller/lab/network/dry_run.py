@@ -28,7 +28,7 @@ from ...checkout import SetupError
 from .blueprint import Blueprint, CableEnd, HostSpec
 from .host_commands import last_addresses, setting_up
 
-_MOST_SLEEPS = 1000  # after which it is taken to idle for ever
+_MOST_SLEEPS = 1000  # A script that sleeps more often than this is taken to idle for ever.
 _CHANGES_THE_MACHINE = (
     *("remove", "unlink", "rmdir", "rename", "replace", "mkdir", "chmod", "chown", "symlink"),
     *("link", "truncate", "kill", "killpg", "system"),
@@ -37,11 +37,11 @@ _REFUSED_EVENTS = ("os.exec", "os.fork", "os.forkpty", "socket.connect", "socket
 
 
 class Finished(BaseException):
-    """The script has come to its prompt or its clean-up, so its network is complete."""
+    """Ends a script that has come to its prompt or its clean-up, when its network is complete."""
 
 
 class Recording:
-    """The first network that one run of a script makes."""
+    """Records the first network that one run of a script makes."""
 
     def __init__(self) -> None:
         self.network: Any = None
@@ -49,15 +49,15 @@ class Recording:
         self.sleeps = 0
         self.commands: dict[Any, list[str]] = defaultdict(list)  # by node
         self.cables: list[tuple[CableEnd, CableEnd]] = []
-        self.has_own_mac: set[str] = set()
+        self.has_given_mac: set[str] = set()
 
     def finish(self) -> NoReturn:
-        """End the script. What it does on its way out, in a `finally`, does not count."""
+        """End the script. Whatever it does on its way out, in a `finally`, is not recorded."""
         self.is_finished = True
         raise Finished
 
     def blueprint(self) -> Blueprint:
-        """The network as it stands."""
+        """Return the network that has been recorded so far."""
         hosts = {}
         for host in self.network.hosts:
             commands = self.commands[host]
@@ -81,7 +81,7 @@ class DryRun:
         _replace_system()
 
     def start(self) -> Recording:
-        """From here on, record into a new Recording."""
+        """Begin a new Recording, and return it."""
         self._recording = Recording()
         return self._recording
 
@@ -140,7 +140,7 @@ class DryRun:
         def host(net: Any, name: str, cls: Any = None, **options: Any) -> Any:
             net.autoSetMacs = True  # as `mn --mac`, so that a policy can name the addresses
             if options.get("mac"):
-                self._recording.has_own_mac.add(name)
+                self._recording.has_given_mac.add(name)
             return add_host(net, name, cls, **options)
 
         def switch(net: Any, name: str, cls: Any = None, dpid: Any = None, **_options: Any) -> Any:
@@ -155,8 +155,8 @@ class DryRun:
                 name = str(node)
                 if name not in net:
                     raise SetupError(f"a link ends at {name}, which is not a host or a switch.")
-                if mac and not net[name].intfs and name not in self._recording.has_own_mac:
-                    net[name].params["mac"] = mac  # Or the MAC of `mn --mac` would replace it.
+                if mac and not net[name].intfs and name not in self._recording.has_given_mac:
+                    net[name].params["mac"] = mac  # Otherwise `mn --mac` would replace it.
             return add_link(net, node1, node2, *arguments, **options)
 
         def controller(net: Any, name: Any = "c0", *_arguments: Any, **_options: Any) -> Any:

@@ -1,4 +1,4 @@
-"""A Mininet network on a private Open vSwitch. It has no teardown: the namespaces end it."""
+"""Builds a Mininet network on a private Open vSwitch. Both end when the lab's namespaces do."""
 
 import ctypes
 import json
@@ -22,12 +22,12 @@ from mininet.node import OVSSwitch
 from ...checkout import SetupError
 from .blueprint import Blueprint, HostSpec
 from .commands import run
-from .layout import NOWHERE, Host, Layout, Link
+from .layout import NOWHERE, Host, Interface, Layout, Link, RoutingTable
 from .namespaces import SCRATCH
 from .ports import POX_PORT
 
-# One address, spelled twice. Given the other, a switch keeps its flows and reconnects at once,
-# where it would otherwise wait for up to 8 seconds.
+# These are two spellings of one address. When the spelling changes, a switch keeps its flows and
+# reconnects at once, where it would otherwise wait for up to 8 seconds.
 _CONTROLLER_SPELLINGS = ("tcp:127.0.0.1:{}", "tcp:127.0.0.1:0{}")
 _ETH_P_ALL, _SO_RCVBUFFORCE = 3, 33
 _SOL_PACKET, _PACKET_IGNORE_OUTGOING = 263, 23
@@ -35,9 +35,10 @@ _STORM_FRAMES_PER_SECOND = 2000
 
 
 class _UserspaceSwitch(OVSSwitch):
-    """Open vSwitch on its userspace datapath, under the name that needs no /dev/net/tun."""
+    """Runs Open vSwitch on its userspace datapath, under the name that needs no /dev/net/tun."""
 
     def bridgeOpts(self) -> str:
+        """Return Mininet's options for a new bridge, with the type of datapath added."""
         return f"{super().bridgeOpts()} datapath_type=dummy"
 
 
@@ -55,22 +56,25 @@ class Network:
             self._set_up(self.mininet[name], host)
         if static_arp:
             self.mininet.staticArp()
-        # Not sooner, as Mininet cannot wait on a file whose number is high.
+        # Raise the limit only now, as Mininet cannot wait on a file descriptor with a high number.
         most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
         self._controllers = cycle(_CONTROLLER_SPELLINGS)
         self.switches: list[Any] = self.mininet.switches
-        self.layout = self._survey()
+        self.layout = self._survey(blueprint)
 
     def connect(self, port: int = POX_PORT) -> None:
-        """Connect the switches to a controller, or reconnect them. Until then they drop all."""
+        """Connect or reconnect the switches to the controller that listens on a port.
+
+        Until they are first connected, the switches drop every frame.
+        """
         controller = next(self._controllers).format(port)
         commands = [("--", "set-controller", switch.name, controller) for switch in self.switches]
         run("ovs-vsctl", *chain(*commands))
         run("ovs-appctl", "version")  # An idle switch may sleep half a second before it says hello.
 
     def reset(self) -> None:
-        """Forget the controller, the flows and the hosts' ARP tables."""
+        """Disconnect the controller, and empty the switches' flows and the hosts' ARP tables."""
         run("ovs-vsctl", *chain(*(("--", "del-controller", name) for name in self.layout.switches)))
         for switch in self.layout.switches:
             run("ovs-ofctl", "del-flows", switch)
@@ -84,17 +88,17 @@ class Network:
             self._run_on(host.name, "ip", "neighbour", "flush", "all")
 
     def configure(self, host: Host, commands: Sequence[str]) -> None:
-        """Run `ip` commands, each for the host's interface."""
+        """Run `ip` commands on a host, each with the host's interface as its device."""
         interface = self.mininet[host.name].defaultIntf().name
         script = "".join(f"{command} dev {interface}\n" for command in commands)
         self._run_on(host.name, "ip", "-force", "-batch", "-", script=script)
 
     def knows_neighbour(self, host: Host, address: int) -> bool:
-        """Whether the host has found the MAC address that goes with an IP address."""
+        """Return whether a host has found the MAC address that goes with an IP address."""
         return "lladdr" in self._run_on(host.name, "ip", "neigh", "show", str(IPv4Address(address)))
 
     def is_in_storm(self) -> bool:
-        """Whether frames go round and round while no host sends."""
+        """Return whether frames go round a loop while no host sends."""
 
         def frames() -> int:
             return sum(int(line.split()[2]) for line in _read("/proc/net/dev").splitlines()[2:])
@@ -104,7 +108,7 @@ class Network:
         return frames() - before > 0.2 * _STORM_FRAMES_PER_SECOND
 
     def add_unplugged_host(self, near: Host) -> str:
-        """Add a host whose cable leads nowhere. Returns its address, usually the ninth."""
+        """Add a host whose cable leads nowhere, in another host's subnet. Return its address."""
         taken = {host.address.ip for host in self.layout.hosts}
         first = near.address.network.network_address + 9
         address = next(first + step for step in range(99) if first + step not in taken)
@@ -116,12 +120,12 @@ class Network:
     def ip_socket(
         self, host: str, kind: int, protocol: int = 0, family: int = socket.AF_INET
     ) -> socket.socket:
-        """A socket of the host's own network stack, which never blocks."""
+        """Return a non-blocking socket in a host's network stack."""
         with _inside(self.mininet[host]):
             return socket.socket(family, kind | socket.SOCK_NONBLOCK, protocol)
 
     def raw_socket(self, host: str, ethertype: int = _ETH_P_ALL) -> socket.socket:
-        """Sends whole frames from the host, and receives those that arrive there."""
+        """Return a socket that sends whole frames from a host, and receives the host's frames."""
         node = self.mininet[host]
         with _inside(node):
             raw = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
@@ -148,58 +152,59 @@ class Network:
             done = subprocess.run(command, input=script, capture_output=True, text=True, timeout=60)
         return done.stdout
 
-    def _survey(self) -> Layout:
+    def _survey(self, blueprint: Blueprint) -> Layout:
+        """Read the addresses and routes that the running nodes really have."""
         hosts: dict[int, Host] = {}
-        routers, unaddressed = [], []
+        routers: dict[str, RoutingTable] = {}
+        unaddressed = []
+        interfaces: list[Interface] = []
         for node in self.mininet.hosts:
             with _inside(node):
                 forwards = _read("/proc/sys/net/ipv4/ip_forward").strip() == "1"
+            ports = {e.interface: e.port for e in chain(*blueprint.cables) if e.node == node.name}
+            links = {link["ifname"]: link for link in self._ask(node, "-details", "address")}
+            interfaces += _interfaces(node.name, links, ports)
             if forwards and len(node.intfList()) > 1:
-                routers.append(node.name)
+                routers[node.name] = self._routing_table(node)
             elif node.intfList():
-                host = self._describe(node, forwards)
+                host = self._describe(node, links, forwards)
                 if not host.ip:
                     unaddressed.append(host)
                 elif hosts.setdefault(host.ip, host) is not host:
                     twins = f"{hosts[host.ip].name} and {host.name}"
                     raise SetupError(f"The hosts {twins} have the same address, {host.address.ip}.")
-        links = [
+        cables = [
             Link(near.node.name, near.node.ports[near], far.node.name, far.node.ports[far])
             for near, far in ((link.intf1, link.intf2) for link in self.mininet.links)
         ]
         switches = {switch.name: int(switch.dpid, 16) for switch in self.switches}
-        return Layout(list(hosts.values()), switches, links, routers, unaddressed)
+        return Layout(list(hosts.values()), switches, cables, routers, unaddressed, interfaces)
 
-    def _describe(self, node: Any, forwards: bool) -> Host:
-        """A host with no IPv4 address gets 0.0.0.0."""
+    def _ask(self, node: Any, *question: str) -> Any:
+        return json.loads(self._run_on(node.name, "ip", "-json", *question) or "[]")
 
-        def ask(*question: str) -> Any:
-            return json.loads(self._run_on(node.name, "ip", "-json", *question) or "[]")
-
-        interface = node.defaultIntf().name
-        links = {link["ifname"]: link for link in ask("address")}
-        if interface not in links:
-            raise SetupError(f"The host {node.name} could not set up its interface {interface}.")
-        own_first = [links.pop(interface), *(links[name] for name in links if name != "lo")]
-        addresses = [
-            IPv4Interface((entry["local"], entry["prefixlen"]))
-            for link in own_first
-            for entry in link["addr_info"]
-            if entry["family"] == "inet"
-        ]
-        has_own = any(entry["family"] == "inet" for entry in own_first[0]["addr_info"])
-        address, *further = addresses if has_own else [IPv4Interface(0)]
+    def _routing_table(self, node: Any) -> RoutingTable:
         table = [
             (IPv4Network(route["dst"].replace("default", "0.0.0.0/0")), _gateway(route))
-            for route in ask("-4", "route")
+            for route in self._ask(node, "-4", "route")
         ]
-        table.sort(key=lambda route: -route[0].prefixlen)
-        permanent = ask("-4", "neighbour", "show", "nud", "permanent")
+        return tuple(sorted(table, key=lambda route: -route[0].prefixlen))
+
+    def _describe(self, node: Any, links: dict[str, Any], forwards: bool) -> Host:
+        """Describe a host, given what `ip address` shows. With no address, it has 0.0.0.0."""
+        interface = node.defaultIntf().name
+        if interface not in links:
+            raise SetupError(f"The host {node.name} could not set up its interface {interface}.")
+        default_link = links[interface]
+        others = [link for name, link in links.items() if name not in ("lo", interface)]
+        addresses = [address for link in (default_link, *others) for address in _addresses(link)]
+        address, *further = addresses if _addresses(default_link) else [IPv4Interface(0)]
+        permanent = self._ask(node, "-4", "neighbour", "show", "nud", "permanent")
         return Host(
             node.name,
-            _mac(own_first[0]["address"]),
+            _mac(default_link["address"]),
             address,
-            tuple(table),
+            self._routing_table(node),
             {int(IPv4Address(entry["dst"])): _mac(entry.get("lladdr", "0")) for entry in permanent},
             tuple(int(other.ip) for other in further),
             forwards,
@@ -207,8 +212,11 @@ class Network:
 
 
 def _build(blueprint: Blueprint) -> Any:
-    """With plain hosts and cables: limits, delay and loss would make a verdict a matter of luck."""
-    Mininet.inited = True  # Or it raises limits for the whole machine.
+    """Build and start a blueprint in Mininet, with plain hosts and cables.
+
+    Limits, delay and loss would make a verdict a matter of luck.
+    """
+    Mininet.inited = True  # Otherwise Mininet raises limits for the whole machine.
     mininet = Mininet(switch=_UserspaceSwitch, controller=None)
     for name in blueprint.hosts:
         mininet.addHost(name, ip=None)
@@ -220,6 +228,22 @@ def _build(blueprint: Blueprint) -> Any:
         mininet.addLink(near.node, far.node, near.port, far.port, **names, **macs)
     mininet.start()
     return mininet
+
+
+def _addresses(link: dict[str, Any]) -> list[IPv4Interface]:
+    entries = (entry for entry in link["addr_info"] if entry["family"] == "inet")
+    return [IPv4Interface((entry["local"], entry["prefixlen"])) for entry in entries]
+
+
+def _interfaces(node: str, links: dict[str, Any], ports: dict[str, int]) -> Iterator[Interface]:
+    """Yield a node's addresses on its cables, or on interfaces such as VLANs that lie on those."""
+    for name, link in links.items():
+        port = ports.get(name, ports.get(link.get("link")))
+        details = link.get("linkinfo", {})
+        vlan = details["info_data"]["id"] if details.get("info_kind") == "vlan" else None
+        if port is not None:
+            for address in _addresses(link):
+                yield Interface(node, port, _mac(link["address"]), address, vlan)
 
 
 def _gateway(route: dict[str, Any]) -> IPv4Address | None:
@@ -238,6 +262,7 @@ def _read(path: str) -> str:
 
 @contextmanager
 def _inside(host: Any) -> Iterator[None]:
+    """Run the `with` block in a host's network namespace."""
     libc = ctypes.CDLL(None, use_errno=True)
 
     def join(namespace: int) -> None:

@@ -1,4 +1,4 @@
-"""A switch's flows, as ovs-ofctl prints them."""
+"""Reads a switch's flows from what ovs-ofctl prints."""
 
 import re
 from collections.abc import Iterable
@@ -28,7 +28,7 @@ _FIELDS = {
 
 
 class Flow(NamedTuple):
-    """One entry of a switch's table."""
+    """Holds one entry of a switch's table."""
 
     switch: str
     text: str
@@ -38,21 +38,27 @@ class Flow(NamedTuple):
 
     @property
     def timeout(self) -> int:
-        """The shorter of its timeouts in seconds, or 0 if it has none."""
+        """Return the shorter of the flow's timeouts in seconds, or 0 if it has none."""
         return min(map(int, _TIMEOUT.findall(self.text)), default=0)
 
     @property
     def drops(self) -> bool:
+        """Return whether the flow has no action, and so drops its frames."""
         return self.actions == "drop"
 
     @property
+    def forwards(self) -> bool:
+        """Return whether the flow does anything but drop a frame or send it to the controller."""
+        return not (self.drops or re.fullmatch(r"CONTROLLER:\d+", self.actions))
+
+    @property
     def is_learnt(self) -> bool:
-        """Whether it is like l2_learning's flows, each of which is for one connection."""
+        """Return whether the flow looks like one of l2_learning's, each for a single connection."""
         is_exact = None not in self.match[1:4] and "vlan" in self.text
         return is_exact and not self.drops and "idle_timeout=10" in self.text
 
     def unmet(self, packet: Packet) -> list[str]:
-        """The fields that keep it from matching a packet."""
+        """Return the names of the fields that keep the flow from matching a packet."""
         return list(unmet_fields(self.match, packet))
 
     def __str__(self) -> str:
@@ -60,14 +66,14 @@ class Flow(NamedTuple):
 
 
 def read_flows(switch: str) -> list[Flow]:
-    """A switch's flows, the highest priority first."""
+    """Return a switch's flows, with the highest priority first."""
     lines = run(*_OFCTL, "--no-stats", "--no-names", "dump-flows", switch).splitlines()
     flows = [parse_flow(switch, line) for line in lines if "actions=" in line]
     return sorted(flows, key=lambda flow: -flow.priority)
 
 
 def expire_in_a_second(flows: Iterable[Flow]) -> None:
-    """Shorten the flows' timeouts. The switch removes them, and says so, as it would later."""
+    """Cut the flows' timeouts to a second, so that the switch soon expires them as usual."""
     lines: dict[str, list[str]] = {}
     for flow in flows:
         head = _TIMEOUT.sub("1", flow.text.partition("actions=")[0])
@@ -78,7 +84,7 @@ def expire_in_a_second(flows: Iterable[Flow]) -> None:
 
 
 def parse_flow(switch: str, line: str) -> Flow:
-    """The flow in one line of `ovs-ofctl dump-flows`."""
+    """Return the flow in one line of `ovs-ofctl dump-flows`."""
     text = re.sub(r"reset_counts |packet_type=\(0,0\),?", "", line).strip().replace(", a", " a")
     head, _, actions = text.partition("actions=")
     settings = {key: value for key, _, value in (w.partition("=") for w in re.split("[, ]", head))}
@@ -92,7 +98,7 @@ def parse_flow(switch: str, line: str) -> Flow:
 
 
 def _value(field: str, text: str) -> Any:
-    """None, which matches anything, for what plain OpenFlow 1.0 cannot say."""
+    """Parse a field's value. Return None, which matches anything, if OpenFlow 1.0 cannot say it."""
     try:
         if field.endswith("_ip"):
             network = IPv4Network(text)

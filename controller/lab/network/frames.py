@@ -22,7 +22,7 @@ _IPV4_FRAGMENTS = {
 
 
 class Probe(NamedTuple):
-    """A hand-made frame to send from one host, and to look out for at another."""
+    """Describes a hand-made frame to send from one host, and to look out for at another."""
 
     source: str
     destination: str
@@ -32,7 +32,7 @@ class Probe(NamedTuple):
 
 
 def build_frame(packet: Packet, payload: bytes = b"", tags: tuple[int, ...] = ()) -> bytes:
-    """The packet's frame, which ends in the payload. A field that it leaves out is zero."""
+    """Return a packet's frame, which ends in the payload. A field that the packet lacks is zero."""
     header = _bytes(packet.dst_mac, 6) + _bytes(packet.src_mac, 6)
     header += b"".join(struct.pack("!HH", tag, packet.vlan or 0) for tag in tags)
     header += _bytes(packet.ethertype, 2)
@@ -77,7 +77,7 @@ def _ipv6(packet: Packet, payload: bytes) -> bytes:
 
 
 def _transport(packet: Packet, payload: bytes) -> tuple[bytes, bytes]:
-    """What the IP packet holds, and what follows it as Ethernet padding."""
+    """Return the body of the IP packet, and the bytes that follow it as Ethernet padding."""
     protocol = packet.protocol or 0
     ports = _bytes(packet.src_port, 2) + _bytes(packet.dst_port, 2)
     if packet.shape is Shape.TINY_FRAGMENT:

@@ -24,7 +24,7 @@ _SEPARATORS = (";", "&", "&&", "||", "|")
 
 
 def setting_up(line: str) -> Iterator[str]:
-    """Each such command in a line of shell, quoted so that it runs as that command alone."""
+    """Yield each command in a line of shell that sets up networking, quoted to run alone."""
     for words in _statements(line):
         if setting := _WRITES_SETTING.fullmatch(" ".join(words)):
             words = ["sysctl", f"{setting[2]}={setting[1]}"]
@@ -34,7 +34,7 @@ def setting_up(line: str) -> Iterator[str]:
 
 
 def last_addresses(commands: Sequence[str], interface: str) -> list[str]:
-    """The IPv4 address and the MAC address that the commands leave an interface with."""
+    """Return the IPv4 address and the MAC address that the commands leave an interface with."""
     name, ipv4 = re.escape(interface), r"(\d+\.\d+\.\d+\.\d+)"
     ip = mac = None
     for command in commands:

@@ -52,18 +52,21 @@ _UNSHARE = (
     "--mount-proc",
     "--kill-child",
 )
-# Not as the namespace's root: tcpdump would then change to a user who does not exist there.
+# Keep the user's ID. As the namespace's root, tcpdump would change to a user who is not there.
 _AS_ONESELF = ("--map-current-user", "--keep-caps")
 _SECONDS_TO_LOAD = 60
 
 
 def find_tool(name: str) -> str | None:
-    """The path of one of the system's programs, which may lie outside the user's PATH."""
+    """Return the path of one of the system's programs, which may lie outside the user's PATH."""
     return shutil.which(name, path=_PATH)
 
 
 def require_tools(confines: bool = True) -> None:
-    """Raises SetupError, which names the missing packages. Only a submission needs bubblewrap."""
+    """Raise SetupError, which names the Debian packages, if a program of the lab's is missing.
+
+    bubblewrap is required only if the lab `confines` a submission.
+    """
     if sys.platform != "linux":
         raise SetupError("The lab needs Linux, as Mininet does.")
     tools = [tool for tool in _PACKAGES if confines or tool != "bwrap"]
@@ -75,7 +78,7 @@ def require_tools(confines: bool = True) -> None:
 
 @cache
 def require_mininet() -> None:
-    """Raises SetupError unless the system's Python can import Mininet."""
+    """Raise SetupError unless the system's Python can import Mininet."""
     trial = [SYSTEM_PYTHON, "-BIc", "import tomllib, mininet.net"]
     if not os.path.exists(SYSTEM_PYTHON) or subprocess.run(trial, capture_output=True).returncode:
         raise SetupError(
@@ -85,7 +88,10 @@ def require_mininet() -> None:
 
 
 def load_blueprint(custom: str | None, topo: str | None) -> Blueprint:
-    """The network that --custom and --topo name. Its file runs in namespaces, where we have any."""
+    """Return the network that --custom and --topo name.
+
+    A --custom file runs in private namespaces, where the machine allows them.
+    """
     require_mininet()
     arguments = [
         "-m",
@@ -114,7 +120,10 @@ def load_blueprint(custom: str | None, topo: str | None) -> Blueprint:
 
 
 def require_namespaces(pox: str | None = None) -> None:
-    """Raises SetupError, which says how to get the rights. `pox` is the --pox that was given."""
+    """Raise SetupError, which says how to get the rights, if the lab cannot make namespaces.
+
+    `pox` is the --pox that the user gave, if any.
+    """
     if refusal := _why_no_namespaces():
         advice = "In a container it needs --privileged."
         if os.geteuid() != 0:
@@ -134,12 +143,12 @@ def _unshare() -> list[str]:
 
 
 def _with_sudo(pox: str | None) -> str:
-    """The user's own command, as it would work under sudo."""
+    """Return the user's command line, changed so that it works under sudo."""
     launcher = _PROJECT / "invoke"  # absent from a wheel
     program = str(launcher) if launcher.is_file() else sys.argv[0]
     if launcher.is_file() and Path.cwd() == _PROJECT:
         program = "./invoke"
-    dropped = ["POX_URL", "PYDOOP_JOBS_CACHE", "XDG_CACHE_HOME"]  # by sudo
+    dropped = ["POX_URL", "PYDOOP_JOBS_CACHE", "XDG_CACHE_HOME"]  # sudo drops these.
     if pox:
         dropped = []
     elif os.environ.get("POX_HOME"):
@@ -150,12 +159,15 @@ def _with_sudo(pox: str | None) -> str:
 
 
 def command(arguments: Sequence[str]) -> list[str]:
-    """Runs the system's Python with the arguments, until it or its caller ends."""
+    """Return the command that runs the system's Python with `arguments` in fresh namespaces.
+
+    That Python is killed if the process that started it ends.
+    """
     return ["setpriv", "--pdeathsig", "KILL", *_unshare(), SYSTEM_PYTHON, "-BPsu", *arguments]
 
 
 def environment() -> dict[str, str]:
-    """The variables for a process in the namespaces, which point Open vSwitch at our folder."""
+    """Return the environment for a process in the namespaces, with a private Open vSwitch."""
     kept = ("TERM", "LANG", "DISPLAY", "XAUTHORITY", "SUDO_UID", "TZ")
     private = ("HOME", "TMPDIR", "OVS_RUNDIR", "OVS_DBDIR", "OVS_LOGDIR", "OVS_SYSCONFDIR")
     return {
@@ -168,7 +180,11 @@ def environment() -> dict[str, str]:
 
 
 def run(arguments: Sequence[str], seconds: float | None, open_file: int) -> int:
-    """Runs `command` for its exit status. Ctrl-C is left to it, as its prompt may want that."""
+    """Run the system's Python in fresh namespaces, and return its exit status.
+
+    It is killed after `seconds`, and inherits `open_file`. Ctrl-C is left to it, as Mininet's
+    prompt may want that.
+    """
     with subprocess.Popen(command(arguments), env=environment(), pass_fds=[open_file]) as process:
         previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
         try:
@@ -180,13 +196,13 @@ def run(arguments: Sequence[str], seconds: float | None, open_file: int) -> int:
 
 
 def enter() -> None:
-    """Makes the new namespaces fit to use. It is the first step of the first process in them."""
+    """Set up the new namespaces. The first process in them must call this before anything else."""
     if os.getpid() != 1:
         raise SetupError("This runs only inside the lab's namespaces. Use `invoke lab`.")
     os.umask(0o022)  # Under sudo, POX runs as another user, and reads what we write.
     subprocess.run(["mount", "-t", "tmpfs", "-o", "mode=755", "lab", SCRATCH], check=True)
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-    # Or this namespace's own IPv6 stack would talk to the hosts from the switch's ports.
+    # Otherwise this namespace's IPv6 stack would talk to the hosts from the switch's ports.
     ipv6 = Path("/proc/sys/net/ipv6/conf/default/disable_ipv6")
     if os.access(ipv6, os.W_OK):
         ipv6.write_text("1")

@@ -1,4 +1,4 @@
-"""The TCP sockets in the lab's own network namespace, where only a controller listens."""
+"""Inspects the TCP sockets of the lab's network namespace, where only a controller listens."""
 
 import socket
 from collections.abc import Iterator
@@ -13,17 +13,17 @@ _ESTABLISHED, _LISTENING = "01", "0A"
 
 
 def listening_ports() -> set[int]:
-    """The ports that take connections."""
+    """Return the TCP ports on which some program listens."""
     return {port for port, _ in _sockets(_LISTENING)}
 
 
 def clients_of(port: int) -> set[int]:
-    """The far port of each open connection to a port."""
+    """Return the client's port of each open connection to a port."""
     return {far for near, far in _sockets(_ESTABLISHED) if near == port}
 
 
 def speaks_openflow(port: int) -> bool:
-    """Whether what listens there greets a switch, as a controller's web server does not."""
+    """Return whether the program on a port answers OpenFlow's hello, as a web server would not."""
     with suppress(OSError), socket.create_connection(("127.0.0.1", port), timeout=1) as link:
         link.sendall(wire.message(wire.HELLO))
         greeting = link.recv(8)

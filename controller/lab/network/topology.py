@@ -1,4 +1,4 @@
-"""The topologies that --topo names without a --custom file."""
+"""Parses the topologies that --topo names without a --custom file."""
 
 import re
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ...checkout import SetupError
 
 DEFAULT = "single,3"
-MIN_HOSTS, MAX_HOSTS, MAX_SWITCHES = 3, 64, 128
+MIN_HOSTS, MAX_HOSTS, MAX_SWITCHES = 2, 64, 128
 
 # Mininet's names for each topology's numbers, and its defaults.
 _PARAMETERS = {
@@ -18,14 +18,14 @@ _PARAMETERS = {
 
 
 class Topology(NamedTuple):
-    """One of Mininet's own topologies, with its sizes."""
+    """Names one of Mininet's built-in topologies, with its sizes."""
 
     kind: str
     parameters: dict[str, int]
 
 
 def parse_topology(text: str) -> Topology:
-    """Reads --topo as `mn` does. Raises SetupError if the lab cannot build it."""
+    """Parse --topo as `mn` does. Raises SetupError if the lab cannot build the topology."""
     kind, *arguments = "".join(text.lower().split()).split(",")
     malformed = SetupError(
         f"--topo {text!r} is not single,N, reversed,N, linear,N[,HOSTS] or tree,DEPTH[,FANOUT]."

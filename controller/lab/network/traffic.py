@@ -22,12 +22,12 @@ _runs = count()  # A late frame must not count in the next run.
 
 
 class Traffic:
-    """One run of probes, with a count for each of the frames sent and arrived."""
+    """Sends a set of probes, and counts how often each was sent and how often it arrived."""
 
     def __init__(
         self, network: Network, probes: Sequence[Probe], listeners: Sequence[str] = ()
     ) -> None:
-        """The listeners are further hosts at which to look out for the probes."""
+        """Open the hosts' sockets. `listeners` are further hosts at which to watch for probes."""
         self.sent: Counter[Probe] = Counter()
         self.arrived: Counter[Probe] = Counter()
         self.overheard: set[tuple[str, Probe]] = set()  # by a host that it was not for
@@ -89,7 +89,7 @@ class Traffic:
         self.settle()
 
     def _receive(self, seconds: float) -> bool:
-        """Whether any probe came."""
+        """Count the probes that come within some seconds. Return whether any reached its host."""
         came = False
         for raw in (key.data for key, _ in self._selector.select(seconds)):
             with suppress(BlockingIOError):
@@ -105,7 +105,10 @@ class Traffic:
 
 
 def arriving(network: Network, probes: Sequence[Probe]) -> set[Probe]:
-    """The probes that arrive. Repeats find what leaks only by a flow, and outlast a busy POX."""
+    """Send the probes, and return those that arrive.
+
+    Missing probes are sent again, which finds a leak that needs a flow, and outlasts a busy POX.
+    """
     with Traffic(network, probes) as traffic:
         for _ in range(_ROUNDS if probes else 0):
             for probe in probes:

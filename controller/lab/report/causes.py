@@ -1,7 +1,7 @@
-"""The likely cause of each fault, from the switches' flows and the logs."""
+"""Finds the likely cause of each fault, from the switches' flows and the logs."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from ...policy.decide import Packet
 from ...policy.model import Match
@@ -9,6 +9,7 @@ from ...policy.protocols import ARP, IPV6
 from ...policy.values import show_ip
 from ..experiments import hardening
 from ..experiments.checks import Check
+from ..experiments.ordinary import LARGE
 from ..network.emulation import Network
 from ..network.flow_table import Flow
 from ..network.layout import Hop
@@ -23,7 +24,7 @@ _FIELD_NAMES = {
     **{"src_port": "tp_src", "dst_port": "tp_dst"},
 }
 _SWITCH_ERRORS = {
-    "BAD_OUT_PORT": "an output action names a port that cannot be",
+    "BAD_OUT_PORT": "an output action names a port that cannot exist",
     "OVERLAP": "the flow overlaps another of its priority, and asked for that check",
     "BUFFER_UNKNOWN": "Open vSwitch keeps no buffers, so send the frame with data=event.ofp",
     "BAD_PORT": "its in_port is not a port",
@@ -44,7 +45,7 @@ _GUARD = "listen for PacketIn at a higher priority than the forwarder, and retur
 
 
 def component_causes(controller: Controller) -> Iterator[str]:
-    """What went wrong whichever packet it was."""
+    """Yield the causes that the logs show, such as an exception, which hold for every packet."""
     log = controller.process.log()
     if "lab: the component has no launch()" in log:
         yield "the file has no launch(), which POX calls to start a component"
@@ -67,7 +68,7 @@ def component_causes(controller: Controller) -> Iterator[str]:
 
 
 def race_cause(controller: Controller) -> str:
-    """Why frames leak while a switch connects."""
+    """Return why frames leak while a switch connects to this controller, and what to do."""
     if not controller.is_pox:
         return "a switch that connects forwards before its drop flows are in place"
     if "forwarding.hub" in controller.forwarder or "misc.hub" in controller.forwarder:
@@ -86,8 +87,13 @@ class Diagnosis:
         self._network = network
         self.flows = controller.flows() if controller.student else []
 
-    def causes(self, checks: Sequence[Check]) -> list[str]:
-        """The likely causes of the checks' faults, one for each kind."""
+    def causes(
+        self, checks: Sequence[Check], at_first_blocked: Collection[Check] = ()
+    ) -> list[str]:
+        """Return the likely causes of the checks' faults, one for each kind of fault.
+
+        `at_first_blocked` holds the leaks that the firewall had stopped in an earlier round.
+        """
         faults = [check for check in checks if check.is_fault]
         lost = {frozenset(c.pair) for c in faults if c.blocked and c.packet.ethertype == ARP}
         faults = [
@@ -97,30 +103,36 @@ class Diagnosis:
         ]
         by_kind: dict[str, str] = {}
         for fault in faults[:: len(faults) // _FAULTS_LOOKED_INTO + 1]:
-            cause = self._of_leak(fault) if fault.leaked else self._of_loss(fault)
+            is_late = fault in at_first_blocked
+            cause = self._of_leak(fault, is_late) if fault.leaked else self._of_loss(fault)
             example = f"{fault.kind}, {' to '.join(fault.pair)}"
             by_kind.setdefault(re.sub(r"\[.*?\] on \S+|\d+", "", cause), f"{cause} ({example})")
         return list(by_kind.values())
 
     def _along(self, fault: Check) -> Iterator[tuple[Hop, Packet, list[Flow]]]:
-        """Each switch on the shortest way, with the packet as it comes in there, and its flows."""
-        for hop in self._network.layout.routes(fault.source, fault.destination)[0]:
-            name = self._network.layout.switch_name(hop.switch)
+        """Yield each hop of a fault's shortest way, the packet there, and that switch's flows."""
+        layout, ends = self._network.layout, (fault.source, fault.destination)
+        routes = [] if fault.disguise or fault.packet.vlan else layout.call_routes(*ends)
+        for hop in (routes or layout.routes(*ends))[0]:
+            name = layout.switch_name(hop.switch)
             flows = [flow for flow in self.flows if flow.switch == name]
-            yield hop, fault.packet._replace(in_port=hop.in_port), flows
+            yield hop, hop.entering(fault.packet), flows
 
     def _expired(self, fault: Check) -> str:
+        """Return a cause that names the expired flow that would have prevented a fault, or ""."""
         for _, packet, _ in self._along(fault):
             for flow in sorted(self._controller.timed_flows - set(self.flows), key=str):
                 if flow.drops == fault.leaked and not flow.unmet(packet):
                     return f"your flow {flow} expires after {flow.timeout} s, and is not put back"
         return ""
 
-    def _of_leak(self, fault: Check) -> str:
+    def _of_leak(self, fault: Check, is_late: bool) -> str:
         if not self._controller.student:
             return "a fault in misc.firewall; please report it"
         if expired := self._expired(fault):
             return expired
+        if is_late:
+            return self._of_late_leak(fault)
         if not self._controller.is_pox:
             return "the controller lets through what the policy denies"
         near_misses, too_wide = [], None
@@ -152,6 +164,20 @@ class Diagnosis:
         rule = fault.expected.rules[0].label if fault.expected.rules else "the default"
         return f"no drop flow covers all of {rule}; the nearest, {flow}, asks for another {fields}"
 
+    def _of_late_leak(self, fault: Check) -> str:
+        """Explain a leak of traffic that was blocked until allowed traffic had passed."""
+        start = "denied traffic passes once allowed traffic has gone before it"
+        advice = "match all the fields that the policy names, or drop by a flow from the start"
+        for _, packet, flows in self._along(fault):
+            matching = [flow for flow in flows if not flow.unmet(packet)]
+            drop = next((flow for flow in matching if flow.drops), None)
+            rival = next((flow for flow in matching if flow.forwards), None)
+            if drop and rival and rival.priority >= drop.priority and drop.match != Match():
+                return f"{start}: {self._of_rivals(drop, rival)}"
+            if rival and rival is matching[0] and rival.match != Match():
+                return f"{start}: the flow {rival} forwards both, so {advice}"
+        return f"{start}: {advice}"
+
     def _of_rivals(self, drop: Flow, rival: Flow) -> str:
         has_hub = any(word.endswith(".hub") for word in self._controller.forwarder)
         other = "the hub's flood" if has_hub and rival.actions == "FLOOD" else f"the flow {rival}"
@@ -167,12 +193,14 @@ class Diagnosis:
         is_routed = gateway != fault.destination.ip
         if is_routed and not self._network.knows_neighbour(fault.source, gateway):
             return f"nothing answers ARP for the gateway {show_ip(gateway)}"
+        if fault.disguise == LARGE:
+            return "the call's small packets arrive, but the fragments of a large one do not"
         if not self._controller.student:
             return "the forwarder did not send it on"
         if expired := self._expired(fault):
             return expired
         if not self._controller.is_pox:
-            return "the controller does not deliver what it should"
+            return "the controller does not deliver traffic that the policy allows"
         what = "it, though the policy allows it"
         if fault.packet.ethertype == ARP:
             what = f"ARP's {'reply' if fault.is_reply else 'broadcast'}, which the hosts need"

@@ -1,10 +1,12 @@
 """Prints what got through a firewall, next to what its policy says."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 
-from ...policy.protocols import ARP, ECHO_REPLY, ECHO_REQUEST, ICMP, IPV4
+from ...policy.protocols import ARP, ICMP
+from ..experiments.calls import Event
 from ..experiments.checks import Check
+from ..experiments.rounds import Round, differences, round_to_show
 from ..network.flow_table import Flow
 from ..submissions.controllers import Controller
 from .text import show_some
@@ -12,12 +14,12 @@ from .text import show_some
 Pair = tuple[str, str]
 
 _MOST_HOSTS_IN_A_TABLE = 16
-_KINDS_IN_A_LINE = 6
+_KINDS_IN_A_LINE, _PAIRS_IN_A_LINE = 6, 6
 _ROUTINE = ("POX 0.", "INFO:core:", "WARNING:version:", "DEBUG:openflow.", "lab: ")
 
 
 def reach(checks: Sequence[Check]) -> dict[Pair, str]:
-    """How much passes one way between each two hosts."""
+    """Return how much passes one way between each two hosts: "ok", "partly" or "BLOCKED"."""
     requests = _by_pair(c for c in checks if not c.is_reply and c.packet.ethertype != ARP)
     arrivals = {pair: {check.arrived for check in of} for pair, of in requests.items()}
     return {
@@ -26,9 +28,36 @@ def reach(checks: Sequence[Check]) -> dict[Pair, str]:
     }
 
 
-def show_traffic(hosts: Sequence[str], checks: Sequence[Check]) -> None:
-    """Print the pings as `pingall` would, what passes each way, and why the two differ."""
-    failures = _ping_failures(checks)
+def show_rounds(hosts: Sequence[str], rounds: Sequence[Round]) -> None:
+    """Print the pings and the one-way table of one round, and how the other rounds differ."""
+    shown = round_to_show(rounds)
+    by_fate: dict[tuple[Pair, str], list[Check]] = defaultdict(list)
+    for check, arrived_in, blocked_in in differences(rounds):
+        fates = sorted([(arrived_in, "arrived"), (blocked_in, "blocked")])
+        fate = ", but ".join(f"{what} in {_round_numbers(numbers)}" for numbers, what in fates)
+        by_fate[check.pair, fate].append(check)
+    if by_fate:
+        print("The lab sent its traffic in rounds:")
+        show_some([f"round {number}: {one.name}" for number, one in enumerate(rounds, 1)])
+        print("The rounds differ:")
+        lines = (
+            f"{' to '.join(pair)} ({_kinds(checks)}): {fate}"
+            for (pair, fate), checks in by_fate.items()
+        )
+        show_some(list(lines), 6)
+        number = next(number for number, one in enumerate(rounds, 1) if one is shown)
+        print(f"\nThis is what round {number} showed.\n")
+    _show_traffic(hosts, shown)
+
+
+def _round_numbers(numbers: Sequence[int]) -> str:
+    *others, last = map(str, numbers)
+    return f"rounds {', '.join(others)} and {last}" if others else f"round {last}"
+
+
+def _show_traffic(hosts: Sequence[str], shown: Round) -> None:
+    """Print a round's pings as `pingall` would, what passes each way, and why the two differ."""
+    failures = _ping_failures(shown)
     if not failures:
         return
     is_small = len(hosts) <= _MOST_HOSTS_IN_A_TABLE
@@ -40,7 +69,7 @@ def show_traffic(hosts: Sequence[str], checks: Sequence[Check]) -> None:
     sent, lost = len(failures), sum(map(bool, failures.values()))
     print(f"  *** Results: {100 * lost // sent}% dropped ({sent - lost}/{sent} received)\n")
     if is_small:
-        _show_matrix(hosts, reach(checks))
+        _show_matrix(hosts, shown.checks)
     if lost:
         print("A ping needs both directions, so pingall cannot show which of them is blocked:")
         show_some([f"{a} cannot ping {b}: {why}" for (a, b), why in failures.items() if why], 6)
@@ -48,14 +77,8 @@ def show_traffic(hosts: Sequence[str], checks: Sequence[Check]) -> None:
 
 
 def show_faults(heading: str, faults: Iterable[Check]) -> None:
-    """Print a line for each pair of hosts, under the heading. With no faults, print nothing."""
-    lines = []
-    for (source, destination), checks in _by_pair(faults).items():
-        kinds = list(dict.fromkeys(check.kind for check in checks))
-        more = len(kinds) - _KINDS_IN_A_LINE
-        if more > 0:
-            kinds[_KINDS_IN_A_LINE:] = [f"and {more} more"]
-        lines.append(f"{source} to {destination}: {', '.join(kinds)}")
+    """Print the heading and the faults of each pair of hosts. With no faults, print nothing."""
+    lines = [f"{a} to {b}: {_kinds(checks)}" for (a, b), checks in _by_pair(faults).items()]
     if lines:
         print(heading)
         show_some(lines)
@@ -69,13 +92,13 @@ def show_causes(causes: Sequence[str]) -> None:
 
 
 def show_evidence(controller: Controller, flows: Sequence[Flow], log: str | None = None) -> None:
-    """Print a student's flows, and the end of the controller's log or of the one given."""
+    """Print a student's flows, and the end of `log` or else of the controller's current log."""
     if controller.student:
-        own = [f"{flow.switch}: {flow.text}" for flow in flows if not flow.is_learnt]
-        learnt = len(flows) - len(own)
+        sent = [f"{flow.switch}: {flow.text}" for flow in flows if not flow.is_learnt]
+        learnt = len(flows) - len(sent)
         left_out = f", without {learnt:,} learnt flows" if learnt else ""
         print(f"\nThe flow table{left_out}:")
-        show_some(own or ["(empty)"], 25)
+        show_some(sent or ["(empty)"], 25)
     lines = (controller.process.log() if log is None else log).splitlines()
     lines = [line[:200] for line in lines if not line.startswith(_ROUTINE)]
     lines = [line for line in lines if not line.endswith("] connected")]
@@ -84,41 +107,59 @@ def show_evidence(controller: Controller, flows: Sequence[Flow], log: str | None
     show_some(lines[-15:] or ["(nothing unusual)"], 15)
 
 
-def _ping_failures(checks: Sequence[Check]) -> dict[Pair, str]:
-    """For each ping why it failed, or "" if it did not."""
-    arrived = {}
-    for check in checks:
-        packet, source, destination = check.packet, check.source, check.destination
-        kinds = ECHO_REPLY if check.is_reply else ECHO_REQUEST
-        is_ping = (packet.protocol, packet.icmp_type) == (ICMP, kinds[ICMP])
-        is_own = (packet.src_ip, packet.dst_ip, packet.vlan) == (source.ip, destination.ip, 0)
-        if is_own and (is_ping or packet.ethertype == ARP):
-            caller = check.pair[::-1] if check.is_reply else check.pair
-            arrived[caller, packet.ethertype, check.is_reply] = check.arrived
+def _kinds(checks: Iterable[Check]) -> str:
+    kinds = list(dict.fromkeys(check.kind for check in checks))
+    more = len(kinds) - _KINDS_IN_A_LINE
+    if more > 0:
+        kinds[_KINDS_IN_A_LINE:] = [f"and {more} more"]
+    return ", ".join(kinds)
 
-    def why(pair: Pair) -> str:
-        if not arrived[pair, IPV4, False] and not arrived.get((pair, ARP, False), True):
-            return "its ARP broadcast is blocked"
-        if not arrived[pair, IPV4, False]:
-            return f"its request, {pair[0]} to {pair[1]}, is blocked"
-        if not arrived.get((pair, IPV4, True)):
-            return f"its request is allowed, but the reply, {pair[1]} to {pair[0]}, is blocked"
-        if (pair, ARP, False) in arrived and not arrived.get((pair, ARP, True)):
-            return "ARP is blocked, so the hosts cannot learn each other's MAC address"
-        return ""
 
+def _ping_failures(shown: Round) -> dict[Pair, str]:
+    """Return why each ping of a round failed, or "" for a ping that did not."""
+    pings: dict[Pair, Set[Event]] = {}
+    arp: dict[Pair, Set[Event]] = {}
+    for trial, events in shown.calls.items():
+        pair = trial.source.name, trial.destination.name
+        if trial.has_first_addresses and trial.packet.ethertype == ARP:
+            arp[pair] = events
+        elif trial.has_first_addresses and trial.packet.protocol == ICMP:
+            pings[pair] = events
+    leaked = {c.pair for c in shown.checks if c.leaked and c.kind == "ping"}
+    # Hosts that need no ARP have no ARP call.
     return {
-        pair: why(pair) for pair, kind, is_reply in arrived if (kind, is_reply) == (IPV4, False)
+        pair: _why_ping_fails(pair, events, arp.get(pair, {Event.ANSWERED}), pair in leaked)
+        for pair, events in pings.items()
     }
 
 
-def _show_matrix(hosts: Sequence[str], cells: dict[Pair, str]) -> None:
+def _why_ping_fails(pair: Pair, ping: Set[Event], arp: Set[Event], is_leak: bool) -> str:
+    there, back = " to ".join(pair), " to ".join(pair[::-1])
+    if Event.ANSWERED in ping:
+        if Event.ANSWERED in arp:
+            return ""
+        return "its ARP request gets no reply, though a ping passes once the MAC address is known"
+    if Event.REQUESTED in ping:
+        request = "arrives, against the policy" if is_leak else "is allowed"
+        return f"its request {request}, but the reply, {back}, is blocked"
+    if not arp:
+        return "its ARP broadcast is blocked"
+    if Event.ANSWERED not in arp:  # The host may then never have sent the ping.
+        return f"neither its request, {there}, nor the reply to its ARP request, {back}, arrives"
+    return f"its request, {there}, is blocked"
+
+
+def _show_matrix(hosts: Sequence[str], checks: Sequence[Check]) -> None:
+    cells = reach(checks)
     print("What passes one way, from each row to each column:")
     rows = [["", *hosts]]
     rows += ([source, *(cells.get((source, host), "-") for host in hosts)] for source in hosts)
     width = max(8, 1 + max(map(len, hosts)))
     for row in rows:
         print("  " + "".join(cell.ljust(width) for cell in row).rstrip())
+    if faulty := [" to ".join(pair) for pair in _by_pair(c for c in checks if c.is_fault)]:
+        more = f" and {len(faulty) - _PAIRS_IN_A_LINE} more" if faulty[_PAIRS_IN_A_LINE:] else ""
+        print(f"  Not as it should be: {', '.join(faulty[:_PAIRS_IN_A_LINE])}{more}")
     print()
 
 

@@ -1,4 +1,4 @@
-"""A row for each firewall that the lab judged."""
+"""Formats the results of a class, with a row for each submission."""
 
 import csv
 import io
@@ -6,45 +6,50 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..plan import Outcome
+from ..submissions.finder import FIREWALL
 from .text import printable, yes_or_no
 
 _COUNTS = ("checks", "leaked", "blocked", "rules_not_exercised")
 
 
 class Row(NamedTuple):
-    """One firewall's result."""
+    """Holds the result of one submission."""
 
     name: str
     passed: bool
     outcome: Outcome
 
-    def verdicts(self) -> list[str]:
-        """Passed, meets the policy, and hardened, each as yes or no."""
-        return list(map(yes_or_no, (self.passed, self.outcome.meets, self.outcome.hardened)))
+    def verdicts(self, part: str) -> list[str]:
+        """Return yes or no for passed and, of a firewall, for meets the policy and hardened."""
+        further = (self.outcome.meets, self.outcome.hardened) if part == FIREWALL else ()
+        return list(map(yes_or_no, (self.passed, *further)))
 
 
-def summary(rows: Sequence[Row]) -> Iterator[str]:
-    """The lines of the table that ends a class's report."""
+def summary(rows: Sequence[Row], part: str = FIREWALL) -> Iterator[str]:
+    """Yield the lines of the table that ends the report on a class."""
     yield f"== {sum(row.passed for row in rows)} of {len(rows)} passed ==\n"
-    table = [["Firewall", "Passed", "Meets the policy", "Hardened"]]
-    table += ([printable(row.name), *row.verdicts()] for row in rows)
+    further = ("Meets the policy", "Hardened") if part == FIREWALL else ()
+    table = [[part.capitalize(), "Passed", *further]]
+    table += ([printable(row.name), *row.verdicts(part)] for row in rows)
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for cells in table:
         yield "  ".join(map(str.ljust, cells, widths)).rstrip()
 
 
-def as_csv(rows: Sequence[Row]) -> bytes:
-    """The content of the file that --save writes."""
+def as_csv(rows: Sequence[Row], part: str = FIREWALL) -> bytes:
+    """Return the content of the CSV file that --save writes."""
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(["firewall", "passed", "meets_policy", "hardened", *_COUNTS, "cause"])
+    further, counted = (("meets_policy", "hardened"), _COUNTS) if part == FIREWALL else ((), ())
+    writer.writerow([part, "passed", *further, *counted, "cause"])
     for row in rows:
-        counts = (getattr(row.outcome, name) for name in _COUNTS)
-        writer.writerow([_as_text(row.name), *row.verdicts(), *counts, _as_text(row.outcome.cause)])
+        counts = (getattr(row.outcome, name) for name in counted)
+        name, cause = _as_text(row.name), _as_text(row.outcome.cause)
+        writer.writerow([name, *row.verdicts(part), *counts, cause])
     return text.getvalue().encode()
 
 
 def _as_text(cell: str) -> str:
-    """A spreadsheet would run what looks like a formula."""
+    """Return a cell's text on one line, marked so that no spreadsheet runs it as a formula."""
     cell = printable(" ".join(cell.split()))
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell

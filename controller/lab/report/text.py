@@ -1,11 +1,11 @@
-"""Small helpers for the lab's reports."""
+"""Formats and prints small pieces of the lab's reports."""
 
 import re
 from collections.abc import Sequence
 
 
 def printable(text: str) -> str:
-    """A student's text must not drive the teacher's terminal."""
+    """Replace the control characters in a student's text, which could drive a terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", text)
 
 
@@ -18,4 +18,5 @@ def show_some(lines: Sequence[str], most: int = 12) -> None:
 
 
 def yes_or_no(answer: bool) -> str:
+    """Return "yes" for True and "no" for False."""
     return "yes" if answer else "no"

@@ -1,6 +1,6 @@
 """Runs a student's controller under bubblewrap, on copies of their files at their real paths.
 
-It runs as nobody, with no rights over the lab's network, and sees no other process.
+The controller runs as nobody, has no rights over the lab's network, and sees no other process.
 """
 
 import os
@@ -18,7 +18,7 @@ from .finder import Submission
 from .python_files import MAX_BYTES
 from .visible_files import SYSTEM_FOLDERS, is_in_system_folder, visible_files
 
-LAB_FILES = Path("/.lab")  # where it finds what the lab adds
+LAB_FILES = Path("/.lab")  # the folder in the sandbox for the files that the lab adds
 
 _NOBODY = "65534"
 _LIMITS = ("--nproc=500", f"--data={2 * 2**30}", f"--fsize={64 * 2**20}", "--core=0")
@@ -31,7 +31,7 @@ _MADE_UP = {
 
 
 class Confinement:
-    """A file system in memory for one start of a controller, so that none sees another's traces."""
+    """Builds a file system in memory for one start of a controller, so that no traces remain."""
 
     def __init__(self, student: Submission, plan: Plan, lab_files: Mapping[str, bytes]) -> None:
         self._student = student
@@ -43,6 +43,7 @@ class Confinement:
         for name, content in (_MADE_UP | added).items():
             self._inside(Path(name)).parent.mkdir(parents=True, exist_ok=True)
             self._inside(Path(name)).write_bytes(content)
+            self._inside(Path(name)).chmod(0o755 if content.startswith(b"#!") else 0o644)
         with as_caller():
             self._inside(Path("/tmp")).mkdir()
             self._inside(student.folder).mkdir(parents=True, exist_ok=True)
@@ -57,7 +58,7 @@ class Confinement:
             run("chown", "-hR", f"{_NOBODY}:{_NOBODY}", str(self._root))
 
     def command(self) -> list[str]:
-        """The words that go before a command to run it here."""
+        """Return the words to put before a command so that it runs in this sandbox."""
         bubblewrap = ["bwrap", "--unshare-pid", "--unshare-ipc", "--as-pid-1", "--die-with-parent"]
         bubblewrap += [*self._mounts(), "--chdir", str(self._student.folder)]
         if os.geteuid() == 0:  # Root may be here because the machine has no user namespaces.
@@ -68,7 +69,7 @@ class Confinement:
         return ["setpriv", "--inh-caps=-all", *bubblewrap, "prlimit", *_LIMITS]
 
     def folders_with(self, module: str) -> list[Path]:
-        """The student's folders from which a module of that name can be imported."""
+        """Return the student's folders from which a module of that name can be imported."""
         parts = module.split(".")
         files = sorted(self._inside(Path(self._student.top)).rglob(f"{'/'.join(parts)}.py"))
         return [Path("/", file.parents[len(parts) - 1].relative_to(self._root)) for file in files]
@@ -86,7 +87,7 @@ class Confinement:
             else:
                 words += ["--ro-bind-try", name, name]
         for name in (*_SETTINGS, *self._installed):
-            # bubblewrap would make the folders above it for root alone.
+            # Without --dir, bubblewrap would make the parent folders readable only by root.
             words += ["--dir", os.path.dirname(name), "--ro-bind-try", name, name]
         for path in self._hidden:
             if is_in_system_folder(path) or any(map(path.is_relative_to, self._installed)):
@@ -100,7 +101,7 @@ class Confinement:
         return self._root / path.relative_to("/")
 
     def _copy(self, path: Path) -> None:
-        """A link stays a link, so that it cannot bring in what it points at."""
+        """Copy a file or a folder into the sandbox. A link stays a link, and brings in nothing."""
         copy = self._inside(path)
         if (
             path in self._hidden
@@ -121,10 +122,10 @@ class Confinement:
                 copy.chmod(0o755 if os.access(path, os.X_OK) else 0o644)
 
     def _link_usual_places(self, pox: Path, named_files: Mapping[str, str]) -> None:
-        """Make a file open by the name that it has wherever the author may have started POX.
+        """Add links so that a student's files open from wherever the student may have started POX.
 
-        That is beside the component, in a folder above it, or in POX's. Courses' templates also
-        look in ~/pox/pox/misc.
+        That is beside the component, in a folder above it, or in POX's folder. Courses' templates
+        also look in ~/pox/pox/misc.
         """
         folder = self._student.folder
         links = [(Path(os.environ["LAB_HOME"], "pox"), pox)]

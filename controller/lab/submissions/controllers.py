@@ -1,4 +1,4 @@
-"""The controller that a part of the lab puts to the test: ours or a student's."""
+"""Manages the controller that the lab puts to the test, which is built in or a student's."""
 
 import json
 import re
@@ -9,7 +9,9 @@ from pathlib import Path
 from ..network.emulation import Network
 from ..network.flow_table import Flow, read_flows
 from ..network.ports import clients_of
-from ..plan import FIREWALL, Plan
+from ..plan import Plan
+from ..report.text import printable
+from .finder import FIREWALL
 from .other_controller import OtherController
 from .pox import Pox, Process, StudentsPox
 from .python_files import source_of
@@ -21,7 +23,7 @@ _QUIET_SECONDS, _MOST_SECONDS_TO_SETTLE = 1, 10
 
 
 class Controller:
-    """Starts it, connects the switches to it, and reads the flows that it gives them."""
+    """Starts a controller, connects the switches to it, and reads the flows that it gives them."""
 
     process: Process
 
@@ -29,14 +31,14 @@ class Controller:
         self.student = student = plan.student
         self.is_pox = not plan.command
         self.name = student.name if student else f"misc.{plan.part}"
-        if student and student.component not in ("", student.path):  # chosen from a folder
+        if student and student.component not in ("", student.path):  # It came from a folder.
             self.name = str(Path(self.name, Path(student.component).relative_to(student.path)))
         self.forwarder = list(plan.forwarder) if plan.part == FIREWALL else []
         forwards_itself = plan.command or (plan.part == FIREWALL and not self.forwarder)
         has_tree = any("spanning" in word for word in self.forwarder)
         if network.layout.has_loops() and not (has_tree or forwards_itself):
             self.forwarder[:0] = _SPANNING_TREE
-        self.timed_flows: set[Flow] = set()  # those with a timeout, whether or not still there
+        self.timed_flows: set[Flow] = set()  # each flow with a timeout, even if it has expired
         self._plan = plan
         self._network = network
         self._names = names
@@ -44,22 +46,22 @@ class Controller:
 
     @property
     def has_plain_forwarder(self) -> bool:
-        """Whether it is one of those that carry any frame, and route none."""
+        """Return whether the forwarder is a hub, l2_learning or l2_pairs, which carry any frame."""
         return any(map(_FORWARDS_ANY_FRAME.fullmatch, self.forwarder))
 
     @property
     def forwards_any_frame(self) -> bool:
-        """Whether to expect more than IPv4 between the hosts, which is all a router need carry."""
+        """Return whether every kind of frame should arrive. A router need carry only IPv4."""
         return self.has_plain_forwarder and not self._network.layout.routers
 
     @property
     def may_renew_flows(self) -> bool:
-        """Whether it may have a timer, which puts a flow back before that expires."""
+        """Return whether the controller may have a timer that renews a flow before it expires."""
         source = source_of(self.student.component) if self.student else ""
         return not self.is_pox or bool(re.search(r"\b(?:Timer|call_?[dD]elayed|Thread)\b", source))
 
     def start(self, is_slow: bool = False) -> None:
-        """Start it. `is_slow` holds back the first flows that a student's component sends."""
+        """Start the controller. `is_slow` delays the first flows of a student's component."""
         plan = self._plan
         if self.student and plan.command:
             self.process = OtherController(self.student, plan)
@@ -72,19 +74,25 @@ class Controller:
             self.process = Pox(Path(plan.pox), components)
         self._connections = 0
 
+    def announce(self, heading: str) -> None:
+        """Print the heading of a started controller's report, and any note on how it runs."""
+        print(printable(f"== {heading} ==\n"))
+        if self.process.note:
+            print(self.process.note, end="\n\n")
+
     def restart(self, is_slow: bool = False) -> None:
-        """Start it again, on a network that remembers nothing of it."""
+        """Start the controller afresh, after emptying the flow tables and the ARP tables."""
         self.process.stop()
         self._network.reset()
         self.start(is_slow)
 
     def connect(self) -> None:
-        """Connect the switches, or reconnect them."""
+        """Connect or reconnect the switches, and wait until the controller has accepted them."""
         port, switches = self.process.port, len(self._network.switches)
         earlier = clients_of(port)
         self._network.connect(port)
         self._connections += switches
-        if self.student:  # Its log may say anything, or nothing.
+        if self.student:  # A student's log may say anything, so watch the sockets.
             goal = "accept the switches"
             self.process.wait_until(lambda: len(clients_of(port) - earlier) >= switches, goal)
         elif self._plan.part == FIREWALL:
@@ -109,7 +117,7 @@ class Controller:
             time.sleep(0.1)
 
     def flows(self) -> list[Flow]:
-        """The flows of all the switches, as they are now."""
+        """Return the current flows of all the switches, and remember those that have a timeout."""
         flows = [flow for name in self._network.layout.switches for flow in read_flows(name)]
         self.timed_flows.update(flow for flow in flows if flow.timeout and not flow.is_learnt)
         return flows

@@ -11,50 +11,55 @@ from ...checkout import SetupError, is_pox, runs_on_python_3
 from ...install import PACKAGE
 from .python_files import source_of
 
-_USUAL_NAME, _HUB = "firewall.py", "hub.py"
+HUB, SWITCH, FIREWALL = PARTS = "hub", "switch", "firewall"  # what a submission is judged as
+
+_LAUNCH = r"^(?:def\s+|from\s.*\simport\s.*\b)launch\b"
 _PLACES_IN_POX = ("", "ext", "pox/misc", "pox/forwarding")  # where students put their modules
 
 
 class Submission(NamedTuple):
-    """One student's work."""
+    """Describes one student's work, and how to run it."""
 
     name: str  # as the user would write it
     path: str  # the file or folder that is this student's, or nothing for a bare --controller
     component: str  # the file that POX runs, or nothing if a --controller runs
     top: str  # the folder above which nothing is this student's
-    problem: str = ""  # why it cannot run
+    problem: str = ""  # why the submission cannot run
 
     @property
     def folder(self) -> Path:
-        """The working directory of its controller."""
+        """Return the working directory of the student's controller."""
         if self.component or os.path.isfile(self.path):
             return Path(self.component or self.path).parent
         return Path(self.top)
 
     @property
     def levels(self) -> list[Path]:
-        """That folder, and those above it as far as the top."""
+        """Return the working directory and the folders above it, as far as `top`."""
         upwards = (self.folder, *self.folder.parents)
         return [folder for folder in upwards if folder.is_relative_to(self.top)]
 
     def bundled_pox(self) -> Path | None:
-        """The copy of POX that came with it, of whatever version."""
+        """Return the copy of POX that came with the submission, of whatever version, or None."""
         beside = _bundled_in(Path(self.path)) if os.path.isdir(self.path) else None
         return next(filter(is_pox, self.levels), beside)
 
     def pox_to_run(self, checkout: Path) -> Path:
-        """Its own POX, in which it may have changed a forwarder, unless that is for Python 2."""
+        """Return the student's copy of POX if it runs on Python 3, or else `checkout`.
+
+        The student may have changed a forwarder in their copy.
+        """
         bundled = self.bundled_pox()
         return bundled if bundled and runs_on_python_3(bundled) else checkout
 
     def module_folders(self) -> list[Path]:
-        """Where its modules may be, the nearest first."""
+        """Return the folders in which the student's modules may be, with the nearest first."""
         bundled = self.bundled_pox()
         return self.levels + [bundled / place for place in _PLACES_IN_POX if bundled]
 
 
 def single_file(path: str) -> Submission:
-    """A file that the user named. It may lie deep in a repository, or in a copy of POX."""
+    """Return the submission for a file that the user named, which may lie deep in a repository."""
     file = Path(os.path.realpath(path))
     below_home = [above for above in file.parents if not Path(caller().home).is_relative_to(above)]
     repositories = [above for above in below_home if (above / ".git").exists()]
@@ -63,7 +68,7 @@ def single_file(path: str) -> Submission:
 
 
 def for_command(command: str, path: str | None = None) -> Submission:
-    """What a --controller command runs in: a student's folder or file, or the current folder."""
+    """Return the submission that a --controller command runs in: `path`, or the current folder."""
     if path is None:
         return Submission(command, "", "", os.getcwd())
     real = os.path.realpath(_existing(path))
@@ -75,25 +80,33 @@ def for_command(command: str, path: str | None = None) -> Submission:
 class Finder:
     """Tells the students of a class apart, and their components from their other files."""
 
-    def __init__(self, checkout: Path, forwarder: Collection[str] = ()) -> None:
-        """POX's own modules, and those that the forwarder's words name, are no one's firewall."""
+    def __init__(
+        self, checkout: Path, forwarder: Collection[str] = (), part: str = FIREWALL
+    ) -> None:
+        """Prepare to find firewalls, hubs or switches, as `part` says.
+
+        The modules that come with POX, and those that the forwarder names, are no student's work.
+        """
+        self._part = part
+        self._usual_name = f"{part}.py"
+        self._names_of_other_parts = {f"{other}.py" for other in PARTS if other != part}
         self._checkout = checkout
         self._forwarders = {word.rpartition(".")[2] for word in forwarder}
 
     def find(self, given: Iterable[str]) -> list[Submission]:
-        """The submissions in the files and folders, each once."""
+        """Return the submissions in the given files and folders, each once."""
         found: dict[str, Submission] = {}
         for text in given:
             path = Path(_existing(text))
             submissions = list(self._in_folder(path)) if path.is_dir() else [single_file(text)]
             if not submissions:
-                raise SetupError(f"--firewall {text}: there is no Python file in this folder.")
+                raise SetupError(f"--{self._part} {text}: there is no Python file in this folder.")
             for submission in submissions:
                 found.setdefault(submission.path, submission)
         return list(found.values())
 
     def _in_folder(self, folder: Path) -> Iterator[Submission]:
-        """One student's work, or a class's, with a file or a folder for each student."""
+        """Yield the one submission that a student's folder is, or each in a class's folder."""
         entries = _entries(folder)
         files = self._programs(entries)
         imported = _imported(files)
@@ -103,7 +116,9 @@ class Finder:
         components = [file for file in below if _launches(file) or "pox" in _imported([file])]
         if not (folder / ".git").exists():
             components += [file for file in files if file not in components]
-        components = [file for file in components if file.name.lower() != _HUB]
+        components = [
+            file for file in components if file.name.lower() not in self._names_of_other_parts
+        ]
         if len(components) == 1 or _bundled_in(folder):
             yield self._of_student(folder)
         elif any(self._python_files(folder)):
@@ -112,18 +127,21 @@ class Finder:
             yield from map(self._of_student, folders)
 
     def _of_student(self, folder: Path) -> Submission:
+        """Return the submission in one student's folder, with its component chosen."""
         files = list(self._python_files(folder))
         programs = self._programs(files)
         choices = list(filter(_launches, programs)) or programs or files
-        choices = [file for file in choices if file.name.lower() != _HUB] or choices
-        choices = [file for file in choices if file.name.lower() == _USUAL_NAME] or choices
-        choices = [folder / _USUAL_NAME] if folder / _USUAL_NAME in choices else choices
+        choices = [
+            file for file in choices if file.name.lower() not in self._names_of_other_parts
+        ] or choices
+        choices = [file for file in choices if file.name.lower() == self._usual_name] or choices
+        choices = [folder / self._usual_name] if folder / self._usual_name in choices else choices
         top = os.path.realpath(folder)
         if len(choices) == 1:
             return Submission(str(folder), top, os.path.realpath(choices[0]), top)
         names = ", ".join(str(file.relative_to(folder)) for file in choices[:5])
-        problem = f"has several components ({names}); call one {_USUAL_NAME}, or name the file"
-        problem = problem if choices else "has no Python file of its own"
+        problem = f"has several components ({names}); call one {self._usual_name}, or name the file"
+        problem = problem if choices else "has no Python file that the student wrote"
         return Submission(str(folder), top, "", top, f"{folder} {problem}.")
 
     def _python_files(self, *folders: Path) -> Iterator[Path]:
@@ -141,21 +159,21 @@ class Finder:
                 yield entry
 
     def _added_to(self, pox: Path) -> Iterator[Path]:
-        """The files in a copy of POX that POX does not come with."""
+        """Yield the Python files in a copy of POX that POX does not come with."""
         for file in self._below(pox):
             name = file.relative_to(pox)
-            # Older versions had modules that are gone now, but none outside these places.
+            # Older versions of POX had modules that are gone now, so go by the folder too.
             is_poxs = name.parts[0] in ("pox", "tests", "tools") and not any(
                 file.is_relative_to(pox / place) for place in _PLACES_IN_POX[2:]
             )
             is_ours = name.parts[:2] == ("ext", PACKAGE) or PACKAGE in source_of(file)
             if not (is_poxs or is_ours or (self._checkout / name).exists()):
                 yield file
-            elif pox.resolve() == self._checkout and name.name == _USUAL_NAME and not is_ours:
-                yield file  # The checkout that tells what is POX's is this very one.
+            elif pox.resolve() == self._checkout and name.name == self._usual_name and not is_ours:
+                yield file  # This copy is the lab's checkout, so comparing them shows nothing.
 
     def _programs(self, entries: Iterable[Path]) -> list[Path]:
-        """The Python files that are not another's module, a forwarder or a Mininet topology."""
+        """Return the Python files that are not helper modules, forwarders or Mininet topologies."""
         files = list(filter(_is_python, entries))
         helpers = _imported(files)
         return [
@@ -167,7 +185,7 @@ class Finder:
 
 
 def holds_component(path: Path) -> bool:
-    """Whether a file is a POX component, or a folder has one, which may be another student's."""
+    """Return whether a file is a POX component, or a folder has one somewhere below it."""
     return any(map(_launches, path.rglob("*.py") if path.is_dir() else [path]))
 
 
@@ -178,13 +196,16 @@ def _existing(path: str) -> str:
 
 
 def _bundled_in(folder: Path) -> Path | None:
-    """A subfolder that is POX under another name is a student's, in a class."""
+    """Return the copy of POX that a folder is, or has in a subfolder whose name starts with pox.
+
+    A subfolder that is POX under another name is taken for one student's folder in a class.
+    """
     named_pox = [entry for entry in _entries(folder) if entry.name.lower().startswith("pox")]
     return next(filter(is_pox, [folder, *named_pox]), None)
 
 
 def _entries(folder: Path) -> list[Path]:
-    """A link could lead to another student's work."""
+    """List a folder, without hidden entries and without links, which could lead to others' work."""
     return [
         entry
         for entry in sorted(folder.iterdir())
@@ -197,11 +218,12 @@ def _is_python(path: Path) -> bool:
 
 
 def _imported(files: list[Path]) -> set[str]:
-    """Every word in the files' import statements."""
+    """Return every word in the files' import statements."""
     statement = re.compile(r"^\s*(?:from|import)\s+([\w .,]+)", re.MULTILINE)
     lines = (line for file in files for line in statement.findall(source_of(file)))
     return {word for line in lines for word in re.findall(r"\w+", line)}
 
 
 def _launches(file: Path) -> bool:
-    return _is_python(file) and bool(re.search(r"^def\s+launch\b", source_of(file), re.MULTILINE))
+    """Return whether a file defines or imports launch(), as a POX component does."""
+    return _is_python(file) and bool(re.search(_LAUNCH, source_of(file), re.MULTILINE))

@@ -1,4 +1,4 @@
-"""A controller as a child process, and POX as one, with nothing written to its checkout."""
+"""Runs POX, or any controller, as a child process. Nothing is written to POX's checkout."""
 
 import json
 import os
@@ -17,14 +17,14 @@ from ...checkout import SetupError
 from ...install import component_files
 from ..network.namespaces import SCRATCH, SYSTEM_PYTHON, environment
 from ..network.ports import POX_PORT, listening_ports
-from ..plan import HUB, Plan
+from ..plan import Plan
 from .confinement import LAB_FILES, Confinement
-from .finder import Submission
+from .finder import HUB, Submission
 
 SECONDS_TO_START = 30  # for a student's controller
 
-# POX imports its components in order, so this one can tell it where to look for the others: for
-# ours ahead of the checkout's own, and for a student's behind them.
+# POX imports its components in order, so this module can tell it where to look for the others.
+# The built-in components come before the checkout's, and a student's modules come after them.
 _SEARCH_PATHS = b"""\
 import json, os, sys, pox.forwarding, pox.misc
 pox.misc.__path__.insert(0, os.path.join(os.path.dirname(__file__), "lab_misc"))
@@ -34,10 +34,10 @@ for search_path in (sys.path, pox.misc.__path__, pox.forwarding.__path__):
 
 
 class PoxError(SetupError):
-    """A controller did not do what the lab waited for. The message ends in its log."""
+    """Reports that a controller did not do what the lab waited for, with the end of its log."""
 
     def __init__(self, what: str, log: str) -> None:
-        super().__init__(what, log)  # An exception is unpickled from these.
+        super().__init__(what, log)  # Unpickling calls __init__ with these arguments.
         self._what = what
         self._lines = [line[:200] for line in log.splitlines()[-15:]]
         said = "".join(line for line in self._lines[-1:] if not line.startswith("POX 0."))
@@ -48,7 +48,7 @@ class PoxError(SetupError):
 
 
 class Process:
-    """A controller that listens on the loopback of the lab's network namespace, and its log."""
+    """Runs a controller on the loopback of the lab's network namespace, and keeps its log."""
 
     title = "POX"
     port = POX_PORT
@@ -80,18 +80,28 @@ class Process:
 
     @property
     def has_ended(self) -> bool:
+        """Return whether the controller's process has ended."""
         return self._process.poll() is not None
 
+    @property
+    def note(self) -> str:
+        """Return what the user should know about how the lab started the controller, or ""."""
+        return ""
+
     def log(self) -> str:
-        """All that it has printed so far."""
+        """Return all that the controller has printed so far."""
         return self.log_path.read_text(errors="replace")
 
     def wait_for(self, pattern: str, goal: str, times: int = 1, seconds: float = 30) -> None:
-        """Wait until its log has matched so many times. Raises PoxError, which names the goal."""
+        """Wait until a pattern occurs in the log so many times. Raises PoxError if it does not."""
         self.wait_until(lambda: len(re.findall(pattern, self.log())) >= times, goal, seconds)
 
     def wait_until(self, condition: Callable[[], object], goal: str, seconds: float = 30) -> None:
-        """Raises PoxError if it ends first, or if the time is up."""
+        """Wait until a condition holds.
+
+        If the controller ends first, or the time is up, this raises PoxError, which names the
+        `goal`.
+        """
         deadline = time.monotonic() + seconds
         while not condition():
             ended = self.has_ended
@@ -102,7 +112,7 @@ class Process:
             time.sleep(0.01)
 
     def stop(self) -> None:
-        """End it, and wait until its port is free for the next."""
+        """Kill the controller, and wait until its port is free for the next controller."""
         with suppress(ProcessLookupError):
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
@@ -115,7 +125,7 @@ class Process:
 
 
 class Pox(Process):
-    """POX with our own components, run as the caller."""
+    """Runs POX with the built-in components, as the user who gave the command."""
 
     def __init__(self, checkout: Path, components: Sequence[str]) -> None:
         folder = Path(tempfile.mkdtemp(prefix="pox-", dir=SCRATCH))
@@ -131,7 +141,7 @@ class Pox(Process):
 
 
 class StudentsPox(Process):
-    """POX in confinement, with a student's file in place of misc.firewall or misc.hub."""
+    """Runs POX in a sandbox, with a student's file as misc.firewall, misc.hub or misc.switch."""
 
     def __init__(
         self, student: Submission, plan: Plan, forwarder: Sequence[str], is_slow: bool
@@ -159,7 +169,10 @@ class StudentsPox(Process):
 
 
 def last_exception(log: str, in_file: str = "") -> str:
-    """The last line of the last traceback, and where it was raised."""
+    """Return the last exception in a log, with its file and line, or "" if there is none.
+
+    Only tracebacks that pass through a path that starts with `in_file` count.
+    """
     for frames, error in re.findall(r"^Traceback .*\n((?: .*\n)+)(.*)", log, re.MULTILINE)[::-1]:
         places = re.findall(r'File "(.*)", line (\d+)', frames)
         if places := [place for place in places if place[0].startswith(in_file)]:
@@ -170,6 +183,6 @@ def last_exception(log: str, in_file: str = "") -> str:
 def _pox_command(checkout: Path, components: Sequence[str]) -> list[str]:
     return [
         *(SYSTEM_PYTHON, "-Bu", str(checkout / "pox.py"), "lab_paths"),
-        *("log.level", "--openflow.of_01=DEBUG"),  # says when it listens
+        *("log.level", "--openflow.of_01=DEBUG"),  # This makes POX log when it listens.
         *("openflow.of_01", "--address=127.0.0.1", *components),
     ]

@@ -11,7 +11,7 @@ MAX_BYTES = 16 * 2**20
 
 
 def compile_file(path: str) -> CodeType:
-    """A file's code. Raises SetupError, which names the line, if it is not Python 3."""
+    """Compile a file. Raises SetupError, which names the line, if the file is not Python 3."""
     if not os.path.isfile(path):
         raise SetupError(f"{path}: there is no such file.")
     if os.path.getsize(path) > MAX_BYTES:
@@ -29,7 +29,7 @@ def compile_file(path: str) -> CodeType:
 
 
 def source_of(path: str | Path) -> str:
-    """A file's text, to search for words in. Empty if it cannot be read."""
+    """Return a file's text, to search for words in, or "" if the file cannot be read."""
     try:
         with open(path, errors="replace") as file:
             return file.read(MAX_BYTES)

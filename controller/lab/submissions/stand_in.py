@@ -1,4 +1,4 @@
-"""Inside POX, this runs a student's file as misc.firewall, misc.hub or misc.switch."""
+"""Loads a student's file inside POX, as misc.firewall, misc.hub or misc.switch."""
 
 import os
 import sys
@@ -11,12 +11,15 @@ _WAITS_ITS_TURN = (b"\x04", b"\x0e", b"\x12")  # extensions, flow-mods and barri
 
 
 def _hide_error(event: Any) -> None:
-    """The lab explains it. POX's default branch would crash while it prints it."""
+    """Keep POX from logging a switch's error, which crashes its default branch.
+
+    The lab explains the error from the switch's log.
+    """
     event.should_log = False
 
 
 def _slow_down(event: Any) -> None:
-    """Makes the switch slow to install its first flows, as hardware is, so that a race shows."""
+    """Make a switch slow to install its first flows, as hardware is, so that a race shows."""
     connection, send = event.connection, event.connection.send
     waiting: list[bytes] = []
 
@@ -46,7 +49,7 @@ def _watch_switches() -> None:
 
 
 def _run_students_file(path: str) -> None:
-    """POX goes on with the module that it finds under this one's name."""
+    """Run the student's file as a module that replaces this one, so that POX launches it."""
     module = sys.modules[__name__] = type(sys)(__name__)
     module.__file__, module.__package__ = path, __package__
     with open(path, "rb") as source:

@@ -18,10 +18,11 @@ SYSTEM_FOLDERS = ("/usr", "/bin", "/lib", "/lib64", "/sbin")
 def visible_files(
     student: Submission, words: Sequence[str], named: Collection[Path], hidden: Collection[Path]
 ) -> list[Path]:
-    """The files and folders to copy, given the words of its command and the files that they name.
+    """Return the files and folders to copy into a submission's sandbox.
 
-    A lone file may lie in a home folder, or in a class's repository. So it brings the files beside
-    it, and beyond those only what it names.
+    `words` are those of its command, `named` the files that they name, and `hidden` the other
+    students' work. A lone file may lie in a home folder, or in a class's repository. So it brings
+    the files beside it, and beyond those only what it names.
     """
     if os.path.isdir(student.path):
         return [Path(student.path), *named]
@@ -40,28 +41,32 @@ def visible_files(
             if path in others or path in student.levels:
                 continue
             if folder in folders:
-                is_own = path.name in mentioned or not path.is_dir()
+                is_needed = path.name in mentioned or not path.is_dir()
             else:
-                is_own = path.stem in given or (
+                is_needed = path.stem in given or (
                     path.stem in mentioned and not holds_component(path)
                 )
-            if is_own:
+            if is_needed:
                 chosen.append(path)
     return chosen
 
 
 def files_named(words: Sequence[str]) -> dict[str, str]:
-    """The real path of each word, or value of a --flag=value, that names a file from here."""
+    """Return the real path of each word, or value of a --flag=value, that names a file."""
     values = (word.rpartition("=")[2] for word in words)
     return {value: os.path.realpath(value) for value in values if os.path.isfile(value)}
 
 
 def installations(command: str) -> tuple[list[str], list[str]]:
-    """For programs outside the system's folders: their part of PATH, and what they need to run.
+    """Return what a command's programs need if they lie outside the system's folders.
 
+    The first list holds folders for PATH, and the second the paths that the programs must read.
     Ryu, above all, is usually in a virtual environment.
     """
-    programs = [Path(path).absolute() for path in map(shutil.which, shlex.split(command)) if path]
+    words = shlex.split(command)
+    if "ryu-manager" in words and not shutil.which("ryu-manager"):
+        words.append("osken-manager")  # The lab's ryu-manager needs the Python that has os-ken.
+    programs = [Path(path).absolute() for path in map(shutil.which, words) if path]
     folders = [program.parent for program in programs if program.parent.name in ("bin", "shims")]
     folders = [folder for folder in dict.fromkeys(folders) if not is_in_system_folder(folder)]
     needed = [
@@ -74,13 +79,13 @@ def installations(command: str) -> tuple[list[str], list[str]]:
 
 
 def is_in_system_folder(path: Path) -> bool:
-    """Whether every submission sees it anyway."""
+    """Return whether a path lies in a folder such as /usr, which every submission sees anyway."""
     return any(map(path.is_relative_to, SYSTEM_FOLDERS))
 
 
 def _installation(programs: Path) -> Iterator[Path]:
     prefix = programs.parent
-    if programs.name == "shims":  # pyenv's
+    if programs.name == "shims":  # pyenv keeps its programs in such a folder.
         yield prefix
         return
     yield from (prefix / name for name in ("bin", "lib", "lib64", "pyvenv.cfg"))
