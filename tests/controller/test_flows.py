@@ -342,7 +342,8 @@ def test_a_fragment_that_the_tracker_gives_up_does_not_come_in_by_another_port(
     switch, crosses_again
 ):
     """The switch lets it go with the next frame that it tracks, as if from that frame's port."""
-    switch.load(Program(read("allow", [{"action": "allow", "stateful": True}])), 1)
+    tracks = {"action": "allow", "stateful": True}
+    switch.load(Program(read("allow", [tracks])), 1)
     switch.command("dpctl/flush-conntrack")
     ports = {"protocol": "udp", "src_port": "4000", "dst_port": "53"}
     call = parse_packet({"src_ip": "10.0.0.1", "dst_ip": "10.0.0.3", **ports}, "whole")
@@ -353,6 +354,8 @@ def test_a_fragment_that_the_tracker_gives_up_does_not_come_in_by_another_port(
     # Recording a second crossing takes three turns of the tracker, and each lets one fragment go.
     for step in (1, 2):
         assert not switch.passes(build_frame(stray._replace(dst_ip=stray.dst_ip + step)), 1)
+    if not crosses_again:  # The tracker would take the fragment in again, if it were still tracked.
+        switch.load(Program(read("allow", [{**tracks, "src_ip": "10.0.0.1"}])), 1)
     switch.command("time/warp", "16000")
     before = switch.sent(1)
     assert switch.passes(real_frame(call), 2)
