@@ -92,7 +92,10 @@ def choose(name: str, blocks: Iterable[bytes], head: bytes, decoding: Decoding) 
 def _detect(lines: bytes, least_confidence: float = LEAST_CONFIDENCE) -> str:
     import chardet
 
-    guess = chardet.detect(lines, include_encodings=CODE_PAGES)
+    if chardet.__version__.startswith(("5.", "6.")):  # As on Colab. It is sure of wrong answers.
+        guess = chardet.detect(lines) | {"confidence": 0}
+    else:
+        guess = chardet.detect(lines, include_encodings=CODE_PAGES)
     if guess["encoding"] and guess["confidence"] >= least_confidence:
         return codecs.lookup(guess["encoding"]).name
     return UTF8

@@ -155,3 +155,43 @@ def test_the_autograder_as_gradescope_lays_it_out(bare, user, monkeypatch):
 def test_the_readmes_second_command_on_bare_debian(bare):
     done = bare.invoke("./invoke test", command=[], check=False)
     assert done.returncode == 0, done.stdout[-20_000:]
+
+
+COLAB = (
+    "chardet==5.2.0 cloudpickle==3.1.2 cramjam==2.11.0 filelock==3.32.3 flask==3.1.3 "
+    "fsspec==2025.3.0 jinja2==3.1.6 matplotlib==3.10.0 numpy==2.1.3 packaging==26.3 pandas==2.2.3 "
+    "platformdirs==4.11.3 psutil==5.9.5 pyarrow==18.1.0 python-dateutil==2.9.0.post0 "
+    "requests==2.32.4 urllib3==2.5.0"
+)
+CELL = """
+import warnings; warnings.simplefilter("error", UserWarning)
+import pandas, requests
+from collections import Counter
+from pydoop.mapreduce.api import Mapper
+from pydoop_jobs import Step, run
+
+class Counts(Mapper):
+    def map(self, context):
+        context.emit(context.value["n"], Counter(context.value["text"]))
+
+result = run(Step(Counts), pandas.DataFrame({"n": [1], "text": ["aa"]}), format="parquet")
+print(result.to_pandas().values.tolist())
+"""
+
+
+def test_installing_for_the_user_disturbs_none_of_colabs_packages(tmp_path):
+    """The versions are from googlecolab/backend-info. They stand in a base that is not ours."""
+    user, base = User(tmp_path / "home", tmp_path), tmp_path / "base"
+    user.env |= {"PYTHONUSERBASE": str(tmp_path / "local"), "PATH": os.defpath}
+    user.invoke("-m", "venv", "--system-site-packages", base, command=[sys.executable])
+    pip = [base / "bin/python", "-m", "pip"]
+    user.invoke("install", "--ignore-installed", *COLAB.split(), command=pip)
+    user.invoke("install", "--user", copy_checkout(tmp_path / "clone"), command=pip)
+    assert set(COLAB.split()) <= set(user.invoke("freeze", command=pip).stdout.lower().split())
+    user.write("cell.py", CELL)
+    user.write("7.txt", "a\n")
+    script = """
+        eval "$(local/bin/pydoop-jobs env)"; trap 'pydoop-jobs sandbox.stop >&2' EXIT
+        pydoop-python cell.py && insert_gn 7.txt >&2 && pydoop-jobs --version >&2
+    """
+    assert user.invoke("-c", script, command=["bash"]).stdout == "[[1, {'a': 2}]]\n"

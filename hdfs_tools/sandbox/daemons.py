@@ -88,6 +88,11 @@ class Sandbox:
         """The URI of its HDFS, which may have another port at each start."""
         return own_settings.properties_in(self.conf / "core-site.xml")["fs.defaultFS"]
 
+    def variables(self, conf: Path) -> dict[str, str]:
+        """Return the variables by which a program finds this Hadoop, with some configuration."""
+        homes = {f"HADOOP{part}_HOME": str(self.home) for part in ("", "_COMMON", "_MAPRED")}
+        return homes | {"HADOOP_CONF_DIR": str(conf)}
+
     def describe(self) -> str:
         """Its state, and then a line for each address."""
         running = [daemon for daemon in ("hdfs", "yarn", "history") if self.serving(daemon)]
@@ -166,6 +171,7 @@ class Sandbox:
         if daemon == "hdfs":
             self.end("yarn")  # One that outlived its HDFS would hold a dead address.
             self.end("history")
+            (self.run / "history.ready").unlink(missing_ok=True)
             (self.run / "host").write_text(socket.gethostname())
             settings.write_for_hdfs(self.home, jar)
         elif daemon == "history":
@@ -173,7 +179,8 @@ class Sandbox:
         elif odd := re.search(r"[^\w/.+@=-]", f"{self.home}{jar}"):  # YARN writes shell scripts.
             raise UserError(f"YARN cannot have {odd[0]!r} in PYDOOP_JOBS_HOME or PYDOOP_JOBS_CACHE")
         else:
-            settings.write_for_yarn(self.home, guard().ensure() / GUARD)
+            preload = {"LD_PRELOAD": str(guard().ensure() / GUARD)}
+            settings.write_for_yarn(self.home, preload | self.variables(self.conf))
         idle = os.environ.get("PYDOOP_JOBS_IDLE_SECONDS", str(IDLE_SECONDS))
         if not idle.isdecimal():
             raise UserError(f"PYDOOP_JOBS_IDLE_SECONDS is {idle!r}, not a whole number")

@@ -19,7 +19,7 @@ WANTS_INPUT, OUTPUT, ERRORS, STATUS, DECLINED = range(5)
 HEADER = struct.Struct(">BI")
 PIECE = 1 << 20
 NEED_THEIR_OUTPUT = ("-cat", "-head", "-tail", "-text")  # The others go on if nobody reads it.
-# These options, variables and paths mean something only to a JVM of the command's own.
+# These options and paths mean something only to a JVM of the command's own.
 GENERIC_OPTIONS = {
     "-conf",
     "-D",
@@ -30,7 +30,6 @@ GENERIC_OPTIONS = {
     "-archives",
     "-tokenCacheFile",
 }
-VARIABLES = ("HADOOP_CLIENT_OPTS", "HADOOP_CLASSPATH")
 OWN_PATHS = ("/dev/", "/proc/")
 
 
@@ -53,7 +52,6 @@ def _needs_its_own_jvm(arguments: Sequence[str]) -> bool:
     return (
         not arguments
         or None in (sys.stdin, sys.stdout, sys.stderr)
-        or any(map(os.environ.get, VARIABLES))
         or any(word in GENERIC_OPTIONS or word.startswith("-D") for word in arguments)
         or any(path in word for word in arguments for path in OWN_PATHS)
     )

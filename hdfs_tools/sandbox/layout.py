@@ -4,7 +4,6 @@ import os
 import shlex
 import shutil
 import sys
-import sysconfig
 import time
 import zipfile
 from pathlib import Path
@@ -22,15 +21,19 @@ STREAMING_JAR = f"share/hadoop/tools/lib/hadoop-streaming-{hadoop.VERSION}.jar"
 EXAMPLES_JAR = f"share/hadoop/mapreduce/hadoop-mapreduce-examples-{hadoop.VERSION}.jar"
 ALL_JARS = "share/hadoop/classpath.jar"  # It names the others, since libhdfs expands no `*`.
 STANDALONE_VARIABLE = "PYDOOP_JOBS_STANDALONE"  # The time at which that was asked for.
+INSERT_GN = "from pydoop_jobs.cli import insert_gn; insert_gn()"
+STARTUP_FOLDER = shlex.quote(str(Path(__file__).with_name("python_startup")))
+STARTUP = f'export PYTHONPATH={STARTUP_FOLDER}"${{PYTHONPATH:+:$PYTHONPATH}}"\n'
 PROJECTS = ("common", "hdfs", "mapreduce", "yarn")
 
 
 def is_standalone() -> bool:
     """Whether the paths of Hadoop's commands are this machine's."""
-    since = os.environ.get(STANDALONE_VARIABLE)
-    if not since or engines.cluster_conf():
+    if engines.cluster_conf():
         return False
-    return not own_settings.names_hdfs_since(Sandbox().home, float(since))
+    since = float(os.environ.get(STANDALONE_VARIABLE) or 0)
+    names_hdfs = own_settings.names_hdfs(Sandbox().home, since)
+    return bool(since) if names_hdfs is None else not names_hdfs
 
 
 def install_commands(sandbox: Sandbox) -> Path:
@@ -38,15 +41,17 @@ def install_commands(sandbox: Sandbox) -> Path:
     sandbox.create()
     (folder := sandbox.home / "bin").mkdir(exist_ok=True)
     places = [f"PYDOOP_JOBS_HOME={sandbox.home}", f"PYDOOP_JOBS_CACHE={cache_dir().absolute()}"]
-    scripts = Path(sysconfig.get_path("scripts"))
-    commands = {name: [str(scripts / name)] for name in ("insert_gn", "pydoop-jobs")}
-    commands |= {name: [*commands["pydoop-jobs"], "pydoop"] for name in ("pydoop", "pydoop3")}
+    # pip may have put our own scripts anywhere, as it does for `--user`.
+    ours = ["PYDOOP_JOBS_COMMAND=pydoop-jobs", sys.executable, "-P", "-m", "pydoop_jobs"]
+    commands = {"pydoop-jobs": ours, "pydoop": [*ours, "pydoop"], "pydoop3": [*ours, "pydoop"]}
+    commands["insert_gn"] = [sys.executable, "-P", "-c", INSERT_GN]
     commands["pydoop-python"] = [*places, sys.executable]
     for name in [*TOOLS, *switches.SCRIPTS, "jps", "python2", "python2.7"]:
         commands[name] = [*places, sys.executable, "-P", "-m", "hdfs_tools.sandbox.shell", name]
     for name, command in commands.items():
         with whole_file(folder / name) as script:
-            script.write(os.fsencode(f'#!/bin/sh\nexec env {shlex.join(command)} "$@"\n'))
+            startup = STARTUP if name == "pydoop-python" else ""
+            script.write(os.fsencode(f'#!/bin/sh\n{startup}exec env {shlex.join(command)} "$@"\n'))
             os.fchmod(script.fileno(), 0o700)
     return folder
 
@@ -121,7 +126,8 @@ def variables(engine: str, *, standalone: bool) -> dict[str, str]:
     with locks.holding(sandbox.run / "layout.lock"):
         _link_libraries(home)
         _start_own_settings(home)
-    conf = settings.write_for_standalone(home) if standalone else sandbox.conf
+    is_local = standalone or own_settings.names_hdfs(home, 0) is False
+    conf = settings.write_for_standalone(home) if is_local else sandbox.conf
     usual_javac = Path(shutil.which("javac") or "").resolve()
     java = [] if usual_javac.is_relative_to(tools.jdk().resolve()) else [f"{tools.jdk()}/bin"]
     # For libhdfs, and for a plain `javac`. The user's own classes come first.
@@ -131,8 +137,7 @@ def variables(engine: str, *, standalone: bool) -> dict[str, str]:
     return {
         "PATH": _path_after(commands, *java),
         "PYDOOP_JOBS_HOME": str(home),
-        **{f"HADOOP{part}_HOME": str(home) for part in ("", "_COMMON", "_MAPRED")},
-        "HADOOP_CONF_DIR": str(conf),
+        **sandbox.variables(conf),
         "JAVA_HOME": str(tools.jdk()),
         "CLASSPATH": ":".join([*own, str(conf), str(home / ALL_JARS)]),
         engines.ENGINE_VARIABLE: engine,

@@ -24,6 +24,8 @@ AT_FIRST: dict[str, dict[str, object]] = {
 
 def properties_in(file: Path | str) -> dict[str, str]:
     """The settings in one of Hadoop's XML files."""
+    if not Path(file).read_bytes().strip():
+        return {}
     try:
         entries = ElementTree.parse(file).iter("property")
     except ElementTree.ParseError as mistake:
@@ -43,9 +45,11 @@ def honoured(home: Path, name: str) -> dict[str, str]:
     return {key: value for key, value in given.items() if key not in ours}
 
 
-def names_hdfs_since(home: Path, time: float) -> bool:
-    """Whether the user has set HDFS up since then, as Apache's guide does after standalone mode."""
+def names_hdfs(home: Path, since: float) -> bool | None:
+    """Return whether `core-site.xml` makes HDFS the default. None if it is older than some time."""
     file = home / FOLDER / "core-site.xml"
-    if not file.exists() or file.stat().st_mtime <= time:
-        return False
-    return any(value.strip().startswith("hdfs:") for value in properties_in(file).values())
+    if not file.exists() or file.stat().st_mtime <= since:
+        return None
+    given = properties_in(file)
+    address = given.get("fs.defaultFS", given.get("fs.default.name", "")).strip()
+    return bool(address) and not address.startswith("file:")

@@ -13,7 +13,9 @@ from hdfs_tools.toolchain import hadoop
 from hdfs_tools.toolchain.tools import jdk, jdk_version
 
 ANY_PORT = "127.0.0.1:0"
-NOTHING = "${env.PYDOOP_JOBS_UNSET:-}"  # For an empty value, Hadoop would take its default.
+# Until the history server starts, a client must find no address for it, or it would wait. A job's
+# master must find one, or it would keep no history. So only containers have this variable.
+HISTORY_VARIABLE = "PYDOOP_JOBS_HISTORY"
 MASTER_MB, TASK_MB = 1024, 3072  # YARN rounds a container up to whole GiB.
 MASTER_OPTIONS = "-Xmx512m -XX:TieredStopAtLevel=1"
 FRAMEWORK_PROPERTY = "pydoop.jobs.framework"  # Java's -D can set this one, and not Hadoop's own.
@@ -96,7 +98,7 @@ def write_for_hdfs(home: Path, jar: Path) -> None:
             "fs.defaultFS": f"hdfs://{addresses.usual_or_free(addresses.HDFS)}",
             "hadoop.tmp.dir": home / "tmp",
             # Only the owner reaches the pages, so they may do all that the owner may.
-            "hadoop.http.staticuser.user": _account(),
+            "hadoop.http.staticuser.user": account(),
         },
     )
     _write_site(
@@ -148,8 +150,7 @@ def write_for_hdfs(home: Path, jar: Path) -> None:
             "mapreduce.job.reduce.slowstart.completedmaps": 1,
             "mapreduce.map.speculative": "false",
             "mapreduce.reduce.speculative": "false",
-            "mapreduce.jobhistory.address": NOTHING,  # Clients would wait for one.
-            "mapreduce.jobhistory.webapp.address": f"localhost:{addresses.HISTORY_PAGES}",
+            "mapreduce.jobhistory.address": f"${{env.{HISTORY_VARIABLE}:-}}",
             "yarn.resourcemanager.connect.max-wait.ms": 5000,
             "yarn.resourcemanager.connect.retry-interval.ms": 1000,
             "yarn.client.application-client-protocol.poll-interval-ms": 50,
@@ -157,7 +158,8 @@ def write_for_hdfs(home: Path, jar: Path) -> None:
     )
 
 
-def _account() -> str:
+def account() -> str:
+    """Return the name of the user, who is the superuser of the sandbox's HDFS."""
     try:
         return pwd.getpwuid(os.geteuid()).pw_name
     except KeyError:  # As in some containers.
@@ -181,8 +183,9 @@ def _container_options(home: Path) -> str:
     return " ".join([*java_options(home), OPEN_JAVA_LANG, "-XX:+UseSerialGC"])
 
 
-def write_for_yarn(home: Path, guard: Path) -> None:
-    """Writes the configuration of a YARN with one node, sized for this machine."""
+def write_for_yarn(home: Path, variables: Mapping[str, str]) -> None:
+    """Write the configuration of a YARN with one node. Its containers get some variables."""
+    variables = {**variables, "JAVA_HOME": str(jdk()), HISTORY_VARIABLE: "localhost:0"}
     masters_mb = 2 * MASTER_MB  # A master stays for five seconds after its job.
     node_mb = masters_mb + TASK_MB * cores()
     own = own_settings.honoured(home, "yarn-site.xml")
@@ -214,8 +217,7 @@ def write_for_yarn(home: Path, guard: Path) -> None:
             "yarn.nodemanager.resource.memory-mb": node_mb,
             "yarn.nodemanager.vmem-check-enabled": "false",
             "yarn.nodemanager.disk-health-checker.enable": "false",
-            "yarn.nodemanager.admin-env": f"LD_PRELOAD={guard},JAVA_HOME={jdk()}",
-            "yarn.log.server.url": f"http://localhost:{addresses.HISTORY_PAGES}/jobhistory/logs",
+            "yarn.nodemanager.admin-env": ",".join(map("=".join, variables.items())),
             "mapreduce.shuffle.port": 0,
             "yarn.resourcemanager.webapp.address": pages,
             **{f"yarn.resourcemanager.{service}address": ANY_PORT for service in services},

@@ -3,7 +3,6 @@
 import contextlib
 import fnmatch
 import os
-import shlex
 import sys
 from pathlib import Path
 from typing import NoReturn
@@ -12,44 +11,32 @@ from hdfs_tools import engines
 from hdfs_tools.cluster import installation
 from hdfs_tools.console import say
 from hdfs_tools.errors import UserError
-from hdfs_tools.sandbox import daemons, file_shell, layout, settings, switches
+from hdfs_tools.sandbox import (
+    client_options,
+    daemons,
+    file_shell,
+    layout,
+    own_settings,
+    settings,
+    switches,
+)
 from hdfs_tools.sandbox.addresses import USUAL_HDFS
 from hdfs_tools.sandbox.daemons import Sandbox, guarded_environment
+from hdfs_tools.sandbox.subcommands import APPLICATION_CLI, CLASSES, EVERYWHERE, why_unknown
 from hdfs_tools.toolchain import hadoop, tools
 
-EVERYWHERE = {"classpath": "util.Classpath", "version": "util.VersionInfo"}
-CLASSES = {
-    "hadoop": {
-        "fs": "fs.FsShell",
-        "dfs": "fs.FsShell",
-        "jar": "util.RunJar",
-        "job": "mapred.JobClient",
-        "fsck": "hdfs.tools.DFSck",
-        "dfsadmin": "hdfs.tools.DFSAdmin",
-    },
-    "hdfs": {
-        "dfs": "fs.FsShell",
-        "fs": "fs.FsShell",
-        "fsck": "hdfs.tools.DFSck",
-        "dfsadmin": "hdfs.tools.DFSAdmin",
-        "getconf": "hdfs.tools.GetConf",
-        "groups": "hdfs.tools.GetGroups",
-    },
-    "mapred": {"job": "mapred.JobClient", "queue": "mapred.JobQueueClient"},
-    "yarn": {
-        "jar": "util.RunJar",
-        "application": "yarn.client.cli.ApplicationCLI",
-        "app": "yarn.client.cli.ApplicationCLI",
-        "logs": "yarn.client.cli.LogsCLI",
-        "node": "yarn.client.cli.NodeCLI",
-        "queue": "yarn.client.cli.QueueCLI",
-    },
-}
+RUN_JOBS = ("util.RunJar", "tools.DistCp", "mapred.pipes.Submitter")
+ASK_YARN = ("yarn.", "mapred.JobClient", "mapred.JobQueueClient")
+SHOWN_VARIABLES = ("JAVA_HOME", "HADOOP_COMMON_HOME", "HADOOP_MAPRED_HOME", "HADOOP_CONF_DIR")
 
 
-def _without_general_options(words: list[str]) -> list[str]:
-    """The sandbox has one configuration, and its own logging."""
-    while words[:1] in (["--config"], ["--loglevel"]):
+def _without_general_options(sandbox: Sandbox, words: list[str]) -> list[str]:
+    """Act on the options before a subcommand, and return the words after them."""
+    while words[:1] in (["--config"], ["--loglevel"]) and len(words) > 1:
+        if words[0] == "--loglevel":
+            os.environ["HADOOP_LOGLEVEL"] = words[1]
+        elif not engines.cluster_conf() and sandbox.home not in Path(words[1]).absolute().parents:
+            say(f"The sandbox reads {sandbox.home / own_settings.FOLDER}, and not {words[1]}")
         words = words[2:]
     return words
 
@@ -80,11 +67,13 @@ def _jobs_go_to_yarn(sandbox: Sandbox, tool: str, name: str, arguments: list[str
     )
 
 
-def _run_class(sandbox: Sandbox, name: str, arguments: list[str], *, yarn: bool) -> NoReturn:
-    is_standalone = layout.is_standalone() and not yarn and ".hdfs.tools.DF" not in name
+def _run_class(
+    sandbox: Sandbox, name: str, arguments: list[str], users_options: list[str], *, yarn: bool
+) -> NoReturn:
+    is_for_hdfs = name.startswith("org.apache.hadoop.hdfs.") and ".GetConf" not in name
+    is_standalone = layout.is_standalone() and not yarn and not is_for_hdfs
     conf = settings.write_for_standalone(sandbox.home) if is_standalone else sandbox.conf
-    extra = filter(None, [os.environ.get("HADOOP_CLASSPATH")])
-    class_path = [str(conf), f"{hadoop.build().ensure()}/lib/*", *extra]
+    class_path = client_options.class_path([str(conf), f"{hadoop.build().ensure()}/lib/*"])
     needs_hdfs = not is_standalone or any("hdfs://" in word for word in arguments)
     with contextlib.ExitStack() as running:
         if needs_hdfs:
@@ -93,49 +82,59 @@ def _run_class(sandbox: Sandbox, name: str, arguments: list[str], *, yarn: bool)
         if name.endswith(".Classpath") and not arguments:  # As Hadoop's own script, with no Java.
             print(":".join(class_path))
             sys.exit()
-        is_warm = name.endswith(".FsShell") and not is_standalone
+        is_tuned = users_options or any(map(os.environ.get, client_options.READ_BY_JAVA))
+        is_warm = name.endswith(".FsShell") and not is_standalone and not is_tuned
         if is_warm and (status := file_shell.run(sandbox, arguments)) is not None:
             sys.exit(status)
         options = settings.java_options(sandbox.home)
         if not name.endswith(".RunJar"):  # Any other command is over before Java has warmed up.
-            options += ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+            options += ["-XX:TieredStopAtLevel=1", *([] if is_tuned else ["-XX:+UseSerialGC"])]
         if yarn:
             options.append(f"-D{settings.FRAMEWORK_PROPERTY}=yarn")
-        options += shlex.split(os.environ.get("HADOOP_CLIENT_OPTS", ""))
-        command = [hadoop.java(), *options, "-cp", ":".join(class_path), name, *arguments]
-        os.execve(command[0], command, guarded_environment())
+        java = [hadoop.java(), *options, *users_options, "-cp", ":".join(class_path)]
+        env = os.environ | guarded_environment() | sandbox.variables(conf)
+        os.execve(java[0], [*java, name, *arguments], env)
+
+
+def _run_streaming(flags: list[str], *, yarn: bool) -> NoReturn:
+    os.environ.update({engines.ENGINE_VARIABLE: "yarn"} if yarn else {})
+    os.environ["PYDOOP_JOBS_COMMAND"] = "pydoop-jobs"
+    if os.environ.get("HADOOP_USER_NAME", settings.account()) != settings.account() and (
+        not engines.cluster_conf() and not layout.is_standalone()
+    ):
+        raise UserError(
+            f"Streaming runs as {settings.account()}, who owns the sandbox: unset HADOOP_USER_NAME"
+        )
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "pydoop_jobs", "streaming", *flags])
 
 
 def _run_tool(sandbox: Sandbox, tool: str, words: list[str]) -> None:
-    """Runs `hadoop`, `hdfs`, `mapred` or `yarn`."""
-    name, *rest = _without_general_options(words) or [""]
+    """Run `hadoop`, `hdfs`, `mapred` or `yarn`."""
+    name, *rest = _without_general_options(sandbox, words) or [""]
     on_yarn = _jobs_go_to_yarn(sandbox, tool, name, rest)
     if _is_our_streaming(sandbox, name, rest):
-        os.environ.update({engines.ENGINE_VARIABLE: "yarn"} if on_yarn else {})
-        os.environ["PYDOOP_JOBS_COMMAND"] = "pydoop-jobs"
-        flags = rest[1:] if name == "jar" else rest
-        os.execv(sys.executable, [sys.executable, "-P", "-m", "pydoop_jobs", "streaming", *flags])
+        _run_streaming(rest[1:] if name == "jar" else rest, yarn=on_yarn)
     if engines.cluster_conf():
         os.execv(theirs := installation.command(tool), [theirs, *words])
+    options = client_options.java_options(tool, name)
     if name == "namenode" and "-format" in rest:
         say("The sandbox formats itself, so this is not needed. Nothing was erased.")
+    elif name == "envvars":
+        variables = sandbox.variables(sandbox.conf) | {"JAVA_HOME": str(tools.jdk())}
+        print(*(f"{each}='{variables[each]}'" for each in SHOWN_VARIABLES), sep="\n")
     elif name == "--daemon" or name in switches.JVM_OF.keys() - CLASSES[tool].keys():
         sys.exit(switches.switch(sandbox, rest if name == "--daemon" else ["start", name]))
     elif known := (CLASSES[tool] | EVERYWHERE).get(name):
-        lists_jobs = known.startswith("mapred.") and sandbox.serving("yarn")
-        yarn = lists_jobs or (
-            on_yarn and not known.startswith(("fs.", "hdfs.", "util.C", "util.V"))
-        )
-        if known.endswith("ApplicationCLI"):
-            rest.insert(0, "application")
+        yarn = known.startswith(ASK_YARN) or (on_yarn and known in RUN_JOBS)
+        if known == APPLICATION_CLI:
+            rest.insert(0, "application" if name == "app" else name)
         if name == "jar" and rest:
             rest[0] = _with_our_examples(rest[0])
-        _run_class(sandbox, f"org.apache.hadoop.{known}", rest, yarn=yarn)
+        _run_class(sandbox, f"org.apache.hadoop.{known}", rest, options, yarn=yarn)
     elif "." in name or (tool == "hadoop" and name[:1].isupper()):
-        _run_class(sandbox, name, rest, yarn=on_yarn)
+        _run_class(sandbox, name, rest, options, yarn=on_yarn)
     else:
-        names = [*CLASSES[tool], *EVERYWHERE, *(["streaming"] if tool == "mapred" else [])]
-        raise UserError(f"usage: {tool} {'|'.join(names)}|CLASSNAME [ARGUMENTS]")
+        raise UserError(why_unknown(tool, name))
 
 
 def main(command: str, *arguments: str) -> None:
@@ -151,7 +150,11 @@ def main(command: str, *arguments: str) -> None:
     elif engines.cluster_conf():
         os.execv(theirs := installation.command(command), [theirs, *arguments])
     else:
-        sys.exit(switches.run_script(sandbox, command, _without_general_options(list(arguments))))
+        sys.exit(
+            switches.run_script(
+                sandbox, command, _without_general_options(sandbox, list(arguments))
+            )
+        )
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from hdfs_tools.toolchain import tools
 from hdfs_tools.toolchain.builds import Build, fingerprint, run_tool
 
 VERSION = "3.5.0"
-OLDEST_JAVA, OLDEST_HADOOP = 8, (3, 2)  # That a cluster may have.
+OLDEST_JAVA, OLDEST_HADOOP = 8, (3, 1)  # That a cluster may have.
 LOCK = Path(__file__).with_name("hadoop.lock")
 EMPTY_PROJECT = """<project><modelVersion>4.0.0</modelVersion><packaging>pom</packaging>
 <groupId>pydoopjobs</groupId><artifactId>jars</artifactId><version>1</version></project>"""

@@ -73,9 +73,14 @@
   </dependencies>
   <profiles>
     <profile>
-      <!-- What the sandbox's pages need, and Lz4Codec. -->
+      <!-- What the sandbox's pages need, DistCp, and Lz4Codec. -->
       <id>sandbox</id>
       <dependencies>
+        <dependency>
+          <groupId>org.apache.hadoop</groupId>
+          <artifactId>hadoop-distcp</artifactId>
+          <version>${hadoop.version}</version>
+        </dependency>
         <dependency>
           <groupId>org.apache.hadoop</groupId>
           <artifactId>hadoop-hdfs</artifactId>

@@ -2,7 +2,10 @@
 
 import re
 
-PYTHON_2 = "This is Python 2, which only a script that asks for python2 gets. For Python 3, "
+PYTHON_2 = (
+    "This is Python 2. A script gets that as `python2 SCRIPT`, or with the first line "
+    "`#!/usr/bin/env python2`. For Python 3, "
+)
 HINTS = {
     r"'\w*Context' object has no attribute '(write|collect|output)'": (
         r"Python's name for Java's context.\1 is context.emit(key, value)."

@@ -16,7 +16,7 @@ HOSTS |= {"worker1": "10.77.0.2", "worker2": "10.77.0.3"}
 JOURNALS = [*MASTERS, "worker1"]
 VERSION = os.environ.get("TEST_HADOOP_VERSION", hadoop.VERSION)
 S3_SECRET = "s3-secret-of-the-test"
-IS_JAVA_8 = VERSION.startswith("3.2.")  # It runs on no other.
+IS_JAVA_8 = VERSION.startswith(("3.1.", "3.2."))  # They run on no other.
 QUICK = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData"
 QUICK += "" if IS_JAVA_8 else f" {OPEN_JAVA_LANG}"
 KRB5 = """\

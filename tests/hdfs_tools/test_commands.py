@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from tests.support import finish, wait_until
 
 JAVA = """
@@ -93,3 +95,80 @@ def test_an_interrupted_put_leaves_nothing(user):
     putting.terminate()
     wait_until(lambda: not user.names(user.own))
     assert finish(putting).returncode
+
+
+def test_hadoops_variables_are_honoured(user):
+    user.write("Shows.java", SHOWS)
+    done = user.shell(f"""
+        hadoop fs -mkdir /{user.own}; hadoop fs -chmod 700 /{user.own}
+        HADOOP_USER_NAME=alice hadoop fs -touchz /{user.own}/a && exit 1
+        HADOOP_USER_NAME=alice mapred streaming -input a -output b && exit 1
+        javac Shows.java
+        HADOOP_OPTS="-Dsaid='a b'" HADOOP_HEAPSIZE=64 HADOOP_CLASSPATH=. hadoop Shows
+        echo a | hadoop fs -put - /{user.own}/in
+        echo 'cat >/dev/null; echo $HADOOP_HOME $HADOOP_CONF_DIR' > shows.sh
+        mapred streaming -input /{user.own}/in -output /{user.own}/out -mapper ./shows.sh
+        hadoop fs -cat '/{user.own}/out/part*'
+    """)
+    assert "Permission denied: user=alice" in done.stderr and "unset HADOOP_USER" in done.stderr
+    homes = f"{user.home} {user.home}/conf"
+    assert done.stdout == f"a b true {homes}\n{homes}\t\n"
+
+
+SHOWS = """
+public class Shows {
+  public static void main(String[] args) {
+    boolean isSmall = Runtime.getRuntime().maxMemory() <= 64 << 20;
+    String homes = System.getenv("HADOOP_HOME") + " " + System.getenv("HADOOP_CONF_DIR");
+    System.out.println(System.getProperty("said") + " " + isSmall + " " + homes);
+  }
+}
+"""
+
+
+def test_hadoops_other_commands_run_or_are_refused_by_name(user):
+    done = user.shell(f"""
+        hadoop fs -mkdir /{user.own}; hdfs dfsadmin -allowSnapshot /{user.own}
+        hadoop fs -createSnapshot /{user.own} one; echo a | hadoop fs -put - /{user.own}/new
+        hdfs lsSnapshottableDir; hdfs snapshotDiff /{user.own} one .
+        hadoop distcp /{user.own}/new /{user.own}/copy
+        echo copied $(hadoop fs -cat /{user.own}/copy)
+        hdfs oiv -p XML -i $(ls $HADOOP_HOME/hdfs/name/current/fsimage_*[0-9] | tail -1)
+        mapred job -list; stop-yarn.sh
+        hdfs zkfc || hadoop archive || hadoop snapshotDiff || true
+    """)
+    for printed in (f" /{user.own}\n", "+\t./new", "copied a\n", "<fsimage>", "Total jobs:"):
+        assert printed in done.stdout
+    for said in ("`hdfs zkfc` is not available", "`hadoop archive` is not", "run `hdfs snapshot"):
+        assert said in done.stderr
+
+
+def test_an_empty_core_site_means_standalone_mode(newcomer):
+    newcomer.write("here.txt", "local\n")
+    done = newcomer.shell("""
+        echo '<configuration></configuration>' > "$HADOOP_HOME/etc/hadoop/core-site.xml"
+        hadoop fs -cat here.txt
+    """)
+    assert done.stdout == newcomer.shell("hadoop fs -cat here.txt").stdout == "local\n"
+
+
+@pytest.mark.parametrize("more", ["", "-D stream.num.map.output.key.fields=2"])
+def test_python_2_under_a_bare_python_is_told_of_python2(user, more):
+    user.write("old.py", "print 'a'\n")
+    user.put(f"{user.own}/in", b"a\n")
+    command = f"mapred streaming {more} -input {user.own}/in -output {user.own}/out -file old.py"
+    assert (
+        "`python2 SCRIPT`" in user.shell(f"{command} -mapper 'python old.py'", check=False).stderr
+    )
+
+
+def test_a_script_may_fork_after_pandas_has_read_hdfs(user):
+    user.put(f"/{user.own}.csv", b"a\n1\n")
+    user.write(
+        "forks.py",
+        "import multiprocessing, os, pandas\n"
+        f"rows = len(pandas.read_csv('hdfs:///{user.own}.csv'))\n"
+        "with multiprocessing.get_context('fork').Pool(2) as pool:\n"
+        "    print(pool.map(abs, [-rows]), os.environ.get('PYTHONPATH'))\n",
+    )
+    assert user.shell("unset PYTHONPATH; timeout 60 pydoop-python forks.py").stdout == "[1] None\n"

@@ -7,6 +7,7 @@ import re
 import shutil
 
 import pytest
+import urllib3
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support import User, listeners, wait_until
@@ -18,9 +19,13 @@ def owner(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pages")
     owner = User(folder / "home", folder)
     owner.shell("""
-        start-all.sh; mr-jobhistory-daemon.sh start historyserver
+        start-all.sh
         echo private words | hdfs dfs -put - /diary.txt
         hadoop jar hadoop-mapreduce-examples.jar wordcount /diary.txt /counts
+        until yarn application -list -appStates FINISHED | grep -q SUCCEEDED; do :; done
+        yarn application -list -appStates FINISHED | grep -o 'http://.*' > link
+        python -c "import sys, urllib3; print(urllib3.request('GET', input()).data)" <link >before
+        mr-jobhistory-daemon.sh start historyserver  # Only now, and it must still know the job.
     """)
     owner.pages = dict(re.findall(r"(\w+) +(http:\S+)", owner.invoke("sandbox.status").stdout))
     yield owner
@@ -55,11 +60,14 @@ def test_the_pages_in_a_browser(owner):
         expect(page.locator("body")).to_contain_text("SUCCEEDED")
 
 
-@pytest.mark.quick
 def test_the_history_server_tells_of_a_finished_job(owner):
     listed = owner.shell("yarn application -list -appStates FINISHED").stdout
     job = re.findall(r"application(_\d+_\d+)", listed)[-1]
     assert "Map input records=1" in owner.shell(f"mapred job -status job{job}").stdout
+    assert "mapred --daemon start historyserver" in (owner.folder / "before").read_text()
+    link = (owner.folder / "link").read_text().strip()
+    assert "localhost:19888" not in link  # In these tests that port is taken.
+    assert f"MapReduce Job job{job}" in urllib3.request("GET", link).data.decode()
 
 
 def status_of(port, headers):

@@ -99,6 +99,38 @@ def test_a_full_disk(tmp_path):
     assert all("disk is full" in line for line in errors), errors
 
 
+def test_a_disk_that_fills_during_a_job_is_named_and_freed(tmp_path):
+    unshare = ["unshare", "--map-root-user", "--mount", "--pid", "--fork", "--mount-proc"]
+    if subprocess.run([*unshare, "true"], capture_output=True, check=False).returncode:
+        pytest.skip("this account may not make namespaces")
+    user = User(tmp_path / "small/home", tmp_path)
+    user.write("1.txt", "a\n" * 2_000_000)
+    user.job("""
+        class Floods(Mapper):
+            def map(self, context):
+                context.emit(context.key, "x" * 500)
+
+        job = Job(Step(Floods, sort_values=os.environ["SORTS"] == "yes"))
+    """)
+    script = """
+        mkdir small tiny; mount -t tmpfs -o size=300m tmpfs small; mount -t tmpfs -o size=1m x tiny
+        eval "$(pydoop-jobs env)"
+        for SORTS in yes no; do
+            export SORTS; pydoop-jobs submit --job job.py --input 1.txt && exit 1
+            du -sm small/home/tmp | cut -f1
+        done
+        # HDFS frees the blocks, and then allows writes again.
+        for _ in $(seq 40); do hadoop fs -put 1.txt /1.txt && break; sleep 1; done
+        hadoop fs -get /1.txt tiny/ && exit 1
+        ls -A tiny
+    """
+    done = user.invoke("bash", "-c", script, command=unshare)
+    assert [int(size) < 10 for size in done.stdout.split()] == [True, True]
+    errors = [line for line in done.stderr.splitlines() if line.startswith(("error: ", "get: "))]
+    assert ["disk is full" in line for line in errors[:2]] == [True, True], done.stderr
+    assert errors[2:] == ["get: No space left on device"]
+
+
 def test_safe_mode_that_was_asked_for_is_named_with_its_end(newcomer):
     book = newcomer.write("1.txt", "a\n")
     newcomer.shell("hdfs dfsadmin -safemode enter")

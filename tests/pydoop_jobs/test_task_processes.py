@@ -193,7 +193,6 @@ def test_a_mark_outside_the_jobs_module_is_seen_by_no_other_file(here, leave, ma
     assert len(seen) == 10 and len(set(seen)) == 1
 
 
-@pytest.mark.unit
 def test_a_type_hint_in_quotes_means_each_files_own_class(here):
     source = """if True:
         import typing

@@ -21,6 +21,7 @@ import java.util.Arrays;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.fs.FSError;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.FsShell;
 import org.apache.hadoop.fs.Path;
@@ -120,7 +121,12 @@ final class FileShell {
   private static int run(Path folder, String[] arguments) throws Exception {
     Configuration conf = new Configuration();
     FileSystem.getLocal(conf).setWorkingDirectory(folder);
-    return ToolRunner.run(conf, new FsShell(), arguments);
+    try {
+      return ToolRunner.run(conf, new FsShell(), arguments);
+    } catch (FSError failure) { // Hadoop takes a failed local write, as on a full disk, for fatal.
+      System.err.println(arguments[0].substring(1) + ": " + failure.getCause().getMessage());
+      return 1;
+    }
   }
 
   private void readUntilTheClientEnds(Thread command) {

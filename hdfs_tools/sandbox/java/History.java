@@ -3,6 +3,8 @@ package pydoopjobs.sandbox;
 import static org.apache.hadoop.mapreduce.v2.jobhistory.JHAdminConfig.MR_HISTORY_ADDRESS;
 import static org.apache.hadoop.mapreduce.v2.jobhistory.JHAdminConfig.MR_HISTORY_WEBAPP_ADDRESS;
 
+import java.io.IOException;
+import java.nio.file.Files;
 import java.util.List;
 import java.util.Map;
 import org.apache.hadoop.conf.Configuration;
@@ -28,8 +30,19 @@ public final class History extends Daemon {
     server.start();
     String pages = conf.get(MR_HISTORY_WEBAPP_ADDRESS);
     String service = "localhost:" + server.getClientService().getBindAddress().getPort();
-    publish(
-        "mapred-site.xml", Map.of(MR_HISTORY_WEBAPP_ADDRESS, pages, MR_HISTORY_ADDRESS, service));
+    String before = new JobConf().getRaw(MR_HISTORY_ADDRESS);
+    publish("mapred-site.xml", Map.of(MR_HISTORY_ADDRESS, service));
+    Runtime.getRuntime().addShutdownHook(new Thread(() -> withdraw(before)));
     return List.of("JobHistoryServer\thttp://" + pages);
+  }
+
+  /** Another account may take our ports next, so nothing may go on naming them. */
+  private void withdraw(String addressBefore) {
+    try {
+      Files.deleteIfExists(home.resolve("run/history.ready"));
+      publish("mapred-site.xml", Map.of(MR_HISTORY_ADDRESS, addressBefore));
+    } catch (IOException failure) {
+      failure.printStackTrace();
+    }
   }
 }

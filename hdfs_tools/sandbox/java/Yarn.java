@@ -1,5 +1,7 @@
 package pydoopjobs.sandbox;
 
+import static org.apache.hadoop.mapreduce.v2.jobhistory.JHAdminConfig.MR_HISTORY_WEBAPP_ADDRESS;
+
 import java.io.File;
 import java.net.URL;
 import java.net.URLClassLoader;
@@ -36,13 +38,18 @@ public final class Yarn extends Daemon {
     FileUtil.fullyDelete(home.resolve("tmp/yarn").toFile());
     Configuration conf = OwnPagesOnly.guarded(new YarnConfiguration());
     conf.addResource("yarn-daemon.xml");
+    String history = HistoryLinks.serve(home.resolve("run/history.ready"));
+    conf.set(YarnConfiguration.YARN_LOG_SERVER_URL, "http://" + history + "/jobhistory/logs");
     ResourceManager resourceManager = new ResourceManager();
     resourceManager.init(conf);
     resourceManager.start();
     Configuration bound = resourceManager.getConfig();
     Map<String, String> settings = new HashMap<>();
     ADDRESSES.forEach(key -> settings.put(key, bound.get(key)));
+    settings.put(
+        YarnConfiguration.YARN_LOG_SERVER_URL, conf.get(YarnConfiguration.YARN_LOG_SERVER_URL));
     publish("yarn-site.xml", settings);
+    publish("mapred-site.xml", Map.of(MR_HISTORY_WEBAPP_ADDRESS, history));
     startNodeManagerApart();
     while (resourceManager.getResourceScheduler().getNumClusterNodes() == 0) {
       Thread.sleep(20);

@@ -141,3 +141,7 @@ class WarmDriver:
                 self.events.read()
             except OSError:
                 self.sandbox.end("engine")
+            # A job that failed has left its spills, which may have filled the disk.
+            for folder, _, names in os.walk(self.folder / "local"):
+                for name in names:
+                    Path(folder, name).unlink(missing_ok=True)

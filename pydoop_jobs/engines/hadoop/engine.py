@@ -23,7 +23,7 @@ from pydoop_jobs.engines import first_use
 from pydoop_jobs.engines.hadoop import configuration, uploads
 from pydoop_jobs.engines.hadoop.configuration import Conf
 from pydoop_jobs.engines.hadoop.driver import Driver
-from pydoop_jobs.engines.hadoop.failures import TaskFailure
+from pydoop_jobs.engines.hadoop.failures import TaskFailure, naming_a_full_disk
 from pydoop_jobs.engines.hadoop.fork_server import ForkServer
 from pydoop_jobs.engines.hadoop.jvm import Jvm, SandboxJvm, pydoop_format_jars
 from pydoop_jobs.engines.hadoop.steps import HadoopSteps
@@ -132,7 +132,7 @@ class HadoopEngine:
         driver = Driver(hadoop, jvm, prepared.scratch, logs / "hadoop.log", self.retries_tasks)
         with contextlib.closing(driver), _kept_as(logs / "tasks.log", prepared.scratch) as printed:
             conf = configuration.for_job(prepared) | self.job_settings(hadoop, prepared, jvm)
-            with publication.staging(driver) as staging:
+            with publication.staging(driver) as staging, naming_a_full_disk(Sandbox().home):
                 steps = HadoopSteps(self, hadoop, prepared, driver, conf, staging, printed)
                 plan = Plan(
                     prepared,

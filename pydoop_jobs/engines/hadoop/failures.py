@@ -1,12 +1,17 @@
 """What the user is told when a job fails: their traceback, and no Java."""
 
+import contextlib
+import errno
 import json
 import re
-from collections.abc import Callable
+import shutil
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from hdfs_tools.errors import BAD_INPUTS, BadInput, UserError, hadoops_cause, known_cause
+from hdfs_tools.errors import BAD_INPUTS, FULL_DISK, BadInput, UserError, hadoops_cause, known_cause
 from pydoop_jobs.worker.isolation import ProcessEnded
+
+NEARLY_FULL = 4 << 20  # In free bytes.
 
 
 def hadoop_failure(message: str, read_log: Callable[[], bytes], log: Path) -> UserError:
@@ -18,6 +23,21 @@ def hadoop_failure(message: str, read_log: Callable[[], bytes], log: Path) -> Us
     if not known_cause(message) and (launch := re.search(r"bytes of stderr :\s*(\S.*)", message)):
         message = f"a container did not start: {launch[1]}"
     return UserError(f"Hadoop could not run the job: {hadoops_cause(message)}\nIts log is {log}")
+
+
+@contextlib.contextmanager
+def naming_a_full_disk(folder: Path) -> Iterator[None]:
+    """Report a job's failure as a full disk if the folder's is, whatever broke first."""
+    try:
+        yield
+    except (UserError, OSError) as failure:
+        is_full = getattr(failure, "errno", None) == errno.ENOSPC
+        if not is_full and shutil.disk_usage(folder).free > NEARLY_FULL:
+            raise
+        raise UserError(
+            f"the disk is full, which holds {folder}: make room, as with `clean`, or name a folder "
+            "on a larger disk in PYDOOP_JOBS_HOME"
+        ) from None
 
 
 class TaskFailure(UserError):
@@ -53,6 +73,8 @@ class TaskFailure(UserError):
         if self.report.startswith('["'):
             kind, *place = json.loads(self.report)
             return BAD_INPUTS.get(kind, BadInput)(*place)
+        if FULL_DISK.search(self.java):  # The task's Python then finds only a broken pipe.
+            return UserError(f"Hadoop could not run a task: {known_cause(self.java)}")
         where = f"Input: {self.reading or inputs}"
         if self.report:
             return UserError(f"{self.report}\n{where}")

@@ -94,7 +94,7 @@ def _environment(packages: Path | None) -> dict[str, str]:
     conf = Sandbox().conf
     ours = {
         "PYDOOP_JOBS_CLASS_PATH": f"{conf}:{hadoop.class_path()}",
-        "HADOOP_CONF_DIR": str(conf),
+        **Sandbox().variables(conf),
         "JAVA_HOME": str(tools.jdk()),
     }
     return task_python.environment(guarded_environment() | ours, task_python.path(packages))

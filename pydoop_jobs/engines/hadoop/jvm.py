@@ -78,7 +78,7 @@ class SandboxJvm(Jvm):
         java_version = str(os.stat(jars.java()).st_mtime)
         self.hash = fingerprint(self.class_path, java_version, str(settings.cores()))
         self.archive = class_sharing.archive(f"classes-{hadoop.engine}-{build_hash()}-{self.hash}")
-        self.env = guarded_environment() | {"HADOOP_CONF_DIR": str(hadoop.conf)}
+        self.env = guarded_environment() | Sandbox().variables(hadoop.conf)
 
     def command(self, folder: Path, main_class: str = "Driver") -> list[str]:
         options = [

@@ -1,5 +1,6 @@
 """Runs each step of a plan as a Hadoop job, in a hidden folder of HDFS."""
 
+import contextlib
 import itertools
 import re
 from collections import Counter
@@ -10,10 +11,11 @@ from typing import TYPE_CHECKING
 from hdfs_tools.console import counted, say, tell
 from hdfs_tools.engines import Hadoop
 from hdfs_tools.errors import UserError
+from hdfs_tools.sandbox.daemons import Sandbox
 from pydoop_jobs.engines.hadoop import configuration
 from pydoop_jobs.engines.hadoop.configuration import Conf
 from pydoop_jobs.engines.hadoop.driver import Driver, Finished
-from pydoop_jobs.engines.hadoop.failures import TaskFailure
+from pydoop_jobs.engines.hadoop.failures import TaskFailure, naming_a_full_disk
 from pydoop_jobs.engines.hadoop.fork_server import ForkServer
 from pydoop_jobs.formats.counters import (
     BYTES_READ,
@@ -63,7 +65,8 @@ class HadoopSteps:
             if mended := self.engine.mended_settings(self.hadoop, self.conf, failure):
                 self.conf = mended
                 return self.run(planned)
-            self._log(failure.attempt, failure.log)
+            with contextlib.suppress(OSError):  # The disk may be full.
+                self._log(failure.attempt, failure.log)
             raise failure.explained(self.prepared.described_input) from None
         self.failed_attempts[planned.number] = finished.failed_attempts
         self._suggest_more_reducers(planned, finished)
@@ -127,8 +130,9 @@ class HadoopSteps:
         try:
             return self.driver.run(title, conf, check)
         except BaseException:
-            self.driver.close()  # Which ends the job's other tasks.
-            raise
+            # Closing ends the job's other tasks, and frees the disk that their spills may fill.
+            with contextlib.closing(self.driver), naming_a_full_disk(Sandbox().home):
+                raise
 
     def _settings(self, planned: PlannedStep, output: str) -> Conf:
         step, scratch = self.prepared.job.steps[planned.number], self.prepared.scratch

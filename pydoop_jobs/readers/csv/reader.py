@@ -35,9 +35,9 @@ COMPARED_PARTS = 50  # Of how many files that tasks wrote the first rows are com
 class Csv(TableReader):
     """Reads each row as a dict of text, by the header's names.
 
-    `types` gives a column int, float, Decimal, bool, date, datetime or a function of its text. `names` is
-    for a file with no header, and `columns` reads only those. The other arguments settle what a
-    file leaves in doubt, and a message names the one that is needed.
+    `types` gives a column int, float, Decimal, bool, date, datetime or a function of its text.
+    `names` is for a file with no header, and `columns` reads only those. The other arguments settle
+    what a file leaves in doubt, and a message names the one that is needed.
     """
 
     types: Mapping[str, Callable[..., Any] | CellType] = field(default_factory=dict)

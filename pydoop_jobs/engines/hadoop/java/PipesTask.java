@@ -219,8 +219,17 @@ public final class PipesTask implements AutoCloseable {
       hung == null ? "" : hung,
       python.tail("input", 4096),
       python.tail("log", LOG_IN_FAILURE),
-      cause.toString()
+      withRoot(cause)
     };
+  }
+
+  /** Hadoop says "Spill failed", and only the innermost cause says that the disk is full. */
+  private static String withRoot(Throwable failure) {
+    Throwable root = failure;
+    while (root.getCause() != null) {
+      root = root.getCause();
+    }
+    return root == failure ? failure.toString() : failure + "\n" + root;
   }
 
   public static final class Map

@@ -1,0 +1,1 @@
+"""A folder for `PYTHONPATH`, through which `pydoop-python` runs our `sitecustomize`."""
