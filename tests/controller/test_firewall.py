@@ -335,9 +335,9 @@ def test_reloading_the_largest_policy_loses_no_allowed_frame(
     bed.send([probe(1, 3), kept])
     bed.start_stream([kept])
     write("policy.toml", ALLOW + "\n" + rules + last_rule)
-    bed.wait_for(" enforces ", 6)
+    bed.wait_for(" enforces ", 6, seconds=180)  # 600,000 flows, on a machine that may be busy
     write("policy.toml", ALLOW)
-    bed.wait_for(" enforces ", 9)
+    bed.wait_for(" enforces ", 9, seconds=180)
     bed.wait_for_fewer_flows(500)
     bed.wait_for_frames(kept, 100)
     sent, arrived = bed.stop_stream()

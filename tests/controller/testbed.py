@@ -56,10 +56,10 @@ class Testbed:
     def enforce(self, policy, forwarder="misc.hub"):
         self.start_pox(*forwarder.split(), "misc.firewall", f"--policy={policy}")
         self.connect()
-        self.wait_for(" enforces ", len(self.network.switches))
+        self.wait_for(" enforces ", len(self.network.switches), seconds=60)
 
-    def wait_for(self, pattern, times=1):
-        self.pox.wait_for(pattern, f"log {pattern!r}", times)
+    def wait_for(self, pattern, times=1, seconds=30):
+        self.pox.wait_for(pattern, f"log {pattern!r}", times, seconds)
         for _ in range(2):  # The round under way may have begun before the tables changed.
             run("ovs-appctl", "revalidator/wait")
 
