@@ -81,6 +81,27 @@ class Inputs:
 
         return self._stored(f"{make.__name__}-{count}", map(blocks, (0, count // 2)))
 
+    def repeated(self, name: str, times: int, files: int, header: str = "") -> str:
+        """Return a folder with the lines of another, repeated, in one file or in several."""
+        stored = sources.find(f"hdfs:{name}", self.hdfs)
+        lines = b"".join(b"".join(file.pieces(len(header))) for file in stored)
+        size = len(lines) * times
+
+        def share(number: int) -> Iterator[bytes]:
+            """Yield one file's lines, which go on where those of the file before it end."""
+            yield header.encode()
+            start, end = (line_start(size * each // files) for each in (number, number + 1))
+            while start < end:
+                yield (some := lines[start % len(lines) :][: end - start])
+                start += len(some)
+
+        def line_start(offset: int) -> int:
+            within = offset % len(lines)
+            return offset - within + lines.rfind(b"\n", 0, within) + 1
+
+        contents = map(share, range(files))
+        return self._stored(f"{name}-x{times}-in-{files}", contents)
+
     def wide_vocabulary(self) -> str:
         """The same, with two random letters after each word of seven letters or more."""
         endings = [bytes(pair) for pair in itertools.product(range(97, 123), repeat=2)]

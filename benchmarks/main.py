@@ -73,14 +73,18 @@ def _rows(case: str, times: dict[str, Timing]) -> Iterable[str]:
 
 
 def _print_mean_of_plain_jobs(results: dict[str, dict[str, Timing]]) -> None:
-    plain = {case: times for case, times in results.items() if "plain" in case.lower()}
-    ratios = {case: times["Java"].seconds / times[OURS].seconds for case, times in plain.items()}
-    if ratios:
-        mean = statistics.geometric_mean(ratios.values())
-        slowest = min(ratios, key=ratios.__getitem__)
-        print(f"\nJava's time over ours, on {len(ratios)} plain jobs:")
-        print(f"- the geometric mean is {mean:.2f}, and the target 3")
-        print(f"- the least is {ratios[slowest]:.2f} ({slowest}), and the target 2")
+    for size, is_large in (("small", False), ("large", True)):
+        ratios = {
+            case: times["Java"].seconds / times[OURS].seconds
+            for case, times in results.items()
+            if "plain" in case.lower() and case.startswith("Large") == is_large
+        }
+        if ratios:
+            mean = statistics.geometric_mean(ratios.values())
+            slowest = min(ratios, key=ratios.__getitem__)
+            print(f"\nJava's time over ours, on {len(ratios)} plain jobs with {size} input:")
+            print(f"- the geometric mean is {mean:.2f}, and the target 3")
+            print(f"- the least is {ratios[slowest]:.2f} ({slowest}), and the target 2")
 
 
 def _run_firewall(runs: int) -> None:

@@ -2,9 +2,11 @@
 
 import json
 import string
-from datetime import date, timedelta
+from collections.abc import Callable
+from datetime import date, datetime, timedelta
 from random import Random
 
+Maker = Callable[[Random, int], str]
 FIRST_DAY = date(1990, 1, 1)
 LETTERS = string.ascii_letters + string.digits
 
@@ -51,3 +53,29 @@ def reading(chance: Random, number: int) -> str:
 
 def point(chance: Random, number: int) -> str:
     return " ".join(str(chance.randrange(1000)) for _ in range(9))
+
+
+def event(chance: Random, number: int) -> str:
+    what = "timeout" if chance.random() < 0.001 else chance.choice(["served", "cached", "moved"])
+    return f"2020-07-01 {number % 86_400:05} INFO {what} /docs/{_skewed(chance, 20_000)}.html"
+
+
+def trip(chance: Random, number: int) -> str:
+    """Its fare is in quarters, so a sum is the same in any order."""
+    start = datetime(2020, 1, 1) + timedelta(seconds=chance.randrange(30_000_000))
+    minutes, miles, fare = (
+        chance.randint(2, 60),
+        chance.randint(1, 3000) / 100,
+        chance.randint(10, 300) / 4,
+    )
+    places = f"Z{_skewed(chance, 260)},Z{chance.randrange(260)}"
+    paid = f"{chance.choice(['card', 'cash'])},{fare},{chance.randrange(900) / 100},0.5"
+    ended = start + timedelta(minutes=minutes)
+    return f"{number},{start},{ended},{chance.randint(1, 6)},{miles},{places},N,{paid}"
+
+
+def observation(chance: Random, number: int) -> str:
+    """It has 135 letters, as the weather records that Hadoop's textbook reads."""
+    station, rest = f"{chance.randrange(10**15):015}", chance.randbytes(34).hex()
+    reading = f"{chance.randint(-400, 450):+05}{chance.choice('1111159420')}"
+    return f"{station}{chance.randint(1901, 2000)}{rest}{reading}{rest[:42]}"

@@ -21,8 +21,10 @@ from benchmarks.contenders import (
     without_hadoop,
 )
 from benchmarks.inputs import TWO_LINES, Inputs
-from benchmarks.shapes import SHAPES
+from benchmarks.shapes import SHAPES, Shape
 from benchmarks.timing import OUTPUT, Timing
+from hdfs_tools import sources
+from hdfs_tools.console import size_in_words
 from hdfs_tools.engines import Hadoop
 from hdfs_tools.hdfs import Hdfs
 from hdfs_tools.places import own_cache_dir
@@ -31,6 +33,7 @@ from hdfs_tools.sandbox.daemons import Sandbox
 Races = Iterator[tuple[str, dict[str, Timing]]]
 OURS = "pydoop-jobs"
 ANALYSES = ("hostcount", "covid-spikes", "donotcall")
+MANY_FILES = 32
 RARE_WORD = "loomings"
 LAB_LOOP = r"""
 set -eo pipefail
@@ -88,13 +91,38 @@ class Suites:
         yield "A plain index", self.race(contenders)
 
     def shapes(self) -> Races:
-        for name, make_input in SHAPES.items():
-            source = make_input(self.inputs)
-            contenders = {
-                OURS: ours(f"shapes/{name}.py", source),
-                "Java": self.peers.java(name, source, main="Shapes"),
-            }
-            yield f"Plain `{name}`", self.race(contenders)
+        for name, shape in SHAPES.items():
+            yield f"Plain `{name}`", self.race(self._shape(name, shape.small_input(self.inputs)))
+
+    def _shape(self, name: str, source: str) -> dict[str, Command]:
+        if name not in SHAPES:
+            return {OURS: ours(f"plain_{name}.py", source), "Java": self.peers.java(name, source)}
+        java = self.peers.java(name, source, main="Shapes")
+        return {OURS: ours(f"shapes/{name}.py", source), "Java": java}
+
+    def large(self) -> Races:
+        on_books = dict.fromkeys(["wordcount", "index"], Shape(Inputs.corpus, 1))
+        for name, shape in (SHAPES | on_books).items():
+            for files, layout in ((1, "one file"), (MANY_FILES, f"{MANY_FILES} files")):
+                small = shape.small_input(self.inputs)
+                source = self.inputs.repeated(small, shape.times, files, shape.header)
+                size = size_in_words(self.hdfs.size(self.hdfs.absolute(source)))
+                times = timing.race(self.hdfs, self.folder, 1, self._shape(name, source))
+                self.hdfs.delete(self.hdfs.absolute(source))
+                yield f"Large plain `{name}`, {size} in {layout}", times
+
+    def gigabytes(self) -> Races:
+        for job, times in {"hostcount": 100, "covid-spikes": 100, "index": 10}.items():
+            if job == "index":
+                source = self.inputs.corpus(times)
+            else:
+                small = self.inputs.records(job)
+                header = next(sources.find(f"hdfs:{small}", self.hdfs)[0].open()).decode()
+                source = self.inputs.repeated(small, times, 20, header * (job == "covid-spikes"))
+            size = size_in_words(self.hdfs.size(self.hdfs.absolute(source)))
+            contenders = {OURS: ours(job, source), "Java": self.peers.java(job, source)}
+            yield f"`{job}` on {size}", timing.race(self.hdfs, self.folder, 1, contenders)
+            self.hdfs.delete(self.hdfs.absolute(source))
 
     def index(self) -> Races:
         yield "`index`", self._against_peers("index", self.inputs.corpus(), Polars="polars")

@@ -1,7 +1,7 @@
 """Runs commands in turn, measures each process tree, and checks that the outputs agree."""
 
 import contextlib
-import hashlib
+import itertools
 import re
 import statistics
 import subprocess
@@ -100,8 +100,8 @@ def measure(command: list[str], folder: Path) -> tuple[Timing, bytes]:
 def digest_of_parts(hdfs: Hdfs, _printed: bytes) -> object:
     """Of the lines in any order, since each contender partitions in its own way."""
     parts = ResultFolder(hdfs, hdfs.absolute(OUTPUT)).files("part-")
-    lines = (line for part in parts for line in part.open() if not HEADING.fullmatch(line))
-    return sum(int.from_bytes(hashlib.sha1(line).digest()) for line in lines)
+    lines = itertools.chain.from_iterable(part.open() for part in parts)
+    return sum(map(hash, itertools.filterfalse(HEADING.fullmatch, lines)))
 
 
 def digest_of_table(hdfs: Hdfs, _printed: bytes) -> object:

@@ -1,7 +1,8 @@
 """Which encoding a file has. It has one, from its first line to its last."""
 
 import codecs
-from collections.abc import Callable, Collection, Iterable
+import re
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from hdfs_tools.console import say
@@ -12,7 +13,8 @@ CODE_PAGES = [WESTERN, "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256
 CODE_PAGES += ["koi8-r", "cp932", "euc-jp", "gb18030", "big5", "cp949"]
 # On 480 short lists of names, each of chardet's wrong answers had less confidence than this.
 LEAST_CONFIDENCE = 0.08
-SAMPLE_BYTES = 1 << 20
+SAMPLE_BYTES = 64 << 10
+REST_FROM_AN_ACCENT = re.compile(rb"[\x80-\xff][^\r\n]*")
 
 
 def _fail(bad: BadInput) -> None:
@@ -57,22 +59,42 @@ def can_decode(data: bytes, encoding: str = UTF8) -> bool:
     return True
 
 
-def choose(name: str, blocks: Iterable[bytes], head: bytes, decoding: Decoding) -> str:
-    """The encoding of a file, from all its blocks of lines that are not ASCII.
+@dataclass
+class Evidence:
+    """What some lines show of their encoding. A line with a zero byte shows nothing."""
+
+    valid: int = 0  # How many of them are UTF-8, and not ASCII.
+    invalid: int = 0  # How many are not UTF-8.
+    sample: bytes = b""  # The first of those.
+
+    def observe(self, lines: bytes) -> None:
+        """Add some more whole lines."""
+        if lines.isascii():
+            return
+        are_all_invalid = lines.decode(errors="ignore").isascii()
+        if b"\0" not in lines and are_all_invalid and len(self.sample) == SAMPLE_BYTES:
+            self.invalid += len(REST_FROM_AN_ACCENT.findall(lines))
+            return
+        if b"\0" not in lines and can_decode(lines):
+            self.valid += len(REST_FROM_AN_ACCENT.findall(lines))
+            return
+        accented = [x for x in lines.splitlines() if not x.isascii() and b"\0" not in x]
+        invalid = [line + b"\n" for line in accented if not can_decode(line)]
+        self.add(Evidence(len(accented) - len(invalid), len(invalid), b"".join(invalid)))
+
+    def add(self, later: "Evidence") -> None:
+        """Add what the lines after these have shown."""
+        self.valid += later.valid
+        self.invalid += later.invalid
+        self.sample += later.sample[: SAMPLE_BYTES - len(self.sample)]
+
+
+def choose(name: str, evidence: Evidence, head: bytes, decoding: Decoding) -> str:
+    """Return the encoding of a file, from the evidence of all its lines.
 
     Where the file leaves a doubt it is UTF-8, so that its other lines are bad records.
     """
-    valid, invalid, sample = 0, 0, bytearray()
-    for block in blocks:
-        for line in block.split(b"\n"):
-            if line.isascii() or b"\0" in line:
-                continue
-            if can_decode(line):
-                valid += 1
-                continue
-            invalid += 1
-            if len(sample) < SAMPLE_BYTES:
-                sample += line[:SAMPLE_BYTES] + b"\n"
+    valid, invalid = evidence.valid, evidence.invalid
     declared = decoding.declared(head)
     if not invalid:
         return UTF8
@@ -81,7 +103,7 @@ def choose(name: str, blocks: Iterable[bytes], head: bytes, decoding: Decoding) 
     elif declared and valid < invalid:  # A book in UTF-8 may still declare its first encoding.
         encoding, why = declared, "as it declares"
     elif not valid and invalid > 1:  # One line may be a stray, and is too little to tell by.
-        encoding, why = _detect(bytes(sample)), "by its look; --encoding names another"
+        encoding, why = _detect(evidence.sample), "by its look; --encoding names another"
     else:
         return UTF8
     if encoding != UTF8:

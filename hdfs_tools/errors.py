@@ -32,6 +32,10 @@ CAUSES = {
         r"YARN killed a container that used \1 of its \2 of memory: raise "
         "mapreduce.map.memory.mb or mapreduce.reduce.memory.mb with --set"
     ),
+    "Java heap space": (
+        "a task's Java ran out of memory, as a value of hundreds of MB makes it: on YARN, raise "
+        "mapreduce.map.memory.mb or mapreduce.reduce.memory.mb with --set"
+    ),
     r"unknown queue: (\S+)|[Qq]ueue (\S+) (?:does not|doesn't) exist": (
         r"YARN has no queue \1\2: name yours with --set mapreduce.job.queuename=NAME"
     ),
@@ -96,22 +100,19 @@ class BadHeader(BadInput):
     """Its line counts from the start of the file, wherever the task began."""
 
 
-class NeedsWholeFile(BadInput):
-    """A task that has only a piece of a file met something that only all of it can settle."""
-
-    def __init__(self, file: str, *_: object) -> None:
-        super().__init__(file, 0, "it cannot be read in pieces")
-
-
 class NeedsSurvey(BadInput):
-    """A task cannot read its piece of a file until tasks have looked through all the pieces."""
+    """A task needs the lines before its piece of a file counted, or the file's encoding settled."""
 
     def __init__(self, file: str, *_: object) -> None:
         super().__init__(file, 0, "its pieces have not been surveyed")
 
 
+class NeedsReaderSurvey(NeedsSurvey):
+    """A task cannot read its piece of a file until its reader has looked through all the pieces."""
+
+
 # Each kind of bad input by its name, with which a task reports it to the client.
-BAD_INPUTS = {kind.__name__: kind for kind in (BadInput, BadHeader, NeedsWholeFile, NeedsSurvey)}
+BAD_INPUTS = {kind.__name__: kind for kind in (BadInput, BadHeader, NeedsSurvey, NeedsReaderSurvey)}
 
 
 def for_python_callers(function: Callable[Given, Returned]) -> Callable[Given, Returned]:

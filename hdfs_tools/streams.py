@@ -1,6 +1,7 @@
 """Readable files made from pieces of bytes."""
 
 import io
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any
 
@@ -28,6 +29,14 @@ class _Pieces(io.RawIOBase):
 def as_file(pieces: Iterable[bytes]) -> io.BufferedReader:
     """A file that reads the pieces one after the other, as they are needed."""
     return io.BufferedReader(_Pieces(pieces), 1 << 16)
+
+
+def peeked(stream: IO[bytes], size: int) -> tuple[bytes, IO[bytes]]:
+    """Return a stream's first bytes, and a stream that still has all of its bytes."""
+    if isinstance(stream, io.BufferedReader) and len(head := stream.peek(size)) >= size:
+        return head[:size], stream  # So the rest need not be copied once more.
+    head = stream.read(size)
+    return head, as_file(itertools.chain([head], iter(lambda: stream.read(1 << 20), b"")))
 
 
 class Ranges(io.RawIOBase):

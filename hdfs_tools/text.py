@@ -10,10 +10,10 @@ from hdfs_tools import encodings
 from hdfs_tools.codecs import UNMARKED
 from hdfs_tools.containers import MAGIC
 from hdfs_tools.encodings import UTF8, Decoding
-from hdfs_tools.errors import BadInput, NeedsWholeFile
+from hdfs_tools.errors import BadInput, NeedsSurvey
 from hdfs_tools.lookahead import Lookahead
 from hdfs_tools.sources import SourceFile
-from hdfs_tools.streams import as_file
+from hdfs_tools.streams import as_file, peeked
 
 CHUNK = 1 << 20
 MAX_RECORD = 64 << 20
@@ -76,7 +76,8 @@ def raw_chunks(name: str, stream: IO[bytes], *, breaks_lines: bool = False) -> I
 
 def count_lines(data: bytes) -> int:
     """Lines end at LF, CRLF or CR."""
-    return data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
+    line_feeds = len(data) - len(data.replace(b"\n", b""))  # `count` takes a step for each byte.
+    return line_feeds + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
 
 
 def lines_between(file: SourceFile, start: int, end: int) -> int:
@@ -155,11 +156,13 @@ def _settle(
         return UTF8
     if decoding.is_partial:
         if not encodings.can_decode(first.data):
-            raise NeedsWholeFile(name)
+            raise NeedsSurvey(name)
         return None
     rest = itertools.chain([first], stored.ahead())
-    blocks = (with_line_feeds(chunk.data) for chunk in rest if not chunk.data.isascii())
-    return encodings.choose(name, blocks, head, decoding)
+    evidence = encodings.Evidence()
+    for chunk in rest:
+        evidence.observe(chunk.data)
+    return encodings.choose(name, evidence, head, decoding)
 
 
 def _in_utf8(chunk: Chunk) -> Chunk | None:
@@ -222,15 +225,14 @@ def with_line_feeds(data: bytes) -> bytes:
 
 def narrowed(name: str, stream: IO[bytes], decoding: Decoding) -> IO[bytes]:
     """UTF-16 cannot be cut at a byte that looks like a line end, so it is converted first."""
-    head = stream.read(512)
-    pieces: Iterator[bytes] = itertools.chain([head], iter(lambda: stream.read(CHUNK), b""))
+    head, stream = peeked(stream, 512)
     wide = next((WIDE_MARKS[mark] for mark in WIDE_MARKS if head.startswith(mark)), None)
     if not wide and encodings.is_wide(decoding.named) and b"\0" in head:
         wide = decoding.named
     if wide:
         decoding.warn(f"Read {name} as {wide}")
-        pieces = _converted(name, pieces, wide)
-    return as_file(pieces)
+        return as_file(_converted(name, iter(lambda: stream.read(CHUNK), b""), wide))
+    return stream
 
 
 def _converted(name: str, pieces: Iterator[bytes], encoding: str) -> Iterator[bytes]:

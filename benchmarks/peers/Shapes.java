@@ -5,6 +5,8 @@ import java.io.DataInput;
 import java.io.DataOutput;
 import java.io.IOException;
 import java.time.LocalDate;
+import java.time.LocalDateTime;
+import java.time.format.DateTimeFormatter;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -16,8 +18,10 @@ import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import org.apache.hadoop.conf.Configured;
 import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.io.DoubleWritable;
 import org.apache.hadoop.io.IntWritable;
 import org.apache.hadoop.io.LongWritable;
+import org.apache.hadoop.io.NullWritable;
 import org.apache.hadoop.io.Text;
 import org.apache.hadoop.io.Writable;
 import org.apache.hadoop.io.WritableComparator;
@@ -344,6 +348,123 @@ public class Shapes extends Configured implements Tool {
     }
   }
 
+  public static class Grep extends Mapper<Object, Text, Text, NullWritable> {
+    @Override
+    public void map(Object offset, Text line, Context context)
+        throws IOException, InterruptedException {
+      if (line.toString().contains("timeout")) {
+        context.write(line, NullWritable.get());
+      }
+    }
+  }
+
+  public static class Fare extends Mapper<Object, Text, Text, DoubleWritable> {
+    static final DateTimeFormatter FORM = DateTimeFormatter.ofPattern("uuuu-MM-dd HH:mm:ss");
+    final Text key = new Text();
+    final DoubleWritable fare = new DoubleWritable();
+
+    @Override
+    public void map(Object offset, Text line, Context context)
+        throws IOException, InterruptedException {
+      String[] fields = line.toString().split(",");
+      if (!fields[1].equals("start")) {
+        key.set(fields[5] + "\t" + LocalDateTime.parse(fields[1], FORM).getHour());
+        fare.set(Double.parseDouble(fields[9]));
+        context.write(key, fare);
+      }
+    }
+  }
+
+  public static class AddFares extends Reducer<Text, DoubleWritable, Text, DoubleWritable> {
+    @Override
+    public void reduce(Text key, Iterable<DoubleWritable> fares, Context context)
+        throws IOException, InterruptedException {
+      double total = 0;
+      for (DoubleWritable fare : fares) {
+        total += fare.get();
+      }
+      context.write(key, new DoubleWritable(total));
+    }
+  }
+
+  public static class Temperature extends Mapper<Object, Text, Text, IntWritable> {
+    final Text year = new Text();
+    final IntWritable tenths = new IntWritable();
+
+    @Override
+    public void map(Object offset, Text record, Context context)
+        throws IOException, InterruptedException {
+      String line = record.toString();
+      if ("01459".indexOf(line.charAt(92)) >= 0) {
+        year.set(line.substring(15, 19));
+        tenths.set(Integer.parseInt(line.substring(87, 92)));
+        context.write(year, tenths);
+      }
+    }
+  }
+
+  public static class Highest extends Reducer<Text, IntWritable, Text, IntWritable> {
+    @Override
+    public void reduce(Text year, Iterable<IntWritable> readings, Context context)
+        throws IOException, InterruptedException {
+      int highest = Integer.MIN_VALUE;
+      for (IntWritable reading : readings) {
+        highest = Math.max(highest, reading.get());
+      }
+      context.write(year, new IntWritable(highest));
+    }
+  }
+
+  public static class Mean implements Writable {
+    long total;
+    long count;
+
+    @Override
+    public void write(DataOutput out) throws IOException {
+      out.writeLong(total);
+      out.writeLong(count);
+    }
+
+    @Override
+    public void readFields(DataInput in) throws IOException {
+      total = in.readLong();
+      count = in.readLong();
+    }
+
+    @Override
+    public String toString() {
+      return Long.toString(total / count);
+    }
+  }
+
+  public static class Time extends Mapper<Object, Text, Text, Mean> {
+    final Text page = new Text();
+    final Mean one = new Mean();
+
+    @Override
+    public void map(Object offset, Text line, Context context)
+        throws IOException, InterruptedException {
+      String[] fields = line.toString().split(",");
+      page.set(fields[2]);
+      one.total = Long.parseLong(fields[1]);
+      one.count = 1;
+      context.write(page, one);
+    }
+  }
+
+  public static class AddMeans extends Reducer<Text, Mean, Text, Mean> {
+    @Override
+    public void reduce(Text page, Iterable<Mean> means, Context context)
+        throws IOException, InterruptedException {
+      Mean all = new Mean();
+      for (Mean some : means) {
+        all.total += some.total;
+        all.count += some.count;
+      }
+      context.write(page, all);
+    }
+  }
+
   public static class ByCount extends Mapper<Text, IntWritable, IntWritable, IntWritable> {
     @Override
     public void map(Text word, IntWritable count, Context context)
@@ -559,6 +680,18 @@ public class Shapes extends Configured implements Tool {
                 job(ByText.class, Text.class, IntWritable.class),
                 IntSumReducer.class,
                 Often.class));
+      case "grep":
+        Job grep = job(Grep.class, Text.class, NullWritable.class);
+        grep.setNumReduceTasks(0);
+        return grep;
+      case "fares":
+        return reduced(
+            job(Fare.class, Text.class, DoubleWritable.class), AddFares.class, AddFares.class);
+      case "maximum":
+        return reduced(
+            job(Temperature.class, Text.class, IntWritable.class), Highest.class, Highest.class);
+      case "mean":
+        return reduced(job(Time.class, Text.class, Mean.class), AddMeans.class, AddMeans.class);
       case "followers":
         return reduced(
             job(Reverse.class, IntWritable.class, IntWritable.class), null, ListSources.class);

@@ -110,6 +110,8 @@ def write_for_hdfs(home: Path, jar: Path) -> None:
             # Each open file reserves a block, so stock settings call a disk with 5 GiB free full.
             "dfs.blocksize": 32 << 20,
             "dfs.datanode.round-robin-volume-choosing-policy.additional-available-space": 0,
+            # With under 100 MiB free the NameNode turns read-only, and then refuses to delete too.
+            "dfs.datanode.du.reserved": 128 << 20,
             "dfs.client-write-packet-size": 512 << 10,
             "io.file.buffer.size": 128 << 10,
             "dfs.datanode.address": ANY_PORT,

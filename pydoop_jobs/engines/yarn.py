@@ -9,6 +9,7 @@ from hdfs_tools.sandbox.settings import MASTER_OPTIONS
 from pydoop_jobs.engines.hadoop.configuration import PYTHON, Conf
 from pydoop_jobs.engines.hadoop.engine import HadoopEngine
 from pydoop_jobs.engines.hadoop.jvm import HEAP_MB_A_TASK, Jvm
+from pydoop_jobs.programs import hadoop_settings as named
 from pydoop_jobs.runner.preparing import Prepared
 
 PYTHON_MB = 1536
@@ -42,10 +43,13 @@ class OnYarn(HadoopEngine):
             "mapreduce.job.ubertask.enable": "false",
         }
         sharing = jvm.container_options(prepared.scratch)
-        options = " ".join([f"-Xmx{HEAP_MB_A_TASK}m -XX:TieredStopAtLevel=1", *sharing])
         for kind in ("map", "reduce"):
-            conf[f"mapreduce.{kind}.memory.mb"] = CONTAINER_MB
-            conf[f"mapreduce.{kind}.java.opts"] = options
+            container = named.number(prepared.conf, f"mapreduce.{kind}.memory.mb") or CONTAINER_MB
+            # Java holds a large value several times over, as Python does, so they share any more.
+            heap = HEAP_MB_A_TASK + max(0, container - CONTAINER_MB) // 2
+            conf[f"mapreduce.{kind}.memory.mb"] = container
+            options = [f"-Xmx{heap}m -XX:TieredStopAtLevel=1", *sharing]
+            conf[f"mapreduce.{kind}.java.opts"] = " ".join(options)
         conf |= self.node_settings(sharing)
         if archive := prepared.specification.python_archive:
             return with_python(conf, shipment.python(archive))

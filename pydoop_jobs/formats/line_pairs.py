@@ -1,29 +1,39 @@
 """The keys and values of lines of UTF-8, as `native/lines.h` makes them."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
 
 from pydoop_jobs.formats.lazy import native
 
 Columns = tuple[list[str], list[str]]
 
 
-def columns_at_tabs(lines: bytes) -> Iterator[Columns]:
-    """The keys and the values of a few lines at a time. A line without a tab is all key."""
-    (next_columns,) = native.line_cutter(lines, None, 0)
-    return iter(next_columns, None)
+@dataclass
+class LinePairs:
+    """The key and the value of each of some whole lines.
 
+    By default a line is cut at its first tab, and one without a tab is all key.
+    """
 
-def cut_at_tabs(lines: bytes) -> Iterator[tuple[str, str]]:
-    """Each line's text before its first tab, and after it."""
-    return _as_pairs(columns_at_tabs(lines))
+    lines: bytes
+    # What starts each key, which its line's number ends. A function is called in place of making a
+    # key, where the lines' numbers are not known.
+    name: bytes | Callable[[], Any] | None = None
+    first_line: int = 0
 
+    def columns(self) -> Iterator[Columns]:
+        """Return the keys and the values of a few lines at a time."""
+        next_columns, _ = native.line_cutter(self.lines, self.name, self.first_line)
+        return iter(next_columns, None)
 
-def numbered(lines: bytes, name: str, first: int) -> Iterator[tuple[str, str]]:
-    """Each whole line, with the key `NAME:line`."""
-    (next_columns,) = native.line_cutter(lines, f"{name}:".encode(), first)
-    return _as_pairs(iter(next_columns, None))
+    def __iter__(self) -> Iterator[tuple[str, str]]:
+        return itertools.chain.from_iterable(itertools.starmap(zip, self.columns()))
 
-
-def _as_pairs(columns: Iterator[Columns]) -> Iterator[tuple[str, str]]:
-    return itertools.chain.from_iterable(itertools.starmap(zip, columns))
+    def map(
+        self, context: Any, map_record: Callable[[Any], Any], check: Callable[[Any], Any]
+    ) -> int:
+        """Call a mapper for each line, as `native.map_pairs` would, and return their number."""
+        _, map_lines = native.line_cutter(self.lines, self.name, self.first_line)
+        return map_lines(context, map_record, check)

@@ -12,7 +12,7 @@ from typing import IO, Any, NamedTuple
 
 import pydoop_jobs_native as native
 
-from pydoop_jobs.formats.line_pairs import columns_at_tabs
+from pydoop_jobs.formats.line_pairs import LinePairs
 
 Pair = tuple[Any, Any]
 Loads = Callable[[bytes], Any]
@@ -39,7 +39,7 @@ class Prefix(NamedTuple):
         parse_key, parse_value = PARSERS[self.key_type], PARSERS[self.value_type]
         return itertools.chain.from_iterable(
             zip(map(parse_key, keys), map(parse_value, values), strict=True)
-            for keys, values in columns_at_tabs(lines)
+            for keys, values in LinePairs(lines).columns()
         )
 
 

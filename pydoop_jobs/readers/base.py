@@ -11,6 +11,7 @@ from hdfs_tools.errors import BadInput, UserError
 from hdfs_tools.sources import SourceFile
 from pydoop_jobs.tables.hive import Partition
 
+NO_PARTITION: Partition = {}
 HEAD = 64 << 10  # How much of a file's start is looked at to learn how it is written.
 
 
@@ -29,9 +30,10 @@ class Piece(NamedTuple):
     reader: "Reader | None" = None  # Where the input, and not the job, says how it is read.
     passes_over: re.Pattern[str] | None = None  # As its reader has it. None if it is not unpacked.
     ranges: tuple[tuple[int, int], ...] = ()  # For a file without lines: the exact bytes to send.
-    partition: Mapping[
-        str, str | int | None
-    ] = {}  # The columns that the file's folders give its rows.
+    partition: Partition = NO_PARTITION  # The columns that the file's folders give its rows.
+    # What a survey of a file's pieces has found. They are None until there has been one.
+    lines_before: int | None = None
+    encoding: str | None = None
 
     @property
     def size(self) -> int:
@@ -61,6 +63,7 @@ class Source:
     note: Callable[[Any], None]  # Keeps some JSON for the scan, and with the result.
     workbook: containers.Workbook | None = None  # If it is a sheet of one.
     line_of: Callable[[int], int] = lambda index: 0  # Of a record in the latest batch, if known.
+    lacks_line_numbers: bool = False  # Whether its keys need `piece.lines_before`, which is None.
 
     def chunks(self) -> Iterator[text.Chunk]:
         """Its text, in UTF-8 with LF."""
@@ -176,7 +179,7 @@ class Reader:
     def survey(self, source: Source) -> None:
         """Look through one piece in a task, and `source.note` what the other pieces must know.
 
-        It is called for each piece of the input's cut files, once a task has raised `NeedsSurvey`.
+        It is called for each piece of the input's cut files, after a `NeedsReaderSurvey`.
         """
 
     def records(self, batch: Any) -> Iterable[tuple[Any, Any]]:

@@ -1,7 +1,6 @@
 """One JSON value on each line, or one array of them in a file."""
 
 import contextlib
-import itertools
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,8 +10,8 @@ from typing import Any
 from hdfs_tools.encodings import Decoding
 from hdfs_tools.errors import BadInput, UserError
 from hdfs_tools.sources import SourceFile
-from hdfs_tools.streams import as_file
-from hdfs_tools.text import CHUNK, TOO_LONG, Chunk
+from hdfs_tools.streams import peeked
+from hdfs_tools.text import TOO_LONG, Chunk
 from pydoop_jobs.formats.lazy import LazyModule, pa
 from pydoop_jobs.readers import json_documents
 from pydoop_jobs.readers.base import HEAD, InputScan, Piece, Source
@@ -59,9 +58,8 @@ class JsonLines(PartitionedReader):
 
     def batches(self, source: Source) -> Iterator[list[Any]]:
         self.require_folders_for_types(source)
-        from_folders, stream = self.from_folders(source), source.stream
-        start = stream.read(HEAD)
-        source.stream = as_file(itertools.chain([start], iter(lambda: stream.read(CHUNK), b"")))
+        from_folders = self.from_folders(source)
+        start, source.stream = peeked(source.stream, HEAD)
         is_document = not source.piece.is_partial and self.is_document(start)
         for rows in (
             json_documents.batches(source, self.array) if is_document else self._of_lines(source)

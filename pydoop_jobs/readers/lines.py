@@ -8,7 +8,7 @@ from typing import Any
 from hdfs_tools import text
 from hdfs_tools.encodings import Decoding
 from hdfs_tools.sources import SourceFile
-from pydoop_jobs.formats.line_pairs import cut_at_tabs
+from pydoop_jobs.formats.line_pairs import LinePairs
 from pydoop_jobs.readers.base import InputScan, Reader, Source
 
 
@@ -95,5 +95,5 @@ class TabPairs(Reader):
     def glimpse(self, batch: bytes, whole: bool = False) -> Any:
         return self.records(batch[: None if whole else 1000].decode(errors="ignore").encode())
 
-    def records(self, batch: bytes) -> Iterator[tuple[str, str]]:
-        return cut_at_tabs(batch)
+    def records(self, batch: bytes) -> LinePairs:
+        return LinePairs(batch)

@@ -3,17 +3,18 @@
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from hdfs_tools import text
 from hdfs_tools.containers import ARCHIVE
 from hdfs_tools.encodings import Decoding
+from hdfs_tools.errors import NeedsSurvey
 from hdfs_tools.gutenberg import keying
 from hdfs_tools.gutenberg.ids import assign_ids, id_from_name
 from hdfs_tools.gutenberg.keying import Passage
 from hdfs_tools.sources import MemoryFile, SourceFile
-from pydoop_jobs.formats import line_pairs
 from pydoop_jobs.formats.lazy import arrays, np, pc
+from pydoop_jobs.formats.line_pairs import LinePairs
 from pydoop_jobs.readers.base import HEAD, InputScan, Piece, Reader, Source, pieces_between
 
 KEY_BYTES = 16
@@ -40,7 +41,28 @@ class Hint(NamedTuple):
     ids: dict[str, str]  # By source.
     copies: frozenset[tuple[str, str]] = frozenset()  # Books to pass over, by source and ID.
     is_keyed: bool | None = None  # Where the piece may lack the file's first lines.
-    lines_before: int = 0
+
+
+class UnknownNumbers:
+    """Stands in for the line numbers of a piece that starts in mid-file.
+
+    Counting the lines before it takes a pass over the file, so that waits until a job needs it.
+    """
+
+    def __init__(self, file: str) -> None:
+        self.file, self.were_wanted = file, False
+
+    def ask(self) -> NoReturn:
+        """End this run of the step, which runs again once tasks have counted the lines."""
+        self.were_wanted = True
+        raise NeedsSurvey(self.file)
+
+
+class Batch(NamedTuple):
+    """Some lines of one book."""
+
+    passage: Passage
+    unknown: UnknownNumbers | None  # With this, the passage's line numbers are not the file's.
 
 
 class NumberedLines(Reader):
@@ -60,7 +82,7 @@ class NumberedLines(Reader):
             return keying.has_key(head)
         return keying.starts_as_keying_writes(head[:HEAD])
 
-    def batches(self, source: Source) -> Iterator[Passage]:
+    def batches(self, source: Source) -> Iterator[Batch]:
         hint: Hint = source.piece.hint
         chunks = source.chunks()
         if (first := next(chunks, None)) is None:
@@ -69,36 +91,47 @@ class NumberedLines(Reader):
         if is_keyed is None:
             is_keyed = self.is_keyed(source.name, first.data)
         own_id = hint.ids.get(source.name) or id_from_name(source.name)
+        lines_before = source.piece.lines_before if source.piece.start else 0
+        source.lacks_line_numbers = lines_before is None and not is_keyed
+        unknown = UnknownNumbers(source.name) if source.lacks_line_numbers else None
         for chunk in itertools.chain([first], chunks):
             source.line_of = chunk.line.__add__
             if is_keyed:
                 source.line_of = lambda index: 0
-            numbered = chunk._replace(line=chunk.line + hint.lines_before)
+            numbered = chunk if is_keyed else chunk._replace(line=chunk.line + (lines_before or 0))
             noted = set()
             for passage in keying.passages(source.name, [numbered], own_id, keyed=is_keyed):
                 if (source.name, passage.book) in hint.copies:
                     continue
-                if passage.book not in noted:
+                if passage.book not in noted and not unknown:
                     noted.add(passage.book)
                     source.note(_span(source, passage))
-                yield passage
+                yield Batch(passage, unknown)
+                if unknown and unknown.were_wanted:  # The mapper has caught the exception.
+                    unknown.ask()
 
-    def records(self, batch: Passage) -> Iterator[tuple[str, str]]:
-        if batch.keyed:
-            return line_pairs.cut_at_tabs(batch.stored)
-        return line_pairs.numbered(batch.stored, batch.book, batch.first_line)
+    def records(self, batch: Batch) -> LinePairs:
+        passage, unknown = batch
+        if passage.keyed:
+            return LinePairs(passage.stored)
+        name = unknown.ask if unknown else f"{passage.book}:".encode()
+        return LinePairs(passage.stored, name, passage.first_line)
 
-    def glimpse(self, batch: Passage, whole: bool = False) -> Iterator[tuple[str, str]]:
-        return self.records(batch)
+    def glimpse(self, batch: Batch, whole: bool = False) -> Iterable[tuple[str, ...]]:
+        if batch.unknown and whole:
+            batch.unknown.ask()
+        pairs = self.records(batch._replace(unknown=None))
+        return ((line,) for _, line in pairs) if batch.unknown else pairs
 
-    def size(self, batch: Passage) -> int:
-        """With room for keys, which may be longer than the lines."""
-        return len(batch.stored) + (0 if batch.keyed else KEY_BYTES * batch.stored.count(b"\n"))
+    def size(self, batch: Batch) -> int:
+        """Return a batch's bytes with room for its keys, which may be longer than the lines."""
+        lines = batch.passage.stored
+        return len(lines) + (0 if batch.passage.keyed else KEY_BYTES * text.count_lines(lines))
 
-    def keyed_lines(self, batches: list[Passage]) -> bytes:
-        return b"".join(batch.data for batch in batches)
+    def keyed_lines(self, batches: list[Batch]) -> bytes:
+        return b"".join(x.unknown.ask() if x.unknown else x.passage.data for x in batches)
 
-    def join(self, batches: list[Passage]) -> tuple[Any, Any]:
+    def join(self, batches: list[Batch]) -> tuple[Any, Any]:
         data = self.keyed_lines(batches)
         batches.clear()
         starts = arrays.line_starts(data)
@@ -152,14 +185,7 @@ class FileIds(InputScan):
     def cut(self, whole: Piece, file: SourceFile, head: bytes, near: list[int]) -> list[Piece]:
         is_keyed = self.reader.is_keyed(file.name, text.with_line_feeds(head))
         whole = whole._replace(hint=whole.hint._replace(is_keyed=is_keyed))
-        if is_keyed:
-            return pieces_between(whole, near)
-        pieces, lines = [], 0
-        for piece in pieces_between(whole, (text.next_line_start(file, at) for at in near)):
-            pieces.append(piece._replace(hint=piece.hint._replace(lines_before=lines)))
-            if piece.end < file.size:
-                lines += text.lines_between(file, piece.start, piece.end)
-        return pieces
+        return pieces_between(whole, near)
 
     def accepts(self, metadata: Iterable[Any]) -> bool:
         spans = list(map(Span._make, metadata))

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from hdfs_tools.errors import UserError
-from pydoop_jobs.formats.lazy import native, pa
+from pydoop_jobs.formats.lazy import arrays, native, np, pa
 from pydoop_jobs.readers.partitioned import PartitionedReader
 from pydoop_jobs.tables.from_arrow import unreadable_rows, values_of
 from pydoop_jobs.tables.values import CannotHold
 
-ROWS_AT_ONCE = 2048
+ROWS_AT_ONCE = 4096
 
 
 class Rows(NamedTuple):
@@ -36,7 +36,7 @@ class Rows(NamedTuple):
         table = table.select(list(dict.fromkeys(order))) if order else table
         return self._replace(table=table, objects=objects)
 
-    def dicts(self, start: int, end: int) -> list[dict[str, Any]]:
+    def dicts(self, start: int, end: int) -> Iterator[dict[str, Any]]:
         """Return some of the rows as a plain mapper gets them, less any that are rejected."""
         try:
             return self._dicts(start, end)
@@ -47,13 +47,14 @@ class Rows(NamedTuple):
         good = [at for at in range(start, min(end, len(self.table))) if at - start not in causes]
         return self.take(good)._dicts(0, len(good))
 
-    def _dicts(self, start: int, end: int) -> list[dict[str, Any]]:
+    def _dicts(self, start: int, end: int) -> Iterator[dict[str, Any]]:
         some, names = self.table.slice(start, end - start), self.table.column_names
         columns = {
-            name: self.objects[name][start:end] if name in self.objects else values_of(column)
+            name: self.objects[name][start:end] if name in self.objects else _cells(column)
             for name, column in zip(names, some.columns, strict=True)
         }
-        return native.rows_of(columns, len(some))
+        (next_row,) = native.row_maker(columns, len(some))
+        return iter(next_row, None)
 
     def as_table(self) -> "pa.Table":
         """The rows as Arrow alone, with the columns of Python objects converted."""
@@ -61,6 +62,15 @@ class Rows(NamedTuple):
         for name, values in self.objects.items():
             table = table.set_column(table.column_names.index(name), name, pa.array(values))
         return table
+
+
+def _cells(column: "pa.ChunkedArray") -> list[Any] | tuple[bytes, bytes]:
+    """Return a column as `native/rows.h` takes it, which makes text itself."""
+    if column.type != pa.string() or column.null_count or column.num_chunks != 1:
+        return values_of(column)
+    texts = column.chunk(0)
+    offsets = np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1, 4 * texts.offset)
+    return (offsets - offsets[0]).tobytes(), arrays.joined(texts).to_pybytes()
 
 
 class TableReader(PartitionedReader):

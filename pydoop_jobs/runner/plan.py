@@ -11,20 +11,22 @@ from typing import Any, NamedTuple
 
 from hdfs_tools.console import counted, say, size_in_words
 from hdfs_tools.encodings import Decoding
-from hdfs_tools.errors import BadInput, NeedsSurvey, NeedsWholeFile, UserError
+from hdfs_tools.errors import BadInput, NeedsReaderSurvey, NeedsSurvey, UserError
 from hdfs_tools.sources import SourceFile
 from pydoop_jobs.formats.counters import MAP_INPUT, MAP_OUTPUT, Counters, as_rows, from_rows
 from pydoop_jobs.formats.parts import Parts
 from pydoop_jobs.job import MAX_REDUCERS, Step
 from pydoop_jobs.programs import hadoop_settings as named
 from pydoop_jobs.programs.mistakes import place_of
-from pydoop_jobs.readers.base import InputScan, Reader, Split, notes_subject
+from pydoop_jobs.readers.base import InputScan, Piece, Reader, Split, notes_subject
 from pydoop_jobs.readers.lines import TabPairs
 from pydoop_jobs.runner import splits, table_output
 from pydoop_jobs.runner.inputs import Input
-from pydoop_jobs.runner.line_numbers import LineNumbers
 from pydoop_jobs.runner.preparing import Prepared
 from pydoop_jobs.runner.splits import ScannedInput, Splitter
+from pydoop_jobs.runner.surveys import Surveys
+from pydoop_jobs.worker import text_survey
+from pydoop_jobs.worker.configuration import Survey
 from pydoop_jobs.worker.map_runners import map_runner_of
 
 ONE_REDUCER_BYTES = 32 << 20
@@ -46,7 +48,11 @@ class PlannedStep(NamedTuple):
     paths: Mapping[str, str]  # Of the files that were uploaded.
     readers: Sequence[Reader]
     schema: str | None = None  # Of a table's parts, once a run has shown that they would differ.
-    is_survey: bool = False  # Whether its tasks only look through their input, and map nothing.
+    survey: Survey | None = None  # What its tasks do, if they map nothing.
+
+
+def _pieces(planned: PlannedStep) -> Iterator[Piece]:
+    return (piece for split in planned.splits for piece in split.pieces)
 
 
 @dataclass
@@ -76,6 +82,8 @@ class Plan:
         self.scans: dict[object, InputScan] = {}
         self.steps: list[dict[str, Any]] = []  # What each did, as JSON.
         self.warnings: list[str] = []
+        self.surveys = Surveys(self.prepared.specification.encoding, self.warnings.append)
+        self.planned: dict[int, tuple[PlannedStep, list[ScannedInput]]] = {}  # Each step's latest.
         asked = self.prepared.specification.reducers
         self.reducers = asked or named.number(self.conf, named.REDUCERS)
         if self.reducers and self.reducers > MAX_REDUCERS:
@@ -131,11 +139,11 @@ class Plan:
 
     def skipped(self) -> Iterator[str]:
         """The records that `--skip-bad` passed over. Steps that share a reader met the same."""
-        numbers, seen = LineNumbers(self.prepared.input_files), set[object]()
-        for output in self.outputs:
+        seen = set[object]()
+        for number, output in enumerate(self.outputs):
             places = set[object]()
             for record in (record for file in output.files("_bad-") for record in file.open()):
-                bad = numbers.from_file_start(BadInput(*json.loads(record)))
+                bad = self._from_file_start(BadInput(*json.loads(record)), number)
                 places.add(place := (bad.file, bad.line or bad.text))
                 if place not in seen:
                     self.counters["Input", "bad records skipped"] += 1
@@ -151,10 +159,18 @@ class Plan:
         table = self.prepared.for_tasks.table if number == len(self.job.steps) - 1 else None
         while True:
             planned = self._planned(number, inputs)._replace(schema=self.schema)
+            self.planned[number] = planned, inputs
             try:
-                output, counters = self._run_or_survey(planned, inputs)
+                for piece in _pieces(planned):
+                    if piece.hint is splits.UNDECODED:
+                        raise NeedsSurvey(piece.name)
+                output, counters = self.run_step(planned)
+            except NeedsSurvey as need:
+                kind = Survey.READER if isinstance(need, NeedsReaderSurvey) else Survey.TEXT
+                self._survey(kind, need.file, number)
+                continue
             except BadInput as bad:
-                self._leave_uncut(bad, planned, inputs)
+                self._leave_uncut(bad, number)
                 continue
             reasons = [
                 scan.reason_to_rerun
@@ -169,36 +185,45 @@ class Plan:
                 return output, counters
             self.warn(f"{reasons[0]}: running again, now that they are known")
 
-    def _run_or_survey(
-        self, planned: PlannedStep, inputs: list[ScannedInput]
-    ) -> tuple[Parts, Counters]:
-        """Run a step. If a task asks for a survey of its input, run that, and then the step."""
-        try:
-            return self.run_step(planned)
-        except NeedsSurvey as need:
-            asking = next(x for x in inputs if need.file in {file.name for file in x.scan.files})
-        names = {file.name for file in asking.scan.files}
+    def _survey(self, kind: Survey, file: str, number: int) -> None:
+        """Have tasks look through the pieces of a step's file, and of the others in its input."""
+        planned, inputs = self.planned[number]
+        scanned = next(x for x in inputs if any(each.name == file for each in x.scan.files))
+        names = {each.name for each in scanned.scan.files}
         cut = ([p for p in x.pieces if p.is_partial and p.name in names] for x in planned.splits)
-        tasks = [Split(number, pieces) for number, pieces in enumerate(filter(None, cut))]
-        output, _ = self.run_step(planned._replace(splits=tasks, reducers=0, is_survey=True))
-        asking.scan.learn(output.metadata(notes_subject(asking.input.name)))
-        again = self._planned(planned.number, inputs)._replace(schema=planned.schema)
-        return self._run_or_survey(again, inputs)
+        tasks = [Split(place, pieces) for place, pieces in enumerate(filter(None, cut))]
+        try:
+            output, _ = self.run_step(planned._replace(splits=tasks, reducers=0, survey=kind))
+        except NeedsSurvey:  # The reader has met an accent, and needs the encoding first.
+            self._survey(Survey.TEXT, file, number)
+            return
+        if kind is Survey.READER:
+            scanned.scan.learn(output.metadata(notes_subject(scanned.input.name)))
+        else:
+            notes = output.metadata(text_survey.SUBJECT)
+            self.surveys.learn(notes, scanned.scan.files, scanned.reader)
+
+    def _from_file_start(self, bad: BadInput, number: int) -> BadInput:
+        """Return a step's bad record with its line counted from the start of its file."""
+        if not bad.start or not bad.line:
+            return bad
+        if not self.surveys.can_place(bad):
+            self._survey(Survey.TEXT, bad.file, number)
+        planned, _ = self.planned[number]
+        file = next(file for file in planned.files if file.name == bad.file)
+        return self.surveys.from_file_start(bad, file)
 
     def _limit_reruns(self, schemas_agree: bool) -> None:
         self.disagreements += not schemas_agree
         if self.disagreements > 1:
             raise UserError("the columns change from run to run: give all in Job(columns={...})")
 
-    def _leave_uncut(self, bad: BadInput, planned: PlannedStep, inputs: list[ScannedInput]) -> None:
-        """Raises the failure, unless it came of cutting a file."""
-        pieces = (piece for split in planned.splits for piece in split.pieces)
-        cut = {piece.name for piece in pieces if piece.is_partial}
-        if bad.file not in cut or not (
-            isinstance(bad, NeedsWholeFile)
-            or any(scanned.scan.was_cut_wrongly(bad) for scanned in inputs)
-        ):
-            raise LineNumbers(planned.files).from_file_start(bad) from None
+    def _leave_uncut(self, bad: BadInput, number: int) -> None:
+        """Raise a step's failure, unless it came of cutting a file."""
+        planned, inputs = self.planned[number]
+        cut = {piece.name for piece in _pieces(planned) if piece.is_partial}
+        if bad.file not in cut or not any(each.scan.was_cut_wrongly(bad) for each in inputs):
+            raise self._from_file_start(bad, number) from None
         self.warn(f"{bad.file} cannot be read in pieces: running again with it whole")
         # After a second such file, the others are likely to be the same.
         self.uncut |= cut if self.uncut else {bad.file}
@@ -234,7 +259,9 @@ class Plan:
         if smallest := named.number(self.conf, named.SMALLEST_SPLIT, 0):
             count = max(1, min(count, size // smallest))
         is_trial = bool(self.trial_splits)
-        splitter = Splitter(count, step.join_files, bool(asked), is_trial, self.paths, self.uncut)
+        splitter = Splitter(
+            count, step.join_files, bool(asked), is_trial, self.paths, self.uncut, self.surveys
+        )
         planned = splitter.splits(inputs)
         reducers = self._reducers(step, sum(map(splits.weight, files))) if step.shuffles else 0
         return PlannedStep(

@@ -12,13 +12,15 @@ from typing import NamedTuple
 
 from hdfs_tools import encodings, text
 from hdfs_tools.sources import SourceFile
-from pydoop_jobs.readers.base import HEAD, InputScan, Piece, Reader, Split
+from pydoop_jobs.readers.base import HEAD, InputScan, Piece, Reader, Split, pieces_between
 from pydoop_jobs.runner.inputs import Input
+from pydoop_jobs.runner.surveys import Surveys
 from pydoop_jobs.tables.hive import Partition
 
 SMALL_INPUT = 8 << 20
 SPLIT_BYTES, SPLIT_FILES = 128 << 20, 5000
 FILE_COST = 16 << 10  # Opening a file takes as long as reading this much.
+UNDECODED = "undecoded"  # The hint of a piece that can only be surveyed, and not yet read.
 COMPRESSED = re.compile(r"\.(gz|tgz|zip|bz2|xz|zst|lz4|deflate|snappy|parquet)$", re.IGNORECASE)
 
 
@@ -53,6 +55,7 @@ class Splitter:
     is_trial: bool  # Whether a test wants small files cut as large ones would be.
     paths: Mapping[str, str]  # Of the files that were uploaded.
     uncut: Collection[str]  # The files that could not be read in pieces.
+    surveys: Surveys
 
     def splits(self, inputs: Sequence[ScannedInput]) -> list[Split]:
         """Gives each file, or each of its pieces, to the split that its middle falls in."""
@@ -72,7 +75,9 @@ class Splitter:
                 if not continues or share != earlier:
                     mappers += 1
                 continues = True  # As a Parquet file's next row group does.
-                shares.setdefault(share, []).append(piece._replace(mapper=mappers - 1))
+                shares.setdefault(share, []).append(
+                    self.surveys.told(piece._replace(mapper=mappers - 1))
+                )
             before += weight(file)
         mappers = 0 if self.joins_files else mappers
         planned = [Split(number, pieces, mappers) for number, pieces in enumerate(shares.values())]
@@ -109,11 +114,15 @@ class Splitter:
         head = head[: head.rfind(b"\n") + 1] if len(head) < file.size else head
         if not head or not text.is_plain(file.name, head):
             return [whole]
-        if reader.decodes and not encodings.can_decode(head):  # Only all of it shows its encoding.
-            return [whole]
         is_free = self.is_asked or self.joins_files or file.size > SPLIT_BYTES
         if not is_free and scan.counts_on_whole_file(file, head):
             return [whole]
+        whole = self.surveys.told(whole)
+        if reader.decodes and not encodings.can_decode(head, whole.encoding or encodings.UTF8):
+            # Only all of the file shows its encoding. If none fits its start, one task says so.
+            return (
+                [whole] if whole.encoding else pieces_between(whole._replace(hint=UNDECODED), cuts)
+            )
         return scan.cut(whole, file, head, cuts)
 
 

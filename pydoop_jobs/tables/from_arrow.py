@@ -6,12 +6,10 @@ from collections.abc import Iterable
 from datetime import date
 from typing import Any
 
-from pydoop_jobs.formats.lazy import pa, pc
+from pydoop_jobs.formats.lazy import arrays, pa, pc
 from pydoop_jobs.tables.nanoseconds import with_nanosecond
 from pydoop_jobs.tables.schemas import is_list, is_tuple
 from pydoop_jobs.tables.values import CannotHold, Map, hashable
-
-EPOCH_DAY = date(1970, 1, 1).toordinal()
 
 
 def values_of(array: "pa.Array | pa.ChunkedArray") -> list[Any]:
@@ -88,9 +86,8 @@ def _times(array: "pa.Array") -> list[Any]:
         except pa.ArrowInvalid:  # Arrow would give 24:00 as the midnight before it.
             raise CannotHold("a time of day is not below 24:00") from None
     try:
-        if kind == pa.date32() and not array.null_count:  # Arrow's own way is far slower.
-            days = array.cast(pa.int32()).to_pylist()
-            return list(map(date.fromordinal, map(EPOCH_DAY.__add__, days)))
+        if kind in (pa.date32(), pa.timestamp("us")) and not array.null_count and len(array):
+            return _plain_times(array)
         if getattr(kind, "unit", "") != "ns" or (_has_pandas() and not pa.types.is_time(kind)):
             return array.to_pylist()
         if pa.types.is_timestamp(kind):
@@ -103,6 +100,16 @@ def _times(array: "pa.Array") -> list[Any]:
         raise CannotHold(f"Python's types cannot hold {lost}a {kind} ({failure})") from None
     except (OverflowError, ValueError):
         raise CannotHold(f"a {kind} lies outside Python's range, the years 1 to 9999") from None
+
+
+def _plain_times(array: "pa.Array") -> list[Any]:
+    """Convert days, or times with no zone, through NumPy, which is many times quicker."""
+    is_days = array.type == pa.date32()
+    counts = arrays.to_numpy(array.view(pa.int32() if is_days else pa.int64()))
+    times = counts.astype("datetime64[D]" if is_days else "datetime64[us]")
+    if not all(isinstance(each.item(), date) for each in (times.min(), times.max())):
+        raise OverflowError  # NumPy gives a number for such a time.
+    return times.tolist()
 
 
 @functools.cache

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pydoop.mapreduce import api
 
-from hdfs_tools.errors import UserError
+from hdfs_tools.errors import NeedsSurvey, UserError
 from hdfs_tools.places import whole_file
 from pydoop_jobs.formats import own_classes
 from pydoop_jobs.formats.printing import print_pair
@@ -104,6 +104,8 @@ class Attempt:
         except UserError:
             raise
         except BaseException as failure:  # A job's sys.exit() is a failure too.
+            if isinstance(failure.__context__, NeedsSurvey):  # The job has caught that.
+                raise failure.__context__ from None
             if self.simulated and isinstance(failure, KeyboardInterrupt):
                 raise
             report = self.program.in_own_words(tracebacks.describe(failure, self._doing()))

@@ -1,6 +1,7 @@
 """What the client tells every task of a job."""
 
 from collections.abc import Mapping
+from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydoop_jobs.programs.program import Program
@@ -11,7 +12,14 @@ if TYPE_CHECKING:
 
 FILE = ".configuration"  # Its pickle, in the bundle.
 SCHEMA = "pydoop.jobs.schema"  # The name of the setting that holds the step's Arrow schema.
-SURVEY = "pydoop.jobs.survey"  # The name of the setting that makes map tasks survey their input.
+SURVEY = "pydoop.jobs.survey"  # The name of the setting that holds a step's `Survey`, if any.
+
+
+class Survey(StrEnum):
+    """What the tasks of a step do in place of mapping, so that the pieces of a file can be read."""
+
+    TEXT = "text"  # They count lines, and look for signs of the encoding.
+    READER = "reader"  # They call the reader's `survey`.
 
 
 class TaskConfiguration(NamedTuple):

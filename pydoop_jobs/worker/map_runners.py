@@ -1,14 +1,17 @@
 """How a mapper is given its input. A mapper's class names its runner in `_map_runner`."""
 
+import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from hdfs_tools.errors import UserError
 from pydoop_jobs.formats.counters import MAP_INPUT
+from pydoop_jobs.formats.lazy import native
+from pydoop_jobs.formats.line_pairs import LinePairs
 
 if TYPE_CHECKING:
     from pydoop_jobs.readers.base import Reader, Source
-    from pydoop_jobs.worker.task import Context
+    from pydoop_jobs.worker.task import MappingContext
 
 HOPELESS = 100  # A mapper that raises on this many records, and takes none, is what is bad.
 
@@ -20,37 +23,43 @@ class MapRunner:
     reducer_waves = 2  # Time goes to common keys, which a few reducers would share unevenly.
     imports = ""  # A slow module that is worth loading before the task starts.
 
-    def __init__(self, mapper: Any, reader: "Reader", context: "Context") -> None:
+    def __init__(self, mapper: Any, reader: "Reader", context: "MappingContext") -> None:
         self.mapper, self.reader, self.context, self.task = mapper, reader, context, context.task
         self.taken = self.skipped = 0
 
     def give(self, batch: Any, source: "Source") -> None:
         """Has the mapper map a batch, now or later."""
         context, map_record, task = self.context, self.mapper.map, self.task
-        task.doing = lambda: f"mapping {source.name}, at {self._place(source, index)}"
-        index = -1
-        for index, record in enumerate(self.reader.records(batch)):
-            context.key, context.value = record
-            if context.held is not None:
-                self._map_or_skip(map_record, source, index)
-            elif (returned := map_record(context)) is not None:
-                task.check_returned(returned, "map")
-        self.count_records(index + 1, batch)
+        task.doing = lambda: f"mapping {source.name}, at {self._place(source)}"
+        if context.held is not None:
+            map_record = functools.partial(self._map_or_skip, map_record, source)
+        check = functools.partial(task.check_returned, method="map")
+        if isinstance(records := self.reader.records(batch), LinePairs):
+            count = records.map(context, map_record, check)
+        else:
+            count = native.map_pairs(context, map_record, check, records)
+        self.count_records(count, batch)
 
     def count_records(self, count: int, batch: Any) -> None:
         """Adds to Hadoop's counter of input records."""
         self.task.counters[MAP_INPUT] += self.reader.count(batch, count)
 
-    def _place(self, source: "Source", index: int) -> str:
-        if self.context.key is None and isinstance(self.context.value, dict):
-            row = f"the row {self.context.value!r:.300}"
-            line = 0 if source.start else source.line_of(index)
-            return f"line {line}, {row}" if line else row
-        return f"the key {self.context.key!r:.200}"
+    def _known_key(self, source: "Source") -> Any:
+        """Return the record's key, or None if that would take a survey of its file."""
+        return None if source.lacks_line_numbers else self.context.key
 
-    def _map_or_skip(self, map_record: Callable[[Any], Any], source: "Source", index: int) -> None:
-        """What a mapper emitted before it raised is left out with the record."""
-        context, record = self.context, self.context.value
+    def _place(self, source: "Source") -> str:
+        key, value = self._known_key(source), self.context.value
+        if key is None and isinstance(value, dict):
+            line = 0 if source.start else source.line_of(self.context.record_index)
+            return f"line {line}, the row {value!r:.300}" if line else f"the row {value!r:.300}"
+        return f"the line {value!r:.200}" if source.lacks_line_numbers else f"the key {key!r:.200}"
+
+    def _map_or_skip(
+        self, map_record: Callable[[Any], Any], source: "Source", context: Any
+    ) -> None:
+        """Map one record. What a mapper emitted before it raised is left out with the record."""
+        record = context.value
         assert context.held is not None
         try:
             returned = map_record(context)
@@ -61,8 +70,10 @@ class MapRunner:
             ):
                 raise
             context.held.clear()
-            shown = f"{context.key}\t{record}" if context.key is not None else str(record)
-            source.reject(source.line_of(index), f"the mapper raised {failure!r}", shown)
+            key = self._known_key(source)
+            shown = str(record) if key is None else f"{key}\t{record}"
+            line = source.line_of(context.record_index)
+            source.reject(line, f"the mapper raised {failure!r}", shown)
         else:
             self.taken += 1
             self.task.check_returned(returned, "map")
@@ -79,7 +90,7 @@ class BlockMapRunner(MapRunner):
     reducer_waves = 1
     imports = "pydoop_jobs.columns"
 
-    def __init__(self, mapper: Any, reader: "Reader", context: "Context") -> None:
+    def __init__(self, mapper: Any, reader: "Reader", context: "MappingContext") -> None:
         super().__init__(mapper, reader, context)
         self.map = getattr(mapper, "map_block", None) or mapper.map
         self.block: list[Any] = []

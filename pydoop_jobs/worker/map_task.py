@@ -14,9 +14,9 @@ from operator import attrgetter
 from hdfs_tools import containers, text
 from pydoop_jobs.formats.counters import BYTES_READ
 from pydoop_jobs.readers.base import Split
-from pydoop_jobs.worker import isolation
+from pydoop_jobs.worker import isolation, text_survey
 from pydoop_jobs.worker.attempt import Attempt
-from pydoop_jobs.worker.configuration import SURVEY
+from pydoop_jobs.worker.configuration import SURVEY, Survey
 from pydoop_jobs.worker.mapping import InputFile, Mapping, survey
 from pydoop_jobs.worker.output import TaskOutput
 from pydoop_jobs.worker.task import Task
@@ -40,7 +40,10 @@ class MapTask:
         files = self._files(streams)
         first = list(itertools.islice(files, 1))
         files = itertools.chain(first, files)
-        if not self.split.mappers or not first:
+        if self.attempt.conf.get(SURVEY) == Survey.TEXT:
+            notes = (text_survey.survey_text(x.piece, x.start, x.stream) for x in files)
+            self.output.metadata[text_survey.SUBJECT] += notes
+        elif not self.split.mappers or not first:
             self._map(files, 0, self.output)
         elif self._is_only_file(first[0]):
             self._become_mapper(first[0].mapper)

@@ -50,6 +50,7 @@ def _opened(
         declared=_reader_of(task, file).declared_encoding,
         warn=task.metadata["warnings"].append,
         reject=reject,
+        settled=piece.encoding,
         is_partial=piece.is_partial,
     )
     note = task.metadata[notes_subject(piece.input)].append
@@ -73,7 +74,7 @@ def _opened(
 
 def survey(task: Task, files: Iterable[InputFile]) -> None:
     """Have the reader look through some pieces of files, and note what they show. Nothing maps."""
-    context = MappingContext(task, "mapper", lambda key, value: None)
+    context = MappingContext(task, lambda key, value: None)
     for file in files:
         with _opened(task, file, context, lambda bad: None) as source:
             _reader_of(task, file).survey(source)
@@ -136,9 +137,9 @@ class Mapping:
         self.runner.reader = reader
         return self.runner
 
-    def _context(self, piece: Piece) -> Context:
+    def _context(self, piece: Piece) -> MappingContext:
         task, output = self.task, self.output
-        context = MappingContext(task, "mapper", output.emit, getattr(output, "emit_text", None))
+        context = MappingContext(task, output.emit, getattr(output, "emit_text", None))
         context.input_name = piece.input
         if isinstance(output, Shuffle) and output.combiner and not task.watcher:
             context.emit_combined = output.combined.emit

@@ -10,6 +10,7 @@ from pathlib import Path
 from types import GeneratorType
 from typing import TYPE_CHECKING, Any, Protocol
 
+import pydoop_jobs_native as native
 from pydoop.mapreduce import api
 
 from hdfs_tools.errors import UserError
@@ -113,13 +114,12 @@ class Task:
 class Context(api.Context):
     """Pydoop's context, with plain attributes where Pydoop has properties, for speed."""
 
-    key: Any = None
-    value: Any = None
+    key: Any
     emit: Any = None
     held: Pairs | None = None
 
     def __init__(self, task: Task, role: str, emit: Emit, emit_text: Emit | None = None) -> None:
-        self.task, self.role = task, role
+        self.task, self.role, self.key = task, role, None
         if task.watcher:
             emit, emit_text = self._watched(task.watcher, emit), None
         self.emit = emit
@@ -215,10 +215,15 @@ class Context(api.Context):
         return f"{self.get_work_path()}/part-{kind}-{self.get_task_partition():05d}{extension}"
 
 
-class MappingContext(Context):
-    """A mapper's context."""
+class MappingContext(native.Record, Context):
+    """A mapper's context. Its `key` and `value` are those of `native/mapping.h`."""
 
+    value: Any
     emit_combined: Emit | None = None  # For pairs that need no combiner, if there is one.
+
+    def __init__(self, task: Task, emit: Emit, emit_text: Emit | None = None) -> None:
+        super().__init__(task, "mapper", emit, emit_text)
+        self.value = None
 
     @property
     def values(self) -> Any:
@@ -228,6 +233,7 @@ class MappingContext(Context):
 class ReducingContext(Context):
     """A combiner's or a reducer's context."""
 
+    key: Any = None
     values: Any = None
 
     @property

@@ -133,7 +133,7 @@ def test_hadoops_other_commands_run_or_are_refused_by_name(user):
         hdfs lsSnapshottableDir; hdfs snapshotDiff /{user.own} one .
         hadoop distcp /{user.own}/new /{user.own}/copy
         echo copied $(hadoop fs -cat /{user.own}/copy)
-        hdfs oiv -p XML -i $(ls $HADOOP_HOME/hdfs/name/current/fsimage_*[0-9] | tail -1)
+        hdfs oiv -p XML -i $(ls $HADOOP_HOME/hdfs/name/current/fsimage_* | grep -v md5 | tail -1)
         mapred job -list; stop-yarn.sh
         hdfs zkfc || hadoop archive || hadoop snapshotDiff || true
     """)

@@ -89,7 +89,7 @@ def test_each_format_gives_back_what_was_written(table, kind, is_partitioned, is
 
 def mapped_in_place(schema, rows):
     """The rows as a mapper gets them, with no task."""
-    return Rows(as_table(schema, rows)).dicts(0, len(rows))
+    return list(Rows(as_table(schema, rows)).dicts(0, len(rows)))
 
 
 @given(table=ANY_TABLE, kind=st.sampled_from(["text", *FORMATS]), is_partitioned=st.booleans())

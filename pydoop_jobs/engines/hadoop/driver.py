@@ -16,6 +16,7 @@ from hdfs_tools.errors import FULL_DISK, UserError, known_cause
 from pydoop_jobs.engines.hadoop.channels import OwnJvm, WarmDriver
 from pydoop_jobs.engines.hadoop.failures import TaskFailure, hadoop_failure
 from pydoop_jobs.engines.hadoop.jvm import Jvm
+from pydoop_jobs.engines.hadoop.progress import JobProgress
 from pydoop_jobs.formats.counters import Counters
 from pydoop_jobs.runner.stalls import Stalls
 
@@ -97,7 +98,9 @@ class Driver:
             if kind == "failed":
                 raise self._failure(fields[0])
 
-    def run(self, title: str, conf: Mapping[str, object], check: Callable[[], None]) -> Finished:
+    def run(
+        self, title: str, conf: Mapping[str, object], check: Callable[[], None], job: JobProgress
+    ) -> Finished:
         """Runs one Hadoop job. `check` raises if something that it needs has died."""
         self._request(conf)
         counters: Counters = Counter()
@@ -119,12 +122,16 @@ class Driver:
                         raise latest  # Another node would fare no better.
                 elif kind == "progress":
                     check()
-                    maps, reduces = map(float, fields[1:])
+                    if self.retries_tasks:  # That is on YARN.
+                        job.note_job(*map(float, fields[1:]))
                     spent = time.monotonic() - progress.started
-                    mapping = spent if maps < 1 else mapping
-                    waiting = "waiting for Hadoop, " if fields[0] == "PREP" else ""
-                    done = (maps + reduces) / 2 if conf["mapreduce.job.reduces"] else maps
-                    progress.show(f"{waiting}map {maps:.0%}, reduce {reduces:.0%}", done)
+                    mapping = spent if job.map < 1 else mapping
+                    is_waiting = fields[0] == "PREP"
+                    progress.show(
+                        "waiting for Hadoop" if is_waiting else job.describe(spent), job.done
+                    )
+                elif kind == "share":
+                    job.note_task(fields[0], float(fields[1]), int(fields[2]))
                 elif kind == "task-failed":
                     latest = failure = TaskFailure(*fields)
                     if failure.is_certain or not self.retries_tasks:

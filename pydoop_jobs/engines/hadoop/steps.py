@@ -17,6 +17,7 @@ from pydoop_jobs.engines.hadoop.configuration import Conf
 from pydoop_jobs.engines.hadoop.driver import Driver, Finished
 from pydoop_jobs.engines.hadoop.failures import TaskFailure, naming_a_full_disk
 from pydoop_jobs.engines.hadoop.fork_server import ForkServer
+from pydoop_jobs.engines.hadoop.progress import JobProgress
 from pydoop_jobs.formats.counters import (
     BYTES_READ,
     BYTES_WRITTEN,
@@ -122,13 +123,14 @@ class HadoopSteps:
                 server.require_alive()
 
         title = f"Step {planned.number + 1} of {len(steps)}" if len(steps) > 1 else "Running"
-        title = "Looking through the input" if planned.is_survey else title
+        title = "Looking through the input" if planned.survey else title
         maps = (
             "" if self.translation.java_reads else f"{counted(len(planned.splits), 'map task')}, "
         )
         tell(f"{title}: {maps}{counted(planned.reducers, 'reducer')}")
         try:
-            return self.driver.run(title, conf, check)
+            sizes = [sum(piece.size for piece in split.pieces) for split in planned.splits]
+            return self.driver.run(title, conf, check, JobProgress(sizes, planned.reducers))
         except BaseException:
             # Closing ends the job's other tasks, and frees the disk that their spills may fill.
             with contextlib.closing(self.driver), naming_a_full_disk(Sandbox().home):
@@ -143,8 +145,8 @@ class HadoopSteps:
             with (side := scratch / "side").open("wb") as out:
                 out.writelines(planned.side.pieces())
             conf |= self.engine.side_input_settings(side)
-        if planned.is_survey:
-            conf[SURVEY] = "true"
+        if planned.survey:
+            conf[SURVEY] = planned.survey
         if planned.schema:
             conf[SCHEMA] = planned.schema
         if self.prepared.codec and step is self.prepared.job.steps[-1]:

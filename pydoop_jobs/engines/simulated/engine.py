@@ -79,7 +79,7 @@ class Simulated:
                 warn=self.warn,
             )
             last = plan.run()
-        skipped = list(plan.skipped())
+            skipped = list(plan.skipped())
         loads = functools.partial(own_classes.loads, stored=prepared.for_tasks.input_classes)
         return Simulation(prepared, plan, list(read_typed(as_file(last.pieces()), loads)), skipped)
 
@@ -159,7 +159,7 @@ class SimulatedSteps:
             "mapreduce.task.output.dir": f"file:{written}",
             "mapreduce.output.fileoutputformat.outputdir": f"file:{self.scratch}",
         }
-        ours |= {SURVEY: "true"} if planned.is_survey else {}
+        ours |= {SURVEY: planned.survey} if planned.survey else {}
         named = {"mapreduce.job.name": self.prepared.program.name, **self.prepared.conf}
         return named | {name: str(value) for name, value in ours.items()}
 

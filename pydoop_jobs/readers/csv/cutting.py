@@ -63,7 +63,8 @@ class RowCuts(InputScan):
         self.evidence: dict[str, Evidence] = {}  # By file.
 
     def cut(self, whole: Piece, file: SourceFile, head: bytes, near: list[int]) -> list[Piece]:
-        if (layout := self.layout_of(whole.name, head, whole.partition)) is None:
+        in_utf8 = head.decode(whole.encoding or "utf-8").encode()
+        if (layout := self.layout_of(whole.name, in_utf8, whole.partition)) is None:
             return [whole]
         first_row = sum(map(len, head.splitlines(keepends=True)[: layout.lines]))
         cuts = (_row_start(file, layout, max(offset, first_row, 1)) for offset in near)
@@ -93,7 +94,8 @@ class RowCuts(InputScan):
     def was_cut_wrongly(self, bad: BadInput) -> bool:
         file = next((file for file in self.files if file.name == bad.file), None)
         pieces = [piece for piece in self.pieces.pop(bad.file, [])[:-1] if piece.start <= bad.start]
-        return any(file and _ends_inside_quotes(file, piece) for piece in pieces)
+        # Only the cuts at the two ends of the failed piece matter.
+        return any(file and _ends_inside_quotes(file, piece) for piece in pieces[-2:])
 
 
 def _by_file(notes: Iterable[Any]) -> dict[str, list[PieceNote]]:

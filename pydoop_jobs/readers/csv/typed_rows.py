@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from hdfs_tools.errors import BadInput, NeedsSurvey
+from hdfs_tools.errors import BadInput, NeedsReaderSurvey
 from hdfs_tools.lookahead import Lookahead
 from pydoop_jobs.formats.lazy import pa, pc
 from pydoop_jobs.readers.base import Source
@@ -50,7 +50,7 @@ class TypedRows:
                 self._observe(parsed)
             if not self.is_settled and self._is_in_doubt():
                 if self.source.piece.is_partial:
-                    raise NeedsSurvey(self.source.name)
+                    raise NeedsReaderSurvey(self.source.name)
                 self._read_ahead(() if _ends_the_file(parsed) else coming.ahead())
             yield self._converted(parsed, may_have_marks=b"'" in block.data)
 
@@ -118,7 +118,7 @@ class TypedRows:
         """An earlier piece may have the first cell that disagrees, which is the one to name."""
         is_undecided = any(isinstance(cause, Undecided) for cause in causes.values())
         if is_undecided and self.source.piece.is_partial and not self.is_settled:
-            raise NeedsSurvey(self.source.name)
+            raise NeedsReaderSurvey(self.source.name)
 
     def _reject(self, fault: Fault) -> None:
         shown = fault.written.replace("\r", "\\r").replace("\n", "\\n")

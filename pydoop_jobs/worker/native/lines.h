@@ -2,9 +2,8 @@
 #pragma once
 
 #include <algorithm>
-#include <charconv>
 
-#include "python.h"
+#include "mapping.h"
 
 // For lines of ID:line, a tab and a text. A very long line comes in several stretches, cut at
 // spaces, so that its words need little memory.
@@ -24,43 +23,55 @@ void each_keyed_line(PyObject* bytes, OnLine on_line) {
   }
 }
 
-// Makes keys and values of lines, a few at a time, so that they stay in the processor's cache.
+// Makes the keys and the values of lines.
 class LineCutter {
  public:
   // Takes the lines, what starts each key, and the number that ends the first. With None for the
   // start, a line's key is what it has before its first tab.
   explicit LineCutter(Arguments arguments)
       : lines(share(arguments.expect(3)[0])),
+        name(share(arguments[1])),
         rest(bytes_of(lines.get())),
-        is_numbered(arguments[1] != Py_None),
-        key(is_numbered ? bytes_of(arguments[1]) : ""),
-        number(to_size(arguments[2])) {
-    key.append(MOST_DIGITS, ' ');
-  }
+        number(to_size(arguments[2])),
+        is_ascii(is_all_ascii(rest)) {}
 
-  // Gives a list of keys and a list of values, or None after the last.
+  // Gives a list of keys and a list of values, or None after the last. They are few, so that they
+  // stay in the processor's cache.
   Object next(Arguments) {
     if (rest.empty()) return share(Py_None);
     Object keys = own(PyList_New(0));
     Object values = own(PyList_New(0));
     for (size_t count = 0; count < AT_ONCE && !rest.empty(); count++) {
       std::string_view line = take_until('\n', rest);
-      append(keys, ascii_text(is_numbered ? next_numbered_key() : take_until('\t', line)));
-      append(values, to_text(line));
+      append(keys, is_numbered() ? Record::numbered_key(bytes_of(name.get()), number++)
+                                 : text(take_until('\t', line)));
+      append(values, text(line));
     }
     return own(PyTuple_Pack(2, keys.get(), values.get()));
+  }
+
+  // Takes the arguments of a `MapLoop`, and maps all the lines. Gives their number.
+  Object map(Arguments arguments) {
+    MapLoop loop(arguments.expect(3));
+    Py_XSETREF(loop.record.name, Py_NewRef(name.get()));
+    loop.record.first_line = number;
+    while (!rest.empty()) {
+      std::string_view line = take_until('\n', rest);
+      Object key = is_numbered() ? nullptr : text(take_until('\t', line));
+      loop.give(std::move(key), text(line));
+    }
+    return loop.given();
   }
 
  private:
   static constexpr size_t AT_ONCE = 128;
   Object lines;
+  Object name;
   std::string_view rest;
-  bool is_numbered;
-  std::string key;  // Its start, and room for a number.
   size_t number;
+  bool is_ascii;
 
-  std::string_view next_numbered_key() {
-    char* end = key.data() + key.size();
-    return {key.data(), size_t(std::to_chars(end - MOST_DIGITS, end, number++).ptr - key.data())};
-  }
+  bool is_numbered() const { return name.get() != Py_None; }
+
+  Object text(std::string_view utf8) const { return is_ascii ? known_ascii(utf8) : to_text(utf8); }
 };

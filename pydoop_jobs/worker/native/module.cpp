@@ -21,8 +21,9 @@ PyMODINIT_FUNC PyInit_pydoop_jobs_native() {
       method("print_pair", entry<print_pair>),
       method("print_typed", entry<print_typed>),
       method("typed_reader", entry<make<TypedReader, &TypedReader::next>>),
-      method("line_cutter", entry<make<LineCutter, &LineCutter::next>>),
-      method("rows_of", entry<rows_of>),
+      method("line_cutter", entry<make<LineCutter, &LineCutter::next, &LineCutter::map>>),
+      method("map_pairs", entry<map_pairs>),
+      method("row_maker", entry<make<RowMaker, &RowMaker::next>>),
       method("count_lines", entry<count_lines>),
       method("counts", entry<make<Counts, &Counts::add, &Counts::each>>),
       method("index", entry<make<Index, &Index::add, &Index::each>>),
@@ -32,5 +33,10 @@ PyMODINIT_FUNC PyInit_pydoop_jobs_native() {
       {},
   };
   static PyModuleDef module = {PyModuleDef_HEAD_INIT, "pydoop_jobs_native", nullptr, -1, functions};
-  return Values::define() ? PyModule_Create(&module) : nullptr;
+  return guarded([] {
+    check(Values::define() && Record::define());
+    Object made = own(PyModule_Create(&module));
+    check(PyModule_AddType(made.get(), Record::type) == 0);
+    return made;
+  });
 }

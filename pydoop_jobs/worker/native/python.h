@@ -72,14 +72,27 @@ inline Object to_text(std::string_view utf8) {
   return own(PyUnicode_DecodeUTF8(utf8.data(), utf8.size(), "surrogatepass"));
 }
 
-// As `to_text`, and quicker for ASCII.
-inline Object ascii_text(std::string_view letters) {
-  uint8_t all = 0;
-  for (char letter : letters) all |= letter;
-  if (all > 127 || letters.size() < 2) return to_text(letters);
+inline bool is_all_ascii(std::string_view letters) {
+  uint64_t all = 0;
+  for (uint64_t eight; letters.size() >= sizeof eight; letters.remove_prefix(sizeof eight)) {
+    std::memcpy(&eight, letters.data(), sizeof eight);
+    all |= eight;
+  }
+  for (char letter : letters) all |= uint8_t(letter);
+  return !(all & 0x8080808080808080);
+}
+
+// The caller has made sure that the letters are ASCII.
+inline Object known_ascii(std::string_view letters) {
+  if (letters.size() < 2) return to_text(letters);  // Python keeps one object for each of these.
   Object text = own(PyUnicode_New(letters.size(), 127));
   std::memcpy(PyUnicode_DATA(text.get()), letters.data(), letters.size());
   return text;
+}
+
+// As `to_text`, and quicker for ASCII.
+inline Object ascii_text(std::string_view letters) {
+  return is_all_ascii(letters) ? known_ascii(letters) : to_text(letters);
 }
 
 inline Object to_bytes(std::string_view data) {

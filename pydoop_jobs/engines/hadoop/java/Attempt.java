@@ -3,6 +3,7 @@ package pydoopjobs;
 import java.io.IOException;
 import java.util.function.BiFunction;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.io.BytesWritable;
@@ -26,6 +27,7 @@ final class Attempt {
   final String id;
   final Path workFolder;
   final Runnable progress;
+  final Supplier<Float> share; // Of the task that is done, as Hadoop counts it.
   final Consumer<String> status;
   final BiFunction<String, String, Counter> counters;
   Shuffle shuffle;
@@ -37,6 +39,7 @@ final class Attempt {
     id = context.getTaskAttemptID().toString();
     workFolder = FileOutputFormat.getWorkOutputPath(context);
     progress = context::progress;
+    share = context::getProgress;
     status = context::setStatus;
     counters = context::getCounter;
     shuffle = context::write;
@@ -51,6 +54,7 @@ final class Attempt {
             + (role.equals("combiner") ? "-" + System.nanoTime() : "");
     workFolder = org.apache.hadoop.mapred.FileOutputFormat.getWorkOutputPath(job);
     progress = reporter::progress;
+    share = reporter::getProgress;
     status = reporter::setStatus;
     counters = reporter::getCounter;
   }

@@ -109,7 +109,17 @@ public final class PipesTask implements AutoCloseable {
           uplink.closeFiles();
           python.waitBriefly();
         });
+    tellShare(1);
     close();
+  }
+
+  /**
+   * The local runner says that all maps are done as soon as the first is, so each task tells us.
+   */
+  private void tellShare(float share) {
+    if (Events.inDriver) {
+      Events.send("share", attempt.id, share, conf.get("mapreduce.job.maps"));
+    }
   }
 
   private void guarded(Work work) throws IOException {
@@ -182,6 +192,7 @@ public final class PipesTask implements AutoCloseable {
           hung = "used no CPU and made no progress for " + timeout + " ms (mapreduce.task.timeout)";
           python.end();
         }
+        tellShare(attempt.share.get());
         stall.note(python.tail("at", 4096));
         attempt.progress.run(); // This thread is the judge of a hang, not Hadoop.
       }
@@ -261,6 +272,12 @@ public final class PipesTask implements AutoCloseable {
               task.downlink.runReduce(context.getTaskAttemptID().getTaskID().getId(), true);
               DataOutputBuffer frames = new DataOutputBuffer();
               for (boolean more = context.nextKeyValue(); more; ) {
+                int size = context.getCurrentValue().getLength();
+                if (size > BLOCK) { // Growing by steps would take up to three times the room.
+                  DataOutputBuffer larger = new DataOutputBuffer(size + 3 * BLOCK);
+                  larger.write(frames.getData(), 0, frames.getLength());
+                  frames = larger;
+                }
                 frames.writeInt(0);
                 context.getCurrentKey().write(frames);
                 context.getCurrentValue().write(frames);
@@ -268,7 +285,7 @@ public final class PipesTask implements AutoCloseable {
                 if (!more || frames.getLength() >= BLOCK) {
                   task.downlink.reduceValue(
                       new BytesWritable(frames.getData(), frames.getLength()));
-                  frames.reset();
+                  frames = size > BLOCK ? new DataOutputBuffer() : frames.reset();
                 }
               }
             });

@@ -1,0 +1,60 @@
+"""How far a Hadoop job has come, and how long its present phase may still take."""
+
+import re
+from collections.abc import Sequence
+
+ATTEMPT = re.compile(r"_([mr])_(\d+)_\d+$")  # That of a script's combiner has a longer name.
+# Hadoop counts reading as two thirds of a map task that sorts, and as the last third of a reducer.
+MAP_READING, BEFORE_REDUCING = 0.667, 2 / 3
+LEAST_SECONDS, LEAST_SHARE = 3, 0.01  # Below these, an estimate would be noise.
+
+
+class JobProgress:
+    """Adds up the shares of a job's tasks, each by the size of its input."""
+
+    def __init__(self, split_sizes: Sequence[int], reducers: int) -> None:
+        """`split_sizes` is empty where Java cuts the input."""
+        # Hadoop starts the largest splits first, and numbers its tasks in that order.
+        self.weights = {"m": sorted(split_sizes, reverse=True), "r": [1] * reducers}
+        self.shares: dict[str, dict[int, float]] = {"m": {}, "r": {}}
+        self.map = self.reduce = 0.0
+        self.started: dict[str, float] = {}  # When each phase was first seen, in seconds.
+
+    def note_task(self, attempt: str, share: float, maps: int) -> None:
+        """Take the share of one task of the local runner, which has that many map tasks."""
+        if not (found := ATTEMPT.search(attempt)):
+            return
+        if len(self.weights["m"]) != maps:
+            self.weights["m"] = [1] * maps
+        if found[1] == "r":
+            share = max(0, share - BEFORE_REDUCING) / (1 - BEFORE_REDUCING)
+        elif self.weights["r"] and share < 1:
+            share = min(share / MAP_READING, 0.99)
+        shares, number = self.shares[found[1]], int(found[2])
+        shares[number] = max(share, shares.get(number, 0))
+        self.map, self.reduce = map(self._total, "mr")
+
+    def _total(self, kind: str) -> float:
+        weights = [weight or 1 for weight in self.weights[kind]]
+        done = sum(weights[number] * share for number, share in self.shares[kind].items())
+        return done / (sum(weights) or 1)
+
+    def note_job(self, maps: float, reduces: float) -> None:
+        """Take YARN's own figures, which are true, since our splits are of about one size."""
+        self.map, self.reduce = maps, reduces
+
+    @property
+    def done(self) -> float:
+        """Return the share of the whole job, for a bar."""
+        return (self.map + self.reduce) / 2 if self.weights["r"] else self.map
+
+    def describe(self, seconds: float) -> str:
+        """Return the state in words, that many seconds after the job's start."""
+        state = f"map {int(100 * self.map)}%, reduce {int(100 * self.reduce)}%"
+        phase, share = ("map", self.map) if self.map < 1 else ("reduce", self.reduce)
+        spent = seconds - self.started.setdefault(phase, seconds)
+        if spent < LEAST_SECONDS or not LEAST_SHARE <= share < 1:
+            return state
+        left = spent * (1 - share) / share
+        about = f"{left / 60:.0f} min" if left > 90 else f"{left:.0f} s"
+        return f"{state}, about {about} left to {phase}"

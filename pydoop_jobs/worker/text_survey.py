@@ -1,0 +1,37 @@
+"""Counts the lines in a piece of a file, and gathers what they show of the file's encoding."""
+
+from typing import IO, NamedTuple
+
+from hdfs_tools import text
+from hdfs_tools.encodings import Evidence
+from pydoop_jobs.readers.base import Piece
+
+SUBJECT = "surveyed"  # Of the notes, in a task's metadata.
+
+
+class TextNote(NamedTuple):
+    """What a task found in its piece of a file. It travels as JSON."""
+
+    file: str
+    start: int  # Of the piece.
+    first_line_start: int
+    lines: int
+    valid: int
+    invalid: int
+    sample: str  # With a letter for each byte.
+
+    @property
+    def evidence(self) -> Evidence:
+        """Return what the piece shows of its file's encoding."""
+        return Evidence(self.valid, self.invalid, self.sample.encode("latin-1"))
+
+
+def survey_text(piece: Piece, first_line_start: int, stream: IO[bytes]) -> TextNote:
+    """Read a piece to its end, and return its note."""
+    evidence, last = Evidence(), text.Chunk(b"", 1, 0, 0)
+    for last in text.raw_chunks(piece.name, stream):
+        evidence.observe(last.data)
+    lines, sample = last.line - 1 + text.count_lines(last.data), evidence.sample.decode("latin-1")
+    return TextNote(
+        piece.name, piece.start, first_line_start, lines, evidence.valid, evidence.invalid, sample
+    )
