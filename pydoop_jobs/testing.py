@@ -6,6 +6,7 @@ import os
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
+from enum import Enum
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -57,8 +58,24 @@ class Outcome(NamedTuple):
     text: str  # What `--save` would write.
 
 
+class Choice(Enum):
+    """A choice that Hadoop may make otherwise, with the words for a job that depends on it."""
+
+    BLOCKS = "`map_block` gives another answer than `map`"
+    COMBINER = "the combiner changes the answer, and Hadoop may run it any number of times"
+    SPLITS = "the answer depends on the number of splits or reducers"
+    ORDER = "the answer depends on the order of a key's values, which only sort_values fixes"
+
+
 class InconsistentJob(AssertionError):
-    """The answer depends on a choice that is Hadoop's to make."""
+    """The job's answer depends on a choice that is Hadoop's to make. `choice` says which."""
+
+    def __init__(self, choice: Choice, difference: str, trial: str = "") -> None:
+        super().__init__(choice, difference, trial)
+        self.choice, self.message = choice, f"{choice.value}{trial}: {difference}"
+
+    def __str__(self) -> str:
+        return self.message
 
 
 def _as_parts(outcome: Outcome) -> Parts:
@@ -155,27 +172,28 @@ def _check_other_choices(usual: Simulation) -> None:
     job = usual.prepared.job
     noise = rounding_noise(each for step in usual.plan.outputs for each in step.metadata("watched"))
 
-    def check(what: str, **changes: Any) -> None:
+    def check(choice: Choice, trial: str = "", **changes: Any) -> None:
         try:
             with _as_the_jobs_exception():
                 other = Simulated(**changes).run(usual.prepared)
         except Exception as failure:
-            raise InconsistentJob(f"{what}: the job then fails with {failure!r}") from failure
+            raise InconsistentJob(
+                choice, f"the job then fails with {failure!r}", trial
+            ) from failure
         if difference := first_difference(usual.pairs, other.pairs, noise):
-            raise InconsistentJob(f"{what}: {difference}")
+            raise InconsistentJob(choice, difference, trial)
 
     if any(has_two_forms(mapper) for step in job.steps for mapper in step.mappers):
-        check("`map_block` gives another answer than `map`", maps_plainly=False)
-    combiner = "the combiner changes the answer, and Hadoop may run it any number of times"
+        check(Choice.BLOCKS, maps_plainly=False)
     if combines := usual.plan.counters[counters.COMBINE_INPUT]:
-        check(f"{combiner}. Run never instead of once", combiner_runs=0)
-        check(f"{combiner}. Run several times instead of once", combiner_runs=3)
+        check(Choice.COMBINER, ". Run never instead of once", combiner_runs=0)
+        check(Choice.COMBINER, ". Run several times instead of once", combiner_runs=3)
     try:
-        check("the answer depends on the number of splits or reducers", splits=3, auto_reducers=3)
+        check(Choice.SPLITS, splits=3, auto_reducers=3)
     except InconsistentJob:
-        if combines:  # It may be the likelier cause.
-            check(f"{combiner}, or the splits do. Run once in each of three splits", splits=3)
+        if combines:  # The combiner may be the likelier cause.
+            trial = ", or the splits do. Run once in each of three splits"
+            check(Choice.COMBINER, trial, splits=3)
         raise
     for seed in range(SHUFFLES if any(step.shuffles for step in job.steps) else 0):
-        order = "the answer depends on the order of a key's values, which only sort_values fixes"
-        check(order, combiner_runs=0, shuffle_seed=seed)
+        check(Choice.ORDER, combiner_runs=0, shuffle_seed=seed)

@@ -38,7 +38,7 @@ def web(_: Context, port: int = 0, no_browser: bool = False, engine: str | None 
     positional=["submissions"],
     iterable=["submissions", "set", "file", "require"],
     help={
-        "submissions": "one student's file, folder or zip, or a class from Canvas or Moodle",
+        "submissions": "one student's file, folder or archive, or a class from Canvas or Moodle",
         "solution": "a submission or built-in job whose output is right (default: .expected files)",
         "cases": "a folder with a file or folder for each hidden case",
         "public": "the same for the cases of which students are told everything",
@@ -49,7 +49,7 @@ def web(_: Context, port: int = 0, no_browser: bool = False, engine: str | None 
         "require": "the files that the assignment asks for",
         "ordered": "the lines must be in the solution's order",
         "tolerance": "by what share of its size a float may differ (default: 1e-6)",
-        "seconds": "how long one case may take, with its checks (default: 20)",
+        "seconds": "the CPU time that one case may use, with its checks (default: 20)",
         "memory": "how much a submission may use (default: 1GiB)",
         "set": "KEY=VALUE, for every job; repeatable",
         "file": "a file that every job may open by its name; repeatable",

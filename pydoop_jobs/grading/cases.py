@@ -18,8 +18,10 @@ class Rules:
     """The flags of `grade` that decide a verdict. `grading.toml` may hold any of them."""
 
     ordered: bool = False
+    exact: bool = False
     tolerance: float = 1e-6
-    seconds: int = 20
+    seconds: int = 20  # Of CPU time, for one case.
+    budget: int = 540  # Seconds by the clock, for all of a submission's cases.
     memory: str = "1GiB"
     style: str = ""
     sort: str = ""
@@ -28,7 +30,7 @@ class Rules:
     settings: dict[str, Any] = field(default_factory=dict)
 
     def changed(self) -> dict[str, Any]:
-        """Those that are not the usual ones."""
+        """Return the rules that differ from their defaults, by name."""
         usual = vars(Rules())
         return {name: value for name, value in vars(self).items() if value != usual[name]}
 
@@ -72,6 +74,8 @@ class Assignment(NamedTuple):
         rules = replace(Rules(**merged), **flags)
         if rules.seconds < 1 or not 0 <= rules.tolerance < 1:
             raise UserError("--seconds takes a number above 0, and --tolerance one from 0 up to 1")
+        if rules.budget < 1:
+            raise UserError(f"{RULES_FILE}: budget takes a number of seconds above 0")
         cases = [
             case
             for folder, is_public in named.items()

@@ -16,11 +16,12 @@ def _total(cases: Sequence[Case]) -> float:
 
 
 def as_line(score: Score, cases: Sequence[Case]) -> str:
-    """For the teacher, who is told everything."""
+    """Return a score as a line for the teacher, who is told everything."""
     mark = f"{score.points:g}/{_total(cases):g}" if score.has_mark else "-"
     name = one_line(score.submission.name)
     late = " (late)" if score.submission.is_late else ""
-    return f"{mark}  {name}{late}  {score.told(to_teacher=True)}".rstrip()
+    ran = f"  [{score.ran}]" if score.ran else ""
+    return f"{mark}  {name}{late}{ran}  {score.told(to_teacher=True)}".rstrip()
 
 
 def write_csv(scores: Sequence[Score], cases: Sequence[Case], file: IO[bytes]) -> None:
@@ -36,6 +37,7 @@ def write_csv(scores: Sequence[Score], cases: Sequence[Case], file: IO[bytes]) -
             "id": score.submission.id,
             "late": "late" if score.submission.is_late else "",
             "details": score.told(to_teacher=True),
+            "ran": score.ran,
         }
 
     rows = [(score.submission.name, row(score)) for score in scores]
@@ -46,11 +48,12 @@ def write_csv(scores: Sequence[Score], cases: Sequence[Case], file: IO[bytes]) -
 def for_gradescope(score: Score) -> bytes:
     """One submission's marks as `results.json`. Its student sees all of that."""
     results: dict[str, Any] = {"output_format": "text", "stdout_visibility": "hidden"}
+    ran = f"Ran {score.ran}.\n" if score.ran else ""
     if score.has_mark:
         tests = [_test(case, fault) for case, fault in score.faults.items()]
-        results |= {"score": score.points, "tests": tests}
+        results |= {"score": score.points, "output": ran, "tests": tests}
     else:  # That service must have a score, so this is one out of nothing.
-        told = f"{score.told(to_teacher=False)}\nThis is not a mark. Hand in again, or ask."
+        told = f"{ran}{score.told(to_teacher=False)}\nThis is not a mark. Hand in again, or ask."
         test = {"name": NO_MARK, "score": 0, "max_score": 0, "status": "failed", "output": told}
         results |= {"output": told, "tests": [test | {"output_format": "text"}]}
     return json.dumps(results, indent=2).encode()

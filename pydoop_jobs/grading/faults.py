@@ -1,28 +1,56 @@
 """Why a case failed: in full for the teacher, and for a hidden case in words of ours alone."""
 
 import builtins
-from collections.abc import Mapping
+from enum import Enum
 from typing import NamedTuple
+
+import msgspec
 
 from pydoop_jobs.grading.entries import Entry
 
 MAX_DETAILS = 1500
-# A submission's process reports one of these. It may be lying, so nothing else of its is passed on.
-KINDS = {
-    "raised": "your code raised an exception",
-    "script": "your script failed",
-    "exit": "your code ended its process before the task had finished",
-    "memory": "it ran out of memory",
-    "combiner": "the combiner changes the answer, and Hadoop may run it any number of times",
-    "splits": "the answer depends on the number of splits or reducers",
-    "order": "the answer depends on the order of a key's values",
-    "record": "your reader refused a record",
-    "silent": "the mapper emitted nothing",
-    "refused": "your job could not be run as it is written: try it on the public cases",
-    "unclear": "it does not say which job to run",
-    "package": "it needs a package or a program that is not installed",
-}
-NEED_A_LOOK = ("unclear", "package")
+
+
+class Kind(Enum):
+    """A kind of failure, with the words in which a student is told of it on a hidden case."""
+
+    RAISED = "your code raised an exception"
+    SCRIPT = "your script failed"
+    EXIT = "your code ended its process before the task had finished"
+    MEMORY = "it ran out of memory"
+    COMBINER = "the combiner changes the answer, and Hadoop may run it any number of times"
+    SPLITS = "the answer depends on the number of splits or reducers"
+    ORDER = "the answer depends on the order of a key's values"
+    BLOCKS = "`map_block` gives another answer than `map`"
+    RECORD = "your reader refused a record"
+    SILENT = "the mapper emitted nothing"
+    REFUSED = "your job could not be run as it is written: try it on the public cases"
+    UNCLEAR = "it does not say which job to run"
+    PACKAGE = "it needs a package or a program that is not installed"
+    FILE = "it opens a file that is not there"
+
+
+# After these, the program has not run as its author meant.
+NEED_A_LOOK = (Kind.REFUSED, Kind.UNCLEAR, Kind.PACKAGE, Kind.FILE)
+
+
+class Failure(msgspec.Struct):
+    """A failure, as a submission's process describes it. The submission could have forged it."""
+
+    kind: Kind
+    details: str
+    exception: str = ""  # The name of its class.
+    file: str = ""
+    line: int = 0
+
+
+class Answer(msgspec.Struct):
+    """What a submission's process says of one case."""
+
+    texts: list[str] = []  # The ways in which its output may be read. There are none if it failed.
+    failure: Failure | None = None
+
+
 EXCEPTIONS = {
     name
     for name, kind in vars(builtins).items()
@@ -38,22 +66,20 @@ class Fault(NamedTuple):
     needs_a_look: bool = False
 
     def told(self, *, in_full: bool) -> str:
-        """As one line."""
+        """Return the details or the summary, as one line."""
         return one_line(self.details[:MAX_DETAILS] if in_full else self.summary)
 
 
 def one_line(text: str) -> str:
-    """A student's text, with nothing in it that would command a terminal."""
+    """Return a student's text with nothing in it that would command a terminal."""
     return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
-def reported(report: Mapping[str, str], entry: Entry) -> Fault:
-    """The fault that a submission's own process describes."""
-    kind, line = report.get("kind", ""), report.get("line", "")
-    place = entry.place(report.get("file", ""), int(line[:9])) if line.isdecimal() else ""
-    summary = KINDS.get(kind, KINDS["refused"])
-    if report.get("exception") in EXCEPTIONS:
-        summary += f" ({report['exception']})"
-    details, start = report.get("details", summary), f"{place}: " if place else ""
-    is_placed = details.startswith(start)
-    return Fault(start + summary, details if is_placed else start + details, kind in NEED_A_LOOK)
+def reported(failure: Failure, entry: Entry) -> Fault:
+    """Return the fault for a failure. Its summary has only words that have been checked here."""
+    place = entry.place(failure.file, failure.line)
+    summary, start = failure.kind.value, f"{place}: " if place else ""
+    if failure.exception in EXCEPTIONS:
+        summary += f" ({failure.exception})"
+    details = start + failure.details.removeprefix(start)
+    return Fault(start + summary, details, failure.kind in NEED_A_LOOK)

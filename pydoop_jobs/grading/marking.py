@@ -7,11 +7,12 @@ from collections import Counter, defaultdict
 from pydoop_jobs.grading.faults import Fault
 
 NEAR = 200  # How many lines of the same shape are tried for a line's match.
+SEPARATORS = re.compile(r"(?:[-=]+>|(?<=\s)-+(?=\s)|[\s,;:|=])+")
 FLOAT = re.compile(r"(?<![\w.:])-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?(?![\w:]|\.\d)")
 
 
 def _same(wanted: str, got: str, tolerance: float) -> bool:
-    """Whole numbers must be equal, and all else but the numbers."""
+    """Return whether two lines are equal, but for small differences between their floats."""
     if _shape(wanted) != _shape(got):
         return False
     return all(
@@ -25,7 +26,7 @@ def _same(wanted: str, got: str, tolerance: float) -> bool:
 
 
 def _unmatched(wanted: list[str], got: list[str], tolerance: float) -> tuple[list[str], list[str]]:
-    """The lines that are missing, and those that are extra."""
+    """Return the lines that are missing, and those that are extra."""
     exact = Counter(wanted) & Counter(got)
     alike: dict[str, list[str]] = defaultdict(list)
     for line in sorted((Counter(got) - exact).elements(), key=_numbers, reverse=True):
@@ -53,9 +54,34 @@ def _key(line: str) -> str:
     return line.partition("\t")[0]
 
 
-def difference(expected: str, output: str, *, ordered: bool, tolerance: float) -> Fault | None:
-    """The first way in which an output is wrong. None if it is right."""
-    wanted, got = (text.split("\n")[:-1] for text in (expected, output))
+def _content(text: str) -> list[str]:
+    """Return the lines that are not empty, without the space around their fields."""
+    lines = ("\t".join(map(str.strip, line.split("\t"))).rstrip() for line in text.split("\n"))
+    return list(filter(None, lines))
+
+
+def _without_separators(lines: list[str]) -> list[str]:
+    return [SEPARATORS.sub("\t", line).strip() for line in lines]
+
+
+def difference(
+    expected: str, output: str, *, ordered: bool, tolerance: float, exact: bool = False
+) -> Fault | None:
+    """Return the first way in which an output is wrong, or None if it is right."""
+    if exact:
+        wanted, got = (text.split("\n")[:-1] for text in (expected, output))
+        return _difference(wanted, got, ordered, tolerance)
+    wanted, got = _content(expected), _content(output)
+    fault = _difference(wanted, got, ordered, tolerance)
+    if not fault:
+        return None
+    if _difference(_without_separators(wanted), _without_separators(got), ordered, tolerance):
+        return fault
+    summary = "only the separator between the fields differs"
+    return Fault(summary, f"{summary}: {fault.details}", needs_a_look=True)
+
+
+def _difference(wanted: list[str], got: list[str], ordered: bool, tolerance: float) -> Fault | None:
     missing, extra = _unmatched(wanted, got, tolerance)
     if missing:
         for line in extra:

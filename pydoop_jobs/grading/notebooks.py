@@ -23,6 +23,11 @@ def _code_cells(notebook: Path) -> dict[int, str]:
         raise NeedsALook(f"{notebook.name} is not a whole notebook") from None
 
 
+def all_code(notebook: Path) -> str:
+    """Return the text of all of a notebook's code cells."""
+    return "\n".join(_code_cells(notebook).values())
+
+
 def write_files(notebook: Path, folder: Path) -> None:
     """Does what its `%%writefile` cells do, but puts every file in one folder."""
     for source in _code_cells(notebook).values():

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,13 +12,15 @@ from hdfs_tools.console import Progress
 from hdfs_tools.errors import UserError
 from hdfs_tools.sandbox.settings import cores
 from pydoop_jobs.grading.cases import Case, Rules, require_own_answer_files
-from pydoop_jobs.grading.entries import Entry, entry_in
+from pydoop_jobs.grading.entries import Entry
 from pydoop_jobs.grading.faults import MAX_DETAILS, Fault, one_line
 from pydoop_jobs.grading.marking import difference
+from pydoop_jobs.grading.readings import entry_in
 from pydoop_jobs.grading.submissions import NeedsALook, Submission
 from pydoop_jobs.grading.trials import Outcome, Trials
 
 NO_MARK = "needs a look"
+SHOWN_DOUBTS = 3
 
 
 class Score(NamedTuple):
@@ -26,9 +29,14 @@ class Score(NamedTuple):
     submission: Submission
     faults: dict[Case, Fault | None]  # None is a pass.
     unclear: str = ""  # Why it was not run.
+    ran: str = ""  # The files, the style and the interpreter.
+    doubts: Sequence[str] = ()  # The guesses that choosing those took.
 
     @property
     def has_mark(self) -> bool:
+        """Return whether the marks are full, or the program surely ran as its author meant."""
+        if self.doubts and any(self.faults.values()):
+            return False
         return not self.unclear and not any(x and x.needs_a_look for x in self.faults.values())
 
     @property
@@ -40,32 +48,35 @@ class Score(NamedTuple):
         return round(sum(case.points for case in self.passed), 6)
 
     def told(self, *, to_teacher: bool) -> str:
-        """Why cases failed. A student is told of the first."""
+        """Return why cases failed. A student is told of the first, and a teacher of all."""
+        faults = [(case, fault) for case, fault in self.faults.items() if fault]
+        faults.sort(key=lambda pair: not pair[1].needs_a_look)
         failed = [
             f"{case.path.name}: {fault.told(in_full=to_teacher or case.is_public)}"
-            for case, fault in self.faults.items()
-            if fault and (self.has_mark or fault.needs_a_look)
+            for case, fault in faults
         ]
-        unclear = one_line(self.unclear[:MAX_DETAILS])
-        causes = unclear or " | ".join(failed if to_teacher else failed[:1])
+        doubts = "; ".join(list(dict.fromkeys(self.doubts))[:SHOWN_DOUBTS]) if failed else ""
+        unclear = one_line((self.unclear or doubts)[:MAX_DETAILS])
+        causes = " | ".join(filter(None, [unclear, *(failed if to_teacher else failed[:1])]))
         return causes if self.has_mark else f"{NO_MARK}: {causes}"
 
 
 @contextmanager
-def _entry_of(submission: Submission, required: Sequence[str]) -> Iterator[Entry]:
+def _entry_of(submission: Submission, rules: Rules) -> Iterator[Entry]:
     with tempfile.TemporaryDirectory() as scratch:
         submission.unpack(folder := Path(scratch, "unpacked"))
         try:
-            entry = entry_in(folder, required)
+            entry = entry_in(folder, rules)
         except (OSError, RecursionError, MemoryError) as failure:
             raise NeedsALook(f"its files cannot be read ({type(failure).__name__})") from None
         yield entry
 
 
 def solved(trials: Trials, solution: Path, cases: Sequence[Case]) -> list[str]:
-    """The solution's output for each case."""
+    """Return the solution's output for each case."""
     try:
-        with _entry_of(Submission("solution", paths={solution.name: solution}), ()) as entry:
+        submission = Submission("solution", paths={solution.name: solution})
+        with _entry_of(submission, replace(trials.rules, require=[])) as entry:
             outcomes = trials.run(entry, cases, [])
     except NeedsALook as cause:
         raise UserError(f"--solution {solution}: {cause}") from None
@@ -76,7 +87,7 @@ def solved(trials: Trials, solution: Path, cases: Sequence[Case]) -> list[str]:
 
 
 def answers_for(trials: Trials, solution: Path | None, cases: list[Case]) -> list[str]:
-    """The solution's, or else those that are stored. Students must be held to the same."""
+    """Return each case's answer, from the solution or a file. If both exist, they must agree."""
     stored = [case.stored_answer() for case in cases]
     if any(answer is not None for answer in stored):
         require_own_answer_files(cases)
@@ -94,10 +105,15 @@ def answers_for(trials: Trials, solution: Path | None, cases: list[Case]) -> lis
 
 def _fault(answer: str, outcome: Outcome, rules: Rules) -> Fault | None:
     differences = [
-        difference(answer, text, ordered=rules.ordered, tolerance=rules.tolerance)
+        difference(
+            answer, text, ordered=rules.ordered, tolerance=rules.tolerance, exact=rules.exact
+        )
         for text in outcome.texts
     ]
-    return None if None in differences else outcome.fault or differences[0]
+    if None in differences:
+        return None
+    doubtful = (fault for fault in differences if fault and fault.needs_a_look)
+    return outcome.fault or next(doubtful, differences[0])
 
 
 def grade(
@@ -110,13 +126,13 @@ def grade(
 
     def score(submission: Submission) -> Score:
         try:
-            with _entry_of(submission, trials.rules.require) as entry:
+            with _entry_of(submission, trials.rules) as entry:
                 outcomes = trials.run(entry, list(answers), secrets)
         except NeedsALook as cause:
             return Score(submission, {}, str(cause))
         marked = zip(answers.items(), outcomes, strict=False)  # There are fewer after Ctrl-C.
         faults = {case: _fault(answer, outcome, trials.rules) for (case, answer), outcome in marked}
-        return Score(submission, faults)
+        return Score(submission, faults, "", one_line(entry.described()), entry.doubts)
 
     scores: list[Score] = []
     with Progress("Grading") as progress, ThreadPoolExecutor(cores()) as pool:

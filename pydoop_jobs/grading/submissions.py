@@ -5,27 +5,32 @@ import re
 import shutil
 import stat
 import tempfile
-import zipfile
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
-from hdfs_tools.console import size_in_words
 from hdfs_tools.errors import UserError
 from hdfs_tools.places import disk_use
+from pydoop_jobs.grading import archives
+from pydoop_jobs.grading.archives import DAMAGE, LITTER, MAX_ENTRY
 
-MAX_ENTRY, MAX_CLASS, MAX_FILES, MAX_DEPTH = 64 << 20, 8 << 30, 20_000, 3
-CANVAS = re.compile(r"(?P<name>.+?)_(?P<late>(?i:late)_)?(?P<id>\d+)_\d+_(?P<file>.+)")
-MOODLE = re.compile(r"(?P<name>.+)_(?P<id>\d+)_assignsubmission_[a-z]+_?(?P<file>.*)")
-AGAIN = re.compile(r"(.+)-(\d+)(\.\w+)")  # Canvas numbers a file that is handed in again.
+MAX_CLASS, MAX_DEPTH = 8 << 30, 3
+SCRIPT_SUFFIXES = (".py", ".sh", ".awk", ".pl", ".rb")
+PROGRAM_SUFFIXES = (*SCRIPT_SUFFIXES, ".ipynb", ".java", *archives.SUFFIXES)
+# As Canvas's content_zipper.rb and Moodle's downloader.php name what they export.
+CANVAS_FILE = r"_(?:\d+_(?P<file>.+)|(?:text|link)\.html)"
+EXPORTED = [
+    re.compile(r"(?P<name>.+?)(?:_(?P<id>\d+))?_assignsubmission_[a-z]+_?(?P<moodle>.*)"),
+    re.compile(r"(?P<late>LATE_)?(?P<name>anon_(?P<id>[A-Za-z0-9]{5}))" + CANVAS_FILE),
+    re.compile(r"(?P<name>.+?)_(?P<late>(?i:late)_)?(?P<id>\d+)" + CANVAS_FILE),
+]
+AGAIN = re.compile(r"(.+)-\d+((?:\.tar)?\.\w+)")  # Canvas numbers a file that is handed in again.
 PART_OF_A_JOB = re.compile(r"(?i)(map(per)?|combiner?|reducer?)\d*\.(py|sh|awk|pl|rb)")
-LITTER = re.compile(r"\..*|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini|venv|node_modules")
-DAMAGE = (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error)
 
 
 class NeedsALook(Exception):
-    """We cannot tell what a submission wants run, so it gets no mark."""
+    """A submission cannot be run as its author meant, so it gets no mark."""
 
 
 @dataclass
@@ -38,22 +43,33 @@ class Submission:
     paths: dict[str, Path] = field(default_factory=dict)  # By the names that the student gave.
 
     def unpack(self, folder: Path) -> None:
-        """Copies its files to a new folder, and opens its zips. A link could lead to answers."""
+        """Copy the files to a new folder, and open the archives. Links are left out."""
         folder.mkdir()
         try:
             files = [pair for name, path in self.paths.items() for pair in _files(Path(name), path)]
-            _require_small([file.stat().st_size for _, file in files], MAX_ENTRY)
+            archives.require_small(sum(x.stat().st_size for _, x in files), len(files), MAX_ENTRY)
             for name, file in files:
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(file, folder / name)
             for _ in range(MAX_DEPTH):
-                for archive in [path for path in folder.rglob("*") if _is_zip(path)]:
-                    opened = archive.with_name(f"{archive.stem} (unzipped)")
-                    _unzip(archive, opened, MAX_ENTRY + archive.stat().st_size - disk_use(folder))
-                    archive.unlink()
+                for archive in [path for path in folder.rglob("*") if archives.is_archive(path)]:
+                    _open_in_place(archive, MAX_ENTRY + archive.stat().st_size - disk_use(folder))
         except DAMAGE as failure:
             cause = getattr(failure, "strerror", None) or failure
             raise NeedsALook(f"it cannot be read: {cause}") from None
+
+
+def _open_in_place(archive: Path, limit: int) -> None:
+    """Replace an archive with its files. A student may zip one file, and hand in another loose."""
+    with tempfile.TemporaryDirectory(dir=archive.parent) as scratch:
+        archives.extract(archive, Path(scratch), limit)
+        files = list(_files(Path(), Path(scratch)))
+        clashes = any((archive.parent / name.parts[0]).exists() for name, _ in files)
+        folder = archive.with_name(f"{archive.name} (opened)") if clashes else archive.parent
+        for name, file in files:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            file.rename(folder / name)
+    archive.unlink()
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -69,57 +85,54 @@ def _files(name: Path, path: Path) -> Iterator[tuple[Path, Path]]:
             yield from _files(name / inner.name, inner)
 
 
-def _require_small(sizes: Sequence[int], limit: int) -> None:
-    if sum(sizes) > limit or (limit <= MAX_ENTRY and len(sizes) > MAX_FILES):
-        most = size_in_words(max(limit, MAX_ENTRY))
-        raise ValueError(f"it is larger than {most}, or has over {MAX_FILES:,} files")
+class Exported(NamedTuple):
+    """What a platform's name for a file or folder says."""
+
+    student: tuple[str, str]  # The name and the ID.
+    is_late: bool
+    file: str  # The name that the student gave it.
+    is_from_canvas: bool
 
 
-def _is_zip(path: Path) -> bool:
-    return path.suffix.lower() == ".zip" and path.is_file() and not path.is_symlink()
+def _exported(path: Path) -> Exported | None:
+    if not (match := next(filter(None, (each.fullmatch(path.name) for each in EXPORTED)), None)):
+        return None
+    parts = match.groupdict("")
+    file = parts.get("file") or parts.get("moodle") or path.name
+    return Exported((parts["name"], parts["id"]), bool(parts.get("late")), file, "file" in parts)
 
 
-def _unzip(archive: Path, folder: Path, limit: int) -> None:
-    with zipfile.ZipFile(archive) as zipped, tempfile.TemporaryDirectory(dir=folder.parent) as raw:
-        _require_small([entry.file_size for entry in zipped.infolist()], limit)
-        for entry in zipped.infolist():
-            entry.filename = entry.filename.replace("\\", "/")  # As PowerShell writes them.
-            zipped.extract(entry, raw)
-        folder.mkdir()
-        for name, file in list(_files(Path(), Path(raw))):
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            file.rename(folder / name)
-
-
-def _exported(path: Path) -> re.Match[str] | None:
-    return MOODLE.fullmatch(path.name) or CANVAS.fullmatch(path.name)
-
-
-def _is_export(names: Iterable[Path]) -> bool:
-    """A student's own file may have such a name, but most of them will not."""
-    matches = [bool(_exported(name)) for name in names]
-    return 2 * sum(matches) > len(matches)
+def _is_export(paths: Iterable[Path]) -> bool:
+    """Return whether some files are a class's. A student's data may have such names by chance."""
+    found = {path: _exported(path) for path in paths}
+    students = {each.student for each in found.values() if each}
+    has_work = any(
+        not each.is_from_canvas or path.name.lower().endswith((*PROGRAM_SUFFIXES, ".html"))
+        for path, each in found.items()
+        if each
+    )
+    return has_work and (len(students) > 1 or None not in found.values())
 
 
 def _class_in(path: Path, scratch: Path) -> list[Path] | None:
-    """The files or folders of a platform's export. None if this is one student's."""
-    if _is_zip(path):
+    """Return the files or folders of a platform's export, or None for one student's work."""
+    if archives.is_archive(path):
         try:
-            with zipfile.ZipFile(path) as zipped:
-                parts = {part for name in zipped.namelist() for part in Path(name).parts}
-            if not any(map(_exported, map(Path, parts))):
-                return None
-            _unzip(path, path := Path(tempfile.mkdtemp(dir=scratch), "class"), MAX_CLASS)
-        except zipfile.BadZipFile:
+            parts = {part for name in archives.names_in(path) for part in name.parts}
+        except DAMAGE:
             return None  # Its row will say so.
+        if not any(_exported(Path(part)) for part in parts):
+            return None
+        try:
+            archives.extract(path, path := Path(tempfile.mkdtemp(dir=scratch)), MAX_CLASS)
         except DAMAGE as failure:
             raise UserError(f"the export cannot be unpacked: {failure}") from None
     while path.is_dir() and not path.is_symlink() and os.access(path, os.R_OK):
         if _is_export(entries := _entries(path)):
             return entries
-        if len(entries) != 1:
+        if len(folders := [entry for entry in entries if entry.is_dir()]) != 1:
             break
-        path = entries[0]
+        path = folders[0]
     return None
 
 
@@ -135,6 +148,7 @@ def find(names: Sequence[str], scratch: Path) -> list[Submission]:
     if len(files) == len(names) > 1 and all(map(PART_OF_A_JOB.fullmatch, files)):
         return [Submission(" + ".join(names), paths=files)]
     found: dict[object, Submission] = {}
+    from_canvas = set()
     are_exported = _is_export(map(Path, names))
     for name in names:
         path = Path(os.path.abspath(name))
@@ -142,33 +156,29 @@ def find(names: Sequence[str], scratch: Path) -> list[Submission]:
         if entries is None:
             found[name] = single(name)
         for entry in entries or ():
-            if match := _exported(entry):
-                student = Submission(match["name"], match["id"])
-                _add(found.setdefault((student.name, student.id), student), match, entry)
-            else:
+            if not (exported := _exported(entry)):
                 found[entry] = Submission(entry.name, paths={entry.name: entry})
-    for submission in found.values():
-        if submission.id:
-            submission.paths = _as_the_student_named(submission.paths)
+                continue
+            student = found.setdefault(exported.student, Submission(*exported.student))
+            student.is_late |= exported.is_late
+            student.paths[exported.file] = entry
+            if exported.is_from_canvas:
+                from_canvas.add(exported.student)
+    for key in from_canvas:
+        found[key].paths = _as_the_student_named(found[key].paths)
     return list(found.values())
 
 
-def _add(submission: Submission, match: re.Match[str], path: Path) -> None:
-    submission.is_late |= bool(match.groupdict().get("late"))
-    submission.paths[match["file"] or path.name] = path
-
-
 def _as_the_student_named(paths: dict[str, Path]) -> dict[str, Path]:
-    """`mapper-2.py` is the latest `mapper.py`. `map-1.py` beside `map-2.py` are two steps."""
-    versions: dict[str, dict[int, str]] = {}
-    for name in paths:
-        again = AGAIN.fullmatch(name)
-        own, number = (again[1] + again[3], int(again[2])) if again else (name, 0)
-        versions.setdefault(own, {})[number] = name
-    named = {}
-    for own, numbered in versions.items():
-        if len(numbered) == 1 or 0 in numbered:
-            named[own] = paths[numbered[max(numbered)]]
-        else:
-            named |= {name: paths[name] for name in numbered.values()}
+    """Undo Canvas's numbering, by which a second `mapper.py` becomes `mapper-1.py`.
+
+    The student may have chosen such a name, so a data file keeps that name too.
+    """
+    firsts = {name: AGAIN.sub(r"\1\2", name) for name in paths}
+    named = dict(paths)
+    for name, first in firsts.items():
+        if first != name and list(firsts.values()).count(first) == 1:
+            named[first] = paths[name]
+            if name.lower().endswith(PROGRAM_SUFFIXES):
+                del named[name]
     return named

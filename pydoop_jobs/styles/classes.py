@@ -20,6 +20,10 @@ from pydoop_jobs.programs.mistakes import refuse_strays
 from pydoop_jobs.programs.program import DATA, Program, Stage, Translation, Use
 
 
+class UnclearJob(UserError):
+    """A file has no job, or has several and does not say which one to run."""
+
+
 def built_in() -> dict[str, Path]:
     """The file of each built-in job, by its name."""
     return {file.stem.replace("_", "-"): file for file in sorted(BUILT_IN.glob("[a-z]*.py"))}
@@ -68,6 +72,9 @@ class JobFile(Program):
     def requirements(self) -> list[str]:
         return requirements(self.file)
 
+    def main_files(self) -> list[str]:
+        return [self.file.name]
+
     def folder_here(self, bundle: Path) -> Path:
         """Return the user's own folder, where the caller may have imported the job's helpers."""
         return self._root
@@ -98,7 +105,7 @@ class JobFile(Program):
                 use(_stage_of(_inferred(module, file), self.stage))
                 return
             if not calls:
-                raise UserError(f"{file.name} ended without calling run_task")
+                raise UnclearJob(f"{file.name} ended without calling run_task")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,7 +145,7 @@ def _declared(names: dict[str, Any], file: Path) -> Job | None:
         return names["job"]
     jobs = [value for value in names.values() if isinstance(value, Job)]
     if len(jobs) > 1:
-        raise UserError(f"{file.name} has several jobs: call the one to run `job`")
+        raise UnclearJob(f"{file.name} has several jobs: call the one to run `job`")
     return jobs[0] if jobs else None
 
 
@@ -162,7 +169,7 @@ def _inferred(module: ModuleType, file: Path) -> Job:
     reducers = [each for each in usable if issubclass(each, api.Reducer)]
     others = [each for each in usable if issubclass(each, api.Combiner | api.Partitioner)]
     if len(mappers) != 1 or len(reducers) > 1 or others:
-        raise UserError(
+        raise UnclearJob(
             f"{file.name} declares no steps: add `job = Job(Step(YourMapper, reducer=YourReducer))`"
         )
     return Job(Step(mappers[0], reducer=reducers[0] if reducers else None))

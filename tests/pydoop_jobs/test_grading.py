@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from hdfs_tools.toolchain import tools
 from pydoop_jobs.grading import restrictions
+from pydoop_jobs.grading.faults import Kind
 from pydoop_jobs.grading.marking import difference
 from tests.hdfs_tools.test_upload import zipped
 from tests.support import JOB_IMPORTS, needs_user_namespaces, wait_until
@@ -144,13 +145,15 @@ def test_mischief_costs_only_its_own_marks(user, grade):
         "os._exit(0)": "exited with status 0",
         "kept = [b'x' * 10**7 for _ in range(40)]; time.sleep(1)": "MiB of memory",
         "[print('x' * 10**6) for _ in iter(int, 1)]": "did not finish",
-        "[os.write(3, b'x' * 10**6) for _ in iter(int, 1)]": "larger than",
+        "time.sleep(777)": "asleep, or waiting for input",
     }
     names = [mean(user, f"s{number}.py", on_b + way) for number, way in enumerate(ways)]
     marks = grade(*names, mean(user, "good.py"), "--seconds", 3, "--memory", "300MB")
     assert marks.pop("good.py") == (2, "")
     for (passed, feedback), told in zip(marks.values(), ways.values(), strict=True):
         assert passed == 1 and told in feedback
+    floods = user.job("[os.write(3, b'x' * 10**6) for _ in iter(int, 1)]\njob = Job()", "floods.py")
+    assert "larger than" in grade(floods)[floods][1]
     forks = mean(user, "forks.py", on_b + "[os.fork() or time.sleep(777) for _ in range(100)]")
     passed, feedback = grade(forks, "--memory", "4GB")[forks]  # Each process has its own memory.
     assert passed == 1 and "more than 64 processes" in feedback
@@ -236,7 +239,8 @@ def test_lines_match_in_any_order_and_within_the_tolerance_alone(pairs, random):
 def test_nothing_of_a_hidden_case_reaches_the_student(user, grade):
     user.write("cases/1.txt", "zebra\n")
     user.write("crash/mapper.py", "import sys\nint(sys.stdin.read())\n")
-    forged = {"fault": {"kind": "zebra", "exception": "zebra", "file": "zebra", "line": 1}}
+    lie = {"kind": Kind.RAISED.value, "details": "zebra", "exception": "zebra", "file": "zebra"}
+    forged = {"failure": lie | {"line": 1}}
     names = [
         "crash",
         mean(user, "wrong.py", result="'zebra'"),
@@ -321,7 +325,10 @@ ORDINARY = {
     "zipped": {"work.zip": zipped({"hw/src/job.py": CLASSES, "__MACOSX/hw/src/._job.py": "x"})},
 }
 UNCLEAR = {
-    "two": SCRIPTS | {"mapper_v2.py": MAPPER},
+    "two": SCRIPTS | {"mapper_v2.py": "import sys\nsys.stdin.read()\n"},
+    "tie": {"word_mapper.py": MAPPER, "line_mapper.py": MAPPER, "reducer.sh": AVERAGE},
+    "own file": SCRIPTS | {"mapper.py": f"open('/home/me/stop.txt')\n{MAPPER}"},
+    "commas": SCRIPTS | {"reducer.sh": f"{AVERAGE[:-1]} | tr '\\t' ,"},
     "no program": SCRIPTS | {"reducer.sh": "#!/usr/bin/env nosuchshell\n"},
     "java": {"Mean.java": "class Mean {}"},
     "broken": {"work.zip": "PK"},
@@ -368,6 +375,9 @@ def test_a_students_own_check_has_the_teachers_rules(user, grade):
     assert "--overwrite" in user.refusal(*setting)
     assert user.invoke("grade", "turned", "--public", "cases").stdout.startswith("0/2")
     user.write("cases/grading.toml", "[points]\n1 = 2.5\n")
-    assert user.invoke("grade", "turned", "--public", "cases").stdout == "3.5/3.5  turned\n"
+    assert user.invoke("grade", "turned", "--public", "cases").stdout == (
+        "3.5/3.5  turned  [mapper.py + reducer.sh as Streaming scripts "
+        "under Python 3 and each script's own interpreter]\n"
+    )
     user.write("cases/1.expected", "stale\n")
     assert "is not what the solution gives" in user.refusal(*setting[:-1], "turned")

@@ -1,8 +1,11 @@
 """Whether two answers are the same. Sums of floats differ with the order of their terms."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
+
+NUMBER = re.compile(rb"(-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)")
 
 
 class MagnitudeWatcher:
@@ -40,8 +43,12 @@ def _magnitude(item: Any) -> float:
 
 def same(one: Any, other: Any, noise: float) -> bool:
     """Whether two keys or values are equal but for rounding. Floats may differ by `noise`."""
-    if isinstance(one, float) and isinstance(other, float | int):
+    if {type(one), type(other)} == {float, int} or (
+        isinstance(one, float) and isinstance(other, float | int)
+    ):
         return math.isclose(one, other, abs_tol=noise) or (math.isnan(one) and math.isnan(other))
+    if isinstance(one, bytes) and isinstance(other, bytes):
+        return one == other or same(_fields(one), _fields(other), noise)
     if isinstance(one, list | tuple) and type(one) is type(other):
         return len(one) == len(other) and all(
             same(*two, noise) for two in zip(one, other, strict=True)
@@ -55,6 +62,16 @@ def same(one: Any, other: Any, noise: float) -> bool:
         if by_fields:
             return same(vars(one), vars(other), noise)
     return bool(one == other)
+
+
+def _fields(line: bytes) -> list[str | int | float]:
+    """Return a script's line as its numbers, and the text between them."""
+    fields: list[str | int | float] = []
+    for place, field in enumerate(NUMBER.split(line)):
+        is_float = place % 2 and not field.lstrip(b"-").isdigit()
+        is_int = place % 2 and not is_float and len(field) < 20
+        fields.append(float(field) if is_float else int(field) if is_int else field.hex())
+    return fields
 
 
 def first_difference(pairs: Sequence[Any], other: Sequence[Any], noise: float) -> str | None:

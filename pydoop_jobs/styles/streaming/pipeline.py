@@ -81,7 +81,9 @@ class RunMapper(Mapper):
         for block in map(program.tidy, self.script.blocks()):
             mapped = block.count(b"\n")
             if program.commands.of("combiner") and program.stage.reduces:
-                for _ in range(task.combiner_runs if block else 0):
+                if task.combiner_runs > 1:
+                    block = b"".join(map(self._combined, self._uneven_parts(block)))
+                if task.combiner_runs:
                     block = self._combined(block)
                 task.counters[counters.COMBINE_INPUT] += mapped
                 task.counters[counters.COMBINE_OUTPUT] += block.count(b"\n")
@@ -94,7 +96,20 @@ class RunMapper(Mapper):
                 mapped -= 1
             task.counters[counters.MAP_OUTPUT] += mapped  # Equal lines went as one pair.
 
+    def _uneven_parts(self, block: bytes) -> tuple[bytes, bytes]:
+        """Return each key's first line, and all the other lines, as two spills might hold them."""
+        firsts: dict[bytes, bytes] = {}
+        others = []
+        for line in sorted(block.splitlines(keepends=True)):
+            if (key := line[:-1].partition(self.program.separator)[0]) in firsts:
+                others.append(line)
+            else:
+                firsts[key] = line
+        return b"".join(firsts.values()), b"".join(others)
+
     def _combined(self, block: bytes) -> bytes:
+        if not block:
+            return block
         program, before = self.program, None
         combiner, pieces = program.script("combiner", program, self.context), []
         self._sample(counted := sorted(native.count_lines(block)))

@@ -37,6 +37,19 @@ AUTHORS_PYTHON = re.compile(r"^python3\.\d+$|\bpython3?\.exe$", re.IGNORECASE)
 UPLOADED = re.compile(r"^.*?/\.pydoop-jobs/uploads/\w+")  # Before a local file's own path.
 
 
+class MissingProgram(UserError):
+    """A script's interpreter, or a command's program, is not installed."""
+
+
+class ScriptFailed(UserError):
+    """A script has ended with a status other than 0."""
+
+    def __init__(self, report: str, status: int = 1, printed: Sequence[str] = ()) -> None:
+        """`printed` is the last lines of the script's standard error."""
+        super().__init__(report)
+        self.status, self.printed = status, list(printed)
+
+
 class Commands(NamedTuple):
     """The commands of a job's scripts, and what they run in."""
 
@@ -78,9 +91,12 @@ class ScriptProgram(Program):
     def requirements(self) -> Sequence[str]:
         return self.commands.requirements
 
+    def main_files(self) -> list[str]:
+        words = (word.removeprefix("./") for role in ROLES for word in self.commands.of(role))
+        return [word for word in words if word in self.origins]
+
     def code_files(self) -> set[str]:
-        words = {word.removeprefix("./") for role in ROLES for word in self.commands.of(role)}
-        return super().code_files() | {self.origins[name] for name in words & self.origins.keys()}
+        return super().code_files() | {self.origins[name] for name in self.main_files()}
 
 
 def _with_interpreter(command: Command, folder: Path) -> list[str]:
@@ -167,7 +183,7 @@ class Script:
         env = {**os.environ, "PYTHONUNBUFFERED": "", **env, **commands.env}
         words = _runnable(self.command, commands, env.get("PATH", os.defpath))
         if not shutil.which(words[0], path=env.get("PATH")):
-            raise UserError(f"cannot run {self._name}: there is no program {words[0]}")
+            raise MissingProgram(f"cannot run {self._name}: there is no program {words[0]}")
         if words[0] == sys.executable:  # What was shipped for it would break another Python.
             path = (env.get(name) for name in ("PYDOOP_JOBS_PATH", "PYTHONPATH"))
             packages = (entry for entry in sys.path if "/packages-" in entry)
@@ -229,16 +245,18 @@ class Script:
             report = [f"{self._name} {ending}", *latest]
             report += ["The input that it was given began:" if given else "It was given no input."]
             report += [f"    {line!r:.200}" for line in given]
-            raise UserError("\n".join(report) + hint_for("\n".join(latest)))
+            raise ScriptFailed("\n".join(report) + hint_for("\n".join(latest)), status, latest)
 
     def _messages(self) -> Iterator[str]:
         """What it wrote to standard error, less its reports."""
         prefix = re.escape(self.context.job_conf.get("stream.stderr.reporter.prefix", "reporter:"))
         report = re.compile(rf"{prefix}(?:status:.*|counter:([^,]*),(.*),\s*(-?\d+)\s*)")
-        file = re.compile(rf'(?<=File ")(?:{re.escape(os.getcwd())}/)?(?:\./)?([^"/]+)')
+        file = re.compile(r'(?<=File ")[^"]+')
 
         def own_path(found: re.Match[str]) -> str:
-            return self.program.origins.get(found[1], found[0])
+            name = os.path.basename(found[0])
+            is_our_copy = os.path.realpath(found[0]) == os.path.realpath(name)
+            return self.program.origins.get(name, found[0]) if is_our_copy else found[0]
 
         with self.errors:
             self.errors.seek(0)
