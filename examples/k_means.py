@@ -48,9 +48,9 @@ def k_means(points, starts):
     while True:
         result = run(job, points, settings={"centres": centres})
         moved = centres | dict(result.pairs)
-        result.remove()
         if all(math.dist(moved[number], centres[number]) < 1e-9 for number in centres):
-            return list(moved.values())
+            return list(moved.values())  # The last round's result stays.
+        result.remove()
         centres = moved
 
 

@@ -42,6 +42,12 @@ class ResultReady(NamedTuple):
     path: str
 
 
+class ResultMade(NamedTuple):
+    """A job has given a result, which its caller may or may not tell the user of."""
+
+    path: str
+
+
 class Failed(NamedTuple):
     """The command ends with an error."""
 
@@ -49,4 +55,13 @@ class Failed(NamedTuple):
     places: list[tuple[str, int]]  # The files and lines of the user's code that it names.
 
 
-Event = Message | ProgressMade | ProgressEnded | InputsNamed | RunFailed | ResultReady | Failed
+Event = (
+    Message
+    | ProgressMade
+    | ProgressEnded
+    | InputsNamed
+    | RunFailed
+    | ResultMade
+    | ResultReady
+    | Failed
+)

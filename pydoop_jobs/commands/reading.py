@@ -99,7 +99,7 @@ def results(_: Context, engine: str | None = None) -> None:
 @task(
     help={
         "result": "its HDFS folder",
-        "key": "print only this key's lines, and exit with 1 if it has none",
+        "key": "print only the lines of this key, or field of a key; exit with 1 if there are none",
         "skipped": "print the records that --skip-bad passed over instead",
         "engine": ENGINE_HELP,
     }
@@ -184,8 +184,8 @@ def diff(_: Context, a: str, b: str, engine: str | None = None) -> None:
     from pydoop_jobs.results.comparing import compare
 
     with connect(engine) as hadoop:
-        status = compare(hadoop.hdfs, a, b)
-    raise Exit(code=status)
+        is_same = compare(hadoop.hdfs, a, b, sys.stdout.buffer)
+    raise Exit(code=0 if is_same else 1)
 
 
 @task(

@@ -92,7 +92,7 @@ def submit(
     from pydoop_jobs.engines.choosing import choose
     from pydoop_jobs.programs.program import Stage
     from pydoop_jobs.programs.settings import assigned
-    from pydoop_jobs.results import plotting, summary
+    from pydoop_jobs.results import history, plotting, summary
     from pydoop_jobs.results.saving import Destination, ResultFile
     from pydoop_jobs.runner import inputs
     from pydoop_jobs.runner.execution import execute
@@ -125,7 +125,8 @@ def submit(
     )
     chosen = choose(engine)
     check = functools.partial(plotting.check, file=plotted.path) if plotted else None
-    with execute(specification, chosen, check) as done:
+    name = specification.settings.get("mapreduce.job.name") or specification.program.name
+    with history.remembering_unloadable(name), execute(specification, chosen, check) as done:
         if save != "-":
             summary.preview(done.folder, done.prepared.job.preview)
         summary.report(done.folder, done.counters, done.printed)

@@ -38,8 +38,13 @@ def _imports_in(source: bytes) -> list[ast.Import | ast.ImportFrom]:
 
 
 def imported_names(file: Path) -> Iterator[str]:
-    """The top-level modules that a file imports, without running it."""
-    for node in _imports(file):
+    """Yield the top-level modules that a file imports, without running it."""
+    return names_imported_by(file.read_bytes())
+
+
+def names_imported_by(source: bytes) -> Iterator[str]:
+    """Yield the top-level modules that some Python code imports."""
+    for node in _imports_in(source):
         if isinstance(node, ast.Import):
             yield from (alias.name.partition(".")[0] for alias in node.names)
         elif node.module and not node.level:

@@ -37,10 +37,11 @@ def _names_in(code: CodeType) -> Iterator[str]:
 
 
 def _takes_context(method: Any) -> bool:
-    return _can_take(method, "self", "context")
+    return can_take(method, "self", "context")
 
 
-def _can_take(function: Any, *arguments: str) -> bool:
+def can_take(function: Any, *arguments: str) -> bool:
+    """Return whether a function can be called with so many positional arguments."""
     try:
         inspect.signature(function).bind(*arguments)
     except TypeError:
@@ -77,7 +78,7 @@ def _is_function_for_records(component: Any) -> bool:
     if not isinstance(component, FunctionType):
         return False
     makes_nothing = inspect.isgeneratorfunction(component) or component.__name__ == "<lambda>"
-    return makes_nothing or not _can_take(component, "context")
+    return makes_nothing or not can_take(component, "context")
 
 
 def refuse_mistakes(job: Job) -> None:

@@ -134,6 +134,10 @@ class Program:
         """The user's files that hold its code, which no output may replace."""
         return {path for name, path in self.origins.items() if name.endswith(".py")}
 
+    def main_files(self) -> list[str]:
+        """Return the names in the bundle of the files that are run, and not just imported."""
+        return []
+
     def in_own_words(self, report: str) -> str:
         """A failure's report, with this style's names for what the context offers."""
         return report

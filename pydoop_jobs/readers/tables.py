@@ -1,6 +1,7 @@
 """Readers whose batches are Arrow tables."""
 
 import itertools
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -50,7 +51,9 @@ class Rows(NamedTuple):
     def _dicts(self, start: int, end: int) -> Iterator[dict[str, Any]]:
         some, names = self.table.slice(start, end - start), self.table.column_names
         columns = {
-            name: self.objects[name][start:end] if name in self.objects else _cells(column)
+            sys.intern(name): self.objects[name][start:end]
+            if name in self.objects
+            else _cells(column)
             for name, column in zip(names, some.columns, strict=True)
         }
         (next_row,) = native.row_maker(columns, len(some))

@@ -11,7 +11,7 @@ SHOWN_REDUCERS = 16
 
 def lines(manifest: dict[str, Any]) -> Iterator[str]:
     """The report's lines, from a result's manifest."""
-    yield f"{manifest['job']} on {manifest['input']}"
+    yield f"{manifest['job']} on {manifest.get('input', 'its input')}"
     for number, step in enumerate(steps_of(manifest), 1):
         tasks = f"{counted(len(step.maps), 'map task')}, {counted(len(step.reducers), 'reducer')}"
         time = f"{step.seconds:.1f} s"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import jinja2
 
-from pydoop_jobs.report import facts
+from pydoop_jobs.report import code, facts
 from pydoop_jobs.report.flow import flow_of
 
 _TEMPLATES = jinja2.Environment(
@@ -43,8 +43,11 @@ def _render(template: str, manifest: dict[str, Any], **more: Any) -> str:
     steps = facts.steps_of(manifest)
     started = manifest.get("started") or (steps and steps[0].started)
     date = f"{datetime.fromtimestamp(started).astimezone():%Y-%m-%d %H:%M %Z}" if started else ""
+    shown = manifest.get("job code") or code.of_older_result(
+        manifest.get("job", ""), manifest.get("code", {})
+    )
     return _TEMPLATES.get_template(template).render(
-        manifest=manifest, steps=steps, date=date, **more
+        manifest=manifest, steps=steps, date=date, code=shown, **more
     )
 
 

@@ -1,5 +1,6 @@
-"""Two results through `diff`."""
+"""The rows that one result has and another lacks, whatever their order."""
 
+import filecmp
 import itertools
 import operator
 import os
@@ -14,7 +15,10 @@ from typing import IO, NamedTuple
 from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import Hdfs
 from pydoop_jobs.formats.result_folder import ResultFolder
+from pydoop_jobs.results.keys import KeyFields
 
+OLD, NEW = b"<", b">"
+REORDERED = b"The two have the same rows, in another order.\n"
 PAIRED_LINES = 50_000  # Of each side. Further differences are only counted.
 AROUND, SHOWN = 40, 300  # Letters beside the part that differs, and of that part.
 
@@ -39,8 +43,9 @@ class Differences(NamedTuple):
     """How two results differ."""
 
     changes: list[Change]
-    old_lines: int  # Those that the other result lacks, or has in another place.
+    old_lines: int  # The number that the other result lacks.
     new_lines: int
+    is_reordered: bool  # Whether only the order of the rows differs.
 
     @property
     def is_cut(self) -> bool:
@@ -48,23 +53,52 @@ class Differences(NamedTuple):
 
 
 def differences(hdfs: Hdfs, old: str, new: str) -> Differences:
-    """What `diff` finds, with the lines of each key put together."""
+    """Return how two results differ, with the lines of each key put together."""
     by_key: dict[str, dict[bytes, list[str]]] = defaultdict(lambda: defaultdict(list))
     counts: Counter[bytes] = Counter()
-    with tempfile.TemporaryFile() as printed:
-        compare(hdfs, old, new, printed)
-        printed.seek(0)
-        for line in printed:
-            counts[side := line[:1]] += 1
-            if side in b"<>" and counts[side] <= PAIRED_LINES:
-                key, _, value = line[2:-1].decode(errors="replace").partition("\t")
-                by_key[key][side].append(value)
+    fields = {
+        OLD: KeyFields(ResultFolder.named(hdfs, old)),
+        NEW: KeyFields(ResultFolder.named(hdfs, new)),
+    }
+    with _as_file(hdfs, old) as first, _as_file(hdfs, new) as second:
+        is_same = filecmp.cmp(first, second, shallow=False)
+        for side, line in () if is_same else _unshared_lines(first, second):
+            counts[side] += 1
+            if counts[side] <= PAIRED_LINES:
+                key, value = fields[side].cut(line)
+                by_key["\t".join(key)][side].append(value)
     changes = [
         Change(key[:SHOWN], _excerpt(one, other), _excerpt(other, one))
         for key, sides in by_key.items()
-        for one, other in itertools.zip_longest(sides[b"<"], sides[b">"])
+        for one, other in itertools.zip_longest(sides[OLD], sides[NEW])
     ]
-    return Differences(changes, counts[b"<"], counts[b">"])
+    return Differences(changes, counts[OLD], counts[NEW], not is_same and not changes)
+
+
+def _unshared_lines(first: str, second: str) -> Iterator[tuple[bytes, bytes]]:
+    """Yield each line that only one of two files has, with its side. Repeats are counted."""
+    with _sorted(first) as olds, _sorted(second) as news:
+        old, new = next(olds, None), next(news, None)
+        while old is not None or new is not None:
+            if old == new:
+                old, new = next(olds, None), next(news, None)
+            elif old is not None and (new is None or old < new):
+                yield OLD, old
+                old = next(olds, None)
+            elif new is not None:
+                yield NEW, new
+                new = next(news, None)
+
+
+@contextmanager
+def _sorted(file: str) -> Iterator[Iterator[bytes]]:
+    """Give a file's lines in byte order, without their ends. `sort` spills to disk if it must."""
+    command, env = ["sort", "--buffer-size=128M", "--", file], os.environ | {"LC_ALL": "C"}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=env) as process:
+        assert process.stdout
+        yield (line[:-1] for line in process.stdout)
+    if process.returncode:
+        raise UserError("the lines could not be sorted for the comparison")
 
 
 def _excerpt(line: str | None, other: str | None) -> Excerpt | None:
@@ -85,13 +119,15 @@ def _in_common(words: list[str], others: list[str]) -> int:
     return sum(itertools.takewhile(bool, map(operator.eq, words, others)))
 
 
-def compare(hdfs: Hdfs, one: str, other: str, printed: IO[bytes] | None = None) -> int:
-    """Prints how two results or saved files differ, and gives `diff`'s exit status."""
+def compare(hdfs: Hdfs, one: str, other: str, printed: IO[bytes]) -> bool:
+    """Print how two results or saved files differ, and return whether they are the same."""
     with _as_file(hdfs, one) as first, _as_file(hdfs, other) as second:
-        command = ["diff", "--text", "--", first, second]
-        return subprocess.run(
-            command, stdin=subprocess.DEVNULL, stdout=printed, check=False
-        ).returncode
+        if filecmp.cmp(first, second, shallow=False):
+            return True
+        lines = (b"%b %b\n" % unshared for unshared in _unshared_lines(first, second))
+        if not sum(map(printed.write, lines)):
+            printed.write(REORDERED)
+        return False
 
 
 @contextmanager

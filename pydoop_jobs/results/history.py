@@ -1,10 +1,13 @@
 """The record of each run, which is how results are listed and leftovers found."""
 
+import contextlib
 import json
 import posixpath
+import secrets
 import socket
 import time
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +17,7 @@ from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import OWN_FOLDER, Hdfs
 from hdfs_tools.places import data_dir, whole_file
 from pydoop_jobs.formats.result_folder import MARKER, ResultFolder
+from pydoop_jobs.worker.tracebacks import JobFailed
 
 RUNS = f"{OWN_FOLDER}/runs"
 UPLOADS = f"{OWN_FOLDER}/uploads"
@@ -98,6 +102,23 @@ def remember(manifest: dict[str, Any]) -> None:
         for old in list(failed_runs().values())[KEPT_FAILURES:]:
             old.unlink(missing_ok=True)
         show(events.RunFailed(manifest["run"]))
+
+
+def new_run_id() -> str:
+    """Return an ID for a run that starts now. IDs sort by time."""
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{secrets.token_hex(2)}"
+
+
+@contextlib.contextmanager
+def remembering_unloadable(job: str) -> Iterator[None]:
+    """Keep a job among the failed runs if it raises as it is loaded, before it has a manifest."""
+    try:
+        yield
+    except JobFailed as failure:
+        manifest = {"job": job, "run": new_run_id(), "started": time.time(), "steps": []}
+        with contextlib.suppress(OSError):
+            remember(manifest | {"failure": str(failure)})
+        raise
 
 
 def last_run() -> dict[str, Any]:

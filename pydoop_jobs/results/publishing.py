@@ -5,11 +5,10 @@ import json
 import os
 import posixpath
 import re
-import secrets
 import socket
 import time
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -27,7 +26,7 @@ from pydoop_jobs.formats.result_folder import (
 )
 from pydoop_jobs.programs.hadoop_settings import COMPRESS, flag
 from pydoop_jobs.programs.program import Stage
-from pydoop_jobs.results.history import UNNAMED, Run
+from pydoop_jobs.results.history import UNNAMED, Run, new_run_id
 from pydoop_jobs.runner.preparing import Prepared
 from pydoop_jobs.tables import hive
 
@@ -54,7 +53,7 @@ class Publication:
         is_whole = program.stage is Stage.WHOLE
         self.name_of_job = named = prepared.conf.get("mapreduce.job.name") or program.name
         self.job = named if is_whole else f"{named} ({program.stage})"
-        self.id = f"{datetime.now(UTC):%Y%m%dT%H%M%S%f}-{secrets.token_hex(2)}"
+        self.id = new_run_id()
         if output is None:  # A loop starts several jobs in one second.
             name = re.sub(r"[^\w.-]", "_", named)[:100]
             output = f"{UNNAMED}/{name}-{datetime.now():%Y%m%d-%H%M%S-%f}"

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -10,6 +11,7 @@ from hdfs_tools.streams import as_file
 from pydoop_jobs.formats import keys, ordering
 from pydoop_jobs.formats.parts import plain_lines, task_of
 from pydoop_jobs.formats.result_folder import ResultFolder
+from pydoop_jobs.results.keys import KeyFields
 
 
 def _seeking(result: ResultFolder) -> ordering.Seeking:
@@ -46,11 +48,13 @@ def _is_equal(one: Any, other: Any) -> bool:
 
 
 def lines_of(result: ResultFolder, key: str) -> Iterator[bytes]:
-    """The lines whose first fields are this text."""
+    """Yield the lines whose first fields are some text, or whose key has it as a field."""
     printed = key.encode(errors="surrogateescape")
     starts = (printed + result.manifest.get("separator", "\t").encode(), printed + b"\n")
     if not all(_seeking(result)) or "\\" in key:  # That may stand for a line end.
-        yield from (line for line in as_file(result.pieces()) if line.startswith(starts))
+        fields, word = KeyFields(result), re.split(rb"[, ]", printed)[0]
+        lines = (line for line in as_file(result.pieces()) if word in line)
+        yield from (line for line in lines if line.startswith(starts) or fields.has(line, key))
         return
     read = set()
     for candidate in _printed_as(key):

@@ -8,6 +8,7 @@ from hdfs_tools.streams import as_file
 from pydoop_jobs.formats.result_folder import ResultFolder
 from pydoop_jobs.report import page
 from pydoop_jobs.results import plotting
+from pydoop_jobs.results.keys import KeyFields
 
 FIRST_ROWS, MAX_COLUMNS = 12, 30
 
@@ -22,8 +23,12 @@ def headings(result: ResultFolder, rows: Sequence[Sequence[str]]) -> list[str]:
     named, width = list(result.manifest.get("columns") or ()), max(map(len, rows), default=0)
     if len(named) == width:
         return named
+    if result.table and not result.table.paths and len(result.table.types()) == width:
+        return list(result.table.types())
     if width > 2:
-        return [f"Field {number}" for number in range(1, width + 1)]
+        keys = min(KeyFields(result).count, width)
+        names = [f"Key {number}" for number in range(1, keys + 1)] if keys > 1 else []
+        return names + [f"Field {number}" for number in range(len(names) + 1, width + 1)]
     return ["Key", "Value"] if width == 2 else ["Line"]
 
 

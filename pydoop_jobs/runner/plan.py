@@ -13,7 +13,16 @@ from hdfs_tools.console import counted, say, size_in_words
 from hdfs_tools.encodings import Decoding
 from hdfs_tools.errors import BadInput, NeedsReaderSurvey, NeedsSurvey, UserError
 from hdfs_tools.sources import SourceFile
-from pydoop_jobs.formats.counters import MAP_INPUT, MAP_OUTPUT, Counters, as_rows, from_rows
+from pydoop_jobs.formats.counters import (
+    MAP_INPUT,
+    MAP_OUTPUT,
+    REDUCE_GROUPS,
+    REDUCE_INPUT,
+    REDUCE_OUTPUT,
+    Counters,
+    as_rows,
+    from_rows,
+)
 from pydoop_jobs.formats.parts import Parts
 from pydoop_jobs.job import MAX_REDUCERS, Step
 from pydoop_jobs.programs import hadoop_settings as named
@@ -101,6 +110,9 @@ class Plan:
                 counters.update(from_rows(task["counters"]))
             if counters[MAP_INPUT] and not counters[MAP_OUTPUT]:
                 self.warnings.append(self._nothing_emitted(number, counters[MAP_INPUT], tasks))
+            if counters[REDUCE_INPUT] and not counters[REDUCE_OUTPUT]:
+                given = counted(counters[REDUCE_GROUPS], "key")
+                self.warnings.append(f"The reducer was given {given}, and emitted nothing.")
             self.steps.append(
                 {
                     "counters": as_rows(counters),

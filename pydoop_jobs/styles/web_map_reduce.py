@@ -4,6 +4,7 @@ Either may be a Streaming script instead. Keys and values are text.
 """
 
 import ast
+import difflib
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from hdfs_tools.errors import UserError
 from pydoop_jobs.formats import keys
 from pydoop_jobs.job import Component, Job, Step
 from pydoop_jobs.loading import modules
+from pydoop_jobs.programs.mistakes import can_take, place_of
 from pydoop_jobs.programs.program import Translation
 from pydoop_jobs.programs.stages import PassOn, stage_of
 from pydoop_jobs.readers.base import Source
@@ -106,11 +108,16 @@ class Calling:
 
 def _function(file: Path, role: str, wmr: object) -> Callable[[str, Any], Any]:
     module = modules.import_job(file.parent, Path(file.name), Wmr=wmr, wmr=wmr)
+    second = "value" if role == "mapper" else "iter"
+    wanted = f"{NAMES[role][-1]}(key, {second})"
     for name in NAMES[role]:
         if callable(function := getattr(module, name, None)):
+            if not can_take(function, "key", second):
+                raise UserError(f"{place_of(function)}write `def {name}(key, {second})`")
             return function
-    second = "value" if role == "mapper" else "iter"
-    raise UserError(f"{file.name} has no function {NAMES[role][-1]}(key, {second})")
+    close = difflib.get_close_matches(NAMES[role][-1], vars(module), 1)
+    place = place_of(vars(module)[close[0]]) if close else ""
+    raise UserError(f"{place}{file.name} has no function {wanted}")
 
 
 class Piping(Mapper, Reducer):

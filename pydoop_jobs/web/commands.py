@@ -14,8 +14,13 @@ from typing import Any
 
 from hdfs_tools import displays, events
 from hdfs_tools.errors import UserError
+from pydoop_jobs.worker.tracebacks import places_in
 
 KEPT_OUTPUT, KEPT_COMMANDS, PATIENCE = 40_000, 50, 8
+
+
+class Busy(UserError):
+    """A job is running, so it cannot be started, renamed or deleted."""
 
 
 class Command:
@@ -25,7 +30,7 @@ class Command:
         self, folder: Path, arguments: list[str], scratch: tempfile.TemporaryDirectory[str] | None
     ) -> None:
         """`arguments` are Python's. `scratch` has files that the task needs, and goes with it."""
-        self.arguments, self.output = arguments, b""
+        self.folder, self.arguments, self.output = folder.resolve(), arguments, b""
         self.scratch = scratch or tempfile.TemporaryDirectory()
         self.saved = Path(self.scratch.name, ".stages.json")
         self.was_stopped = False
@@ -75,25 +80,28 @@ class Command:
             for reader in self.readers:  # A process that the job left behind may hold the pipes.
                 reader.join(wait)
         progress = self.latest.get(events.ProgressMade) if status is None else None
-        result = self.latest.get(events.ResultReady) if status == 0 else None
+        result = self.latest.get(events.ResultMade) if status == 0 else None
         failure = self.latest.get(events.Failed)
+        output = self.output.decode(errors="replace")
+        # A program of the user's ends with Python's traceback, and with no event.
+        places = failure.places if failure else places_in(output) if status else []
         failed_run = self.latest.get(events.RunFailed)
         inputs = self.latest.get(events.InputsNamed)
         return {
             "status": status,
             "stopped": self.was_stopped,
             "command": shlex.join(["python", *self.arguments]).replace(self.scratch.name, "."),
-            "output": self._printed(),
+            "output": self._shortened(output).strip(),
             "progress": displays.progress_line(progress, with_bar=True) if progress else "",
             "failed_run": failed_run.run if failed_run else None,
             "inputs": inputs.names if inputs else None,
             "result": result.path if result else None,
-            "places": failure.places if failure else [],
+            "places": [(self._shortened(file), line) for file, line in places],
         }
 
-    def _printed(self) -> str:
-        """The user knows an uploaded file by its last name."""
-        return self.output.decode(errors="replace").replace(f"{self.scratch.name}/", "").strip()
+    def _shortened(self, text: str) -> str:
+        """Return a text with each path as the user knows it from the pages."""
+        return text.replace(f"{self.scratch.name}/", "").replace(f"{self.folder}/", "")
 
     @property
     def is_running(self) -> bool:
@@ -122,7 +130,7 @@ class Commands(dict[str, Command]):
     def require_idle(self, name: str) -> None:
         """Refuses what must wait for the end of a run."""
         if name in self.running():
-            raise UserError(f"{name} is running: wait for it, or cancel it")
+            raise Busy(f"{name} is running: wait for it, or cancel it")
 
     def start(
         self,

@@ -22,7 +22,7 @@ from hdfs_tools.errors import UserError
 from hdfs_tools.toolchain import ace
 from pydoop_jobs.web import starters
 from pydoop_jobs.web.common import commands, folder
-from pydoop_jobs.web.folder import Text, last_name
+from pydoop_jobs.web.folder import TRASH, Changed, Text, last_name
 from pydoop_jobs.web.jobs import Options, SavedJob, jobs_in
 
 SHOWN_ROWS, SHOWN_FILES = 500, 2000
@@ -31,15 +31,24 @@ STUBS = Path(__file__).parents[2] / "pydoop-stubs/mapreduce/api.pyi"
 pages = Blueprint("editing", __name__)
 
 
+def _followed(name: str) -> str:
+    """Return today's name of a file, which another tab may have renamed since this page loaded."""
+    return folder().follow(name, request.args.get("since", len(folder().moves), int))
+
+
 def _job() -> SavedJob:
-    return SavedJob(folder(), request.values["job"])
+    return SavedJob(folder(), _followed(request.values["job"]))
 
 
 @pages.get("/")
 def jobs() -> str:
     """The first page: the folder's jobs, and what a new one can start from."""
     return render_template(
-        "jobs.html", jobs=jobs_in(folder()), starters=starters.starters(), root=folder().root
+        "jobs.html",
+        jobs=jobs_in(folder()),
+        starters=starters.starters(),
+        root=folder().root,
+        deletions=folder().deletions(),
     )
 
 
@@ -62,14 +71,28 @@ def change_job(change: str) -> ResponseReturnValue:
     return redirect(url_for(".jobs"))
 
 
+@pages.post("/undo")
+def undo() -> ResponseReturnValue:
+    """Bring back a deleted job or file, or another version of a file."""
+    folder().undo(request.form["place"])
+    job = request.args.get("job")
+    return redirect(url_for(".edit", job=job) if job else url_for(".jobs"))
+
+
 @pages.get("/edit")
-def edit() -> str:
-    """The editor of one job."""
+def edit() -> ResponseReturnValue:
+    """Show the editor of one job, with any of its other files that `open` names."""
     job = _job()
+    own = [*job.code.values(), job.typed]
+    opened = dict.fromkeys(map(_followed, request.args.getlist("open")))
+    others = [x for x in opened if x not in own and folder().holds(x) and not x.startswith(TRASH)]
+    if "since" in request.args:
+        return redirect(url_for(".edit", job=job.main, open=others, line=request.args.get("line")))
     return render_template(
         "edit.html",
         job=job,
-        code=[folder().read(name) for name in job.code.values()],
+        code=[folder().read(name) for name in [*job.code.values(), *others]],
+        deletions=folder().deletions(job.home),
         typed=folder().read(job.typed),
         data={**_options_and_files(job), "completions": _what_context_offers()},
         scripts=ace.SCRIPTS,
@@ -114,8 +137,27 @@ def editor_script(name: str) -> Response:
 def save() -> dict[str, str]:
     """Saves an edited file, unless it has changed on disk meanwhile."""
     sent = request.get_json()
-    edited = Text(sent["name"], sent["text"], sent["version"])
-    return {"version": folder().write(edited, overwrite=sent["overwrite"])}
+    with folder().writing:
+        edited = Text(_followed(sent["name"]), sent["text"], sent["version"])
+        try:
+            version = folder().write(edited, overwrite=sent["overwrite"])
+        except Changed:
+            if sent.get("is_leaving"):
+                folder().keep(edited, "Not saved")
+            raise
+    return {"version": version, "name": edited.name}
+
+
+@pages.get("/file")
+def on_disk() -> dict[str, str]:
+    """Return a file's text and version as they are on disk, for the user to compare."""
+    return folder().read(_followed(request.args["name"]))._asdict()
+
+
+@pages.post("/file/new")
+def new_file() -> dict[str, str]:
+    """Make an empty helper or data file in a job's folder."""
+    return {"name": _job().new_file(request.get_json()["name"])}
 
 
 @pages.post("/options")
@@ -159,13 +201,21 @@ def start(task: str) -> dict[str, str]:
 @pages.get("/run")
 def state() -> dict[str, Any]:
     """What a job's latest command has done so far. A page asks until it has ended."""
-    if (command := commands().get(request.args["job"])) is None:
+    if (command := commands().get(_followed(request.args["job"]))) is None:
         return {}
     shown = command.state(wait=0.25)
+    home = posixpath.dirname(_followed(request.args["job"]))
+    named = [(_in_folder(file, home), line) for file, line in shown["places"]]
+    shown["places"] = [(file, line) for file, line in named if folder().holds(file)]
     if shown["status"] == 0 and command.saved.exists():
         steps = json.loads(command.saved.read_bytes())
         shown["stages"] = render_template("stages.html", steps=steps, most=SHOWN_ROWS)
     return shown
+
+
+def _in_folder(file: str, home: str) -> str:
+    """Return the workbench's name for a file that a failure names, perhaps by its last name."""
+    return posixpath.normpath(file if "/" in file else posixpath.join(home, file))
 
 
 @pages.get("/running")
@@ -177,6 +227,6 @@ def running() -> list[str]:
 @pages.post("/run/stop")
 def stop() -> dict[str, Any]:
     """Stops a job's command."""
-    if command := commands().get(request.args["job"]):
+    if command := commands().get(_followed(request.args["job"])):
         command.stop()
     return {}

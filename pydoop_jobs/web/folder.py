@@ -1,6 +1,7 @@
 """The user's folder. No page reads or writes outside it."""
 
 import hashlib
+import json
 import os
 import shutil
 import tempfile
@@ -16,6 +17,8 @@ from hdfs_tools.places import whole_file
 MAX_TEXT = 1 << 20
 DEPTH = 3
 TRASH = ".deleted"
+ORIGINS = ".origins.json"  # In a folder of the trash: where its files were, and why they went.
+SHOWN_DELETIONS = 10
 ENVIRONMENTS = ("pyvenv.cfg", "conda-meta")
 
 
@@ -31,15 +34,32 @@ class Text(NamedTuple):
     version: str  # Empty if there is no such file yet.
 
 
+class Deletion(NamedTuple):
+    """Some files that went to the trash together."""
+
+    place: str  # The name of their folder there.
+    names: list[str]  # As they were.
+    what: str  # Such as "Deleted".
+    seconds: float
+
+
 class Folder:
     """Reads and writes files for the pages."""
 
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
-        self.writing = threading.Lock()
+        self.writing = threading.RLock()
+        self.moves: list[tuple[str, str]] = []  # Each old name with its new one, in order.
+
+    def follow(self, name: str, since: int) -> str:
+        """Return today's name of a file, which a page learnt when there had been `since` moves."""
+        for old, new in self.moves[since:]:
+            if f"{name}/".startswith(f"{old}/"):
+                name = new + name.removeprefix(old)
+        return name
 
     def path(self, name: str) -> Path:
-        """The real path of a name, which is refused if it leads outside."""
+        """Return the real path of a name. Raise UserError if it leads outside the folder."""
         if "\0" in name or not (path := (self.root / name).resolve()).is_relative_to(self.root):
             raise UserError(f"{name} is outside the folder in which the workbench was started")
         return path
@@ -50,7 +70,7 @@ class Folder:
         return path.is_relative_to(self.root) and path.is_file()
 
     def files(self, inside: str = "") -> list[str]:
-        """The names of those in a folder, and up to three folders down."""
+        """Return the names of the files in a folder, and up to three folders down."""
         names = []
         for folder, inner, files in os.walk(top := self.path(inside)):
             here = Path(folder)
@@ -61,7 +81,7 @@ class Folder:
         return sorted(filter(str.isprintable, names))
 
     def read(self, name: str) -> Text:
-        """A file for the editor. One that does not exist is empty."""
+        """Return a file's text for the editor. A file that does not exist is empty."""
         if not (path := self.path(name)).exists():
             return Text(name, "", "")
         if not path.is_file() or path.stat().st_size > MAX_TEXT:
@@ -73,7 +93,7 @@ class Folder:
         return Text(name, text, hashlib.sha256(data).hexdigest())
 
     def write(self, edited: Text, *, overwrite: bool = False) -> str:
-        """`edited.version` is the one that the editor began from. Gives the new one."""
+        """Save a text, and return its version. Raise `Changed` if another program has saved since."""
         with self.writing:
             now, path = self.read(edited.name), self.path(edited.name)
             if now.text.replace("\r\n", "\n") == edited.text:  # A browser drops each CR.
@@ -83,8 +103,9 @@ class Folder:
             if len(data := edited.text.encode(errors="replace")) > MAX_TEXT:
                 raise UserError(f"{edited.name} is over 1 MiB: upload it as a file instead")
             mode = path.stat().st_mode if now.version else None
-            if now.version != edited.version:
-                self.delete(edited.name)
+            if now.version and now.version != edited.version:
+                self.keep(now, "Replaced")
+            path.parent.mkdir(parents=True, exist_ok=True)
             with whole_file(path) as file:
                 file.write(data)
             if mode:
@@ -97,7 +118,7 @@ class Folder:
             if (path := self.path(name)).exists() and not replace:
                 raise Changed(f"{name} is already in the folder.")
             if path.exists():
-                self.delete(name)
+                shutil.move(self._entry(name), self._new_place([name], "Replaced"))
             with whole_file(path) as file:
                 shutil.copyfileobj(content, file)
 
@@ -107,24 +128,68 @@ class Folder:
             if os.path.lexists(self._entry(new)):
                 raise UserError(f"{new} exists: choose another name")
         for old, new in moves.items():
-            self._entry(old).rename(self._entry(new))
+            self._move(old, new)
 
     def delete(self, *names: str) -> None:
-        """Moves files or folders out of sight, from where the user can still bring them back."""
+        """Move files or folders to the trash, from where `undo` brings them back."""
+        present = [name for name in names if os.path.lexists(self._entry(name))]
+        place = self._new_place(present, "Deleted")
+        for name in present:
+            self._move(name, f"{TRASH}/{place.name}/{os.path.basename(name)}")
+
+    def keep(self, version: Text, what: str) -> None:
+        """Put a text in the trash, as a version of a file that `undo` can bring back."""
+        copy = self._new_place([version.name], what) / self._entry(version.name).name
+        copy.write_bytes(version.text.encode(errors="replace"))
+
+    def deletions(self, inside: str = "") -> list[Deletion]:
+        """Return the latest deletions from a folder, and those from the folders in it."""
+        found = map(_deletion_in, (self.root / TRASH).glob(f"*/{ORIGINS}"))
+        start = f"{inside}/".lstrip("/")
+        own = (each for each in found if any(name.startswith(start) for name in each.names))
+        return sorted(own, key=lambda each: each.seconds, reverse=True)[:SHOWN_DELETIONS]
+
+    def undo(self, place: str) -> None:
+        """Bring back what one deletion took. A file that has its name now goes to the trash."""
+        with self.writing:
+            if not (origins := self.root / TRASH / last_name(place) / ORIGINS).exists():
+                raise UserError("that has been brought back already")
+            names = _deletion_in(origins).names
+            for name in (name for name in names if self.path(name).is_dir()):
+                raise UserError(f"{name} exists again: rename it, and then choose Undo")
+            for name in names:
+                if os.path.lexists(entry := self._entry(name)):
+                    shutil.move(entry, self._new_place([name], "Replaced"))
+                entry.parent.mkdir(parents=True, exist_ok=True)
+                self._move(f"{TRASH}/{place}/{entry.name}", name)
+            shutil.rmtree(origins.parent)
+
+    def _move(self, old: str, new: str) -> None:
+        with self.writing:
+            shutil.move(self._entry(old), self._entry(new))
+            self.moves.append((old, new))
+
+    def _new_place(self, names: list[str], what: str) -> Path:
+        """Make a folder in the trash for some files, and note in it where they belong."""
         (trash := self.root / TRASH).mkdir(exist_ok=True)
         (trash / ".gitignore").write_text("*\n")
-        place = tempfile.mkdtemp(prefix=f"{datetime.now():%Y%m%d-%H%M%S}-", dir=trash)
-        for entry in filter(os.path.lexists, map(self._entry, names)):
-            shutil.move(entry, place)
+        place = Path(tempfile.mkdtemp(prefix=f"{datetime.now():%Y%m%d-%H%M%S}-", dir=trash))
+        (place / ORIGINS).write_text(json.dumps([names, what]))
+        return place
 
     def _entry(self, name: str) -> Path:
-        """A link itself, and not what it leads to."""
+        """Return the path of a name, without following a link at its end."""
         folder, last = os.path.split(name)
         return self.path(folder) / last_name(last)
 
 
+def _deletion_in(origins: Path) -> Deletion:
+    names, what = json.loads(origins.read_bytes())
+    return Deletion(origins.parent.name, names, what, origins.stat().st_mtime)
+
+
 def last_name(name: str) -> str:
-    """Refuses what is not the name of one ordinary file."""
+    """Return a name unchanged. Raise UserError unless it is that of one ordinary file."""
     if not name or name[0] == "." or "/" in name or not name.isprintable():
         raise UserError(f"{name!r}: a file's name has no /, and does not start with a dot")
     return name

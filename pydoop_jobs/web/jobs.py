@@ -10,7 +10,7 @@ import msgspec
 
 from hdfs_tools.errors import UserError
 from hdfs_tools.places import whole_file
-from pydoop_jobs.loading.modules import NEVER_OWN
+from pydoop_jobs.loading.modules import NEVER_OWN, imported_names
 from pydoop_jobs.web.folder import Changed, Folder, Text, last_name
 
 OPTIONS = ".workbench.json"
@@ -105,7 +105,7 @@ class SavedJob:
             ) from None
 
     def data_files(self) -> list[str]:
-        """The names, from its folder, of the files that are not its code or its typed input."""
+        """Return the job's helpers and data files, by their names within its folder."""
         own = {self.typed, *self.code.values()}
         names = (name for name in self.folder.files(self.home) if name not in own)
         return [name[len(self.home) :].lstrip("/") for name in names if not name.endswith(OPTIONS)]
@@ -153,6 +153,8 @@ class SavedJob:
         A job that lacks input is only traced, on nothing, which shows what inputs it names.
         """
         options, inputs = self.options, list(self._inputs(task))
+        if not re.fullmatch(r" *[0-9]* *", options.reducers):
+            raise UserError(f"Reducers takes a number, such as 2, and not {options.reducers!r}")
         task = task if inputs else "trace"
         if task == "submit" and options.runs_main:
             return [f"./{self.main}", *inputs]
@@ -169,7 +171,7 @@ class SavedJob:
             f"--set={each}"
             for each in [f"mapreduce.job.name={self.name}", *_split(options.settings)]
         ]
-        flags = {"reducers": options.reducers, "sort": options.sort}
+        flags = {"reducers": options.reducers.strip(), "sort": options.sort}
         return words + [f"--{flag}={value}" for flag, value in flags.items() if value]
 
     def _inputs(self, task: str) -> Iterator[str]:
@@ -195,9 +197,35 @@ class SavedJob:
             raise UserError(f"{local} is no longer in the folder: choose another file")
         return f"file:{local}"
 
+    @property
+    def names_its_folder(self) -> bool:
+        """Return whether the job has its folder's name, as one that the workbench made has."""
+        return posixpath.basename(self.home) == self.name
+
+    def has_helper(self, other: "SavedJob") -> bool:
+        """Return whether another Python file in the job's folder is a part of this job."""
+        if not other.main.startswith(f"{self.home}/") or other.main == self.main:
+            return False
+        if other.options_file.version:  # It has been run as a job.
+            return False
+        if self.options_file.version:
+            return True
+        files = (self.folder.path(name) for name in self.code.values())
+        return any(other.stem in imported_names(file) for file in files)
+
+    def new_file(self, name: str) -> str:
+        """Make an empty file in the job's folder, and return the workbench's name for it."""
+        if name.endswith(".py"):
+            check_name(name.removesuffix(".py"))
+        if self.folder.path(new := self.beside(last_name(name))).exists():
+            raise UserError(f"{name} exists: choose another name")
+        self.save(self.options)  # Which marks this job as the one that the file belongs to.
+        self.folder.path(new).touch()
+        return new
+
     def _owns_home(self) -> bool:
         is_alone = [job.main for job in jobs_in(self.folder, self.home)] == [self.main]
-        return posixpath.basename(self.home) == self.name and is_alone
+        return self.names_its_folder and is_alone
 
 
 def _split(settings: str) -> list[str]:
@@ -215,7 +243,7 @@ def _partners(mapper: str) -> Iterator[tuple[str, str]]:
 
 
 def jobs_in(folder: Folder, inside: str = "") -> list[SavedJob]:
-    """Every Python file that is not another job's combiner, reducer or test."""
+    """Return a job for each Python file that is not another job's part, helper or test."""
     names = {name for name in folder.files(inside) if name.endswith(".py")}
     taken = set()
     for home, file in map(posixpath.split, names):
@@ -223,7 +251,9 @@ def jobs_in(folder: Folder, inside: str = "") -> list[SavedJob]:
         if file == "mapper.py" or posixpath.join(home, own.get("reducer", "")) in names:
             taken |= {posixpath.join(home, name) for name in own.values()}
     mains = (name for name in sorted(names - taken) if not _is_test(name, names))
-    return [SavedJob(folder, main) for main in mains if folder.holds(main)]
+    jobs = [SavedJob(folder, main) for main in mains if folder.holds(main)]
+    owners = [job for job in jobs if job.names_its_folder]
+    return [job for job in jobs if not any(owner.has_helper(job) for owner in owners)]
 
 
 def _is_test(name: str, names: Container[str]) -> bool:

@@ -17,6 +17,7 @@ from hdfs_tools.streams import as_file
 from pydoop_jobs.formats.result_folder import ResultFolder
 from pydoop_jobs.report import page
 from pydoop_jobs.results import comparing, history, plotting, seeking, viewing
+from pydoop_jobs.results.keys import KeyFields
 from pydoop_jobs.results.result import Result
 from pydoop_jobs.web.books import SUFFIX
 from pydoop_jobs.web.common import hdfs, paged, when
@@ -60,13 +61,13 @@ def _count(result: ResultFolder) -> int:
 
 
 def _lines(result: ResultFolder) -> Iterable[bytes]:
-    """Those that the search asks for."""
+    """Return the lines of a result that the request's search asks for."""
     if not (key := request.args.get("key")):
         return as_file(result.pieces())
     if "inside" not in request.args:
         return seeking.lines_of(result, key)
-    wanted, lines = key.casefold(), as_file(result.pieces())
-    return (x for x in lines if wanted in x.partition(b"\t")[0].decode(errors="replace").casefold())
+    fields = KeyFields(result)
+    return (line for line in as_file(result.pieces()) if fields.holds(line, key))
 
 
 @pages.get("/result")
@@ -98,7 +99,12 @@ def remove() -> ResponseReturnValue:
     if "run" in request.form:
         _failed_run().unlink()
     else:
-        history.remove(_result())
+        found = _result()
+        if found.manifest.get("run", "") != request.args["of_run"]:
+            raise UserError(
+                f"{found.name} has been replaced since that page was loaded, and is kept"
+            )
+        history.remove(found)
     return redirect(url_for(".results"))
 
 

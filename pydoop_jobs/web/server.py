@@ -24,10 +24,11 @@ from hdfs_tools.console import counted, say, size_in_words
 from hdfs_tools.errors import UserError
 from hdfs_tools.toolchain import ace
 from pydoop_jobs.web import books, browsing, common, editing, results
-from pydoop_jobs.web.commands import Commands
+from pydoop_jobs.web.commands import Busy, Commands
 from pydoop_jobs.web.folder import Changed, Folder
 
 MAX_UPLOAD = 256 << 20
+STATUSES: dict[type, int] = {Changed: 409, Busy: 423}  # The pages' scripts know these.
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; img-src 'self' data:; "
     "style-src 'self' 'unsafe-inline'; connect-src 'self'; form-action 'self'; "
@@ -39,7 +40,7 @@ HEADERS = {
 
 
 def _refusal(failure: Exception) -> tuple[Any, int]:
-    message, status = str(failure), 409 if isinstance(failure, Changed) else 400
+    message, status = str(failure), STATUSES.get(type(failure), 400)
     if isinstance(failure, RequestEntityTooLarge):
         message, status = (
             "an upload may be 256 MiB at most: put the file in the folder instead",
@@ -69,7 +70,7 @@ def application(folder: Folder, commands: Commands, secret: str) -> Callable[...
     app = Flask(__package__)
     app.config.update(FOLDER=folder, COMMANDS=commands, MAX_CONTENT_LENGTH=MAX_UPLOAD)
     app.jinja_env.filters.update(size=size_in_words, when=common.when, counted=counted)
-    app.jinja_env.globals.update(page_url=_page_url, max_upload=MAX_UPLOAD)
+    app.jinja_env.globals.update(page_url=_page_url, max_upload=MAX_UPLOAD, moves=folder.moves)
     app.after_request(_with_headers)
     app.teardown_request(common.disconnect)
     for kind in (UserError, HTTPException, OSError):

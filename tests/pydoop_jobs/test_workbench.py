@@ -18,8 +18,9 @@ import pytest
 import urllib3
 from playwright.sync_api import expect, sync_playwright
 
+from pydoop_jobs.report import code
 from pydoop_jobs.web.starters import starters
-from tests.support import CHECKOUT, finish
+from tests.support import CHECKOUT, finish, wait_until
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 expect.set_options(timeout=30_000)
@@ -47,10 +48,15 @@ def page(browser, address):
         page, trouble = context.new_page(), []
         page.on("pageerror", trouble.append)
         page.answers = []  # To the questions that a test expects.
-        page.on(
-            "dialog",
-            lambda it: it.accept(page.answers.pop()) if page.answers else trouble.append(it),
-        )
+        page.leaving = []  # The browser's questions before it goes.
+
+        def answer(dialog):
+            if dialog.type == "beforeunload":
+                page.leaving.append(dialog.accept())
+            else:
+                dialog.accept(page.answers.pop()) if page.answers else trouble.append(dialog)
+
+        page.on("dialog", answer)
         page.on("console", lambda it: "Content Security" in it.text and trouble.append(it.text))
         page.on("request", lambda sent: sent.url.startswith(address) or trouble.append(sent.url))
         page.goto(address)
@@ -158,6 +164,8 @@ def test_k_means_converges(page, user):
     press(page, "Submit", "Done")
     loop = [CHECKOUT / "examples/k_means.py", CHECKOUT / "examples/data/points.csv"]
     assert user.invoke(*loop, command=[sys.executable]).stdout.strip() in page.inner_text("#output")
+    page.get_by_role("link", name="The result").click()
+    expect(page.locator("table.data tbody tr")).to_have_count(2)
 
 
 def test_typing_goes_on_through_a_failure_and_a_submit(page, user):
@@ -196,15 +204,14 @@ def test_nothing_is_lost_to_a_reload_or_to_another_editor(page, user):
     with page.expect_response("**/options?*"):
         page.get_by_label("Reducers").fill("3")
     write(page, name, "# first\n")
-    page.reload()
-    expect(page.locator(".code .saved")).to_have_text("Saved")
+    page.get_by_role("link", name="Jobs", exact=True).click()
+    page.get_by_role("link", name=name).click()
     expect(page.get_by_label("Reducers")).to_have_value("3")
-    assert file.read_text() == "# first\n"
+    assert file.read_text() == "# first\n" and not page.leaving
 
     file.write_text("# theirs\n")
     write(page, name, "# second\n")
-    page.reload()
-    expect(page.locator(".code .conflict")).to_be_visible()
+    expect(page.locator(".code .conflict pre")).to_have_text("# theirs")
     assert text_in(page, name) == "# second\n"
     shoot(page, "conflict")
     assert file.read_text() == "# theirs\n"
@@ -217,6 +224,144 @@ def test_nothing_is_lost_to_a_reload_or_to_another_editor(page, user):
     press(page, "Test", "That did not work")
     page.get_by_role("button", name="Load that").click()
     expect(editor(page, name)).to_contain_text("# theirs again")
+    expect(page.locator(".code .saved")).to_have_text("Saved")
+    page.reload()
+    page.get_by_label("Undo: Not saved").click()
+    expect(editor(page, name)).to_contain_text("# second")
+
+    write(page, name, "# last\n")
+    with page.expect_event("close"):
+        page.close(run_before_unload=True)
+    wait_until(lambda: file.read_text() == "# last\n")
+
+
+def test_text_can_be_had_back_when_the_workbench_has_stopped(page):
+    create(page, "classes")
+    page.route("**/file?*", lambda route: route.abort())
+    write(page, "mine/mine.py", "# precious")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download my text").click()
+    assert download.value.path().read_text() == "# precious"
+    page.reload()
+    assert page.leaving
+
+
+def test_a_tab_follows_a_job_that_another_has_renamed_or_started(page, user):
+    create(page, "classes")
+    other = page.context.new_page()
+    other.on("dialog", lambda dialog: dialog.accept("story"))
+    other.goto(page.url.partition("edit?")[0])
+    other.get_by_label("Rename mine").click()
+    expect(other.get_by_label("Rename story")).to_be_visible()
+    other.get_by_label("Name", exact=True).fill("mine")
+    other.get_by_role("button", name="Create").dblclick()
+    expect(other.locator(".code .ace_line").first).to_be_visible()
+    write(page, "mine/mine.py", "while True: pass")
+    expect(page.locator(".code .saved")).to_have_text("Saved")
+    assert (user.folder / "story/story.py").read_text() == "while True: pass"
+    assert "Mapper" in (user.folder / "mine/mine.py").read_text()
+    other.goto(other.url.replace("mine", "story"))
+    with page.expect_response("**/run/trace?*"):
+        press(page, "Test", "Running…")
+    press(other, "Test", "Running…")
+    expect(other.locator("#output")).to_contain_text("trace")
+    other.locator("#stop").click()
+    expect(page.locator("#state")).to_have_text("Stopped")
+
+
+@pytest.mark.parametrize("starter", ["functions", "scripts"])
+def test_a_job_is_a_folder_with_helpers(page, user, starter):
+    create(page, starter, "words")
+    page.answers.append("helper.py")
+    page.get_by_role("button", name="New file").click()
+    write(page, "words/helper.py", "# A helper\n1 / 0\n")
+    write(page, "words/mapper.py", "import helper\n" + text_in(page, "words/mapper.py"))
+    page.get_by_role("link", name="Jobs", exact=True).click()
+    expect(page.locator("li a")).to_have_text(["words/mapper.py"])
+    page.answers.append("story")
+    page.get_by_label("Rename words").click()
+    page.get_by_role("link", name="story/mapper.py").click()
+    press(page, "Test", "Failed")
+    assert '"story/helper.py", line 2' in page.inner_text("#output")
+    page.get_by_role("link", name="helper.py, line 2").click()
+    expect(page.locator("[data-name='story/helper.py'] .faulty")).to_have_count(1)
+    page.answers.append("")
+    page.get_by_label("Delete helper.py").click()
+    page.get_by_label("Undo: Deleted story/helper.py").click()
+    expect(page.get_by_label("Open helper.py")).to_be_visible()
+    page.get_by_role("link", name="Jobs", exact=True).click()
+    page.answers.append("")
+    page.get_by_label("Delete story", exact=True).click()
+    undo = page.get_by_label("Undo: Deleted story", exact=True)
+    expect(undo).to_be_visible()
+    assert not (user.folder / "story").exists()
+    undo.click()
+    expect(page.locator("li a")).to_have_text(["story/mapper.py"])
+    assert (user.folder / "story/helper.py").read_text() == "# A helper\n1 / 0\n"
+
+
+def test_a_beginners_slips_are_named(page):
+    create(page, "functions")
+    for slip in ("def reduser(key, iter):\n    Wmr.emit(key, 1)", "def reducer(key):\n    pass"):
+        write(page, "mine/reducer.py", f"# The reducer\n{slip}")
+        press(page, "Test", "Failed")
+        expect(page.locator("#output")).to_contain_text("reducer.py, line 2")
+        expect(page.locator("[data-name='mine/reducer.py'] .faulty")).to_have_count(1)
+    write(page, "mine/reducer.py", "def reducer(key, iter):\n    pass")
+    press(page, "Test", "Tested without Hadoop")
+    expect(page.locator("#output")).to_contain_text("5 keys, and emitted nothing")
+    write(page, "mine/reducer.py", "def reducer(key, iter)\n    Wmr.emit(key, 1)")
+    press(page, "Submit", "Failed")
+    expect(page.get_by_role("link", name="Its report")).to_be_visible()
+    page.get_by_label("Reducers").fill("two")
+    press(page, "Test", "That did not work")
+    expect(page.locator("#output")).to_have_text(re.compile("^Reducers takes a number"))
+    page.get_by_role("link", name="Results").click()
+    expect(page.locator("#failed tr").nth(1)).to_contain_text("SyntaxError")
+    page.locator("#failed a").first.click()
+    expect(page.locator(".pj-report pre").first).to_contain_text("SyntaxError")
+
+
+def test_tuple_keys_are_searched_and_compared_whole(page, user):
+    job = user.job("""
+        class Pairs(Mapper):
+            def map(self, context):
+                context.emit(tuple(context.value.split()), 1)
+
+        job = Job(Step(Pairs), columns=["first", "second", "count"])
+    """)
+    user.write("my_notes.py", "KEY = 'private'")
+    (a, b, c), home = (f"{user.own}/{name}" for name in "abc"), page.url
+
+    def submit_on(text, output, *more):
+        source = ["--input", user.write("in.txt", text), "--output", output, "--overwrite"]
+        user.invoke("submit", "--job", job, *source, *more)
+
+    submit_on("the dog\nthe cat\na north\n", a)
+    submit_on("the dog\nthe cat\na north\n", b, "--format", "csv", "--partition-by", "second")
+    submit_on("the cow\nthe cat\na north\n", c)
+    assert user.invoke("show", b, "--key", "north").stdout == "a\tnorth\t1\n"
+    assert "same rows, in another order" in user.invoke("diff", a, b, check=False).stdout
+    page.goto(f"{home}result?path={a}&key=NORT&inside=on")
+    expect(page.locator("table.data tbody tr")).to_have_count(1)
+    assert "class Pairs" in page.content() and "private" not in page.content()
+    page.goto(f"{home}diff?path={b}&path={a}")
+    expect(page.locator("h1")).to_contain_text("same rows, in another order")
+    page.goto(f"{home}diff?path={c}&path={a}")
+    assert rows(page, "tbody tr") == ["the cow no such line 1", "the dog 1 no such line"]
+    page.goto(f"{home}result?path={c}")
+    submit_on("x y\n", c)
+    page.answers.append("")
+    page.get_by_label("Remove this result").click()
+    expect(page.locator("main")).to_contain_text("has been replaced")
+    assert user.invoke("show", c).stdout == "x\ty\t1\n"
+
+
+@pytest.mark.unit
+def test_an_older_result_shows_only_its_jobs_code():
+    folder = {"job.py": "import a", "a.py": "from b import x", "b.py": "", "my_notes.py": ""}
+    assert list(code.of_older_result("job (map-only)", folder)) == ["job.py", "a.py", "b.py"]
+    assert not code.of_older_result("renamed", folder)
 
 
 def test_a_run_has_the_input_and_the_options_that_the_page_showed(page, user):
@@ -305,7 +450,7 @@ def test_each_failed_run_keeps_its_report(page, user):
 def test_named_inputs_get_pickers_and_uploads_add_up(page, user):
     create(page, "classes")
     write(page, "mine/mine.py", (CHECKOUT / "examples/reduce_side_join.py").read_text())
-    press(page, "Test", "That did not work")
+    press(page, "Test", "Choose the input")
     expect(page.locator("#output")).to_contain_text("choose a file for each")
     upload(page, "Input “movies”", "m.csv", "movieId,title\n1,Wrong\n")
     for name, rating in (("r1.csv", 2), ("r2.csv", 4)):
@@ -321,7 +466,11 @@ def test_named_inputs_get_pickers_and_uploads_add_up(page, user):
     held[0].continue_()
     expect(page.locator(".stage.reduce button")).to_have_text(re.compile("Right 3"))
 
-    page.get_by_text("Rename or delete files").click()
+    write(page, "mine/mine.py", text_in(page, "mine/mine.py").replace('"movies"', '"films"'))
+    press(page, "Test", "Tested without Hadoop")
+    expect(page.get_by_label("Input “films”: upload")).to_be_attached()
+    expect(page.locator("#state")).to_have_text("Tested without Hadoop")
+
     for verb, name, answer in (("Rename", "r2.csv", "r3.csv"), ("Delete", "r1.csv", "")):
         page.answers.append(answer)
         page.get_by_label(f"{verb} {name}").click()

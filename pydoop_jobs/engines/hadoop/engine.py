@@ -10,8 +10,8 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, cast
 
-from hdfs_tools import engines
-from hdfs_tools.console import counted, size_in_words, tell
+from hdfs_tools import engines, events
+from hdfs_tools.console import counted, show, size_in_words, tell
 from hdfs_tools.engines import Hadoop
 from hdfs_tools.errors import UserError
 from hdfs_tools.places import whole_file
@@ -31,6 +31,7 @@ from pydoop_jobs.formats import counters
 from pydoop_jobs.formats.parts import Parts
 from pydoop_jobs.formats.result_folder import ResultFolder
 from pydoop_jobs.programs.hadoop_settings import SEPARATOR
+from pydoop_jobs.report.code import with_imports
 from pydoop_jobs.results import history, tables
 from pydoop_jobs.results.publishing import Publication
 from pydoop_jobs.runner import splits
@@ -143,6 +144,7 @@ class HadoopEngine:
                 )
                 folder = self._run_and_publish(plan, steps, publication)
         jvm.remember_classes(driver.folder)
+        show(events.ResultMade(folder.name))
         return Submitted(prepared, folder, plan.counters, printed)
 
     def _run_and_publish(
@@ -162,7 +164,7 @@ class HadoopEngine:
                 for name, value in prepared.specification.settings.items()
                 if name in prepared.job.settings
             },
-            "code": _code_of(prepared),
+            "job code": _code_of(prepared),
         }
         with _remembered(manifest, plan, steps):
             last = cast(ResultFolder, plan.run())
@@ -186,12 +188,14 @@ class HadoopEngine:
 
 
 def _code_of(prepared: Prepared) -> dict[str, str]:
-    """The job's files as the tasks got them."""
-    code_files, code = prepared.program.code_files(), {}
-    for name, origin in prepared.program.origins.items():
+    """Return the job's main files and the user's modules that they import, as tasks got them."""
+    program, texts = prepared.program, {}
+    code_files = program.code_files()
+    for name, origin in program.origins.items():
         file = prepared.bundle / name
         if origin in code_files and file.is_file() and file.stat().st_size <= MAX_CODE:
-            code[name] = file.read_text("utf-8-sig", "replace")
+            texts[name] = file.read_text("utf-8-sig", "replace")
+    code = with_imports(program.main_files(), texts)
     return {name: text for name, text in code.items() if "\0" not in text}
 
 

@@ -39,7 +39,9 @@ class StageWatcher:
             self.records.append(("" if key is None else str(key), str(value), repr((key, value))))
 
     def emitted(self, role: str, context: Context, key: Any, value: Any) -> None:
-        rows = list(self._rows(key, value))
+        rows = list(
+            self._rows(key, value, is_printed=role == "reducer" or not context.task.reducers)
+        )
         if role == "mapper":
             self.caused[self._cause(context)].update(row.key for row in rows)
         elif role == "reducer" and self.own_pairs is as_it_is:
@@ -73,9 +75,10 @@ class StageWatcher:
             self.latest = context.key, context.value, repr((context.key, context.value))
         return self.latest[2]
 
-    def _rows(self, key: Any, value: Any) -> Iterator[Row]:
+    def _rows(self, key: Any, value: Any, *, is_printed: bool) -> Iterator[Row]:
         for own_key, own_value in self.own_pairs(key, value):
-            shown = None if own_value is None and self.all_text else self._shown(own_value)
+            is_key_alone = own_value is None and (self.all_text or is_printed)
+            shown = None if is_key_alone else self._shown(own_value)
             yield Row(self._shown(own_key), shown, [self._shown(own_key)])
 
     def _shown(self, item: object) -> str:

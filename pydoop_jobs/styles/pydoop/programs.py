@@ -33,6 +33,9 @@ class PydoopProgram(Program):
     def environment(self) -> Mapping[str, str]:
         return self.env
 
+    def main_files(self) -> list[str]:
+        return [f"{self.name}.py"]
+
     def _extend_path(self, folder: Path) -> None:
         sys.path[:0] = [str(folder), *(str(folder / name) for name in self.python_path)]
 

@@ -1,4 +1,4 @@
-import { ask } from "./server.js";
+import { address, ask, make, url } from "./server.js";
 
 const isDark = matchMedia("(prefers-color-scheme: dark)");
 
@@ -13,7 +13,7 @@ function completer(offered) {
   };
 }
 
-// Ace on a file that is saved as it is typed. Until it is saved, the text is kept in the tab.
+// Ace on a file that is saved as it is typed.
 export class Editor {
   constructor(element, completions) {
     this.element = element;
@@ -21,9 +21,8 @@ export class Editor {
     this.version = element.dataset.version;
     this.saved = JSON.parse(element.dataset.text).replaceAll("\r\n", "\n");
     this.saving = Promise.resolve();
-    const draft = JSON.parse(sessionStorage.getItem(this.name));
     this.ace = ace.edit(element.querySelector(".editor"), {
-      value: draft?.text ?? this.saved,
+      value: this.saved,
       newLineMode: "unix",
       fontSize: 13,
       showPrintMargin: false,
@@ -34,16 +33,11 @@ export class Editor {
     const dress = () => this.ace.setTheme(isDark.matches ? "ace/theme/tomorrow_night" : "ace/theme/chrome");
     isDark.addEventListener("change", dress);
     dress();
-    if (draft) {
-      this.version = draft.version;
-      this.save().catch(() => {});
-    }
     this.ace.on("change", () => this.changed());
     element.querySelector(".mine").onclick = () => this.save(true).catch(() => {});
-    element.querySelector(".theirs").onclick = () => {
-      sessionStorage.removeItem(this.name);
-      location.reload();
-    };
+    element.querySelector(".theirs").onclick = () => this.loadTheirs().catch((error) => this.say(error.message));
+    element.querySelector(".rescue button").onclick = () =>
+      make("a", { href: URL.createObjectURL(new Blob([this.text])), download: this.name.split("/").at(-1) }).click();
   }
 
   optionsOfItsKind(completions) {
@@ -52,7 +46,7 @@ export class Editor {
     }
     const completers = [completer(completions)];
     const stacked = this.element.matches(":only-child") ? {} : { minLines: 10, maxLines: 500, autoScrollEditorIntoView: true };
-    return { mode: "ace/mode/python", enableBasicAutocompletion: completers, enableLiveAutocompletion: completers, ...stacked };
+    return { mode: this.name.endsWith(".py") ? "ace/mode/python" : undefined, enableBasicAutocompletion: completers, enableLiveAutocompletion: completers, ...stacked };
   }
 
   get text() {
@@ -63,32 +57,56 @@ export class Editor {
     this.say("Not saved yet");
     clearTimeout(this.timer);
     this.timer = setTimeout(() => this.save().catch(() => {}), 400);
-    this.keepDraft();
   }
 
-  keepDraft() {
-    if (this.text === this.saved) sessionStorage.removeItem(this.name);
-    else sessionStorage.setItem(this.name, JSON.stringify({ text: this.text, version: this.version }));
+  get isSaved() {
+    return this.text === this.saved;
+  }
+
+  request(more) {
+    return { name: this.name, text: this.text, version: this.version, overwrite: false, ...more };
   }
 
   // It also fails if the file has changed on disk alone, since a run would then use other code.
   save(overwrite = false) {
     this.saving = this.saving.catch(() => {}).then(async () => {
-      const text = this.text;
-      const conflict = this.element.querySelector(".conflict");
-      try {
-        ({ version: this.version } = await ask("/file", { name: this.name, text, version: this.version, overwrite }));
-      } catch (error) {
-        conflict.hidden = error.status !== 409;
-        this.say(conflict.hidden ? `Not saved: ${error.message}` : "Not saved");
-        throw error;
-      }
-      this.saved = text;
-      conflict.hidden = true;
-      this.keepDraft();
-      this.say(text === this.text ? "Saved" : "Not saved yet");
+      const request = this.request({ overwrite });
+      const answer = await ask("/file", request).catch((error) => this.failed(error));
+      [this.version, this.saved] = [answer.version, request.text];
+      this.element.querySelector("b").textContent = answer.name;
+      this.element.querySelector(".conflict").hidden = this.element.querySelector(".rescue").hidden = true;
+      const isDeleted = answer.name.startsWith(".deleted/");
+      this.say(!this.isSaved ? "Not saved yet" : isDeleted ? "Saved, but deleted: Undo is on the Jobs page" : "Saved");
     });
     return this.saving;
+  }
+
+  async failed(error) {
+    const isConflict = error.status === 409;
+    if (isConflict) {
+      this.theirs = await ask(address("/file", { name: this.name }));
+      this.element.querySelector(".conflict pre").textContent = this.theirs.text;
+    }
+    this.element.querySelector(".conflict").hidden = !isConflict;
+    this.element.querySelector(".rescue").hidden = isConflict || this.isSaved;
+    this.say(isConflict ? "Not saved" : `Not saved: ${error.message}`);
+    throw error;
+  }
+
+  // The server keeps our text for Undo as it refuses it. Ctrl+Z brings it back too.
+  async loadTheirs() {
+    await ask("/file", this.request({ is_leaving: true })).catch((error) => {
+      if (error.status !== 409) throw error;
+    });
+    [this.version, this.saved] = [this.theirs.version, this.theirs.text.replaceAll("\r\n", "\n")];
+    this.ace.setValue(this.saved, -1);
+    await this.save();
+  }
+
+  // A beacon outlives the page, but it has no answer, so the browser also asks before it goes.
+  saveOnLeaving() {
+    const body = new Blob([JSON.stringify(this.request({ is_leaving: true }))], { type: "application/json" });
+    if (!this.isSaved) navigator.sendBeacon(url("/file"), body);
   }
 
   say(state) {

@@ -4,8 +4,8 @@ const UNNAMED = "";
 
 // A job's inputs, side files and settings, which are saved beside it at each change.
 export class Options {
-  constructor(job, { options, version, files, folders }, refused) {
-    Object.assign(this, { job, options, version, files, folders, refused });
+  constructor(job, { options, version, files, folders }, refused, { linkTo, moved }) {
+    Object.assign(this, { job, options, version, files, folders, refused, linkTo, moved });
     this.inHdfs = {};
     this.waiting = Promise.resolve(); // Uploads and saves, one after the other.
     for (const field of document.querySelectorAll("[data-option]")) {
@@ -59,7 +59,9 @@ export class Options {
   rename(names) {
     if (String([...names].sort()) === String(this.names.sort())) return false;
     const { inputs } = this.options;
-    const entries = (names.length ? names : [UNNAMED]).map((name) => [name, inputs[name] ?? []]);
+    const gone = this.names.filter((name) => !names.includes(name)).map((name) => inputs[name]);
+    const isMended = gone.length === 1 && names.filter((name) => !inputs[name]).length === 1;
+    const entries = (names.length ? names : [UNNAMED]).map((name) => [name, inputs[name] ?? (isMended ? gone[0] : [])]);
     this.save(() => (this.options.inputs = Object.fromEntries(entries)));
     return true;
   }
@@ -134,14 +136,14 @@ export class Options {
   fileRow(name) {
     const move = (fields) =>
       this.inTurn(async () => {
-        Object.assign(this, await ask(address("/file/move", { job: this.job }), { name, ...fields }));
-        this.draw();
+        await ask(address("/file/move", { job: this.job }), { name, ...fields });
+        await this.moved();
       });
     const rename = () => {
       const given = prompt(`A new name for ${name}`, name.split("/").at(-1));
       if (given) move({ new: given });
     };
     const button = (verb, onclick) => make("button", { type: "button", className: "small", ariaLabel: `${verb} ${name}`, onclick }, verb);
-    return make("li", { className: "row" }, make("span", {}, name), button("Rename", rename), button("Delete", () => confirm(`Delete ${name}?`) && move({})));
+    return make("li", { className: "row" }, make("a", { href: this.linkTo(name), ariaLabel: `Open ${name}` }, name), button("Rename", rename), button("Delete", () => confirm(`Delete ${name}?`) && move({})));
   }
 }

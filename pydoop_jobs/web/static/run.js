@@ -42,7 +42,9 @@ export class Run {
       if (this.isCancelled) await ask(address("/run/stop", { job: this.job }), {});
       await this.watch(true);
     } catch (error) {
-      this.refused(error);
+      // Another tab has started it, so this one shows that run.
+      if (error.status === 423) await this.watch(true).catch((later) => this.refused(later));
+      else this.refused(error);
     } finally {
       this.isBusy = false;
     }

@@ -7,6 +7,9 @@ export const make = (tag, properties, ...children) => {
 };
 export const address = (path, fields) => `${path}?${new URLSearchParams(fields)}`;
 
+// Adds what lets the server follow a file that another tab has renamed since this page loaded.
+export const url = (path) => `${root}${path}${path.includes("?") ? "&" : "?"}since=${document.documentElement.dataset.since}`;
+
 // Gives the answer, or throws an error with the server's message and status.
 // It is not `fetch`, which cannot tell how far an upload has come.
 export function ask(path, body, onProgress) {
@@ -17,11 +20,11 @@ export function ask(path, body, onProgress) {
       throw new Error("An upload may be 256 MiB at most: put the file in the folder instead.");
     }
     const request = Object.assign(new XMLHttpRequest(), { responseType: "json" });
-    request.open(body ? "POST" : "GET", root + path);
+    request.open(body ? "POST" : "GET", url(path));
     request.setRequestHeader("Accept", "application/json");
     if (!isForm) request.setRequestHeader("Content-Type", "application/json");
     if (onProgress) request.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
-    request.onerror = () => reject(new Error("The workbench does not answer. Start it again, and open its new address."));
+    request.onerror = () => reject(new Error("The workbench does not answer. Start it again, and open its new address in another tab. Keep this one until its text is safe."));
     request.onload = () => {
       const message = request.response?.error ?? "The workbench failed: its terminal says why.";
       if (request.status === 200) resolve(request.response);

@@ -15,6 +15,8 @@ async function showRunning() {
 showRunning();
 setInterval(showRunning, 2000);
 
+let lastSent = -Infinity;
+
 // A form may first ask whether it is meant, or for a name.
 document.addEventListener("submit", (event) => {
   const { sure, asks } = event.target.dataset;
@@ -25,6 +27,10 @@ document.addEventListener("submit", (event) => {
     if (given) name.value = given;
     else event.preventDefault();
   }
+  // The second click of a double click would send it again.
+  if (event.target.method !== "post" || event.defaultPrevented) return;
+  if (performance.now() - lastSent < 2000) event.preventDefault();
+  else lastSent = performance.now();
 });
 
 for (const button of document.querySelectorAll("[data-line]")) {
