@@ -2,7 +2,7 @@
 
 from setuptools import find_namespace_packages, setup
 
-SOURCES = ["benchmarks*", "controller*", "hdfs_tools*", "pydoop-stubs*", "pydoop_jobs*"]
+SOURCES = ["controller*", "hdfs_tools*", "pydoop-stubs*", "pydoop_jobs*"]
 
 setup(
     packages=[

@@ -11,13 +11,13 @@ from pydoop_jobs.loading.finder import PydoopFinder
 if TYPE_CHECKING:
     from pydoop_jobs.notebook import trace
     from pydoop_jobs.results.result import Result
-    from pydoop_jobs.running import run
+    from pydoop_jobs.submitting import run
 
 sys.meta_path.insert(0, PydoopFinder())
 
 __all__ = ["Job", "JobError", "Result", "Scripts", "Setting", "Step", "run", "trace"]
 _LOADED_LATER = {  # A task needs none of these.
-    "run": "running",
+    "run": "submitting",
     "Result": "results.result",
     "trace": "notebook",
     "load_ipython_extension": "notebook",

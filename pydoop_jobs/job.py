@@ -22,16 +22,32 @@ COLUMN_TYPES = (str, int, float, bool, bytes, Decimal, date, datetime)
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """One Hadoop job.
+    """One Hadoop job: a mapper, and perhaps a combiner and a reducer.
 
-    The first step, and any that names a `reader`, reads the job's input. Any other maps the pairs
-    of the step before it. `side` names an earlier step whose pairs become `context.side`.
-    `tidy_edited` gets each pair that `--reduce-only` reads, and returns it or raises ValueError.
+    The first step, and any step that names a `reader`, reads the job's input. Any other step maps
+    the pairs of the step before it.
 
-    `mapper` and `reader` may be dicts, by the name of an input.
+    Args:
+        mapper: A `Mapper` class, or a dict of them by the name of an input.
+        combiner: A `Reducer` class that Hadoop may run on a mapper's pairs any number of times.
+        reducer: A `Reducer` class. With no reducer, the mapper's pairs are the step's output.
+        partitioner: A `Partitioner` class, which chooses each key's reducer.
+        sort_values: True to sort each key's values, or a function that gives what to sort them by.
+        reducers: The number of reducers, or "auto" if any number will do. The default is one.
+        join_files: Whether one mapper may be given several files. As on Hadoop, it sees only one.
+        reader: A reader such as `Csv()`, or a dict of them by the name of an input.
+        side: An earlier step, whose pairs become `context.side`.
+        tidy_edited: A function that is given each pair that `--reduce-only` reads, and returns
+            the pair or raises ValueError.
 
-    As on Hadoop, a step has one reducer and a mapper sees one file. `reducers="auto"` says that any
-    number will do, and `join_files` that one mapper may be given several files.
+    Example:
+        >>> from pydoop.mapreduce.api import Mapper
+        >>> from pydoop_jobs import testing
+        >>> class Length(Mapper):
+        ...     def map(self, context):
+        ...         context.emit(context.value, len(context.value))
+        >>> testing.run(Step(Length), ["whale"]).pairs
+        [('whale', 5)]
     """
 
     mapper: Component | Mapping[str, Component]
@@ -82,7 +98,17 @@ class Step:
 
 @dataclass(frozen=True)
 class Setting:
-    """`--set NAME=TEXT` gives `context.settings[NAME]`: `parse(TEXT)`, or the default's type."""
+    """A value that a user gives with `--set NAME=TEXT`, and a task reads in `context.settings`.
+
+    Args:
+        default: The value if the user gives none. Text is converted to this value's type.
+        help: What the setting means, for messages.
+        parse: A function that converts the text instead, and raises ValueError if it is bad.
+
+    Example:
+        >>> Setting(10, "how many words to keep").default
+        10
+    """
 
     default: Any
     help: str = ""
@@ -102,7 +128,20 @@ def whole_number(lowest: int, highest: int) -> Callable[[str], int]:
 
 @dataclass(frozen=True)
 class Scripts:
-    """A job as `--mapper`, `--reducer`, `--combiner`, `--style` and `--sort` give it."""
+    """A job made of Streaming scripts, shell commands or WebMapReduce functions.
+
+    Args:
+        mapper: The mapper's file or command. The default passes each line on.
+        reducer: The reducer's file or command. The default passes the sorted lines on.
+        combiner: The combiner's file or command.
+        style: "streaming", "wmr", "cs110" or "apache", where the files do not show it.
+        sort: "text" or "numeric", for the order of the keys of WebMapReduce functions.
+
+    Example:
+        >>> from pydoop_jobs import testing
+        >>> testing.run(Scripts("cat", "uniq"), ["b", "a", "b"]).text.split()
+        ['a', 'b']
+    """
 
     mapper: str | None = None
     reducer: str | None = None
@@ -113,7 +152,26 @@ class Scripts:
 
 
 class Job:
-    """One or more steps, with the job's settings and the form of its result."""
+    """One or more steps, with the job's settings and the form of its result.
+
+    Args:
+        *steps: The steps, in the order in which they run.
+        settings: Each `Setting` that the job takes, by its name.
+        columns: Names for the fields of the result's keys and values, where no dict names them.
+            As a dict it gives their types in a table too: Python's, Arrow's, or None for any.
+        chart: A function that draws the result's lines on a Matplotlib figure, for `--plot`.
+        preview: The number of lines that `submit` shows, or None for all.
+        printer: A function that makes a line of the result from a key and a value.
+        encode_key: A function that gives the bytes by which a key is sorted.
+
+    Raises:
+        TypeError, ValueError: If the steps or the columns do not make a job.
+
+    Example:
+        >>> from pydoop_jobs.jobs.wordcount import job as counting
+        >>> Job(*counting.steps, columns=["word", "count"]).columns
+        ['word', 'count']
+    """
 
     def __init__(
         self,
@@ -125,12 +183,6 @@ class Job:
         printer: Printer = print_pair,
         encode_key: Callable[[Any], bytes] = encode,
     ) -> None:
-        """`columns` names the fields of the result's keys and values, where no dict names them.
-
-        As a dict it gives their types in a table too: Python's, Arrow's, or None for any.
-        `chart` draws the result's lines on a Matplotlib figure, for `--plot`.
-        `preview` is how many lines `submit` shows, or None for all.
-        """
         if not steps or not all(isinstance(step, Step) for step in steps):
             raise TypeError("a job is Job(Step(mapper, reducer=...), ...)")
         for number, step in enumerate(steps):
@@ -159,6 +211,12 @@ class Job:
     def input_names(self) -> list[str]:
         """Those of all its steps, each once."""
         return list(dict.fromkeys(name for step in self.steps for name in step.input_names))
+
+    @property
+    def built_in_chart(self) -> str | None:
+        """Return the name of the job's chart, or None unless that is one of this package's."""
+        is_ours = getattr(self.chart, "__module__", "").startswith("pydoop_jobs.")
+        return self.chart.__name__ if self.chart and is_ours else None
 
     def reads_input(self, number: int) -> bool:
         """Whether a step reads the job's input, and not the pairs of the step before it."""

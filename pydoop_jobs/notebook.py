@@ -49,9 +49,26 @@ def trace(
     skip_bad: bool = False,
     encoding: str | None = None,
 ) -> "Trace":
-    """Runs a job with no JVM, and gives its stages, which a notebook shows and `print` prints.
+    """Run a job with no JVM, and return the pairs that each of its stages saw.
 
-    The arguments are those of `run`, except that a list of strings is the input's lines.
+    Args:
+        job: A `Job`, a `Step`, `Scripts`, the path of a job's file, or a built-in job's name.
+        input: A path or a list of lines, or anything else that `run` takes, of at most 32 MiB.
+        settings: The values of the job's settings, and of Hadoop's, by name.
+        files: Paths or results that tasks open by their last names, or a dict of them by name.
+        reducers: The number of reducers for each step that does not fix its own.
+        skip_bad: Whether to keep bad records aside, where they would fail the job.
+        encoding: The name of the input's encoding, if the input leaves that in doubt.
+
+    Returns:
+        A `Trace`, which a notebook shows as tables and `print` as text. It has `pairs` too.
+
+    Raises:
+        JobError: If the job, its input or its settings are at fault.
+
+    Example:
+        >>> trace("wordcount", ["b a b"]).pairs
+        [('a', 1), ('b', 2)]
     """
     first_use.build_missing(with_sandbox=False)
     from pydoop_jobs.engines.simulated import tracing  # These import Pydoop.

@@ -96,12 +96,25 @@ def run(
     *,
     files: Any = (),
 ) -> Outcome:
-    """Runs a job in each way that Hadoop might, and fails if the answers differ.
+    """Run a job in each way that Hadoop might, and return its outcome if all the answers agree.
 
-    `job` is as for `pydoop_jobs.run`, and so is the input, except that text is its lines.
+    Args:
+        job: A `Job`, a `Step`, `Scripts`, the path of a job's file, or a built-in job's name.
+        lines: Text or a list of lines, which get the keys `input:1`, `input:2` and so on. Give a
+            file as a `Path`. Named inputs are a dict, or a folder whose files have their names.
+        settings: The values of the job's settings, and of Hadoop's, by name.
+        files: Paths that tasks open by their last names, or a dict of them by name.
 
-    Give a file as a `Path`. For named inputs, a folder's files stand for them by their stems.
-    Lines get the keys `input:1`, `input:2` and so on. A job's exception is raised as it is.
+    Returns:
+        An `Outcome`, with the job's `pairs`, `counters` and `text`.
+
+    Raises:
+        InconsistentJob: If the answer depends on the combiner, the splits or the values' order.
+        JobError: If the job cannot be run. An exception of the job's own is raised as it is.
+
+    Example:
+        >>> run("wordcount", "b a b").pairs
+        [('a', 1), ('b', 2)]
     """
     specification = JobSpecification(
         program_of(job),

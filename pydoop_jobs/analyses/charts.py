@@ -130,8 +130,3 @@ def labels_and_numbers(lines: Iterable[str], figure: "Figure") -> None:
 BUILT_IN = {
     each.__name__: each for each in (word_frequencies, busiest_hosts, biggest_spikes, answers)
 }
-
-
-def name_of(chart: object) -> str | None:
-    """By which a result knows its job's chart. None for one of the user's own."""
-    return next((name for name, each in BUILT_IN.items() if each is chart), None)

@@ -67,6 +67,12 @@ def benchmark(
     chart: str | None = None,
 ) -> None:
     """Time whole commands beside Java, PySpark and plain Pydoop, and check that they agree."""
+    if not (CHECKOUT / "benchmarks/main.py").exists():
+        raise UserError(
+            "the benchmarks are in the project's checkout: run ./invoke benchmark there"
+        )
+    sys.path.append(str(CHECKOUT))
+
     from benchmarks import main
 
     main.run(Path(books), suite or ["index"], runs, chart)

@@ -146,6 +146,7 @@ def report(
 ) -> None:
     """Show what Hadoop did: the flow of the data, each task's load, and what stands out."""
     from hdfs_tools.engines import Connection
+    from pydoop_jobs.formats.manifest import Manifest
     from pydoop_jobs.formats.result_folder import ResultFolder
     from pydoop_jobs.report import gist, page
     from pydoop_jobs.results import history, viewing
@@ -154,18 +155,18 @@ def report(
     if save and not save.lower().endswith((".html", ".htm")):
         raise UserError(f"--save {save}: a report's name ends in .html")
     saved = Destination("--save", save, overwrite) if save else None
-    manifest = history.last_run() if result is None else {}
+    manifest = history.last_run() if result is None else Manifest()
     folder = None
-    with Connection(engine or manifest.get("engine")) as connection:
+    with Connection(engine or manifest.engine or None) as connection:
         if result is not None:
             manifest = (folder := ResultFolder.named(connection.hdfs(), result)).manifest
-        elif saved and "output" in manifest and "failure" not in manifest:
-            folder = ResultFolder(connection.hdfs(), manifest["output"])
-        if "steps" not in manifest:
+        elif saved and manifest.output and not manifest.failure:
+            folder = ResultFolder(connection.hdfs(), manifest.output)
+        if manifest.steps is None:
             raise UserError(f"{result} keeps no record of its tasks: run its job again")
         if not saved:
             print(*gist.lines(manifest), sep="\n")
-        elif folder and folder.manifest.get("run") == manifest.get("run"):
+        elif folder and folder.manifest.run == manifest.run:
             saved.write([viewing.report_page(folder)])
         else:
             saved.write([page.whole(manifest)])

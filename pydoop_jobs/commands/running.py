@@ -134,8 +134,9 @@ def submit(
             summary.profile(done.folder)
         if saved:
             saved.save(done.folder)
-        plotting.keep_own_chart(chart := done.prepared.job.chart, done.folder)
+        plotting.keep_own_chart(done.prepared.job, done.folder)
         if plotted:
+            chart = done.prepared.job.chart
             plotted.write([plotting.draw(chart, done.folder.pieces(), plotted.path.suffix)])
     for name in (save, plot):
         if name and name != "-":

@@ -1,6 +1,7 @@
 """Hadoop's names for what every job counts. Ours count a job's own pairs, however they travel."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 Counters = Counter[tuple[str, str]]
 
@@ -43,7 +44,7 @@ def as_rows(counters: Counters) -> list[tuple[str, str, int]]:
     return [(*name, counters[name]) for name in names]
 
 
-def from_rows(rows: list[list]) -> Counters:
+def from_rows(rows: Iterable[tuple[str, str, int]]) -> Counters:
     """Counters from the JSON that `as_rows` made."""
     return Counter({(group, name): amount for group, name, amount in rows})
 

@@ -20,9 +20,11 @@ if TYPE_CHECKING:
     import numpy as np
     import pyarrow as pa
     import pyarrow.compute as pc
+
+    import pydoop_jobs_native as native
 else:
     np, pa, pc = LazyModule("numpy"), LazyModule("pyarrow"), LazyModule("pyarrow.compute")
-native: Any = LazyModule("pydoop_jobs_native")
+    native = LazyModule("pydoop_jobs_native")
 typed: Any = LazyModule("pydoop_jobs.formats.typed")
 arrays: Any = LazyModule("pydoop_jobs.formats.arrays")
 

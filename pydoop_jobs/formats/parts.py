@@ -11,12 +11,15 @@ from functools import cached_property
 from operator import itemgetter
 from typing import IO, Any
 
+import msgspec
+
 from hdfs_tools import codecs
 from hdfs_tools.errors import UserError
 from hdfs_tools.sources import PIECE, SourceFile
 from hdfs_tools.streams import Ranges, as_file, stretch_of
 from pydoop_jobs.formats import ordering, own_classes, unpickling
 from pydoop_jobs.formats.lazy import typed
+from pydoop_jobs.formats.manifest import TaskNotes
 from pydoop_jobs.formats.printing import print_pair
 from pydoop_jobs.tables.stored import StoredTable
 
@@ -71,6 +74,11 @@ class Parts:
     def metadata(self, subject: str) -> list[Any]:
         """What all the tasks reported of one subject."""
         return [each for task in self._metadata for each in task.get(subject, ())]
+
+    def task_notes(self) -> list[TaskNotes]:
+        """Return what each task noted for the report, in the order of the tasks' names."""
+        notes = msgspec.convert(self.metadata("tasks"), list[TaskNotes])
+        return sorted(notes, key=lambda task: task.name)
 
     def ordered_parts(self) -> list[tuple[SourceFile, SourceFile]]:
         """Each (order, part), if every part has its order file."""

@@ -20,6 +20,7 @@ from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import OWN_FOLDER, Hdfs
 from hdfs_tools.sources import SourceFile
 from hdfs_tools.streams import as_file
+from pydoop_jobs.formats.manifest import Manifest
 from pydoop_jobs.formats.parts import SIDE_FOLDER, Parts
 from pydoop_jobs.tables import hive
 from pydoop_jobs.tables.stored import StoredTable
@@ -59,8 +60,8 @@ class ResultFolder(Parts):
         )
         if self.files("part-") and self.files("part-")[0].path.endswith(".parquet"):
             self.table = StoredTable("parquet", root=path)  # Perhaps another program's.
-        if self.files(f"_pydoop-jobs-{PACKED_FORMAT}-") and self.manifest.get("table"):
-            self.table = StoredTable(**self.manifest["table"])._replace(root=path)
+        if self.files(f"_pydoop-jobs-{PACKED_FORMAT}-") and self.manifest.table:
+            self.table = StoredTable(**self.manifest.table)._replace(root=path)
 
     def _is_partitions_part(self, path: str) -> bool:
         *folders, name = path.removeprefix(f"{self.path}/").split("/")
@@ -74,14 +75,19 @@ class ResultFolder(Parts):
         sources.require_whole(hdfs, result.path, (file.path for file in result.files("")))
         if not result.files("part-") and not result.table:
             raise UserError(f"{result.name} is not a result: it has no part-* files")
-        if result.files("_pydoop-jobs-") and not result.manifest and len(result.files("part-")) > 1:
+        if (
+            result.files("_pydoop-jobs-")
+            and not result.manifest.run
+            and len(result.files("part-")) > 1
+        ):
             say(f"{result.name} was made elsewhere, so its lines are merged as text, not by key")
         return result
 
     @cached_property
-    def manifest(self) -> dict[str, Any]:
-        """Empty for a result that another program wrote."""
-        return next((json.load(file.open()) for file in self.files(MANIFEST)), {})
+    def manifest(self) -> Manifest:
+        """Return the record of the result's run. It is empty for another program's result."""
+        stored = (Manifest.decode(b"".join(file.pieces())) for file in self.files(MANIFEST))
+        return next(stored, Manifest())
 
     def is_ours_alone(self) -> bool:
         """Whether the folder is a result of ours, and nobody has put anything else in it."""
@@ -103,17 +109,17 @@ class ResultFolder(Parts):
     def classes(self) -> dict[str, str]:
         manifests = self.files(MANIFEST)
         is_own = manifests and all(map(self.is_own, manifests))
-        return self.manifest.get("classes", {}) if is_own else {}
+        return self.manifest.classes if is_own else {}
 
     def metadata(self, subject: str) -> list[Any]:
-        return self.manifest.get("notes", {}).get(subject) or super().metadata(subject)
+        return self.manifest.notes.get(subject) or super().metadata(subject)
 
     def pieces(self) -> Iterator[bytes]:
         parts = self.files("part-")
-        if parts and self.manifest.get("written by Java"):
+        if parts and self.manifest.written_by_java:
             return self._decoded_by_hadoop(parts)
         is_in_order = len(parts) == 1 or self.files("part-m-") or self.ordered_parts()
-        if self.manifest or self.table or is_in_order:
+        if self.manifest.run or self.table or is_in_order:
             return super().pieces()
         # Hadoop's own reducers write their keys in byte order.
         streams = (as_file(self._text_of(part)) for part in parts)
@@ -124,7 +130,7 @@ class ResultFolder(Parts):
         piece = b"\n"
         for piece in super()._text_of(part):
             yield piece
-        if not self.manifest and not piece.endswith(b"\n"):
+        if not self.manifest.run and not piece.endswith(b"\n"):
             yield b"\n"
 
     def _decoded_by_hadoop(self, parts: list[SourceFile]) -> Iterator[bytes]:

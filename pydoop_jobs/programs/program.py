@@ -50,6 +50,7 @@ class Translation:
 
     job: Job
     takes_any_setting: bool = False  # A program that reads `job_conf` declares none.
+    is_foreign: bool = False  # Whether it was written for Pydoop's or Streaming's own runner.
     plain_part_names: bool = False  # `part-00000`, and not `part-r-00000`.
     java: Mapping[str, str] = field(default_factory=dict)  # Classes that do some work, by role.
     java_settings: Mapping[str, str] = field(default_factory=dict)  # What those classes need.

@@ -1,10 +1,10 @@
 """A step's tasks and counters, and what is worth saying about them."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from hdfs_tools.console import counted
 from pydoop_jobs.formats import counters as named
+from pydoop_jobs.formats.manifest import Manifest, StepRecord, TaskNotes, total
 from pydoop_jobs.formats.samples import HOTTEST, Hot
 
 ENOUGH_PAIRS = 1000  # With fewer, an uneven load costs nothing.
@@ -14,15 +14,14 @@ HOT_SHARE, BUSY, UNEVEN, LITTLE_SAVED, MANY_A_KEY = 0.3, 1.25, 2.0, 0.1, 10
 class TaskFacts:
     """What one task read and wrote, and when."""
 
-    def __init__(self, noted: dict[str, Any]) -> None:
-        self.is_map, self.number = noted["name"][0] == "m", int(noted["name"][2:])
+    def __init__(self, noted: TaskNotes) -> None:
+        self.is_map, self.number = noted.name[0] == "m", int(noted.name[2:])
         self.title = f"{'Map task' if self.is_map else 'Reducer'} {self.number}"
-        self.started, self.ended, self.attempt = noted["started"], noted["ended"], noted["attempt"]
-        self.counters = named.from_rows(noted["counters"])
-        self.noted = noted
-        self.hottest: list[tuple[str, int]] = noted.get("hottest", [])
+        self.started, self.ended, self.attempt = noted.started, noted.ended, noted.attempt
+        self.counters = named.from_rows(noted.counters)
+        self.noted, self.hottest = noted, noted.hottest
         self.load = self.counters[named.MAP_INPUT if self.is_map else named.REDUCE_INPUT]
-        files, count = noted.get("files", []), noted.get("file count", [0])[0]
+        files, count = noted.files, total(noted.file_count)
         self.files = ", ".join(files)
         if count > len(files):
             self.files += f" and {count - len(files):,} more"
@@ -31,13 +30,14 @@ class TaskFacts:
 class StepFacts:
     """One step's tasks and counters."""
 
-    def __init__(self, step: dict[str, Any]) -> None:
-        self.counters, self.rows = named.from_rows(step["counters"]), step["counters"]
-        self.tasks = [TaskFacts(noted) for noted in step["tasks"]]
+    def __init__(self, step: StepRecord) -> None:
+        self.counters, self.rows = named.from_rows(step.counters), step.counters
+        self.tasks = [TaskFacts(noted) for noted in step.tasks]
         self.maps = [task for task in self.tasks if task.is_map]
         self.reducers = [task for task in self.tasks if not task.is_map]
-        self.started, self.seconds = step["started"], step["ended"] - step["started"]
-        self.failed_attempts: list[tuple[str, float]] = step.get("failed attempts", [])
+        self.started, self.seconds = step.started, step.ended - step.started
+        self.failed_attempts, self.notes = step.failed_attempts, step.tasks
+        self.sorts_values = any(task.sorts_values for task in step.tasks)
         self.combined, self.left = (
             self.counters[name] for name in (named.COMBINE_INPUT, named.COMBINE_OUTPUT)
         )
@@ -51,25 +51,25 @@ class StepFacts:
         if self.left >= self.combined:
             return f"{made}."
         made += f", which saved {min(1 - self.left / self.combined, 0.99):.0%} of them"
-        if not (before := sum(self.noted("uncombined bytes"))):
+        if not (before := sum(total(task.uncombined_bytes) for task in self.notes)):
             return f"{made}."
         share = min(1 - self.counters[named.BYTES_SHUFFLED] / before, 0.99)
         made += f" and about {share:.0%} of the bytes." if share > 0 else " and none of the bytes."
         return f"{made} Pairs are grouped by key and packed anyway."
 
-    def noted(self, subject: str) -> list[Any]:
-        """All that the tasks noted of a subject, in their order."""
-        return [each for task in self.tasks for each in task.noted.get(subject, [])]
-
     def hottest(self) -> list[tuple[str, str]]:
         """The keys for which the mappers emitted most values, each with that number in words."""
         if not self.combined:
-            keys = sorted(self.noted("hottest"), key=lambda hot: -hot[1])
+            keys = sorted(
+                (hot for task in self.notes for hot in task.hottest), key=lambda hot: -hot[1]
+            )
             return [(key, f"{count:,}") for key, count in keys[:HOTTEST]]
-        cut_lists = sum(self.noted("cut counts"))
+        cut_lists = sum(total(task.cut_counts) for task in self.notes)
         return [
             (hot.key, f"{'' if hot.lists == cut_lists else 'at least '}{hot.total:,}")
-            for hot in Hot.merged(self.noted("hottest mapped"))[:HOTTEST]
+            for hot in Hot.merged(each for task in self.notes for each in task.hottest_mapped)[
+                :HOTTEST
+            ]
         ]
 
     @property
@@ -88,7 +88,7 @@ class StepFacts:
 
     def findings(self) -> Iterator[str]:
         """Sentences on what stands out, such as a hot key or a file that was not split."""
-        for name in (name for task in self.maps for name in task.noted.get("unsplit", [])):
+        for name in (name for task in self.maps for name in task.noted.unsplit):
             yield f"{name} could not be split, since it is compressed or UTF-16: one task read it."
         pairs, keys = self.counters[named.REDUCE_INPUT], self.counters[named.REDUCE_GROUPS]
         yield from self._hot_keys(pairs, keys)
@@ -111,19 +111,19 @@ class StepFacts:
             yield f"Hadoop made up for {counted(len(self.failed_attempts), 'failed attempt')}."
 
 
-def steps_of(manifest: dict[str, Any]) -> list[StepFacts]:
+def steps_of(manifest: Manifest) -> list[StepFacts]:
     """The steps that a result's manifest describes."""
-    return [StepFacts(step) for step in manifest.get("steps", [])]
+    return [StepFacts(step) for step in manifest.steps or []]
 
 
-def step_count(manifest: dict[str, Any]) -> int:
+def step_count(manifest: Manifest) -> int:
     """How many steps the job has, whether or not they ran."""
-    return manifest.get("step count", len(manifest.get("steps", [])))
+    return manifest.step_count or len(manifest.steps or [])
 
 
-def failure_heading(manifest: dict[str, Any]) -> str:
+def failure_heading(manifest: Manifest) -> str:
     """Says in which step a job failed."""
-    number, count = len(manifest["steps"]) + 1, step_count(manifest)
+    number, count = len(manifest.steps or []) + 1, step_count(manifest)
     is_in_one_of_several = count > 1 and number <= count
     return (
         f"The job failed in step {number} of {count}" if is_in_one_of_several else "The job failed"

@@ -1,17 +1,17 @@
 """A report as text."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from hdfs_tools.console import counted
+from pydoop_jobs.formats.manifest import Manifest
 from pydoop_jobs.report.facts import failure_heading, steps_of
 
 SHOWN_REDUCERS = 16
 
 
-def lines(manifest: dict[str, Any]) -> Iterator[str]:
+def lines(manifest: Manifest) -> Iterator[str]:
     """The report's lines, from a result's manifest."""
-    yield f"{manifest['job']} on {manifest.get('input', 'its input')}"
+    yield f"{manifest.job} on {manifest.input or 'its input'}"
     for number, step in enumerate(steps_of(manifest), 1):
         tasks = f"{counted(len(step.maps), 'map task')}, {counted(len(step.reducers), 'reducer')}"
         time = f"{step.seconds:.1f} s"
@@ -24,5 +24,5 @@ def lines(manifest: dict[str, Any]) -> Iterator[str]:
         if hottest := ", ".join(f"{key!r} ({count})" for key, count in step.hottest()):
             yield f"  Keys with the most values: {hottest}"
         yield from (f"  * {finding}" for finding in step.findings())
-    if "failure" in manifest:
-        yield f"{failure_heading(manifest)}: {manifest['failure']}"
+    if manifest.failure:
+        yield f"{failure_heading(manifest)}: {manifest.failure}"

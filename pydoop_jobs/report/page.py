@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import jinja2
 
+from pydoop_jobs.formats.manifest import Manifest
 from pydoop_jobs.report import code, facts
 from pydoop_jobs.report.flow import flow_of
 
@@ -26,26 +27,22 @@ class FirstRows(NamedTuple):
     has_more: bool
 
 
-def section(manifest: dict[str, Any], first: FirstRows | None = None) -> str:
+def section(manifest: Manifest, first: FirstRows | None = None) -> str:
     """For another page. In a notebook, it is folded away under the result's first rows."""
     return _render("section.html", manifest, first=first)
 
 
-def whole(
-    manifest: dict[str, Any], first: FirstRows | None = None, chart: bytes | None = None
-) -> bytes:
+def whole(manifest: Manifest, first: FirstRows | None = None, chart: bytes | None = None) -> bytes:
     """The report as a page of its own. The chart is an SVG."""
     page = _render("page.html", manifest, first=first, chart=chart)
     return page.encode(errors="backslashreplace")
 
 
-def _render(template: str, manifest: dict[str, Any], **more: Any) -> str:
+def _render(template: str, manifest: Manifest, **more: Any) -> str:
     steps = facts.steps_of(manifest)
-    started = manifest.get("started") or (steps and steps[0].started)
+    started = manifest.started or (steps and steps[0].started)
     date = f"{datetime.fromtimestamp(started).astimezone():%Y-%m-%d %H:%M %Z}" if started else ""
-    shown = manifest.get("job code") or code.of_older_result(
-        manifest.get("job", ""), manifest.get("code", {})
-    )
+    shown = manifest.job_code or code.of_older_result(manifest.job, manifest.code)
     return _TEMPLATES.get_template(template).render(
         manifest=manifest, steps=steps, date=date, code=shown, **more
     )

@@ -19,9 +19,8 @@ class Sample(NamedTuple):
 def samples_of(step: StepFacts, stage: str) -> list[Sample]:
     """A column's cells. Records that were read, or that no reducer gets, are simply the first."""
     if stage in ("input", "output"):
-        first: list[list[str]] = next(
-            (task.noted[stage] for task in step.maps if task.noted.get(stage)), []
-        )
+        noted = (task.noted.input if stage == "input" else task.noted.output for task in step.maps)
+        first: list[list[str]] = next(filter(None, noted), [])
         return [Sample(*fields[-2:]) if fields[1:] else Sample("", *fields) for fields in first]
     keys = {key.key if _goes_by_name(step) else key.code: key for key in _followed(step, "grouped")}
     if stage == "reduced":
@@ -30,7 +29,7 @@ def samples_of(step: StepFacts, stage: str) -> list[Sample]:
 
 
 def _followed(step: StepFacts, stage: str) -> list[Followed]:
-    return Followed.merged(Followed(*note) for note in step.noted(f"followed {stage}"))
+    return Followed.merged(note for task in step.notes for note in task.followed(stage))
 
 
 def _goes_by_name(step: StepFacts) -> bool:
@@ -58,7 +57,7 @@ def _values(step: StepFacts, stage: str, key: Followed) -> Sample:
 
 def _reduced(step: StepFacts, key: Followed) -> Sample:
     for task in step.reducers:
-        noted = task.noted.get("reduced", [])
+        noted = task.noted.reduced
         # A line that was emitted as the reducer closed has no code.
         own = [line for line in noted if line[0] == key.code or line[:2] == ["", key.key]]
         if own:
@@ -73,6 +72,6 @@ def _reduced(step: StepFacts, key: Followed) -> Sample:
 
 def _may_hold(task: TaskFacts, key: Followed) -> bool:
     """Whether the key's lines may come after those that a reducer noted."""
-    noted = task.noted.get("reduced", [])
+    noted = task.noted.reduced
     is_cut = task.counters[named.REDUCE_OUTPUT] > len(noted)
     return any(not line[0] for line in noted) or (is_cut and (not noted or noted[-1][0] < key.code))

@@ -9,13 +9,14 @@ import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from hdfs_tools import events
 from hdfs_tools.console import show
 from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import OWN_FOLDER, Hdfs
 from hdfs_tools.places import data_dir, whole_file
+from pydoop_jobs.formats.manifest import Manifest
 from pydoop_jobs.formats.result_folder import MARKER, ResultFolder
 from pydoop_jobs.worker.tracebacks import JobFailed
 
@@ -50,7 +51,7 @@ class Run(NamedTuple):
     def result(self, hdfs: Hdfs) -> ResultFolder | None:
         """None if the run failed, or its result was removed or replaced."""
         result = ResultFolder(hdfs, self.output)
-        return result if result.manifest.get("run") == self.id else None
+        return result if result.manifest.run == self.id else None
 
     def may_be_running(self) -> bool:
         """Whether its process may be alive. On another machine only its age can tell."""
@@ -91,17 +92,17 @@ def failed_runs() -> dict[str, Path]:
     return {file.stem: file for file in sorted(data_dir().glob("logs/failed/*.json"), reverse=True)}
 
 
-def remember(manifest: dict[str, Any]) -> None:
+def remember(manifest: Manifest) -> None:
     """Keeps what a job did, for `report`. A job that has failed leaves nothing in HDFS."""
     with whole_file(_last_run_file()) as file:
-        file.write(text := json.dumps(manifest).encode())
-    if "failure" in manifest:
+        file.write(text := manifest.encode())
+    if manifest.failure:
         (folder := data_dir() / "logs/failed").mkdir(exist_ok=True)
-        with whole_file(folder / f"{manifest['run']}.json") as file:
+        with whole_file(folder / f"{manifest.run}.json") as file:
             file.write(text)
         for old in list(failed_runs().values())[KEPT_FAILURES:]:
             old.unlink(missing_ok=True)
-        show(events.RunFailed(manifest["run"]))
+        show(events.RunFailed(manifest.run))
 
 
 def new_run_id() -> str:
@@ -115,17 +116,18 @@ def remembering_unloadable(job: str) -> Iterator[None]:
     try:
         yield
     except JobFailed as failure:
-        manifest = {"job": job, "run": new_run_id(), "started": time.time(), "steps": []}
+        manifest = Manifest(job=job, run=new_run_id(), started=time.time(), steps=[])
+        manifest.failure = str(failure)
         with contextlib.suppress(OSError):
-            remember(manifest | {"failure": str(failure)})
+            remember(manifest)
         raise
 
 
-def last_run() -> dict[str, Any]:
+def last_run() -> Manifest:
     """The manifest of the latest job on this machine, even if it failed."""
     if not _last_run_file().exists():
         raise UserError("no job has run yet")
-    return json.loads(_last_run_file().read_bytes())
+    return Manifest.decode(_last_run_file().read_bytes())
 
 
 def require_ours_alone(result: ResultFolder) -> None:
@@ -137,7 +139,7 @@ def require_ours_alone(result: ResultFolder) -> None:
 def remove(result: ResultFolder) -> None:
     """Deletes a result, and its side folder unless a copy of it still needs that."""
     require_ours_alone(result)
-    hdfs, run = result.hdfs, result.manifest.get("run")
+    hdfs, run = result.hdfs, result.manifest.run
     record = posixpath.join(hdfs.absolute(RUNS), f"{run}.json")
     is_original = hdfs.status(record) and json.loads(hdfs.read(record))["output"] == result.path
     hdfs.delete(result.path, to_trash=True)

@@ -14,7 +14,7 @@ class KeyFields:
     """Cuts one result's lines into their keys and the rest."""
 
     def __init__(self, result: ResultFolder) -> None:
-        separator = result.manifest.get("separator", "\t").encode()
+        separator = result.manifest.separator.encode()
         self.between = re.compile(b"\t|" + re.escape(separator or b"\t"))
         try:
             keys = [key for key, _ in itertools.islice(result.pairs(), SAMPLED_PAIRS)]

@@ -14,6 +14,7 @@ from hdfs_tools.errors import UserError
 from hdfs_tools.streams import as_file
 from pydoop_jobs.analyses import charts
 from pydoop_jobs.formats.result_folder import ResultFolder
+from pydoop_jobs.job import Job
 from pydoop_jobs.programs.hadoop_settings import SEPARATOR
 from pydoop_jobs.runner.preparing import Prepared
 
@@ -63,11 +64,11 @@ def _cjk_fonts() -> list[str]:
     return [font_manager.get_font(file).family_name for file in files]
 
 
-def keep_own_chart(chart: Chart | None, result: ResultFolder) -> None:
+def keep_own_chart(job: Job, result: ResultFolder) -> None:
     """Stores a chart that the job's own code draws, since the result will be seen without it."""
-    if chart and not charts.name_of(chart):
+    if job.chart and not job.built_in_chart:
         try:
-            picture = draw(chart, result.pieces(), ".svg")
+            picture = draw(job.chart, result.pieces(), ".svg")
         except Exception as failure:  # The result is whole, whatever the job's code raises.
             say(f"The job's chart could not be drawn: {failure!r}")
         else:
@@ -79,6 +80,6 @@ def chart_of(result: ResultFolder) -> bytes | None:
     for kept in result.files(OWN_CHART):
         return b"".join(kept.pieces())
     try:
-        return draw(charts.BUILT_IN.get(result.manifest.get("chart", "")), result.pieces(), ".svg")
+        return draw(charts.BUILT_IN.get(result.manifest.chart or ""), result.pieces(), ".svg")
     except (UserError, ValueError, IndexError):
         return None

@@ -10,10 +10,11 @@ import time
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import Hdfs, HdfsError, is_valid
+from pydoop_jobs.formats.manifest import InputRecord, Manifest
 from pydoop_jobs.formats.parts import SIDE_FOLDER
 from pydoop_jobs.formats.result_folder import (
     FORMAT,
@@ -122,22 +123,12 @@ class Publication:
                     hdfs.delete(self.side)
                     hdfs.delete(run.record(hdfs))
 
-    def _keep_side_data(self, last: ResultFolder, skipped: Path, about: dict[str, Any]) -> None:
+    def _keep_side_data(self, last: ResultFolder, skipped: Path, manifest: Manifest) -> None:
         hdfs = self.hdfs
-        inputs = [
-            {"name": file.name, "path": file.path, "local": not file.hdfs, "stamp": file.stamp}
-            for file in self.inputs
-        ]
-        manifest = {
-            "format": self.format,
-            "run": self.id,
-            "job": self.job,
-            "inputs": inputs,
-            **about,
-        }
-        manifest |= {"written by Java": self.is_encoded}
+        manifest.inputs = [InputRecord(x.name, x.path, not x.hdfs, x.stamp) for x in self.inputs]
+        manifest.format, manifest.written_by_java = self.format, self.is_encoded
         hdfs.make_folder(self.side, 0o700)  # It holds the job's code.
-        self.writer.write(f"{self.side}/{MANIFEST}", json.dumps(manifest).encode())
+        self.writer.write(f"{self.side}/{MANIFEST}", manifest.encode())
         if skipped.stat().st_size:
             self.writer.write(f"{self.side}/{SKIPPED}", skipped)
         is_in_order = not self.is_encoded and not (self.table and self.table.partition_by)
@@ -151,11 +142,11 @@ class Publication:
         self.writer.finish_writes()
         hdfs.write(f"{last.path}/_pydoop-jobs-{self.format}-{self.id}", [])
 
-    def publish(self, finished: ResultFolder, skipped: Path, about: dict[str, Any]) -> ResultFolder:
-        """Gives the last step's folder the result's name. `about` goes into the manifest."""
+    def publish(self, finished: ResultFolder, skipped: Path, manifest: Manifest) -> ResultFolder:
+        """Store the manifest, and give the last step's folder the result's name."""
         hdfs = self.hdfs
         try:
-            self._keep_side_data(finished, skipped, about)
+            self._keep_side_data(finished, skipped, manifest)
         except UserError as failure:  # Without that, its parts would be merged and read wrongly.
             raise self._stranded(finished, failure) from None
         try:

@@ -56,9 +56,9 @@ class Result:
     def __init__(self, folder: ResultFolder, engine: str) -> None:
         self._path, self._described, self._engine = folder.path, folder.name, engine
         self._manifest = manifest = folder.manifest
-        self.counters = counters.from_rows(manifest.get("counters", []))
+        self.counters = counters.from_rows(manifest.counters)
         self.steps = [
-            StepResult(counters.from_rows(step["counters"])) for step in manifest.get("steps", [])
+            StepResult(counters.from_rows(step.counters)) for step in manifest.steps or []
         ]
 
     @classmethod
@@ -115,7 +115,7 @@ class Result:
 
     def _parts(self, hdfs: Hdfs) -> ResultFolder:
         folder = ResultFolder(hdfs, self._path)
-        if not folder.all_files or folder.manifest.get("run") != self._manifest.get("run"):
+        if not folder.all_files or folder.manifest.run != self._manifest.run:
             raise UserError(f"{self._described} has been removed or replaced")
         return folder
 
@@ -130,7 +130,7 @@ class Result:
             shown = repr(self.pairs).removeprefix("<pairs ").removesuffix(">")
         except UserError as failure:  # A debugger or a notebook asks unbidden.
             shown = str(failure)
-        return f"<Result of {self._manifest.get('job', 'a job')}: {shown}>"
+        return f"<Result of {self._manifest.job or 'a job'}: {shown}>"
 
     def _repr_html_(self) -> str:
         from pydoop_jobs.report import page

@@ -65,26 +65,26 @@ class Library:
         self.files = {file.name: file for file in self._unchanged_inputs()}
 
     def _unchanged_inputs(self) -> Iterator[SourceFile]:
-        hdfs, inputs = self.index.hdfs, self.index.manifest["inputs"]
-        folders = {posixpath.dirname(entry["path"]) for entry in inputs if not entry["local"]}
+        hdfs, inputs = self.index.hdfs, self.index.manifest.inputs
+        folders = {posixpath.dirname(entry.path) for entry in inputs if not entry.local}
         listed = {status.path: status for folder in folders for status in hdfs.children(folder)}
         for entry in inputs:
             try:
-                path = entry["path"]
+                path = entry.path
                 now = (
                     sources.local_file(path)
-                    if entry["local"]
+                    if entry.local
                     else sources.hdfs_file(hdfs, listed[path])
                 )
             except (UserError, KeyError):
                 now = None
-            if now is None or now.stamp != entry["stamp"]:
+            if now is None or now.stamp != entry.stamp:
                 raise NeedsIndex(
-                    f"{entry['name']} has {'changed' if now else 'gone'} since {self.index.name} "
+                    f"{entry.name} has {'changed' if now else 'gone'} since {self.index.name} "
                     "was made",
                     f"run `{command()} submit --job index` again",
                 )
-            yield SourceFile(entry["name"], now.path, now.size, now.stamp, now.hdfs)
+            yield SourceFile(entry.name, now.path, now.size, now.stamp, now.hdfs)
 
     def locations(self, query: list[str]) -> list[str]:
         """Of the lines that hold all the words, in order."""
@@ -154,7 +154,7 @@ class Library:
     def _keyed(self, seen: Span, stream: IO[bytes], lines_before: int) -> Iterator[bytes]:
         met = {each.encoding for each in self.spans[seen.book] if each.source == seen.source}
         settled = next(iter(met - {UTF8, ""}), UTF8)
-        named = self.index.manifest.get("encoding")
+        named = self.index.manifest.encoding
         # A line that `--skip-bad` kept aside is in no index.
         decoding = Decoding(named, warn=unsaid, reject=lambda bad: None, settled=settled)
         if not seen.encoding:

@@ -50,7 +50,7 @@ def _is_equal(one: Any, other: Any) -> bool:
 def lines_of(result: ResultFolder, key: str) -> Iterator[bytes]:
     """Yield the lines whose first fields are some text, or whose key has it as a field."""
     printed = key.encode(errors="surrogateescape")
-    starts = (printed + result.manifest.get("separator", "\t").encode(), printed + b"\n")
+    starts = (printed + result.manifest.separator.encode(), printed + b"\n")
     if not all(_seeking(result)) or "\\" in key:  # That may stand for a line end.
         fields, word = KeyFields(result), re.split(rb"[, ]", printed)[0]
         lines = (line for line in as_file(result.pieces()) if word in line)

@@ -27,10 +27,10 @@ def preview(result: ResultFolder, limit: int | None) -> None:
 
 def report(result: ResultFolder, counters: Counters, task_log: Path) -> None:
     """Says what the job counted, and where its result is."""
-    steps = result.manifest.get("steps", [])
+    steps = result.manifest.steps or []
     for number, step in enumerate(steps, 1):
         say(f"Counters of step {number}:" if len(steps) > 1 else "Counters:")
-        for group, name, amount in step["counters"]:
+        for group, name, amount in step.counters:
             if (group, name) in STANDARD:
                 say(f"  {name} = {amount:,}")
     for (group, name), amount in sorted(own(counters).items()):
@@ -45,25 +45,26 @@ def report(result: ResultFolder, counters: Counters, task_log: Path) -> None:
 
 def profile(result: ResultFolder) -> None:
     """Says where the time went, in the seconds of all tasks together."""
-    functions: dict[str, Counter[str]] = defaultdict(Counter)
-    stages: Counter[str] = Counter()
-    for step in result.manifest.get("steps", []):
+    functions: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    stages: dict[str, float] = defaultdict(float)
+    for step in result.manifest.steps or []:
         for file, number, function, line, seconds in (
-            x for task in step["tasks"] for x in task["profile"]
+            x for task in step.tasks for x in task.profile
         ):
             if file:
                 functions[function][f"{file}:{number}  {line}"] += seconds
             else:
                 stages[function] += seconds
-    total = stages.total() + sum(map(Counter.total, functions.values())) or 1
+    by_function = {function: sum(lines.values()) for function, lines in functions.items()}
+    total = sum(stages.values()) + sum(by_function.values()) or 1
 
     def show(seconds: float, what: str) -> None:
         say(f"{seconds:8.2f} s {seconds / total:4.0%}  {what:.{WIDTH}}")
 
     say("Where the tasks' time went:")
-    for function, lines in sorted(functions.items(), key=lambda pair: -pair[1].total())[:8]:
-        show(lines.total(), function)
-        for line, seconds in lines.most_common(3):
+    for function, spent in Counter(by_function).most_common(8):
+        show(spent, function)
+        for line, seconds in Counter(functions[function]).most_common(3):
             show(seconds, f"    {line}")
     for stage in dict.fromkeys(["reading", "shuffle", "writing", *stages]):
         show(stages[stage], stage)

@@ -8,6 +8,7 @@ from typing import IO, Any
 
 from hdfs_tools.errors import UserError
 from pydoop_jobs.formats.lazy import pa
+from pydoop_jobs.formats.manifest import Manifest
 from pydoop_jobs.formats.result_folder import ResultFolder
 from pydoop_jobs.runner.preparing import Prepared
 from pydoop_jobs.tables import columns, file_formats, hive, schemas
@@ -22,11 +23,10 @@ SAVED_FORMATS = {
 }
 
 
-def finish(prepared: Prepared, last: ResultFolder, schema: str | None) -> dict[str, Any]:
-    """Return the manifest's entries about columns. A table with no rows may get an empty part."""
-    entries: dict[str, Any] = {}
+def finish(prepared: Prepared, last: ResultFolder, schema: str | None, manifest: Manifest) -> None:
+    """Describe a result's columns in its manifest. A table with no rows may get an empty part."""
     if types := schemas.declared_types(prepared.job.column_types):
-        entries["column types"] = schemas.schema_as_text(pa.schema(types))
+        manifest.column_types = schemas.schema_as_text(pa.schema(types))
     if table := prepared.for_tasks.table:
         assert schema
         layout = table.layout(schemas.schema_from_text(schema))
@@ -34,11 +34,10 @@ def finish(prepared: Prepared, last: ResultFolder, schema: str | None) -> dict[s
         stored = StoredTable(
             table.format.name, table.partition_by, schemas.schema_as_text(pa.schema(layout)), paths
         )
-        entries["table"] = stored._asdict()
+        manifest.table = stored._asdict()
         if not paths and _needs_empty_part(table, layout, prepared.specification.output or ""):
             table.format.write(layout, [], part := io.BytesIO())
             last.hdfs.write(f"{last.path}/part-m-00000.{table.format.name}", [part.getvalue()])
-    return entries
 
 
 def _needs_empty_part(table: TableDesign, layout: file_formats.Layout, output: str) -> bool:
@@ -96,7 +95,7 @@ class ResultTable:
             types = stored.types()
             return TableDesign(file_format, list(types), types)
         types = {}
-        if file_format.keeps_types and "column types" in manifest:
-            schema = schemas.schema_from_text(manifest["column types"])
+        if file_format.keeps_types and manifest.column_types:
+            schema = schemas.schema_from_text(manifest.column_types)
             types = dict(zip(schema.names, schema.types, strict=True))
-        return TableDesign(file_format, manifest.get("columns", ()), types)
+        return TableDesign(file_format, manifest.columns, types)

@@ -20,7 +20,7 @@ def cells(line: bytes) -> list[str]:
 
 def headings(result: ResultFolder, rows: Sequence[Sequence[str]]) -> list[str]:
     """The job's own names for its columns, where they fit the rows."""
-    named, width = list(result.manifest.get("columns") or ()), max(map(len, rows), default=0)
+    named, width = result.manifest.columns, max(map(len, rows), default=0)
     if len(named) == width:
         return named
     if result.table and not result.table.paths and len(result.table.types()) == width:
@@ -34,7 +34,7 @@ def headings(result: ResultFolder, rows: Sequence[Sequence[str]]) -> list[str]:
 
 def report_page(result: ResultFolder) -> bytes:
     """The report that is handed in."""
-    if "steps" not in result.manifest:
+    if result.manifest.steps is None:
         raise UserError(f"{result.name} keeps no record of its tasks: run its job again")
     rows = list(map(cells, itertools.islice(as_file(result.pieces()), FIRST_ROWS + 1)))
     first = page.FirstRows(headings(result, rows), rows[:FIRST_ROWS], len(rows) > FIRST_ROWS)

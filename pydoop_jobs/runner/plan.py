@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from hdfs_tools.console import counted, say, size_in_words
 from hdfs_tools.encodings import Decoding
@@ -23,6 +23,7 @@ from pydoop_jobs.formats.counters import (
     as_rows,
     from_rows,
 )
+from pydoop_jobs.formats.manifest import StepRecord, TaskNotes
 from pydoop_jobs.formats.parts import Parts
 from pydoop_jobs.job import MAX_REDUCERS, Step
 from pydoop_jobs.programs import hadoop_settings as named
@@ -89,7 +90,7 @@ class Plan:
         self.disagreements = 0
         self.uncut: set[str] = set()
         self.scans: dict[object, InputScan] = {}
-        self.steps: list[dict[str, Any]] = []  # What each did, as JSON.
+        self.steps: list[StepRecord] = []  # What each did, as JSON.
         self.warnings: list[str] = []
         self.surveys = Surveys(self.prepared.specification.encoding, self.warnings.append)
         self.planned: dict[int, tuple[PlannedStep, list[ScannedInput]]] = {}  # Each step's latest.
@@ -105,22 +106,15 @@ class Plan:
             output, counters = self._run_until_settled(number)
             self.outputs.append(output)
             self.warnings += output.metadata("warnings")
-            tasks = sorted(output.metadata("tasks"), key=lambda task: task["name"])
+            tasks = output.task_notes()
             for task in tasks:
-                counters.update(from_rows(task["counters"]))
+                counters.update(from_rows(task.counters))
             if counters[MAP_INPUT] and not counters[MAP_OUTPUT]:
                 self.warnings.append(self._nothing_emitted(number, counters[MAP_INPUT], tasks))
             if counters[REDUCE_INPUT] and not counters[REDUCE_OUTPUT]:
                 given = counted(counters[REDUCE_GROUPS], "key")
                 self.warnings.append(f"The reducer was given {given}, and emitted nothing.")
-            self.steps.append(
-                {
-                    "counters": as_rows(counters),
-                    "tasks": tasks,
-                    "started": started,
-                    "ended": time.time(),
-                }
-            )
+            self.steps.append(StepRecord(as_rows(counters), tasks, started, time.time()))
             for (group, name), amount in counters.items():
                 # These describe the input, however often it is read.
                 earlier = 0 if group == "Input" else self.counters[group, name]
@@ -133,8 +127,8 @@ class Plan:
             self.warn(f"… and {len(warnings) - MAX_WARNINGS:,} more such warnings")
         return self.outputs[-1]
 
-    def _nothing_emitted(self, number: int, records: int, tasks: list[dict[str, Any]]) -> str:
-        first = [fields for task in tasks for fields in task.get("input", [])]
+    def _nothing_emitted(self, number: int, records: int, tasks: list[TaskNotes]) -> str:
+        first = [fields for task in tasks for fields in task.input]
         if isinstance(self.job.reader(number), TabPairs) and not any(
             fields[-1] for fields in first
         ):

@@ -60,7 +60,7 @@ def _implied(specification: JobSpecification, translation: Translation) -> str:
             f".{', .'.join(FORMATS)}, or say what the folder is to hold with --format."
         )
     # A job that prints its own lines, as a script does, may be writing CSV or JSON itself.
-    is_pairs = translation.job.printer is print_pair and not translation.takes_any_setting
+    is_pairs = translation.job.printer is print_pair and not translation.is_foreign
     if suffix == "parquet" or (suffix in FORMATS and (is_pairs or specification.partition_by)):
         return suffix
     return "parquet" if specification.partition_by else "text"

@@ -27,7 +27,7 @@ def books() -> str:
     found: dict[str, Any] = {}
     try:
         found["index"] = index = search.latest_index(hdfs())
-        indexed = {entry["path"] for entry in index.manifest["inputs"]}
+        indexed = {entry.path for entry in index.manifest.inputs}
         found["lacking"] = [posixpath.basename(x.path) for x in keyed if x.path not in indexed]
         found |= _searched(search.Library(index), request.args.get("query", ""))
     except search.NeedsIndex as lack:

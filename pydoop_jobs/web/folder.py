@@ -93,7 +93,7 @@ class Folder:
         return Text(name, text, hashlib.sha256(data).hexdigest())
 
     def write(self, edited: Text, *, overwrite: bool = False) -> str:
-        """Save a text, and return its version. Raise `Changed` if another program has saved since."""
+        """Save a text, and return its version. Raise `Changed` if the file has changed since."""
         with self.writing:
             now, path = self.read(edited.name), self.path(edited.name)
             if now.text.replace("\r\n", "\n") == edited.text:  # A browser drops each CR.

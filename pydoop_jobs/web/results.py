@@ -1,7 +1,6 @@
 """The pages of results and of failed runs."""
 
 import itertools
-import json
 import posixpath
 import re
 import tempfile
@@ -14,6 +13,7 @@ from flask.typing import ResponseReturnValue
 
 from hdfs_tools.errors import UserError
 from hdfs_tools.streams import as_file
+from pydoop_jobs.formats.manifest import Manifest
 from pydoop_jobs.formats.result_folder import ResultFolder
 from pydoop_jobs.report import page
 from pydoop_jobs.results import comparing, history, plotting, seeking, viewing
@@ -36,7 +36,7 @@ def _result() -> ResultFolder:
 def results() -> str:
     """The list of past results and failures."""
     kept = list(history.results(hdfs()))
-    failed = [json.loads(file.read_bytes()) for file in history.failed_runs().values()]
+    failed = [Manifest.decode(file.read_bytes()) for file in history.failed_runs().values()]
     return render_template("results.html", failed=failed, **paged(kept, len(kept)))
 
 
@@ -79,7 +79,7 @@ def result() -> str:
     return render_template(
         "result.html",
         result=found,
-        report=page.section(found.manifest) if "steps" in found.manifest else "",
+        report=page.section(found.manifest) if found.manifest.steps is not None else "",
         headings=viewing.headings(found, shown["rows"]),
         width=WIDTH,
         **shown,
@@ -100,7 +100,7 @@ def remove() -> ResponseReturnValue:
         _failed_run().unlink()
     else:
         found = _result()
-        if found.manifest.get("run", "") != request.args["of_run"]:
+        if found.manifest.run != request.args["of_run"]:
             raise UserError(
                 f"{found.name} has been replaced since that page was loaded, and is kept"
             )
@@ -123,15 +123,15 @@ def _failed_run() -> Path:
 @pages.get("/failure")
 def failure() -> str:
     """The report of a failed run."""
-    manifest = json.loads(_failed_run().read_bytes())
-    return render_template("failure.html", run=manifest["run"], report=page.section(manifest))
+    manifest = Manifest.decode(_failed_run().read_bytes())
+    return render_template("failure.html", run=manifest.run, report=page.section(manifest))
 
 
 @pages.get("/report")
 def report() -> Response:
     """The report of a result or of a failed run, as a download."""
     if "run" in request.args:
-        whole = page.whole(json.loads(_failed_run().read_bytes()))
+        whole = page.whole(Manifest.decode(_failed_run().read_bytes()))
     else:
         whole = viewing.report_page(_result())
     return Response(whole, headers={"Content-Disposition": "attachment; filename=report.html"})

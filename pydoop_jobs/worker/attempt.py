@@ -15,6 +15,7 @@ from pydoop.mapreduce import api
 from hdfs_tools.errors import NeedsSurvey, UserError
 from hdfs_tools.places import whole_file
 from pydoop_jobs.formats import own_classes
+from pydoop_jobs.formats.manifest import TaskNotes
 from pydoop_jobs.formats.printing import print_pair
 from pydoop_jobs.formats.typed import print_typed, read_typed
 from pydoop_jobs.loading.unpacking import unpack, unpack_objects
@@ -84,13 +85,11 @@ class Attempt:
             (self.work / name).symlink_to(self.bundle / name)
         os.chdir(self.work)
 
-    def run_job(
-        self, output: TaskOutput, seen: dict[str, list], use: Callable[[Task], None]
-    ) -> None:
+    def run_job(self, output: TaskOutput, notes: TaskNotes, use: Callable[[Task], None]) -> None:
         """Loads the job in this process, and calls `use`. Its exceptions become `JobFailed`."""
 
         def use_job(translation: Translation) -> None:
-            with self._task(translation, output, seen) as task:
+            with self._task(translation, output, notes) as task:
                 use(task)
 
         os.environ.update(self.program.environment())
@@ -122,7 +121,7 @@ class Attempt:
 
     @contextlib.contextmanager
     def _task(
-        self, translation: Translation, output: TaskOutput, seen: dict[str, list]
+        self, translation: Translation, output: TaskOutput, notes: TaskNotes
     ) -> Iterator[Task]:
         conf, configuration, simulated = self.conf, self.configuration, self.simulated
         job, packed = translation.job, configuration.packed
@@ -133,14 +132,14 @@ class Attempt:
         self.task = task = Task(
             translation=translation,
             number=step,
-            reducers=0 if "pydoop.jobs.script" in conf else conf.get_int(REDUCERS),
+            reducers=0 if translation.java_counts else conf.get_int(REDUCERS),
             printer=translation.printer(conf.get(SEPARATOR, "\t")) if prints else print_typed,
             settings=unpack(packed.settings) if packed else configuration.plain_settings,
             conf=conf,
             output=output,
             folder=self.folder,
             load_side=self._load_side,
-            seen=seen,
+            notes=notes,
             skip_bad=configuration.skip_bad,
             encoding=configuration.encoding,
             table=configuration.table if is_result else None,
@@ -159,8 +158,8 @@ class Attempt:
             task.metadata["watched"].append(task.watcher.summary())
         if task.classes and task.classes.met:
             task.metadata["classes"].append(task.classes.stored())
-        profile = sampler.stop() if sampler else []
-        output.add_totals(dict(task.counters), dict(task.metadata), dict(seen), profile)
+        notes.profile += sampler.stop() if sampler else []
+        output.add_totals(dict(task.counters), dict(task.metadata), notes)
 
     def _doing(self) -> str:
         return self.task.doing() if self.task else "loading it"

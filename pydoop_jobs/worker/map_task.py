@@ -51,7 +51,7 @@ class MapTask:
         else:
             self._map_each_apart(files)
         names = list(dict.fromkeys(piece.name for piece in self.split.pieces))
-        self.output.seen |= {"files": names[:NAMED_FILES], "file count": [len(names)]}
+        self.output.notes.files, self.output.notes.file_count = names[:NAMED_FILES], len(names)
         self.output.close(f"m-{self.split.number:05d}", self.attempt.number)
 
     def _is_only_file(self, file: InputFile) -> bool:
@@ -71,7 +71,7 @@ class MapTask:
                 yield InputFile(piece.name, stream, piece, start, True, piece.mapper)
                 continue
             if piece.size >= WORTH_SPLITTING:
-                self.output.seen["unsplit"].append(piece.name)
+                self.output.notes.unsplit.append(piece.name)
             warn = self.output.metadata["warnings"].append
             members = containers.members(piece.name, stream, warn, piece.passes_over)
             for place, (name, member) in enumerate(members):
@@ -89,7 +89,7 @@ class MapTask:
             else:
                 Mapping(task, self.split.number, place).run(files)
 
-        self.attempt.run_job(output, self.output.seen, use)
+        self.attempt.run_job(output, self.output.notes, use)
 
     def _become_mapper(self, number: int) -> None:
         """On Hadoop each file has a task of its own, from whose number a job may make IDs."""

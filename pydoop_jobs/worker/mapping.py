@@ -108,7 +108,9 @@ class Mapping:
             for batch in reader.batches(source):
                 if task.watcher:
                     task.watcher.read(file.name, reader.glimpse(batch, whole=True))
-                task.sampler.note_records("input", functools.partial(reader.glimpse, batch))
+                task.sampler.note_records(
+                    task.notes.input, functools.partial(reader.glimpse, batch)
+                )
                 runner.give(batch, source)
                 task.doing = reading
 

@@ -6,8 +6,11 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+import msgspec
+
 from pydoop_jobs.formats import typed
 from pydoop_jobs.formats.counters import BYTES_WRITTEN, STANDARD, Counters, as_rows, own
+from pydoop_jobs.formats.manifest import TaskNotes
 
 if TYPE_CHECKING:
     from pydoop_jobs.tables.writer import Batch
@@ -42,11 +45,9 @@ class TaskOutput:
 
     def __init__(self, host: Host, table: "TablePart | None") -> None:
         self.host, self.table = host, table
-        self.started = time.time()
         self.counters: Counters = Counter()
         self.metadata: dict[str, list[Any]] = defaultdict(list)  # For the client.
-        self.seen: dict[str, list[Any]] = defaultdict(list)  # For the report.
-        self.profile: list[Any] = []
+        self.notes = TaskNotes(started=time.time())
         self.prefix: typed.Prefix | None = None  # Of the whole part.
         self.is_all_plain = True
 
@@ -84,30 +85,23 @@ class TaskOutput:
         self,
         counters: Mapping[tuple[str, str], int],
         metadata: Metadata,
-        seen: Metadata,
-        profile: list[Any],
+        notes: TaskNotes,
     ) -> None:
-        """Takes what one of the job's processes counted and noted."""
+        """Add what one of the job's processes counted. Its `notes` began as a copy of ours."""
         self.counters.update(counters)
         for subject, some in metadata.items():
             self.metadata[subject] += some
-        self.seen.update(seen)
-        self.profile += profile
+        self.notes = notes
 
     def close(self, name: str, attempt: int) -> None:
         """Leaves the task's metadata. It counts its pairs, where Hadoop counts packed records."""
         if self.table:
-            self.add_totals({}, self.table.close(name, self._append_counted), {}, [])
+            self.add_totals({}, self.table.close(name, self._append_counted), self.notes)
         standard = Counter({key: self.counters[key] for key in STANDARD if key in self.counters})
-        about = {
-            "name": name,
-            "attempt": attempt,
-            "started": self.started,
-            "ended": time.time(),
-            "counters": as_rows(standard),
-            "profile": self.profile,
-        }
-        self.metadata["tasks"].append(about | self.seen)
+        notes = self.notes
+        notes.name, notes.attempt, notes.ended = name, attempt, time.time()
+        notes.counters = as_rows(standard)
+        self.metadata["tasks"].append(msgspec.to_builtins(notes))
         if self.prefix:
             self.metadata["types"].append(self.prefix)
         self.host.append(f"_metadata-{name}", json.dumps(self.metadata).encode())

@@ -9,7 +9,6 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 import pydoop_jobs_native as native
-
 from hdfs_tools.errors import UserError
 from pydoop_jobs.formats import counters, keys, ordering, printing, typed
 from pydoop_jobs.programs.program import as_it_is
@@ -118,7 +117,7 @@ class Part:
             raise
 
     def _sample(self, batch: Batch) -> None:
-        self.task.sampler.note_records("output", lambda: self._fields(batch.text))
+        self.task.sampler.note_records(self.task.notes.output, lambda: self._fields(batch.text))
 
     def _fields(self, text: bytes) -> Iterable[Sequence[Any]]:
         if self.form is Form.TYPED:
@@ -156,7 +155,7 @@ class OrderedPart(Part):
             code, line = codes.read(code_size), text.read(line_size)
             fields = next(iter(self._fields(line)), [""])
             own_code = "" if code.startswith(keys.AFTER_ALL) else code.hex()
-            self.task.seen["reduced"].append([own_code, *map(brief, fields)])
+            self.task.notes.reduced.append([own_code, *map(brief, fields)])
 
     def close(self) -> None:
         super().close()

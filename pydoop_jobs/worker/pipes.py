@@ -48,7 +48,7 @@ class Pipes:
         self.uplink.partitioned_output(0, b"", frames)
 
     def append(self, file: str, data: bytes) -> None:
-        if file.startswith("_metadata-") and "pydoop.jobs.script" in self.conf:
+        if file.startswith("_metadata-") and "pydoop.jobs.java.mapper" in self.conf:
             return  # Java's own counters are true of such a job.
         file = f"{SIDE_FOLDER}/{file}" if file.startswith("_") else file
         # Where Java writes the records, each message must hold whole ones.

@@ -33,7 +33,7 @@ def run_reduce_task(attempt: "Attempt", number: int, blocks: Iterable[bytes]) ->
     def reduce(task: Task) -> None:
         _reduce(task, suffix, reorder(task, blocks) if reorder else blocks)
 
-    attempt.run_job(output, output.seen, reduce)
+    attempt.run_job(output, output.notes, reduce)
     output.close(suffix, attempt.number)
 
 
@@ -62,7 +62,7 @@ def _reduce(task: Task, suffix: str, blocks: Iterable[bytes]) -> None:
     keys, values, hottest = groups.totals()
     task.counters[counters.REDUCE_GROUPS] += keys
     task.counters[counters.REDUCE_INPUT] += values
-    if "hottest" not in task.seen:  # A script's reducer has counted its lines itself.
-        task.seen["hottest"] = [
-            [brief(task.translation.own_key(key)), count] for count, key in hottest[:HOTTEST]
+    if not task.notes.hottest:  # A script's reducer has counted its lines itself.
+        task.notes.hottest = [
+            (brief(task.translation.own_key(key)), count) for count, key in hottest[:HOTTEST]
         ]

@@ -9,6 +9,7 @@ import reprlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from pydoop_jobs.formats.manifest import TaskNotes, total
 from pydoop_jobs.formats.printing import StandsForText
 from pydoop_jobs.formats.samples import FOLLOWED_KEYS, SHOWN_VALUES, Followed, Hot
 from pydoop_jobs.programs.program import Translation, as_it_is
@@ -34,27 +35,28 @@ def _brief_value(value: Any) -> str:
 
 
 class Sampler:
-    """Writes into `seen`, which has what the task's earlier processes saw."""
+    """Adds samples to a task's notes, which have what its earlier processes saw."""
 
-    def __init__(self, seen: dict[str, list[Any]], translation: Translation) -> None:
-        self.seen, self.translation = seen, translation
+    def __init__(self, notes: TaskNotes, translation: Translation) -> None:
+        self.notes, self.translation = notes, translation
         self.mapper_combines = False  # Whether what it emits has been added up already.
 
-    def note_records(self, stage: str, records: Callable[[], Iterable[Sequence[Any]]]) -> None:
-        """Keeps the first few that a task read or wrote."""
-        if not self.seen[stage]:
-            some = itertools.islice(records(), RECORDS)
-            self.seen[stage] = [list(map(brief, fields)) for fields in some]
+    def note_records(
+        self, noted: list[list[str]], records: Callable[[], Iterable[Sequence[Any]]]
+    ) -> None:
+        """Put the first few records that a task read or wrote in a list, if that is empty."""
+        if not noted:
+            noted += (list(map(brief, fields)) for fields in itertools.islice(records(), RECORDS))
 
     def follow(self, stage: str, code: bytes, key: Any, values: Iterable[Any], count: int) -> None:
         """Notes some of a key's values. A `count` of 0 means that their number is not known."""
-        noted = self.seen[f"followed {stage}"]
+        noted = self.notes.followed(stage)
         shown = list(map(_brief_value, itertools.islice(values, SHOWN_VALUES)))
         noted[:] = Followed.merged([*noted, Followed(code.hex(), brief(key), shown, count)])
 
     def following(self, stage: str, blocks: Iterable[bytes]) -> Iterator[bytes]:
         """Passes on a map task's frames."""
-        noted = self.seen[f"followed {stage}"]
+        noted = self.notes.followed(stage)
         for block in blocks:
             for frame in frames(block):
                 last = bytes.fromhex(noted[-1].code) if len(noted) == FOLLOWED_KEYS else b""
@@ -87,6 +89,6 @@ class Sampler:
     def note_hottest(self, counts: Sequence[tuple[Any, int]], *, are_exact: bool = True) -> None:
         """Takes the keys with the most values among some pairs, before they are combined."""
         is_cut = len(counts) >= HOT_KEYS or not are_exact
-        self.seen["cut counts"] = [sum(self.seen["cut counts"]) + is_cut]
-        some = [Hot(brief(key), count, is_cut and are_exact) for key, count in counts]
-        self.seen["hottest mapped"] = Hot.merged([*self.seen["hottest mapped"], *some])[:HOT_KEYS]
+        self.notes.cut_counts = total(self.notes.cut_counts) + is_cut
+        some = [Hot(brief(key), count, int(is_cut and are_exact)) for key, count in counts]
+        self.notes.hottest_mapped = Hot.merged([*self.notes.hottest_mapped, *some])[:HOT_KEYS]

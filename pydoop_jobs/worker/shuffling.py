@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from pydoop_jobs.formats import counters
+from pydoop_jobs.formats.manifest import total
 from pydoop_jobs.worker.groups import Collector, Groups, value_order
 from pydoop_jobs.worker.task import ReducingContext, Task
 
@@ -31,7 +32,7 @@ class Shuffle:
         self.combiner = None
         if step.combiner and task.combiner_runs:
             self.combiner = task.create("combiner", step.combiner, self.context)
-        task.seen["sorts values"] = [True] if step.sort_values else []
+        task.notes.sorts_values = bool(step.sort_values)
         self.partitioner = step.partitioner(self.context) if step.partitioner else None
 
     def spill(self) -> None:
@@ -63,9 +64,9 @@ class Shuffle:
 
     def _weighed(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
         """Notes how many bytes would have been shuffled with no combiner."""
-        seen = self.task.seen
+        notes = self.task.notes
         for block in blocks:
-            seen["uncombined bytes"] = [sum(seen["uncombined bytes"]) + len(block)]
+            notes.uncombined_bytes = total(notes.uncombined_bytes) + len(block)
             yield block
 
     def _combine(self, blocks: Iterable[bytes]) -> Groups:

@@ -10,12 +10,13 @@ from pathlib import Path
 from types import GeneratorType
 from typing import TYPE_CHECKING, Any, Protocol
 
-import pydoop_jobs_native as native
 from pydoop.mapreduce import api
 
+import pydoop_jobs_native as native
 from hdfs_tools.errors import UserError
 from hdfs_tools.places import whole_file
 from pydoop_jobs.formats.counters import COMBINE_INPUT, MAP_OUTPUT, Counters
+from pydoop_jobs.formats.manifest import TaskNotes
 from pydoop_jobs.formats.own_classes import Recorder
 from pydoop_jobs.formats.printing import Printer
 from pydoop_jobs.job import Component, Step
@@ -61,7 +62,7 @@ class Task:
     output: TaskOutput
     folder: Path  # The attempt's.
     load_side: Callable[[], Pairs]
-    seen: dict[str, list[Any]]  # For the report. It has what the task's earlier processes saw.
+    notes: TaskNotes  # For the report. It has what the task's earlier processes saw.
     skip_bad: bool = False
     encoding: str | None = None  # What `--encoding` named.
     combiner_runs: int = 1  # The simulation changes this, to see whether the answer changes.
@@ -74,7 +75,7 @@ class Task:
         self.job = self.translation.job
         self.counters: Counters = Counter()
         self.metadata: dict[str, list[Any]] = defaultdict(list)  # For the client, by subject.
-        self.sampler = Sampler(self.seen, self.translation)
+        self.sampler = Sampler(self.notes, self.translation)
         self.reported = 0.0
         self.doing: Callable[[], str] = lambda: "starting the task"
 
@@ -98,7 +99,7 @@ class Task:
 
     def check_returned(self, returned: Any, method: str, emit: str = "context.emit") -> None:
         """For anything but None. Pairs that are yielded or returned would be lost in silence."""
-        is_pair = isinstance(returned, tuple | list) and not self.translation.takes_any_setting
+        is_pair = isinstance(returned, tuple | list) and not self.translation.is_foreign
         if is_pair or isinstance(returned, GeneratorType):
             verb = "returned" if is_pair else "yields"
             raise UserError(f"`{method}` {verb} its pairs: call {emit}(key, value) instead")

@@ -102,7 +102,7 @@ def test_whole_files(here):
         here.write(name, data)
     job = Job(Step(Rows, reader=WholeFiles()))
     result = run(job, "in")
-    assert dict(result.pairs) == files and len(result._manifest["steps"][0]["tasks"]) == 1
+    assert dict(result.pairs) == files and len(result._manifest.steps[0].tasks) == 1
     with open("in/d", "wb") as large:
         large.truncate(65 << 20)
     with pytest.raises(JobError, match=r"in/d: it has 65\.0 MiB"):

@@ -49,7 +49,7 @@ def for_job(prepared: Prepared) -> Conf:
     return {
         **{f"pydoop.jobs.env.{name}": value for name, value in environment.items()},
         "mapreduce.job.name": prepared.program.name,
-        "pydoop.jobs.old.names": str(prepared.translation.takes_any_setting).lower(),
+        "pydoop.jobs.old.names": str(prepared.translation.is_foreign).lower(),
         "pydoop.jobs.processor": platform.machine(),
         "pydoop.jobs.python.bootstrap": BOOTSTRAP,
         # With version 2, an attempt that dies as it commits leaves files in the result.

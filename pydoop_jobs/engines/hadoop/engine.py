@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, cast
+from typing import ClassVar, NamedTuple, cast
 
 from hdfs_tools import engines, events
 from hdfs_tools.console import counted, show, size_in_words, tell
@@ -18,7 +18,6 @@ from hdfs_tools.places import whole_file
 from hdfs_tools.sandbox.daemons import Sandbox
 from hdfs_tools.sandbox.settings import cores
 from hdfs_tools.toolchain import hadoop as jars
-from pydoop_jobs.analyses import charts
 from pydoop_jobs.engines import first_use
 from pydoop_jobs.engines.hadoop import configuration, uploads
 from pydoop_jobs.engines.hadoop.configuration import Conf
@@ -28,6 +27,7 @@ from pydoop_jobs.engines.hadoop.fork_server import ForkServer
 from pydoop_jobs.engines.hadoop.jvm import Jvm, SandboxJvm, pydoop_format_jars
 from pydoop_jobs.engines.hadoop.steps import HadoopSteps
 from pydoop_jobs.formats import counters
+from pydoop_jobs.formats.manifest import Manifest
 from pydoop_jobs.formats.parts import Parts
 from pydoop_jobs.formats.result_folder import ResultFolder
 from pydoop_jobs.programs.hadoop_settings import SEPARATOR
@@ -151,39 +151,37 @@ class HadoopEngine:
         self, plan: Plan, steps: HadoopSteps, publication: Publication
     ) -> ResultFolder:
         prepared = plan.prepared
-        manifest: dict[str, Any] = {
-            "job": publication.job,
-            "input": prepared.described_input,
-            "engine": self.name,
-            "run": publication.id,
-            "output": publication.path,
-            "started": publication.run.started,
-            "step count": len(prepared.job.steps),
-            "settings": {  # Not Hadoop's, which may hold a password.
+        manifest = Manifest(
+            job=publication.job,
+            input=prepared.described_input,
+            engine=self.name,
+            run=publication.id,
+            output=publication.path,
+            started=publication.run.started,
+            step_count=len(prepared.job.steps),
+            settings={  # Not Hadoop's, which may hold a password.
                 name: value if isinstance(value, str) else reprlib.repr(value)
                 for name, value in prepared.specification.settings.items()
                 if name in prepared.job.settings
             },
-            "job code": _code_of(prepared),
-        }
+            job_code=_code_of(prepared),
+            encoding=prepared.specification.encoding,
+            columns=list(map(str, prepared.job.columns)),
+            chart=prepared.job.built_in_chart,
+            separator=prepared.conf.get(SEPARATOR, "\t"),
+        )
         with _remembered(manifest, plan, steps):
             last = cast(ResultFolder, plan.run())
             skipped = prepared.scratch / "skipped"
             with skipped.open("w", errors="backslashreplace") as out:
                 out.writelines(plan.skipped())
-        manifest |= {
-            "notes": {
-                "reader": plan.outputs[0].metadata("reader"),
-                "types": last.metadata("types"),
-                "seeking": last.metadata("seeking"),
-            },
-            "encoding": prepared.specification.encoding,
-            "columns": prepared.job.columns,
-            "chart": charts.name_of(prepared.job.chart),
-            "separator": prepared.conf.get(SEPARATOR, "\t"),
-            "classes": Parts.classes(last),
+        manifest.notes = {
+            "reader": plan.outputs[0].metadata("reader"),
+            "types": last.metadata("types"),
+            "seeking": last.metadata("seeking"),
         }
-        manifest |= tables.finish(prepared, last, plan.schema)
+        manifest.classes = Parts.classes(last)
+        tables.finish(prepared, last, plan.schema, manifest)
         return publication.publish(last, skipped, manifest)
 
 
@@ -211,16 +209,16 @@ def _kept_as(kept: Path, scratch: Path) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def _remembered(manifest: dict[str, Any], plan: Plan, steps: HadoopSteps) -> Iterator[None]:
+def _remembered(manifest: Manifest, plan: Plan, steps: HadoopSteps) -> Iterator[None]:
     """Fills in what the job did, and keeps that for `report`, also if it fails."""
     try:
         yield
     except UserError as failure:
-        manifest["failure"] = str(failure)
+        manifest.failure = str(failure)
         raise
     finally:
         for number, step in enumerate(plan.steps):
-            step["failed attempts"] = steps.failed_attempts[number]
-        manifest |= {"steps": plan.steps, "counters": counters.as_rows(plan.counters)}
+            step.failed_attempts = steps.failed_attempts[number]
+        manifest.steps, manifest.counters = plan.steps, counters.as_rows(plan.counters)
         with contextlib.suppress(OSError):
             history.remember(manifest)

@@ -4,9 +4,10 @@ import contextlib
 import itertools
 import re
 from collections import Counter
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from hdfs_tools.console import counted, say, tell
 from hdfs_tools.engines import Hadoop
@@ -32,18 +33,25 @@ from pydoop_jobs.runner.preparing import Prepared
 from pydoop_jobs.worker.configuration import SCHEMA, SURVEY
 from pydoop_jobs.worker.map_runners import map_runner_of
 
-if TYPE_CHECKING:
-    from pydoop_jobs.engines.hadoop.engine import HadoopEngine
-
 LONG_SECONDS = 10
 NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+
+
+class EngineHooks(Protocol):
+    """What a step needs from its engine. `HadoopEngine` explains each method."""
+
+    def fork_server(self, prepared: Prepared) -> AbstractContextManager[ForkServer | None]: ...
+
+    def side_input_settings(self, file: Path) -> Conf: ...
+
+    def mended_settings(self, hadoop: Hadoop, conf: Conf, failure: TaskFailure) -> Conf | None: ...
 
 
 @dataclass
 class HadoopSteps:
     """The steps of one run."""
 
-    engine: "HadoopEngine"
+    engine: EngineHooks
     hadoop: Hadoop
     prepared: Prepared
     driver: Driver

@@ -136,7 +136,11 @@ class FactoryJob:
         """The stage of it as a job."""
         job = Job(self._step(stage), printer=self._printer("\t"), encode_key=keys.encode_any)
         whole = Translation(
-            job, takes_any_setting=True, java=self.formats.classes, make_printer=self._printer
+            job,
+            takes_any_setting=True,
+            is_foreign=True,
+            java=self.formats.classes,
+            make_printer=self._printer,
         )
         return stage_of(whole, stage)
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import pydoop_jobs_native as native
 from pydoop.mapreduce.api import Mapper
 
+import pydoop_jobs_native as native
 from hdfs_tools.errors import UserError
 from hdfs_tools.text import CHUNK, IS_PARQUET, PARQUET, WIDE_MARKS
 from pydoop_jobs.job import Job, Step
@@ -153,6 +153,7 @@ class ApacheStreaming(ScriptProgram):
         return Translation(
             job,
             takes_any_setting=True,
+            is_foreign=True,
             java=self.roles(),
             java_settings=for_groups if self.stage is Stage.GROUPED else {},
             make_printer=lambda separator: job.printer,  # Java prints the lines.

@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
-import pydoop_jobs_native as native
 from pydoop.mapreduce.api import Mapper, Partitioner, Reducer
 
+import pydoop_jobs_native as native
 from pydoop_jobs.formats import counters
 from pydoop_jobs.formats.samples import FOLLOWED_KEYS, HOTTEST
 from pydoop_jobs.job import Job, Step
@@ -46,7 +46,11 @@ class Pipeline(ScriptProgram):
         )
         job = Job(step, printer=lambda line, _: line + b"\n")
         return Translation(
-            job, takes_any_setting=True, plain_part_names=True, own_pairs=self._pairs
+            job,
+            takes_any_setting=True,
+            is_foreign=True,
+            plain_part_names=True,
+            own_pairs=self._pairs,
         )
 
     def _pairs(self, line: bytes, count: int | None) -> Iterable[tuple[str, str | None]]:
@@ -87,6 +91,7 @@ class RunMapper(Mapper):
                     block = self._combined(block)
                 task.counters[counters.COMBINE_INPUT] += mapped
                 task.counters[counters.COMBINE_OUTPUT] += block.count(b"\n")
+            pairs: Iterable[tuple[bytes, int]]
             if task.watcher or not task.reducers:
                 pairs = zip(block.split(b"\n")[:-1], itertools.repeat(1))
             else:
@@ -188,8 +193,8 @@ class RunReducer(Reducer):
         self.loads[key] += sum(counts)
 
     def close(self) -> None:
-        self.context.task.seen["hottest"] = [
-            [brief(key.decode(errors="backslashreplace")), load]
+        self.context.task.notes.hottest = [
+            (brief(key.decode(errors="backslashreplace")), load)
             for key, load in self.loads.most_common(HOTTEST)
         ]
         if self.script:

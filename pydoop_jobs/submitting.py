@@ -31,13 +31,34 @@ def run(
     encoding: str | None = None,
     python_archive: str | None = None,
 ) -> Result:
-    """Runs a job on Hadoop, and gives its result.
+    """Run a job on Hadoop, and return its result.
 
-    `job` is a `Job`, a `Step`, `Scripts`, a file or a built-in name.
+    Args:
+        job: A `Job`, a `Step`, `Scripts`, the path of a job's file, or a built-in job's name.
+        input: A path, an earlier `Result`, an Arrow table, a DataFrame, or a list of those or of
+            lines. For named inputs, a dict of those by name. The default is a small sample.
+        settings: The values of the job's settings, and of Hadoop's, by name.
+        files: Paths or results that tasks open by their last names, or a dict of them by name.
+        reducers: The number of reducers for each step that does not fix its own.
+        output: The result's folder in HDFS. The default is a new one in `pydoop-jobs-results`.
+        format: "text", "parquet", "csv" or "jsonl". The default follows the suffix of `output`.
+        partition_by: The columns whose values name the folders of a table, as in Hive.
+        engine: "local", "yarn" or "cluster". The default is the cluster if HADOOP_CONF_DIR names
+            one, and else "local".
+        overwrite: Whether to replace an earlier result at `output`.
+        skip_bad: Whether to keep bad records aside, where they would fail the job.
+        encoding: The name of the input's encoding, if the input leaves that in doubt.
+        python_archive: The path of a .tar.gz of a Python, for nodes that lack your version.
 
-    `input` is a path, an earlier result, an Arrow table, a DataFrame, a list of these, or a dict
-    of them by name. `files` are paths or results that tasks open by name, or a dict of them by
-    that name. A failure raises `JobError`.
+    Returns:
+        The `Result`, which stays in HDFS until you remove it.
+
+    Raises:
+        JobError: If the job, its input or its settings are at fault, or Hadoop fails.
+
+    Example:
+        >>> run("wordcount", ["to be or", "not to be"]).get("be")
+        [2]
     """
     specification = JobSpecification(
         program_of(job),

@@ -1,0 +1,19 @@
+"""The examples that `help` shows."""
+
+import sys
+
+import pytest
+
+RUN = """
+import doctest, sys, {0}
+done = doctest.testmod({0})
+sys.exit(done.failed or not done.attempted)
+"""
+
+
+@pytest.mark.parametrize("module", ["job", "notebook", "submitting", "testing"])
+def test_each_example_gives_what_it_shows(user, module):
+    done = user.invoke(
+        "-c", RUN.format(f"pydoop_jobs.{module}"), command=[sys.executable], check=False
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
