@@ -37,7 +37,7 @@ PYDOOP_EDITS = [
 
 
 def ours(job: str, source: str, *options: str) -> Command:
-    """Our `submit` of a built-in job, or of a file in `peers`."""
+    """Return the command that submits a built-in job, or a file in `peers`."""
     job = job if "." not in job else str(PEERS / job)
     return lambda out: [
         *INVOKE,
@@ -53,14 +53,16 @@ def ours(job: str, source: str, *options: str) -> Command:
 
 
 def scripts(mapper: str, reducer: str, source: str) -> Command:
-    """Our `submit` of two Streaming scripts in `peers`."""
+    """Return the command that submits two Streaming scripts in `peers`."""
     files = [f"{shlex.quote(str(PEERS))}/{each}" for each in (mapper, reducer)]
     options = ["--mapper", files[0], "--reducer", files[1], "--reducers", str(cores())]
     return lambda out: [*INVOKE, "submit", *options, "--input", source, "--output", out]
 
 
 def without_hadoop(job: str, package: str, copy: Callable[[], str]) -> Command | None:
-    """The same work done by a library on one machine. None if that is not installed."""
+    """Return the command that does the same work with a library, or None if that is not
+    installed.
+    """
     if not importlib.util.find_spec(package):
         return None
     command = [sys.executable, "-P", str(PEERS / "one_machine.py"), job, copy(), "local-output"]
@@ -68,7 +70,10 @@ def without_hadoop(job: str, package: str, copy: Callable[[], str]) -> Command |
 
 
 def fresh_clone(folder: Path, commit: str) -> Command:
-    """With nothing cached for pip, Maven or us."""
+    """Return the command that runs the README's first job in a new clone.
+
+    With nothing cached for pip, Maven or us.
+    """
     return lambda _: [
         "bash",
         "-ec",
@@ -91,7 +96,9 @@ class Peers:
         )
 
     def _tuning(self, source: str) -> list[str]:
-        """Every core, the splits that ours gets, and the largest sort buffer that ours can get."""
+        """Return Java's settings: every core, our splits, and the largest sort buffer that we can
+        get.
+        """
         size = self.hdfs.size(self.hdfs.absolute(source))
         small = size < 1 << 20
         settings = {
@@ -103,7 +110,7 @@ class Peers:
         return [word for name, value in settings.items() for word in ("-D", f"{name}={value}")]
 
     def java(self, job: str, source: str, *, main: str = "Textbook", yarn: bool = False) -> Command:
-        """The job as a textbook writes it in Java, on the same Hadoop."""
+        """Return the command that runs a job's textbook Java version on the same Hadoop."""
         command = [self.hadoop, "jar", str(self.jar), main, *self._tuning(source)]
         if yarn:
             command += ["-D", "mapreduce.framework.name=yarn"]
@@ -111,7 +118,7 @@ class Peers:
         return lambda out: [*command, job, source, out]
 
     def streaming(self, source: str, jar: str) -> Command:
-        """The Streaming word count, through the jar that is named."""
+        """Return the command that runs the Streaming word count through a given jar."""
         script = PEERS / "streaming_count.py"
         command = [self.hadoop, "jar", jar, *self._tuning(source), "-input", source]
         for role, argument in (("-mapper", "map"), ("-reducer", "reduce")):
@@ -119,7 +126,7 @@ class Peers:
         return lambda out: [*command, "-output", out]
 
     def spark(self, job: str, source: str) -> Command | None:
-        """The job in PySpark. None if that is not installed."""
+        """Return the command that runs a job in PySpark, or None if that is not installed."""
         if not importlib.util.find_spec("pyspark"):
             return None
         command = ["env", f"JAVA_HOME={jdk()}", "SPARK_LOCAL_IP=127.0.0.1"]
@@ -128,7 +135,7 @@ class Peers:
         return lambda out: [*command, self.hdfs.absolute(source), self.hdfs.absolute(out)]
 
     def plain_pydoop(self, source: str) -> Command:
-        """The student's classes under Pydoop's own Java and its own task loop."""
+        """Return the command that runs the student's classes under Pydoop's own runner."""
         (folder := self.folder / "pydoop").mkdir()
         tree = pydoop.download(folder)
         for name, old, new in PYDOOP_EDITS:

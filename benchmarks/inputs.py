@@ -31,7 +31,7 @@ class Inputs:
 
     @cached_property
     def texts(self) -> list[bytes]:
-        """Each book as UTF-8 with LF."""
+        """Return each book as UTF-8 with LF."""
         files = sources.find(f"file:{self.books}", None)
         read = (text.chunks(file.name, file.open(), Decoding(warn=unsaid)) for file in files)
         return [b"".join(chunk.data for chunk in chunks) for chunks in read]
@@ -55,13 +55,15 @@ class Inputs:
             yield keyed
 
     def corpus(self, times: int = 1) -> str:
-        """The books again and again under new IDs, in files of 95 MiB."""
+        """Return an HDFS folder of the books, repeated under new IDs, in files of 95 MiB."""
         firsts = range(1000, 1000 + 2000 * times, 1000)
         files = (self._keyed(itertools.cycle(self.texts), CORPUS // 2, first) for first in firsts)
         return self._stored(f"books-x{times}", files)
 
     def some_books(self, mebibytes: int, *, in_cyrillic: bool = False) -> str:
-        """That much of the same in two files, perhaps with a Cyrillic letter for each Latin one."""
+        """Return an HDFS folder with some MiB of the books in two files, perhaps in Cyrillic
+        letters.
+        """
         texts = self.texts
         if in_cyrillic:
             texts = [data.decode().translate(CYRILLIC).encode() for data in texts]
@@ -70,7 +72,7 @@ class Inputs:
         return self._stored(f"{'cyrillic' if in_cyrillic else 'books'}-{mebibytes}", files)
 
     def lines(self, make: Callable[[random.Random, int], str], count: int, header: str = "") -> str:
-        """Two files with that many lines in all, from a function in `records.py`."""
+        """Return an HDFS folder of two files, whose lines come from a function in `records.py`."""
 
         def blocks(first: int) -> Iterator[bytes]:
             chance = random.Random(first)
@@ -103,7 +105,7 @@ class Inputs:
         return self._stored(f"{name}-x{times}-in-{files}", contents)
 
     def wide_vocabulary(self) -> str:
-        """The same, with two random letters after each word of seven letters or more."""
+        """Return an HDFS folder of the books, with two random letters after each long word."""
         endings = [bytes(pair) for pair in itertools.product(range(97, 123), repeat=2)]
 
         def respelled(seed: int) -> Iterator[bytes]:
@@ -115,7 +117,7 @@ class Inputs:
         return self._stored("wide-vocabulary", files)
 
     def small_books(self) -> tuple[str, str]:
-        """5,000 files, and the same bytes in two."""
+        """Return two HDFS folders with the same text, one in 5,000 files and one in two."""
         whole, size = b"".join(self.texts), CORPUS // SMALL_BOOKS
         starts = (
             whole.find(b"\n", n * size % (len(whole) - 2 * size)) + 1 for n in itertools.count()
@@ -129,16 +131,16 @@ class Inputs:
         return self._stored("small-books", books), self._stored("small-books-joined", joined)
 
     def raw_books(self, count: int) -> str:
-        """An HDFS folder of that many books without keys."""
+        """Return an HDFS folder of that many books without keys."""
         books = itertools.islice(itertools.cycle(self.texts), count)
         return self._stored(f"raw-{count}", ([data] for data in books))
 
     def two_lines(self) -> str:
-        """An HDFS folder with one tiny file, on which only the start-up is timed."""
+        """Return an HDFS folder with one tiny file, on which only the start-up is timed."""
         return self._stored("two-lines", [[TWO_LINES]])
 
     def records(self, job: str, times: int = 1) -> str:
-        """Files of 100 MB, each from its own seed."""
+        """Return an HDFS folder of generated input for an analysis, in files of 100 MB."""
         name = f"{job}-x{times}"
         for seed in range(0 if self.hdfs.status(self.hdfs.absolute(name)) else 2 * times):
             say(f"Writing the input {name}, file {seed + 1} of {2 * times}")
@@ -147,7 +149,7 @@ class Inputs:
         return name
 
     def ratings(self, times: int = 1) -> str:
-        """As MovieLens has them: 60,000 films, of which a few get most of the ratings."""
+        """Return film ratings like MovieLens's: 60,000 films, of which a few get most ratings."""
 
         def rows(seed: int) -> Iterator[bytes]:
             uniform, size = random.Random(seed).random, 0
@@ -171,7 +173,7 @@ class Inputs:
         return f"films-x{times}"
 
     def orders_table(self, times: int = 1) -> str:
-        """Two Parquet files, with four million orders in all from a thousand shops."""
+        """Yield two Parquet files, with four million orders in all from a thousand shops."""
         import numpy as np
         import pyarrow as pa
         import pyarrow.parquet as pq
@@ -192,7 +194,9 @@ class Inputs:
         return self._stored(f"orders-x{times}", map(file, range(2 * times)))
 
     def links(self) -> str:
-        """100,000 edges. A ring among them gives every page a link in and a link out."""
+        """Return an HDFS folder of 100,000 edges, in which every page has a link in and a
+        link out.
+        """
         uniform = random.Random(1).random
         ring = [(page, (page + 1) % PAGES) for page in range(PAGES)]
         others = [(PAGES * uniform(), PAGES * uniform() ** 2) for _ in range(100_000 - PAGES)]

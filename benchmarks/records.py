@@ -12,7 +12,7 @@ LETTERS = string.ascii_letters + string.digits
 
 
 def _skewed(chance: Random, count: int) -> int:
-    """A number below `count`, and most often a low one."""
+    """Return a number below `count`, and most often a low one."""
     return int(count * chance.random() ** 3)
 
 
@@ -21,7 +21,7 @@ def edge(chance: Random, number: int) -> str:
 
 
 def view(chance: Random, number: int) -> str:
-    """No two have the same time, so their order is certain."""
+    """Return a line of a log of page views. No two lines have the same time."""
     time = 1_600_000_000 + number * 7919 % 4_000_037
     return f"user{chance.randrange(100_000)},{time},/page/{_skewed(chance, 5000)}"
 
@@ -61,7 +61,7 @@ def event(chance: Random, number: int) -> str:
 
 
 def trip(chance: Random, number: int) -> str:
-    """Its fare is in quarters, so a sum is the same in any order."""
+    """Return a taxi trip as a CSV row. Fares are in quarters, so a sum is the same in any order."""
     start = datetime(2020, 1, 1) + timedelta(seconds=chance.randrange(30_000_000))
     minutes, miles, fare = (
         chance.randint(2, 60),
@@ -75,7 +75,7 @@ def trip(chance: Random, number: int) -> str:
 
 
 def observation(chance: Random, number: int) -> str:
-    """It has 135 letters, as the weather records that Hadoop's textbook reads."""
+    """Return a fixed-width weather record of 135 letters, as Hadoop's textbook reads."""
     station, rest = f"{chance.randrange(10**15):015}", chance.randbytes(34).hex()
     reading = f"{chance.randint(-400, 450):+05}{chance.choice('1111159420')}"
     return f"{station}{chance.randint(1901, 2000)}{rest}{reading}{rest[:42]}"

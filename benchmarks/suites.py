@@ -54,7 +54,7 @@ class Suites:
         self._warm_up()
 
     def _warm_up(self, *options: str) -> None:
-        """First use builds and ships things. That is set-up, not the job."""
+        """Run one small job, so that no race pays for what first use builds and ships."""
         timing.measure(ours("index", self.inputs.two_lines(), *options)(OUTPUT), self.folder)
         self.hdfs.delete(self.hdfs.absolute(OUTPUT))
         time.sleep(1)
@@ -63,7 +63,10 @@ class Suites:
         Sandbox().end("engine")  # The next one uses the classes that were just saved.
 
     def _against_peers(self, job: str, source: str, **limit: str) -> dict[str, Timing]:
-        """`limit` has the name of an engine that needs no Hadoop, and its package."""
+        """Race a built-in job against its peers.
+
+        `limit` has the name of an engine that needs no Hadoop, and its package.
+        """
         java = None if job == "donotcall" else self.peers.java(job, source)
         contenders = {
             OURS: ours(job, source),

@@ -55,7 +55,10 @@ class Memory(threading.Thread):
             self.tree = max(self.tree, resident)
 
     def engine(self) -> list[psutil.Process]:
-        """The warm driver counts for our commands. One that started it has it as a child."""
+        """Return the engine's long-lived processes, whose memory counts as the command's.
+
+        The warm driver counts for our commands. One that started it has it as a child.
+        """
         children = self.roots[0].children()
         is_ours = any("worker.fork_server" in str(child.cmdline()) for child in children)
         pid = Sandbox().pid("engine") if is_ours else None
@@ -98,14 +101,14 @@ def measure(command: list[str], folder: Path) -> tuple[Timing, bytes]:
 
 
 def digest_of_parts(hdfs: Hdfs, _printed: bytes) -> object:
-    """Of the lines in any order, since each contender partitions in its own way."""
+    """Return a digest of a result's lines that ignores their order and their parts."""
     parts = ResultFolder(hdfs, hdfs.absolute(OUTPUT)).files("part-")
     lines = itertools.chain.from_iterable(part.open() for part in parts)
     return sum(map(hash, itertools.filterfalse(HEADING.fullmatch, lines)))
 
 
 def digest_of_table(hdfs: Hdfs, _printed: bytes) -> object:
-    """Of the rows of a folder of Parquet files, in any order."""
+    """Return a digest of the rows in a folder of Parquet files that ignores their order."""
     folder = ResultFolder(hdfs, hdfs.absolute(OUTPUT))
     folder.table = StoredTable("parquet", root=folder.path)  # Ours too is read as any other's.
     return sum(hash(tuple(row.items())) for _, row in folder.pairs())
@@ -119,7 +122,10 @@ def race(
     unchecked: Iterable[str] = (),
     answer: Callable[[Hdfs, bytes], object] = digest_of_parts,
 ) -> dict[str, Timing]:
-    """The median time and the highest memory of each. `unchecked` ones do another job."""
+    """Run each contender in turn, and return its median time and its highest memory.
+
+    The output of `unchecked` contenders is not compared.
+    """
     timings: dict[str, list[Timing]] = {name: [] for name, made in commands.items() if made}
     answers: dict[str, object] = {}
     for run in range(runs):

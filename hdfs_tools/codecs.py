@@ -28,7 +28,7 @@ UNMARKED = (".deflate", ".snappy", ".lz4")
 
 
 def through_arrow(codec: str, stream: IO[bytes]) -> Any:
-    """A stream of what Arrow's codec of that name unpacks."""
+    """Return a stream of what Arrow's codec of that name unpacks."""
     import pyarrow
 
     return pyarrow.CompressedInputStream(stream, codec)
@@ -83,5 +83,5 @@ def is_compressed(name: str) -> bool:
 
 
 def decompressed(name: str, stream: IO[bytes]) -> IO[bytes]:
-    """The plain bytes of a file with that name."""
+    """Return the plain bytes of a file with that name."""
     return DECOMPRESSORS[os.path.splitext(name)[1]](stream) if is_compressed(name) else stream

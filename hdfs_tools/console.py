@@ -15,7 +15,7 @@ is_called_from_python = contextvars.ContextVar("is_called_from_python", default=
 
 @contextlib.contextmanager
 def called_from_python() -> Iterator[None]:
-    """Within it, this thread serves a script or a notebook, and not a command."""
+    """Mark this thread, within the `with`, as serving a script or a notebook and not a command."""
     token = is_called_from_python.set(True)
     try:
         yield
@@ -40,18 +40,18 @@ def tell(message: str) -> None:
 
 
 def unsaid(_message: str) -> None:
-    """In place of `say`, for a second reading of something."""
+    """Discard a message. It stands in for `say` when something is read a second time."""
 
 
 def command() -> str:
-    """What the user types to run a task."""
+    """Return the name that the user types to run this program."""
     if os.path.basename(sys.argv[0]) in ("pydoop-jobs", "insert_gn"):
         return "pydoop-jobs"
     return os.environ.get("PYDOOP_JOBS_COMMAND", "invoke")
 
 
 def size_in_words(size: float) -> str:
-    """Such as `1.5 MiB`."""
+    """Return a number of bytes as text such as `1.5 MiB`."""
     for unit in ("B", "KiB", "MiB", "GiB"):
         if size < 1024 or unit == "GiB":
             break
@@ -60,7 +60,7 @@ def size_in_words(size: float) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    """Such as `1 file` or `1,200 files`."""
+    """Return a number with its noun, such as `1 file` or `1,200 files`."""
     return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 

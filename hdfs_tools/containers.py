@@ -70,7 +70,10 @@ def members(
     unwanted: re.Pattern[str] = NO_MEMBER,
     depth: int = 0,
 ) -> Iterator[Member]:
-    """The file itself, or the files in it. Read each before the next."""
+    """Yield the name and the plain bytes of a file, or of each file in an archive.
+
+    Read each one before asking for the next.
+    """
     head = stream.read(512)
     stream = as_file(itertools.chain([head], _pieces(name, stream)))
     kind = magic.lastgroup if (magic := MAGIC.match(head)) else None
@@ -177,7 +180,10 @@ def _sheets(name: str, stream: IO[bytes], warn: Callable[[str], None]) -> Iterat
 
 
 def _as_typed(cell: Any, among_times: bool) -> Any:
-    """A workbook holds no integers, and stores midnight as it does a bare date."""
+    """Return a workbook's cell as its author typed it.
+
+    A workbook holds no integers, and stores midnight as it does a bare date.
+    """
     if among_times and type(cell) is date:
         return datetime.combine(cell, time())
     return int(cell) if isinstance(cell, float) and cell % 1 == 0 else cell

@@ -12,7 +12,7 @@ BAR = 20
 
 
 def progress_line(event: ProgressMade, *, with_bar: bool) -> str:
-    """Progress as one line of text."""
+    """Return a progress event as one line of text."""
     bar = ""
     if with_bar and event.done is not None:
         bar = ("█" * round(BAR * event.done)).ljust(BAR, "░") + " "
@@ -90,7 +90,10 @@ class Workbench(Log):
 
 
 def _workbench() -> Workbench | None:
-    """A command's own children inherit the variable, and not the pipe."""
+    """Return the workbench's display if the workbench started this process, or else None.
+
+    A command's own children inherit the variable, and not the pipe.
+    """
     workbench, _, descriptor = os.environ.get(EVENTS_VARIABLE, "").partition(" ")
     return Workbench(int(descriptor)) if workbench == str(os.getppid()) else None
 
@@ -99,7 +102,10 @@ _WORKBENCH, _TERMINAL, _NOTEBOOK, _LOG = _workbench(), Terminal(), Notebook(), L
 
 
 def _has_width() -> bool:
-    """A program that only logs what we print, as mrjob does, gives its pseudo-terminal no size."""
+    """Return whether standard error is a terminal with a width.
+
+    A program that only logs what we print, as mrjob does, gives its pseudo-terminal no size.
+    """
     try:
         return os.get_terminal_size(sys.stderr.fileno()).columns > 0
     except (OSError, ValueError):
@@ -107,7 +113,7 @@ def _has_width() -> bool:
 
 
 def current() -> Log:
-    """The display that suits where standard error goes now."""
+    """Return the display that suits where standard error goes now."""
     if _WORKBENCH:
         return _WORKBENCH
     if sys.stderr.isatty() and _has_width():

@@ -34,7 +34,7 @@ class Decoding:
 
 
 def checked(name: str | None) -> str | None:
-    """The value of `--encoding`, as Python spells it."""
+    """Return the value of `--encoding`, as Python spells it."""
     if not name:
         return None
     try:
@@ -47,7 +47,7 @@ def checked(name: str | None) -> str | None:
 
 
 def is_wide(encoding: str | None) -> bool:
-    """Whether a byte that looks like a line end may be half of another character."""
+    """Return whether an encoding has characters of several bytes that may look like line ends."""
     return bool(encoding and encoding.startswith(("utf-16", "utf-32")))
 
 

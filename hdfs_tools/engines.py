@@ -35,13 +35,16 @@ class Hadoop:
     cluster: "ClusterFiles | None" = None
 
     def require_alive(self) -> None:
-        """A job would notice only at its next read or write, which may be far off."""
+        """Raise UserError if the sandbox's daemons have died.
+
+        A job would notice only at its next read or write, which may be far off.
+        """
         if self.sandbox_pid is not None and Sandbox().pid("hdfs") != self.sandbox_pid:
             raise UserError("the sandbox stopped while the job was running: run the job again")
 
 
 def cluster_conf() -> Path | None:
-    """The folder that HADOOP_CONF_DIR names, unless that is a sandbox's."""
+    """Return the folder that HADOOP_CONF_DIR names, unless that is a sandbox's."""
     named = os.environ.get("HADOOP_CONF_DIR")
     if not named or is_a_sandboxes(Path(named)):
         return None
@@ -49,7 +52,7 @@ def cluster_conf() -> Path | None:
 
 
 def choose(engine: str | None) -> str:
-    """The name of the engine to use, where the user gave this one or none."""
+    """Return the name of the engine to use, where the user gave this one or none."""
     engine = engine or ("cluster" if cluster_conf() else os.environ.get(ENGINE_VARIABLE, "local"))
     if engine not in DESCRIPTIONS:
         raise UserError(f"--engine is {engine!r}; it takes {', '.join(DESCRIPTIONS)}")
@@ -58,7 +61,10 @@ def choose(engine: str | None) -> str:
 
 @lru_cache(maxsize=1)
 def _client(conf: Path, _daemon: int | None, _process: int) -> Hdfs:
-    """One serves a whole loop of jobs, since a client never closes its connection."""
+    """Return the shared HDFS client for an address.
+
+    One serves a whole loop of jobs, since a client never closes its connection.
+    """
     return Hdfs(conf)
 
 

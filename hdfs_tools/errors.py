@@ -58,13 +58,13 @@ CAUSES = {
 
 
 def known_cause(message: str) -> str | None:
-    """What a message of Hadoop's means and what to do, if it is one that we know."""
+    """Return what a message of Hadoop's means and what to do about it, if the message is known."""
     found = ((re.search(pattern, message), meaning) for pattern, meaning in CAUSES.items())
     return next((match.expand(meaning) for match, meaning in found if match), None)
 
 
 def hadoops_cause(message: str) -> str:
-    """One line for the user, from a Java exception's message."""
+    """Return one line for the user from a Java exception's message."""
     first = message.strip().split("\n")[0]
     bare = re.sub(r"^(?:[\w.$]+(?:Exception|Error)(?:\([\w.]+\))?: )+", "", first)[:1000]
     return known_cause(message) or bare
@@ -116,7 +116,9 @@ BAD_INPUTS = {kind.__name__: kind for kind in (BadInput, BadHeader, NeedsSurvey,
 
 
 def for_python_callers(function: Callable[Given, Returned]) -> Callable[Given, Returned]:
-    """A `UserError` leaves it without our frames, and says how Python spells a flag."""
+    """Wrap a public function, so that its `UserError` has none of our frames and names arguments in
+    place of flags.
+    """
 
     @functools.wraps(function)
     def called(*arguments: Given.args, **named: Given.kwargs) -> Returned:

@@ -66,7 +66,7 @@ def _named(path: str) -> str:
 
 
 def is_valid(path: str) -> bool:
-    """Hadoop allows no colon in a name."""
+    """Return whether HDFS accepts a path. Hadoop allows no colon in a name."""
     return ":" not in path[found.end() if (found := ELSEWHERE.match(path)) else 0 :]
 
 
@@ -87,14 +87,16 @@ class Hdfs:
 
     @cached_property
     def home(self) -> str:
-        """The user's folder, from which relative paths start."""
+        """Return the user's folder, from which relative paths start."""
         with explained("reach HDFS"):
             if not self.status(OWN_FOLDER):
                 self._make_folder(OWN_FOLDER, 0o700)
             return f"/user/{self._status(OWN_FOLDER).owner}"
 
     def absolute(self, path: str) -> str:
-        """`path` may be relative to the user's home, or start with `hdfs:` or with a scheme."""
+        """Return the full form of a path, which may be relative to the user's home or have a
+        scheme.
+        """
         if other := ELSEWHERE.match(path):
             path = path[other.end() :] or "/"
             is_usual = self.is_private and USUAL_HDFS.fullmatch(other[0])
@@ -104,27 +106,30 @@ class Hdfs:
         return "/" + posixpath.normpath(posixpath.join(self.home, path)).lstrip("/")
 
     def shown(self, path: str) -> str:
-        """A path as messages show it: with `hdfs:`, and relative to the home folder."""
+        """Return a path as messages show it: with `hdfs:`, and relative to the home folder."""
         return _named(path.removeprefix(f"{self.home}/"))
 
     def renames_at_once(self, path: str) -> bool:
-        """An object store copies a folder's files one by one instead."""
+        """Return whether renaming a folder is atomic.
+
+        An object store copies the files one by one.
+        """
         return (path if ELSEWHERE.match(path) else self.address).startswith("hdfs:")
 
     def status(self, path: str) -> Status | None:
-        """None if there is nothing at the path."""
+        """Return the status of the file or folder at a path, or None if there is none."""
         with explained(f"look at {_named(path)}"), suppress(FileNotFoundError):
             return self._status(path) if is_valid(path) else None
         return None
 
     def children(self, folder: str, *, recursive: bool = False) -> list[Status]:
-        """What a folder holds, in the order of the paths. Empty if it does not exist."""
+        """Return the statuses of a folder's entries, sorted by path. A missing folder has none."""
         with explained(f"list {_named(folder)}"), suppress(FileNotFoundError):
             return sorted(self._list(folder, recursive), key=lambda status: status.path)
         return []
 
     def glob(self, pattern: str) -> list[Status]:
-        """What matches a pattern, as Hadoop's shell reads one."""
+        """Return the statuses of the paths that match a pattern, as Hadoop's shell reads one."""
         with explained(f"look for {_named(pattern)}"):
             try:
                 return self._glob(pattern)
@@ -134,12 +139,12 @@ class Hdfs:
                 return []
 
     def size(self, path: str) -> int:
-        """The bytes of a file, or of all that a folder holds."""
+        """Return the size in bytes of a file, or of all the files in a folder."""
         with explained(f"measure {_named(path)}"):
             return self._size(path)
 
     def pieces(self, path: str, start: int = 0, end: int | None = None) -> Iterator[bytes]:
-        """A file's bytes, or those between two offsets, as they arrive."""
+        """Yield a file's bytes, or those between two offsets, as they arrive."""
         with explained(f"read {_named(path)}"):
             yield from self._read(path, start, end)
 
@@ -151,7 +156,7 @@ class Hdfs:
 
     @contextmanager
     def draft(self, path: str, pieces: Iterable[bytes]) -> Iterator[str]:
-        """A hidden file beside `path`, which is removed unless the caller renames it.
+        """Give a hidden file beside `path`, which is removed unless the caller renames it.
 
         An open file reserves a whole block of disk and of quota, so a small one gets small blocks.
         """
@@ -169,12 +174,12 @@ class Hdfs:
                 self.delete(draft)
 
     def write(self, path: str, pieces: Iterable[bytes], *, overwrite: bool = False) -> None:
-        """The file appears whole or not at all."""
+        """Write a file, which appears whole or not at all."""
         with self.draft(path, pieces) as draft:
             self.rename(draft, path, overwrite=overwrite)
 
     def write_once(self, path: str, pieces: Iterable[bytes]) -> None:
-        """For a file named by its content, which another command may be writing too."""
+        """Write a file that is named by its content, which another command may be writing too."""
         with self.draft(path, pieces) as draft:
             try:
                 self.rename(draft, path)
@@ -191,7 +196,10 @@ class Hdfs:
             self._make_folder(path, permission)
 
     def delete(self, path: str, *, to_trash: bool = False) -> None:
-        """`to_trash` counts where the file system keeps one."""
+        """Delete a file or a folder.
+
+        With `to_trash` it goes to the trash, if the file system has one.
+        """
         with explained(f"remove {_named(path)}"):
             self._delete(path, to_trash)
 

@@ -32,7 +32,7 @@ class Lookahead(Generic[Item]):
                 yield item
 
     def ahead(self) -> Iterator[Item]:
-        """The items after the latest. They are not used up."""
+        """Yield the items that have not been reached yet, without using them up."""
         position = self.position
         while position < self.waiting.seek(0, io.SEEK_END):
             item, position = self._waiting_at(position)

@@ -78,7 +78,7 @@ class NativeClient:
         return self.wait_for(getattr(self.client, method), *arguments)
 
     def wait_for(self, function: Callable[..., Answer], *arguments: Any) -> Answer:
-        """Raises TimeoutError if HDFS does not answer."""
+        """Return the result of a call to HDFS, or raise TimeoutError if HDFS does not answer."""
         is_silent = self.unanswered is not None and not self.unanswered.done()
         seconds = TIDYING_SECONDS if is_silent else PATIENCE_SECONDS
         answer = self.helpers.submit(functools.partial(function, *arguments))
@@ -91,13 +91,13 @@ class NativeClient:
                 self.unanswered = answer
 
     def list(self, folder: str, recursive: bool) -> Iterator[Any]:
-        """The statuses in a folder, fetched a batch at a time."""
+        """Yield the statuses in a folder, fetched a batch at a time."""
         statuses = self.call("list_status", folder, recursive)
         while some := self.wait_for(tuple, itertools.islice(statuses, LISTED_AT_ONCE)):
             yield from some
 
     def read(self, path: str, start: int, end: int | None) -> Iterator[bytes]:
-        """A range of a file's bytes. Each piece has its own time limit."""
+        """Yield a range of a file's bytes. Each piece has its own time limit."""
         file = self.call("read", path)
         end = file.size if end is None else min(end, file.size)
         if start < end:
@@ -105,7 +105,9 @@ class NativeClient:
             yield from iter(lambda: self.wait_for(next, pieces, None), None)
 
     def create(self, path: str, block_size: int | None) -> Any:
-        """A writer that does nothing when it is dropped, which the library's own would close."""
+        """Return a writer that does nothing when it is dropped, which the library's own would
+        close.
+        """
         options = self.library.WriteOptions(block_size=block_size)
         return self.wait_for(self.client.inner.create, path, options)
 
@@ -115,7 +117,9 @@ _IMPORTED_BY = os.getpid()
 
 @functools.cache
 def _library(process: int) -> ModuleType:
-    """`hdfs_native`. It keeps DataNodes' connections in a global, so a forked child loads a copy.
+    """Return the module `hdfs_native`.
+
+    It keeps connections in a global, so a forked child loads its own copy.
 
     A child that took one of its parent's connections would wait for ever, for a thread that only
     the parent has.
@@ -135,13 +139,15 @@ def _library(process: int) -> ModuleType:
 
 
 def keep_fsspecs_clients() -> None:
-    """pandas reads HDFS through this library too, and fsspec would free its clients at a fork."""
+    """Keep fsspec's HDFS clients alive across a fork. pandas reads HDFS through them."""
     if adapter := sys.modules.get("hdfs_native.fsspec"):
         _fsspecs.update(adapter.HdfsFileSystem._cache.values())
 
 
 def _never_free_inherited_clients() -> None:
-    """Freeing one waits for its threads, which a forked child lacks."""
+    """Keep a forked child from freeing its parent's clients, which would wait for missing
+    threads.
+    """
     for client in _clients:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(client))
 

@@ -45,7 +45,7 @@ class SourceFile:
     full_name: str = ""  # Of a local file: its name from the root, with no link followed.
 
     def pieces(self, start: int = 0, end: int | None = None) -> Iterator[bytes]:
-        """Its bytes, or those between two offsets, a piece at a time."""
+        """Yield the file's bytes, or those between two offsets, a piece at a time."""
         if self.hdfs:
             yield from self.hdfs.pieces(self.path, start, end)
             return
@@ -58,7 +58,7 @@ class SourceFile:
             raise UserError(f"cannot read {self.name}: {failure.strerror}") from None
 
     def open(self, start: int = 0, end: int | None = None) -> BufferedReader:
-        """The same bytes as a file."""
+        """Return the file's bytes, or those between two offsets, as an open binary file."""
         return as_file(self.pieces(start, end))
 
 
@@ -73,27 +73,27 @@ class MemoryFile(SourceFile):
 
 
 def memory_file(name: str, data: bytes) -> MemoryFile:
-    """Bytes that stand in for a file, as a test's lines do."""
+    """Return an input file whose bytes are in memory, as a test's lines are."""
     return MemoryFile(name, f"/{name}", len(data), "", data=data)
 
 
 def is_hidden(path: str) -> bool:
-    """The suffix marks a file that `hadoop fs -put` has not finished."""
+    """Return whether Hadoop passes over a file by its name, as it does an unfinished upload."""
     return posixpath.basename(path).startswith((".", "_")) or path.endswith("._COPYING_")
 
 
 def is_bookkeeping(path: str) -> bool:
-    """A hidden file that nobody would take for data."""
+    """Return whether a hidden file is one that nobody would take for data."""
     return BOOKKEEPING.fullmatch(posixpath.basename(path)) is not None
 
 
 def is_remote(name: str) -> bool:
-    """Whether a name starts with a scheme such as `hdfs:` or `s3a:`."""
+    """Return whether a name starts with a scheme such as `hdfs:` or `s3a:`."""
     return name.startswith("hdfs:") or OTHER_SCHEME.match(name) is not None
 
 
 def require_whole(hdfs: "Hdfs", folder: str, paths: Iterable[str]) -> None:
-    """Where a folder appears file by file, a result's last is `_SUCCESS`."""
+    """Refuse a result that is still being copied. On an object store, `_SUCCESS` arrives last."""
     names = {posixpath.basename(path) for path in paths}
     is_result = any(name.startswith(("part-", "_pydoop-jobs-")) for name in names)
     if is_result and "_SUCCESS" not in names and not hdfs.renames_at_once(folder):
@@ -101,14 +101,14 @@ def require_whole(hdfs: "Hdfs", folder: str, paths: Iterable[str]) -> None:
 
 
 def require_local(flag: str, name: str) -> str:
-    """The path on this machine that a flag's value means."""
+    """Return the path on this machine that a flag's value means."""
     if is_remote(name):
         raise UserError(f"{flag} {name}: it takes a path on this machine")
     return os.path.expanduser(re.sub(r"^file:(//(?=/))?", "", name))
 
 
 def local_file(name: str) -> SourceFile:
-    """The ordinary file at a path on this machine. Anything else is refused."""
+    """Return the ordinary file at a path on this machine. Anything else is refused."""
     try:
         status = os.stat(name)
     except OSError as failure:
@@ -122,12 +122,12 @@ def local_file(name: str) -> SourceFile:
 
 
 def scratch_file(path: str, name: str) -> SourceFile:
-    """A file of ours that holds something of the user's, which is called `name`."""
+    """Return an input file for a scratch copy of the user's data, under the user's name for it."""
     return replace(local_file(path), name=name, full_name=posixpath.join("/", name))
 
 
 def hdfs_file(hdfs: "Hdfs", status: "Status") -> SourceFile:
-    """The file that a status describes."""
+    """Return the file that a status describes."""
     stamp = f"{status.length}-{status.modification_time}"
     return SourceFile(hdfs.shown(status.path), status.path, status.length, stamp, hdfs)
 
@@ -167,7 +167,7 @@ def _name_left_out(paths: list[str], why: str) -> None:
 
 
 def all_local(specs: Iterable[str]) -> bool:
-    """Whether a command can do without starting HDFS."""
+    """Return whether a command can do without starting HDFS."""
     return all(
         spec.startswith("file:") or is_stream(spec) or os.path.lexists(spec) or glob.glob(spec)
         for spec in map(os.path.expanduser, specs)
@@ -191,7 +191,10 @@ def _no_folder(name: str) -> bool | None:
 def find(
     spec: str, hdfs: "Hdfs | None", *, recursive: bool = False, enters: Enters = _no_folder
 ) -> list[SourceFile]:
-    """A folder means its top-level files, less names that start with `.` or `_`."""
+    """Return the files that a path or a pattern names.
+
+    A folder gives its top-level files, less those that start with `.` or `_`.
+    """
     if not spec:
         raise UserError("an input's name is empty")
     here, there = _local_matches(spec), _hdfs_matches(spec, hdfs)
@@ -251,7 +254,7 @@ def find_all(
     recursive: bool = False,
     enters: Enters = _no_folder,
 ) -> list[SourceFile]:
-    """A file that is named twice counts once. What a pipe gives is kept in `scratch`."""
+    """Return the files that some paths name, each once. A pipe's content is kept in `scratch`."""
     found = (
         [_spooled(spec, scratch)]
         if is_stream(spec)
@@ -268,7 +271,7 @@ def find_all(
 
 
 def is_stream(spec: str) -> bool:
-    """Standard input, or a pipe such as `<(command)`. It can be read once."""
+    """Return whether a path is standard input or a pipe, which can be read only once."""
     return spec in ("-", "/dev/stdin") or (os.path.exists(spec) and Path(spec).is_fifo())
 
 

@@ -27,7 +27,7 @@ class _Pieces(io.RawIOBase):
 
 
 def as_file(pieces: Iterable[bytes]) -> io.BufferedReader:
-    """A file that reads the pieces one after the other, as they are needed."""
+    """Return a file that reads the pieces one after the other, as they are needed."""
     return io.BufferedReader(_Pieces(pieces), 1 << 16)
 
 
@@ -64,7 +64,7 @@ class Ranges(io.RawIOBase):
 
 
 def stretch_of(stream: IO[bytes], start: int, end: int | None) -> io.BufferedReader:
-    """The bytes between two offsets of a stream that cannot seek."""
+    """Yield the bytes between two offsets of a stream that cannot seek."""
 
     def pieces() -> Iterator[bytes]:
         place = 0

@@ -44,7 +44,9 @@ class Chunk(NamedTuple):
 
 
 def is_plain(name: str, head: bytes) -> bool:
-    """Whether a file that starts so can be read from the start of any line."""
+    """Return whether a file with this name and these first bytes can be read from any
+    line's start.
+    """
     is_packed = MAGIC.match(head) or name.endswith(UNMARKED)
     return not is_packed and not head.startswith(tuple(WIDE_MARKS)) and b"\0" not in head
 
@@ -75,18 +77,18 @@ def raw_chunks(name: str, stream: IO[bytes], *, breaks_lines: bool = False) -> I
 
 
 def count_lines(data: bytes) -> int:
-    """Lines end at LF, CRLF or CR."""
+    """Return the number of lines in some bytes. Lines end at LF, CRLF or CR."""
     line_feeds = len(data) - len(data.replace(b"\n", b""))  # `count` takes a step for each byte.
     return line_feeds + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
 
 
 def lines_between(file: SourceFile, start: int, end: int) -> int:
-    """How many lines end in a range of a file's bytes."""
+    """Return the number of lines that end in a range of a file's bytes."""
     return sum(count_lines(chunk.data) for chunk in raw_chunks(file.name, file.open(start, end)))
 
 
 def next_line_start(file: SourceFile, offset: int) -> int:
-    """The first offset from this one on that follows an LF, or else the file's end."""
+    """Return the first offset from this one on that follows an LF, or else the file's end."""
     if offset == 0:
         return 0
     offset -= 1
@@ -98,14 +100,16 @@ def next_line_start(file: SourceFile, offset: int) -> int:
 
 
 def chunks(name: str, stream: IO[bytes], decoding: Decoding) -> Iterator[Chunk]:
-    """The text of a file, in UTF-8 with LF."""
+    """Return the text of a file, in UTF-8 with LF."""
     return (tidy for _, tidy in stored_and_tidy(name, stream, decoding))
 
 
 def stored_and_tidy(
     name: str, stream: IO[bytes], decoding: Decoding
 ) -> Iterator[tuple[Chunk, Chunk]]:
-    """Each chunk as it is stored, and in UTF-8 with LF. A line that is not text is rejected."""
+    """Yield each chunk as it is stored, and in UTF-8 with LF. A line that is not text is
+    rejected.
+    """
     for chunk in _with_encodings(name, stream, decoding):
         if tidy := _in_utf8(chunk):
             yield chunk, tidy
@@ -151,7 +155,9 @@ def _with_encodings(
 def _settle(
     name: str, first: Chunk, stored: Lookahead[Chunk], head: bytes, decoding: Decoding
 ) -> str | None:
-    """The file's encoding, given a chunk that is not ASCII. None if that proves nothing yet."""
+    """Return the file's encoding, given a chunk that is not ASCII. None if that proves
+    nothing yet.
+    """
     if not decoding.named and b"\0" not in first.data and encodings.can_decode(first.data):
         return UTF8
     if decoding.is_partial:
@@ -217,14 +223,17 @@ def _runs_of_text(name: str, chunk: Chunk, decoding: Decoding) -> Iterator[Chunk
 
 
 def with_line_feeds(data: bytes) -> bytes:
-    """The same lines, each ending in LF alone."""
+    """Return some lines with each one ending in LF alone."""
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return data if data.endswith(b"\n") else data + b"\n"
 
 
 def narrowed(name: str, stream: IO[bytes], decoding: Decoding) -> IO[bytes]:
-    """UTF-16 cannot be cut at a byte that looks like a line end, so it is converted first."""
+    """Return a stream as it is, or as UTF-8 if it is UTF-16 or UTF-32.
+
+    UTF-16 cannot be cut at a byte that looks like a line end, so it is converted first.
+    """
     head, stream = peeked(stream, 512)
     wide = next((WIDE_MARKS[mark] for mark in WIDE_MARKS if head.startswith(mark)), None)
     if not wide and encodings.is_wide(decoding.named) and b"\0" in head:

@@ -29,7 +29,10 @@ LISTING = ("-l", "--list", "-V", "--version", "--complete", "--print-completion-
 
 
 def namespace_for_invoke() -> Collection:
-    """Under the plain `invoke` command, this runs the task in Invoke's place."""
+    """Return Invoke's collection of tasks.
+
+    Under the plain `invoke` command, run the task instead.
+    """
     script = Path(sys.argv[0])
     if {script.name, script.parent.name} & {"invoke", "inv"}:
         main()
@@ -81,7 +84,7 @@ def _fail(message: str) -> NoReturn:
 
 
 def insert_gn() -> NoReturn:
-    """The task `upload`, under the name that the lab's handout gives it."""
+    """Run the task `upload`, under the name that the lab's handout gives it."""
     sys.argv.insert(1, "upload")
     main()
 

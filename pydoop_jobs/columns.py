@@ -12,13 +12,13 @@ from pydoop_jobs.formats.arrays import to_arrow, to_numpy
 
 
 def count_values(column: pa.Array | pa.ChunkedArray) -> Iterator[tuple[Any, int]]:
-    """Each distinct value, and how often it occurs."""
+    """Return each distinct value, and how often it occurs."""
     values, counts = pc.value_counts(column).flatten()
     return zip(values.to_pylist(), to_numpy(counts).tolist(), strict=True)
 
 
 def count_rows(table: pa.Table, first: str, second: str) -> Iterator[tuple[Any, Any, int]]:
-    """Each distinct pair of values in two columns, and how often it occurs."""
+    """Return each distinct pair of values in two columns, and how often it occurs."""
     one, other = (
         table[name].combine_chunks().dictionary_encode("encode") for name in (first, second)
     )
@@ -31,7 +31,7 @@ def count_rows(table: pa.Table, first: str, second: str) -> Iterator[tuple[Any, 
 
 
 def rows_where(table: pa.Table, column: str, among: Sequence[Any]) -> pa.Table:
-    """The rows whose value in the column is one of some values."""
+    """Return the rows whose value in the column is one of some values."""
     kind = table[column].type
     values = to_arrow(np.asarray(among)) if isinstance(among, array) else pa.array(among, kind)
     return table.filter(pc.is_in(table[column], values))

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
-import pydoop_jobs_native as native
 from pydoop.mapreduce.api import Context
 
+import pydoop_jobs_native as native
 from hdfs_tools.gutenberg.ids import id_order
 from pydoop_jobs.blocks import BlockMapper
 from pydoop_jobs.formats import keys
@@ -68,7 +68,10 @@ class _Words:
         self.emit(word, held)
 
     def tell(self, sampler: Sampler) -> None:
-        """A list of locations has a line once, however often the word is in it."""
+        """Give the sampler the first and the hottest words.
+
+        A location counts once for each line.
+        """
         for word, value in self.first:
             if isinstance(value, int):
                 sampler.follow("mapped", keys.encode(word), word, itertools.repeat(1, value), value)
@@ -102,11 +105,11 @@ class GatheringMapper(BlockMapper):
         self._gather(context, native.index, spell, id_order)
 
     def gathered(self, context: Context, word: str, value: Any) -> None:
-        """Override this to filter or change the pairs."""
+        """Emit one gathered word with its value. Override this to filter or change the pairs."""
         context.emit(word, value)
 
     def emit_gathered(self, context: MappingContext) -> None:
-        """The worker calls this before `close`."""
+        """Emit all the words that have been gathered. The worker calls this before `close`."""
         has_plain_form = has_two_forms(self)
         is_unchanged = has_plain_form and type(self).gathered is GatheringMapper.gathered
         # Each word comes once, which leaves a combiner nothing to do.

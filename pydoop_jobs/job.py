@@ -73,13 +73,16 @@ class Step:
 
     @property
     def input_names(self) -> list[str]:
-        """Empty where it takes whatever input there is."""
+        """Return the names of the step's inputs.
+
+        There are none if it takes whatever input there is.
+        """
         by_name = [each for each in (self.mapper, self.reader) if isinstance(each, Mapping)]
         return list(by_name[0]) if by_name else []
 
     @property
     def mappers(self) -> list[Component]:
-        """Its mapper, or that of each named input."""
+        """Return the step's mapper, or the mapper of each named input."""
         return list(self.mapper.values()) if isinstance(self.mapper, Mapping) else [self.mapper]
 
     def mapper_for(self, input_name: str | None) -> Component:
@@ -92,7 +95,7 @@ class Step:
 
     @property
     def shuffles(self) -> bool:
-        """Whether its pairs are grouped by key, so that it has reduce tasks."""
+        """Return whether the step's pairs are grouped by key, so that it has reduce tasks."""
         return bool(self.reducer or self.combiner or self.partitioner or self.sort_values)
 
 
@@ -116,7 +119,7 @@ class Setting:
 
 
 def whole_number(lowest: int, highest: int) -> Callable[[str], int]:
-    """A `Setting`'s parser."""
+    """Return a parser for a `Setting` that takes a whole number in a range."""
 
     def parse(text: str) -> int:
         if not text.isdecimal() or not lowest <= int(text) <= highest:
@@ -209,7 +212,7 @@ class Job:
 
     @property
     def input_names(self) -> list[str]:
-        """Those of all its steps, each once."""
+        """Return the names of the inputs of all the job's steps, each once."""
         return list(dict.fromkeys(name for step in self.steps for name in step.input_names))
 
     @property
@@ -219,12 +222,12 @@ class Job:
         return self.chart.__name__ if self.chart and is_ours else None
 
     def reads_input(self, number: int) -> bool:
-        """Whether a step reads the job's input, and not the pairs of the step before it."""
+        """Return whether a step reads the job's input, and not the pairs of the step before it."""
         step = self.steps[number]
         return number == 0 or step.reader is not None or bool(step.input_names)
 
     def reader(self, number: int, input_name: str | None = None) -> "Reader":
-        """The reader that a step names, or else its default."""
+        """Return the reader that a step names, or else its default."""
         from pydoop_jobs.readers.numbered import NumberedLines
         from pydoop_jobs.readers.pairs import StepPairs
 

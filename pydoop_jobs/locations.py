@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Iterator
 
 import pydoop_jobs_native as native
-
 from hdfs_tools.gutenberg.ids import id_order, location_order
 from pydoop_jobs.formats.printing import StandsForText
 
@@ -27,7 +26,7 @@ class PackedLocations(StandsForText):
 
 
 def merge_locations(lists: Iterable[str | PackedLocations]) -> str | PackedLocations:
-    """Lists from different stretches of the books need only be joined."""
+    """Merge several sorted lists of locations into one."""
     given = list(lists)
     if len(given) == 1:
         return given[0]
@@ -40,7 +39,7 @@ def merge_locations(lists: Iterable[str | PackedLocations]) -> str | PackedLocat
 
 
 def tidy_entry(word: object, typed: object) -> tuple[str, str]:
-    """A word and its locations, as someone may have typed them."""
+    """Return a word and its locations in their usual form, from the way that someone typed them."""
     if not isinstance(word, str):
         raise ValueError("a word that looks like a number or a list needs quotes")
     locations = set()

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def load_ipython_extension(shell: Any) -> None:
-    """`%load_ext pydoop_jobs` does what `env` does for a terminal, and adds `%hadoop_env`."""
+    """Set the variables that `env` sets in a terminal, and add `%hadoop_env`, for `%load_ext`."""
     shell.register_magic_function(hadoop_env)
     os.register_at_fork(before=native_client.keep_fsspecs_clients)  # Each `!` forks.
     hadoop_env(f"--engine {engines.choose(None)}")

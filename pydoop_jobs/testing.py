@@ -137,7 +137,7 @@ def run(
 
 @contextlib.contextmanager
 def _as_the_jobs_exception() -> Iterator[None]:
-    """A test may expect the job's own exception, and pytest shows that one's traceback."""
+    """Raise the job's own exception in place of `JobFailed`, so that a test can expect it."""
     try:
         yield
         return

@@ -6,12 +6,18 @@ import pydoop_jobs_native as native
 
 
 def words(text: str) -> list[str]:
-    """Split at whitespace, `--` and `—`; lower; compose; strip all but letters, digits, marks."""
+    """Return the words of a text, in lower case and without the punctuation around them.
+
+    Words are split at whitespace, `--` and `—`, and their accents are composed.
+    """
     return _list_words(text)
 
 
 def spell(token: bytes) -> bytes:
-    """The words in a token, with spaces between. `native/tokeniser.h` does the same for ASCII."""
+    """Return the words in a token, with spaces between.
+
+    `native/tokeniser.h` does the same for ASCII.
+    """
     pieces = token.decode(errors="surrogatepass").replace("--", " ").replace("—", " ").split()
     return " ".join(filter(None, map(_normalise, pieces))).encode(errors="surrogatepass")
 

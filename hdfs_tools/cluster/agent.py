@@ -78,7 +78,10 @@ class Agent:
         return process
 
     def ask(self, *request: object, seconds: float | None = None) -> list[bytes]:
-        """Raises FileNotFoundError, TimeoutError, or RuntimeError with Java's words."""
+        """Send a request to the Java agent, and return its answer.
+
+        Raises FileNotFoundError, TimeoutError, or RuntimeError with Java's words.
+        """
         fields = [each if isinstance(each, bytes) else str(each).encode() for each in request]
         with self.lock:
             self.process = process = self.process or self._start()

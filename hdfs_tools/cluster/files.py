@@ -26,7 +26,7 @@ READ, OPEN_FILES, YARN_SECONDS = 8 << 20, 8, 15
 
 
 def _stamp(conf_dir: Path) -> str:
-    """It changes with the configuration, and with who the user is."""
+    """Return a mark that changes with the cluster's configuration and with the user's identity."""
     ticket = os.environ.get("KRB5CCNAME", f"/tmp/krb5cc_{os.getuid()}").removeprefix("FILE:")
     files = [file for file in [*sorted(conf_dir.iterdir()), Path(ticket)] if file.exists()]
     variables = sorted(item for item in os.environ.items() if item[0].startswith("HADOOP_"))
@@ -76,7 +76,7 @@ class ClusterFiles(Hdfs):
 
     @cached_property
     def home(self) -> str:
-        """The user's folder, which is made if it is missing."""
+        """Return the user's folder, which is made if it is missing."""
         home = "/" + (os.environ.get(HOME_VARIABLE) or self.settings["home"]).strip("/")
         if not self.status(own := posixpath.join(home, OWN_FOLDER)):
             try:
@@ -164,7 +164,7 @@ class ClusterFiles(Hdfs):
         self.agent.ask("trash" if to_trash else "delete", path)
 
     def nodes(self) -> list[tuple[int, int]]:
-        """The cores and MiB of each of YARN's."""
+        """Return the cores and the MiB of memory of each of YARN's nodes."""
         with explained("reach YARN"):
             try:
                 fields = list(map(int, self.agent.ask("nodes", "", seconds=YARN_SECONDS)))

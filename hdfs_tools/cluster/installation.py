@@ -16,7 +16,7 @@ PATHS = ("HADOOP_CONF_DIR", "HADOOP_HOME")
 
 
 def command(name: str = "hadoop") -> str:
-    """The user's own `hadoop`, or another of its commands."""
+    """Return the path of the user's own `hadoop`, or of another of Hadoop's commands."""
     homes = [f"{home}/bin" for home in [os.environ.get("HADOOP_HOME")] if home]
     theirs = [folder for folder in homes + os.get_exec_path() if not is_a_sandboxes(Path(folder))]
     found = shutil.which(name, path=os.pathsep.join(theirs))
@@ -26,7 +26,7 @@ def command(name: str = "hadoop") -> str:
 
 
 def environment() -> dict[str, str]:
-    """For a `hadoop jar` that works in a folder of its own, and unpacks there."""
+    """Return the environment for a `hadoop jar` that unpacks and works in a folder of its own."""
     env = {name: os.path.abspath(os.environ[name]) for name in PATHS if os.environ.get(name)}
     options = f"{os.environ.get('HADOOP_CLIENT_OPTS', '')} -Djava.io.tmpdir=."
     return {**os.environ, **env, "HADOOP_CLIENT_OPTS": options}
@@ -34,7 +34,7 @@ def environment() -> dict[str, str]:
 
 @functools.cache
 def class_path() -> str:
-    """The jars of the user's Hadoop."""
+    """Return the jars of the user's Hadoop."""
     asking = [command(), "classpath", "--glob"]
     try:
         answer = subprocess.run(asking, capture_output=True, text=True, timeout=60, check=True)
@@ -50,5 +50,5 @@ def class_path() -> str:
 
 
 def build_hash_of(class_path: str) -> str:
-    """The same wherever the jars are."""
+    """Return a hash of a Hadoop's jars that does not depend on where they are."""
     return fingerprint(*map(os.path.basename, class_path.split(":")))

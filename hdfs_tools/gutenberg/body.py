@@ -24,7 +24,10 @@ HEADER_LIMIT = 64 << 10
 
 
 def body_only(keyed: Iterable[bytes]) -> Iterator[bytes]:
-    """Takes and gives pieces of whole keyed lines. A book without the markers is kept whole."""
+    """Yield a book's keyed lines without Gutenberg's header and licence.
+
+    A book without the markers is kept whole.
+    """
     for piece in _after_header(iter(keyed)):
         ends = [end.start() for each in (FOOTER_START, SMALL_PRINT) if (end := each.search(piece))]
         if ends:

@@ -21,7 +21,7 @@ class HdfsDestination:
         hdfs.make_folder(self.folder)
 
     def find(self, name: str) -> SourceFile | None:
-        """The file of that name, if the folder has one."""
+        """Return the file of that name, if the folder has one."""
         status = self.hdfs.status(posixpath.join(self.folder, name))
         if status and status.isdir:
             raise UserError(f"{self.hdfs.shown(status.path)} is a folder")

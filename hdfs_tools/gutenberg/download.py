@@ -33,7 +33,9 @@ RETRIES = urllib3.Retry(
 
 
 def _pool(url: str) -> urllib3.PoolManager:
-    """Through the proxy that HTTPS_PROXY or HTTP_PROXY names, unless NO_PROXY spares the host."""
+    """Return a connection pool that uses HTTPS_PROXY or HTTP_PROXY, unless NO_PROXY spares the
+    host.
+    """
     parts = urlsplit(url)
     if not (named := getproxies().get(parts.scheme)) or proxy_bypass(parts.netloc):
         return urllib3.PoolManager()
@@ -58,7 +60,7 @@ class Mirror:
         self.next_request = 0.0
 
     def book(self, number: int) -> Path:
-        """The book's text, in the cache."""
+        """Return the book's text, in the cache."""
         cached = self.cache / f"{number}.txt"
         if not cached.exists():
             body = self._fetch(number)
@@ -84,7 +86,7 @@ class Mirror:
 
     @cached_property
     def robots(self) -> RobotFileParser:
-        """The mirror's rules for programs."""
+        """Return the mirror's rules for programs."""
         rules = RobotFileParser()
         text = self._get(urljoin(self.url, "/robots.txt")) or b""
         rules.parse(text.decode(errors="replace").splitlines())
@@ -112,7 +114,7 @@ def download_books(
     library: str | None,
     engine: str | None,
 ) -> bool:
-    """Whether every book arrived. One that fails does not stop the rest."""
+    """Download some books, and return whether all arrived. A failure does not stop the rest."""
     for name in names:
         if not re.fullmatch("[0-9]{1,9}", name) and not lab_path(name, library):
             raise UserError(f"{name!r} is neither a book's number nor a name like group8/2701")

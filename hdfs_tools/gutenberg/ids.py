@@ -19,14 +19,14 @@ def _as_id(name: str) -> str:
 
 
 def id_from_name(path: str) -> str:
-    """The book's ID in a file's name, such as 2701 in `pg2701.txt`."""
+    """Return the book's ID in a file's name, such as 2701 in `pg2701.txt`."""
     stem = re.sub(r"(?<=.)(\.[^\s.]+)+$", "", posixpath.basename(path))
     number = GUTENBERG_NAME.fullmatch(stem)
     return number[1] if number else _as_id(stem)
 
 
 def assign_ids(paths: Iterable[str], allows_copies: bool = True) -> dict[str, str]:
-    """Each file's ID. Files whose IDs would clash get longer ones, from their paths.
+    """Return each file's ID. Files whose IDs would clash get longer ones, from their paths.
 
     With `allows_copies`, a Gutenberg book's editions share an ID, as do a file and its `_gn` twin.
     """
@@ -73,11 +73,11 @@ def _parts(path: str) -> list[str]:
 
 @functools.lru_cache(1 << 14)
 def id_order(book: str) -> IdOrder:
-    """Numbers as numbers, then the other IDs by code point."""
+    """Return the sort key of a book's ID: numbers by value, and then other IDs by code point."""
     return (0, int(book), book) if book.isascii() and book.isdigit() else (1, 0, book)
 
 
 def location_order(location: str) -> tuple[IdOrder, int]:
-    """The sort key of an `ID:line`."""
+    """Return the sort key of an `ID:line`."""
     book, _, line = location.partition(":")
     return id_order(book), int(line)

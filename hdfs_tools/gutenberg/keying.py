@@ -35,7 +35,7 @@ class Passage(NamedTuple):
 
     @property
     def data(self) -> bytes:
-        """The lines with their keys."""
+        """Return the lines with their keys."""
         return self.stored if self.keyed else add_keys(self.book, self.chunk)
 
     @property
@@ -46,12 +46,12 @@ class Passage(NamedTuple):
 
 
 def has_key(head: bytes) -> bool:
-    """Whether the first line starts with any `ID:line` and a tab."""
+    """Return whether the first line starts with any `ID:line` and a tab."""
     return KEY.match(head.removeprefix(codecs.BOM_UTF8)) is not None
 
 
 def starts_as_keying_writes(head: bytes) -> bool:
-    """Whether the first lines have numeric IDs, and within each ID count from 1."""
+    """Return whether the first lines have numeric IDs, and within each ID count from 1."""
     lines = head.removeprefix(codecs.BOM_UTF8).split(b"\n", TELLING_LINES)
     book, number = b"", 0
     for line in lines[:-1] or lines:
@@ -67,7 +67,10 @@ def starts_as_keying_writes(head: bytes) -> bool:
 
 
 def declared_encoding(head: bytes) -> str | None:
-    """Of a book that is not UTF-8. Those that say Latin-1 often hold Windows' quotation marks."""
+    """Return the encoding that a book's header names.
+
+    Of a book that is not UTF-8. Those that say Latin-1 often hold Windows' quotation marks.
+    """
     found = CHARACTER_SET.search(head, 0, 16 << 10)
     try:
         name = codecs.lookup(
@@ -83,7 +86,7 @@ def declared_encoding(head: bytes) -> str | None:
 def read_books(
     name: str, stream: IO[bytes], decoding: Decoding, book_of: Callable[[str], str] = id_from_name
 ) -> Iterator[Passage]:
-    """All of a file, which may be compressed or an archive."""
+    """Yield the passages of every book in a file, which may be compressed or an archive."""
     decoding = replace(decoding, declared=declared_encoding)
     for member, plain in containers.members(name, stream, decoding.warn, PICTURE):
         yield from passages(member, text.chunks(member, plain, decoding), book_of(member))
@@ -92,7 +95,10 @@ def read_books(
 def passages(
     name: str, chunks: Iterable[Chunk], book: str, *, keyed: bool | None = None
 ) -> Iterator[Passage]:
-    """The first line says whether the file is keyed, unless the caller knows."""
+    """Cut a file's chunks into passages, each of one book.
+
+    The first line shows whether the file is keyed, unless the caller says.
+    """
     for chunk in chunks:
         if keyed is None:
             keyed = has_key(chunk.data)

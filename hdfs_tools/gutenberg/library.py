@@ -9,7 +9,7 @@ DEFAULT_ROOT = "/shared/gutenberg/all"
 
 
 def lab_path(name: str, root: str | None) -> str | None:
-    """Where the lab keeps a book such as `group8/2701`. None for any other kind of name."""
+    """Return where the lab keeps a book such as `group8/2701`. None for any other kind of name."""
     if match := LAB_NAME.fullmatch(name):
         root = root or os.environ.get("PYDOOP_JOBS_LIBRARY") or DEFAULT_ROOT
         return posixpath.join(root, match[1], f"{match[2]}.txt")

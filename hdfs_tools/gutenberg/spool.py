@@ -36,7 +36,7 @@ class Spool:
 
     @contextmanager
     def unless_it_fails(self, file: str) -> Iterator[None]:
-        """What was read of a file that then fails may be half of each of its books."""
+        """Discard the lines that were put aside from a file, if reading that file fails."""
         try:
             yield
         except UserError:
@@ -54,15 +54,18 @@ class Spool:
                 share.write(passage.data)
 
     def books(self) -> list[str]:
-        """The IDs of the books that were read whole."""
+        """Return the IDs of the books that were read whole."""
         return sorted(self.shares.keys() - self.damaged.keys())
 
     def origin(self, book: str) -> str:
-        """One of the files that held the book, for messages."""
+        """Return one of the files that held the book, for messages."""
         return min(self.shares[book])
 
     def pieces(self, book: str) -> Iterator[bytes]:
-        """Equal shares count once, and others are merged if no line is in two."""
+        """Yield a book's lines from all the files that held it.
+
+        Equal copies count once, and other parts are merged if no line is in two.
+        """
         with ExitStack() as stack:
             distinct: dict[bytes, tuple[str, IO[bytes]]] = {}
             for source, path in sorted(self.shares[book].items()):

@@ -31,7 +31,7 @@ Book = tuple[str, Callable[[], IO[bytes]]]
 
 
 def find_books(specs: Iterable[str], hdfs: Hdfs | None, library: str | None) -> list[Book]:
-    """The name of each file that the user means, and a function that opens it."""
+    """Return the name of each file that the user means, and a function that opens it."""
     books: list[Book] = []
     for spec in specs:
         if spec == "-":
@@ -63,7 +63,7 @@ def _hashed(pieces: Iterable[bytes], update: Callable[[bytes], None]) -> Iterato
 
 
 def _digest_of(file: SourceFile) -> bytes | None:
-    """Of the text, so a book that awk keyed is the same as ours."""
+    """Return a digest of a book's text, which is the same whichever tool keyed the book."""
     digest = hashlib.sha256()
     try:
         for passage in read_books(file.name, file.open(), Decoding(warn=unsaid)):
@@ -107,7 +107,7 @@ class Upload:
     _locks: dict[str, threading.Lock] = field(default_factory=dict)
 
     def run(self, books: list[Book]) -> Counter[str]:
-        """How many books were `written`, `unchanged` and `left out`."""
+        """Upload the books, and return how many were `written`, `unchanged` and `left out`."""
         if self.book_id is None and any(name == STANDARD_INPUT for name, _ in books):
             raise UserError("a book on standard input needs --id")
         if self.book_id is not None and len(books) > 1:
@@ -135,7 +135,10 @@ class Upload:
         return self.book_id or self._ids.get(source) or id_from_name(source)
 
     def _put_files(self, spool: Spool, books: list[Book]) -> list[str]:
-        """A keyed file is only put aside, since more of its books' lines may follow anywhere."""
+        """Upload each book that the files hold.
+
+        A keyed file is only put aside, since more of its books' lines may follow anywhere.
+        """
         outcomes: list[str] = []
         for name, open_stream in books:
             with _or_left_out(outcomes), spool.unless_it_fails(name):

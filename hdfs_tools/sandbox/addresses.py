@@ -21,7 +21,7 @@ def _is_taken(family: socket.AddressFamily, host: str, port: int) -> bool:
 
 
 def usual_or_free(usual: int) -> str:
-    """An address to listen on. A client may look for `localhost` under IPv6 first."""
+    """Return an address to listen on. A client may look for `localhost` under IPv6 first."""
     if not _is_taken(socket.AF_INET, "127.0.0.1", usual) and not _is_taken(
         socket.AF_INET6, "::1", usual
     ):

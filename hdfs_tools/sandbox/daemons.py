@@ -29,7 +29,7 @@ GUARD = "libpydoop_jobs_owner_only.so"
 
 @functools.cache
 def guard() -> Build:
-    """The library that keeps other accounts from the ports of the sandbox's JVMs."""
+    """Return the library that keeps other accounts from the ports of the sandbox's JVMs."""
     source = Path(__file__).with_name("owner_only.c")
 
     def make(folder: Path) -> None:
@@ -39,7 +39,7 @@ def guard() -> Build:
 
 
 def launcher() -> Build:
-    """The jar that starts the daemons. It has the example jobs too."""
+    """Return the jar that starts the daemons. It has the example jobs too."""
     sources = sorted(Path(__file__).parent.glob("java/**/*.java"))
 
     def make(folder: Path) -> None:
@@ -55,7 +55,7 @@ def launcher() -> Build:
 
 
 def guarded_environment() -> dict[str, str]:
-    """For a JVM of the sandbox: our guard, and none of the user's settings for another Hadoop."""
+    """Return the environment for a sandbox's JVM: our guard, and no settings of another Hadoop."""
     foreign = ("HADOOP_", "YARN_", "JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS", "JDK_JAVA_OPTIONS")
     env = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
     # By name and search path, because LD_PRELOAD cannot hold a path with a space.
@@ -64,7 +64,10 @@ def guarded_environment() -> dict[str, str]:
 
 
 def utf8_locale() -> dict[str, str]:
-    """Java spells file names and arguments in the locale's encoding."""
+    """Return the variables that give Java a UTF-8 locale.
+
+    Java spells file names and arguments in the locale's encoding.
+    """
     return {"LC_ALL": "C.UTF-8"}
 
 
@@ -77,15 +80,15 @@ class Sandbox:
         self.run = self.home / "run"
 
     def pid(self, daemon: str) -> int | None:
-        """The process of one that `NAMES` lists. None if it is not running."""
+        """Return the process ID of a daemon that `NAMES` lists, or None if it is not running."""
         return locks.holder(self.run / f"{daemon}.lock")
 
     def serving(self, daemon: str) -> bool:
-        """Whether a daemon is running, and has finished starting."""
+        """Return whether a daemon is running, and has finished starting."""
         return self.pid(daemon) is not None and (self.run / f"{daemon}.ready").exists()
 
     def address(self) -> str:
-        """The URI of its HDFS, which may have another port at each start."""
+        """Return the URI of the sandbox's HDFS, which may have another port at each start."""
         return own_settings.properties_in(self.conf / "core-site.xml")["fs.defaultFS"]
 
     def variables(self, conf: Path) -> dict[str, str]:
@@ -94,7 +97,7 @@ class Sandbox:
         return homes | {"HADOOP_CONF_DIR": str(conf)}
 
     def describe(self) -> str:
-        """Its state, and then a line for each address."""
+        """Return the sandbox's state in words, with a line for each of its addresses."""
         running = [daemon for daemon in ("hdfs", "yarn", "history") if self.serving(daemon)]
         pids = ", ".join(f"{NAMES[daemon]} (pid {self.pid(daemon)})" for daemon in running)
         lines = [f"{'running: ' + pids if running else 'stopped'}; its files are in {self.home}"]
@@ -134,7 +137,10 @@ class Sandbox:
             yield busy
 
     def _require_this_machine(self) -> None:
-        """Login machines often share their home folders."""
+        """Refuse to use a sandbox that is running on another machine.
+
+        Login machines often share their home folders.
+        """
         if self.pid("hdfs") is not None:
             host = (self.run / "host").read_text()
             if host != socket.gethostname():

@@ -34,7 +34,7 @@ OWN_PATHS = ("/dev/", "/proc/")
 
 
 def run(sandbox: Sandbox, arguments: Sequence[str]) -> int | None:
-    """The command's exit status. None, with nothing done, if it needs a JVM of its own."""
+    """Return the command's exit status. None, with nothing done, if it needs a JVM of its own."""
     # An HDFS that an earlier release started has no shell, so the file's name has the process's.
     port = sandbox.run / f"shell-{sandbox.pid('hdfs')}"
     if not port.exists() or _needs_its_own_jvm(arguments):
@@ -62,7 +62,7 @@ def _send(connection: socket.socket, message: bytes) -> None:
 
 
 def _write(descriptor: int, data: bytes) -> bool:
-    """Whether all of it could be written."""
+    """Write some bytes to a stream, and return whether all of them could be written."""
     unwritten = memoryview(data)
     with contextlib.suppress(OSError):
         while unwritten:

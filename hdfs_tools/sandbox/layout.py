@@ -28,7 +28,7 @@ PROJECTS = ("common", "hdfs", "mapreduce", "yarn")
 
 
 def is_standalone() -> bool:
-    """Whether the paths of Hadoop's commands are this machine's."""
+    """Return whether the paths of Hadoop's commands are this machine's."""
     if engines.cluster_conf():
         return False
     since = float(os.environ.get(STANDALONE_VARIABLE) or 0)
@@ -57,7 +57,7 @@ def install_commands(sandbox: Sandbox) -> Path:
 
 
 def hadoop_command(conf: Path) -> str:
-    """The `hadoop` that goes with a configuration."""
+    """Return the `hadoop` that goes with a configuration."""
     sandbox = Sandbox()
     if conf != sandbox.conf:
         return installation.command()
@@ -76,7 +76,10 @@ def _write_jar(file: Path, manifest_entry: str) -> None:
 
 
 def _link_libraries(home: Path) -> None:
-    """The jars lie where `javac -cp` looks for them in a handout. Any that the user added stay."""
+    """Link Hadoop's jars into the folders where handouts look for them.
+
+    Jars that the user added stay.
+    """
     share, jars = home / "share/hadoop", hadoop.build().ensure() / "lib"
     links = {
         home / "sbin": Path("bin"),

@@ -27,7 +27,9 @@ def holding(path: Path, *, shared: bool = False) -> Iterator[int]:
 
 
 def holder(path: Path) -> int | None:
-    """The id of the process that holds the lock, which is not positive if the kernel cannot say."""
+    """Return the id of the process that holds the lock, which is not positive if the kernel cannot
+    say.
+    """
     try:
         with path.open("rb") as file:
             answer = fcntl.fcntl(file, fcntl.F_OFD_GETLK, _whole_file(fcntl.F_WRLCK))

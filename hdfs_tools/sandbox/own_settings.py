@@ -23,7 +23,7 @@ AT_FIRST: dict[str, dict[str, object]] = {
 
 
 def properties_in(file: Path | str) -> dict[str, str]:
-    """The settings in one of Hadoop's XML files."""
+    """Return the settings in one of Hadoop's XML files."""
     if not Path(file).read_bytes().strip():
         return {}
     try:
@@ -34,7 +34,7 @@ def properties_in(file: Path | str) -> dict[str, str]:
 
 
 def honoured(home: Path, name: str) -> dict[str, str]:
-    """What one of the files sets, less what the sandbox must choose itself."""
+    """Return the settings in one of the user's files, less those that the sandbox must choose."""
     file = home / FOLDER / name
     if file.parent.is_symlink() or not file.exists():  # 0.2.0 has a link to the sandbox's own.
         return {}

@@ -29,7 +29,10 @@ OPEN_JAVA_LANG = "--add-opens=java.base/java.lang=ALL-UNNAMED"
 
 
 def cores() -> int:
-    """How many tasks run at once. A login machine's other users get the rest."""
+    """Return the number of tasks to run at once.
+
+    On a login machine, some cores are left for others.
+    """
     return min(len(os.sched_getaffinity(0)), 8)
 
 
@@ -48,7 +51,7 @@ def write_xml(path: Path, settings: Mapping[str, object]) -> None:
 
 
 def java_options(home: Path) -> list[str]:
-    """What every JVM of the sandbox is started with."""
+    """Return the options with which every JVM of the sandbox is started."""
     quiet = ["--enable-native-access=ALL-UNNAMED", "--sun-misc-unsafe-memory-access=allow"]
     return [
         *(quiet if jdk_version(jdk()) >= 24 else []),

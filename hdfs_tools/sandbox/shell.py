@@ -50,7 +50,7 @@ def _is_our_streaming(sandbox: Sandbox, name: str, rest: list[str]) -> bool:
 
 
 def _with_our_examples(jar: str) -> str:
-    """A handout names that jar by its path in another Hadoop."""
+    """Return a command's words with our examples jar, where a handout names another Hadoop's."""
     if fnmatch.fnmatch(Path(jar).name, "hadoop*examples*") and not os.path.exists(jar):
         return str(daemons.launcher().ensure() / daemons.JAR)
     return jar

@@ -27,7 +27,7 @@ def run_script(sandbox: Sandbox, name: str, arguments: list[str]) -> int:
 
 
 def switch(sandbox: Sandbox, words: list[str]) -> int:
-    """Takes the words after `--daemon`, and gives the exit status."""
+    """Start or stop a daemon, as the words after `--daemon` ask, and return the exit status."""
     verb, daemon = [*words, "", ""][:2]
     if daemon == "secondarynamenode":
         say("The sandbox needs no SecondaryNameNode: its NameNode saves its state as it starts.")
@@ -46,12 +46,12 @@ def switch(sandbox: Sandbox, words: list[str]) -> int:
 
 
 def sends_jobs_to_yarn(sandbox: Sandbox) -> bool:
-    """Whether the user has started the YARN that is running."""
+    """Return whether the user has started the YARN that is running."""
     asked = sandbox.home / ON_YARN
     return asked.exists() and asked.read_text() == str(sandbox.pid("yarn"))
 
 
 def listed(sandbox: Sandbox) -> list[str]:
-    """The daemons as `jps` shows them. Two that share a JVM have one process."""
+    """Return the daemons as `jps` shows them. Two that share a JVM have one process."""
     running = filter(sandbox.serving, DAEMONS)
     return [f"{sandbox.pid(jvm)} {daemon}" for jvm in running for daemon in DAEMONS[jvm]]

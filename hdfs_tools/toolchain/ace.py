@@ -29,6 +29,6 @@ def _unpack(folder: Path) -> None:
 
 
 def build() -> Build:
-    """The folder of its scripts."""
+    """Return the build that fetches the Ace editor's scripts."""
     name = f"ace-{fingerprint(SHA256, *SCRIPTS)}"
     return Build(name, "Fetching the editor with Maven, 12 MiB", _unpack)

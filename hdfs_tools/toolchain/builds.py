@@ -19,7 +19,7 @@ NEARLY_FULL = 20 << 20
 
 
 def fingerprint(*ingredients: str | Path) -> str:
-    """A short name for some strings and the contents of some files."""
+    """Return a short name for some strings and the contents of some files."""
     digest = hashlib.sha256()
     for item in ingredients:
         digest.update(item.read_bytes() if isinstance(item, Path) else os.fsencode(item))
@@ -37,12 +37,12 @@ class Build:
 
     @property
     def path(self) -> Path:
-        """Where it is or will be. A cache that another account shares comes first."""
+        """Return the folder where the build is or will be. A shared cache comes first."""
         shared = cache_dir().expanduser().absolute() / self.name
         return shared if shared.exists() else own_cache_dir() / self.name
 
     def ensure(self) -> Path:
-        """Makes it if it is missing, and gives its path."""
+        """Make the build if it is missing, and return its folder."""
         if not self.path.exists():
             with THREAD_LOCKS.setdefault(self.name, threading.Lock()):
                 self._make_once()
@@ -109,7 +109,7 @@ def run_tool(
 
 
 def side_by_side(work: Mapping[str, Callable[[], object]]) -> None:
-    """Some of it waits on the network, and some on the compiler."""
+    """Make several builds at once. Some of it waits on the network, and some on the compiler."""
     failures: list[BaseException] = []
 
     def attempt(make: Callable[[], object]) -> None:

@@ -27,13 +27,13 @@ class Pin(NamedTuple):
 
 
 def pins(*groups: str) -> list[Pin]:
-    """Empty where nothing is pinned for this kind of machine."""
+    """Return the pinned packages of a group. There are none for an unknown kind of machine."""
     rows = (Pin(*line.split()) for line in LOCK.read_text().splitlines() if line[:1] != "#")
     return [pin for pin in rows if pin.group in groups and SUBDIR]
 
 
 def _channel() -> Any:
-    """Where the user's own conda would find conda-forge."""
+    """Return the address at which the user's own conda would find conda-forge."""
     import rattler
 
     alias = os.environ.get("CONDA_CHANNEL_ALIAS")

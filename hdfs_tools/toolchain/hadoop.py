@@ -45,7 +45,10 @@ def _maven_options(scratch: Path) -> list[str]:
 
 
 def _maven_jars(mvn: Path) -> str:
-    """A version manager's `mvn` may stand anywhere, so Maven is asked if need be."""
+    """Return the jars of the Maven installation.
+
+    A version manager's `mvn` may stand anywhere, so Maven is asked if need be.
+    """
     home = mvn.resolve().parents[1]
     if not any(home.glob("lib/maven-core*")):
         printed = subprocess.run(
@@ -107,7 +110,7 @@ def add_web_folders(folder: Path) -> None:
 
 @functools.cache
 def build() -> Build:
-    """The folder of Hadoop's jars."""
+    """Return the folder of Hadoop's jars."""
     return Build(
         f"hadoop-{VERSION}-{fingerprint(LOCK)}",
         f"Fetching Hadoop {VERSION} with Maven, 100 MiB",
@@ -116,13 +119,13 @@ def build() -> Build:
 
 
 def class_path() -> str:
-    """Hadoop's own jars come first, since most classes are found there."""
+    """Return Hadoop's own jars come first, since most classes are found there."""
     jars = (build().ensure() / "lib").glob("*.jar")
     return ":".join(map(str, sorted(jars, key=lambda jar: (jar.name[:7] != "hadoop-", jar.name))))
 
 
 def java() -> str:
-    """The `java` program of the JDK in use."""
+    """Return the `java` program of the JDK in use."""
     return str(tools.jdk() / "bin/java")
 
 

@@ -34,7 +34,7 @@ GROUPS = {
 
 
 def resolved(version: str) -> Build:
-    """Any version of Hadoop, with the jars that Maven works out for pom.xml."""
+    """Return the build of any version of Hadoop, with the jars that Maven works out for pom.xml."""
 
     def make(folder: Path) -> None:
         shutil.copy(POM, folder)

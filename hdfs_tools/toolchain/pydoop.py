@@ -53,7 +53,9 @@ EDITS = [
 
 
 def download(scratch: Path) -> Path:
-    """The source tree, as released. pip fetches it, so that the user's own index is used."""
+    """Download Pydoop's source as released. pip fetches it, so that the user's own index
+    is used.
+    """
     run_tool(
         "pip",
         [*PIP, "install", "--no-user", "--no-compile", "--target", "tools", SETUPTOOLS],
@@ -88,14 +90,14 @@ def _unpack(folder: Path) -> None:
 
 @functools.cache
 def source() -> Build:
-    """Pydoop's source, unpacked and mended."""
+    """Return Pydoop's source, unpacked and mended."""
     name = f"pydoop-source-{fingerprint(SHA256, repr(EDITS))}"
     return Build(name, f"Fetching Pydoop {VERSION} with pip, 1 MiB", _unpack)
 
 
 @functools.cache
 def build() -> Build:
-    """The `pydoop` package, with its pipes extension compiled for this Python."""
+    """Return the `pydoop` package, with its pipes extension compiled for this Python."""
 
     def make(folder: Path) -> None:
         tree = source().ensure()
@@ -112,7 +114,7 @@ def build() -> Build:
 
 
 def _compile_with_libhdfs(library: Path, *more_sources: Path) -> None:
-    """Hadoop's client in C, whose sources Pydoop carries. It finds a JVM that has been loaded."""
+    """Compile a library together with libhdfs, Hadoop's C client, whose sources Pydoop carries."""
     libhdfs, jdk = source().ensure() / "src/libhdfs", tools.jdk()
     sources = [each for each in libhdfs.rglob("*.c") if each.parent.name != "windows"]
     headers = [jdk / "include", jdk / "include/linux"]
@@ -124,7 +126,7 @@ def _compile_with_libhdfs(library: Path, *more_sources: Path) -> None:
 
 @functools.cache
 def hdfs_library() -> Build:
-    """What `pydoop.hdfs` alone needs."""
+    """Return the build of the compiled module that `pydoop.hdfs` needs."""
 
     def make(folder: Path) -> None:
         sources = (source().ensure() / "src/native_core_hdfs").glob("*.cc")
@@ -135,7 +137,7 @@ def hdfs_library() -> Build:
 
 @functools.cache
 def libhdfs() -> Build:
-    """What `pyarrow.fs.HadoopFileSystem` loads."""
+    """Return the build of the library that `pyarrow.fs.HadoopFileSystem` loads."""
     return Build(
         f"libhdfs-{fingerprint(source().name)}",
         "Compiling libhdfs",
@@ -144,10 +146,10 @@ def libhdfs() -> Build:
 
 
 def site() -> Path:
-    """The folder from which `pydoop` is imported."""
+    """Return the folder from which `pydoop` is imported."""
     return build().ensure()
 
 
 def protocol_sources() -> list[Path]:
-    """Pydoop's Java for the pipes protocol, which is compiled with ours."""
+    """Return Pydoop's Java for the pipes protocol, which is compiled with ours."""
     return [source().ensure() / PIPES / name for name in PIPES_PROTOCOL]

@@ -53,7 +53,7 @@ def fetch(groups: Sequence[str], prefix: Path) -> None:
 
 @functools.cache
 def fetched(group: str) -> Build:
-    """conda-forge's build of one tool."""
+    """Return the build that fetches one tool from conda-forge."""
 
     def make(folder: Path) -> None:
         fetch([group], folder)
@@ -65,7 +65,7 @@ def fetched(group: str) -> Build:
 
 
 def jdk_version(home: Path) -> int:
-    """The major version of the JDK in a folder, or 0 if there is none."""
+    """Return the major version of the JDK in a folder, or 0 if there is none."""
     release = home / "release"
     found = release.is_file() and re.search(r'(?m)^JAVA_VERSION="(\d+)', release.read_text())
     return int(found[1]) if found and (home / "bin/javac").is_file() else 0
@@ -73,7 +73,7 @@ def jdk_version(home: Path) -> int:
 
 @functools.cache
 def own_jdk() -> Path | None:
-    """The machine's JDK, if it has one that is new enough."""
+    """Return the machine's JDK, if it has one that is new enough."""
     homes = [Path(home) for home in [os.environ.get("JAVA_HOME")] if home]
     homes += [Path(javac).resolve().parents[1] for javac in [shutil.which("javac")] if javac]
     homes += sorted(Path("/usr/lib/jvm").glob("*"))
@@ -81,17 +81,19 @@ def own_jdk() -> Path | None:
 
 
 def jdk() -> Path:
-    """The JDK to use, which is fetched if the machine has none."""
+    """Return the JDK to use, which is fetched if the machine has none."""
     return own_jdk() or fetched("jdk").ensure() / "lib/jvm"
 
 
 def maven() -> Path:
-    """The `mvn` to use, which is fetched if the machine has none."""
+    """Return the `mvn` to use, which is fetched if the machine has none."""
     return Path(shutil.which("mvn") or fetched("maven").ensure() / "bin/mvn")
 
 
 def python2() -> str:
-    """The Python 2 for a script that asks for one, which is fetched if the machine has none."""
+    """Return the Python 2 for a script that asks for one, which is fetched if the machine
+    has none.
+    """
     # A sandbox's own `python2` leads back here, also by way of a version manager's.
     path = ":".join(each for each in os.get_exec_path() if not is_a_sandboxes(Path(each)))
     for found in filter(None, (shutil.which(name, path=path) for name in ("python2", "python2.7"))):
@@ -103,7 +105,7 @@ def python2() -> str:
 
 
 def own_headers() -> list[Path]:
-    """The folders with this Python's C headers. Empty if they are not installed."""
+    """Return the folders with this Python's C headers. Empty if they are not installed."""
     folders = [Path(sysconfig.get_path(name)) for name in ("include", "platinclude")]
     return folders if (folders[0] / "Python.h").exists() else []
 
@@ -128,7 +130,7 @@ class _Compiler:
             return Path(self.borrowed.name)
 
     def make_library(self, library: Path, sources: Sequence[Path], *options: str | Path) -> None:
-        """From C and C++ sources, which may include Python.h."""
+        """Compile C and C++ sources, which may include Python.h, into a shared library."""
         command: list[str | Path] = [shutil.which("g++") or ""]
         if self.is_portable:
             command = [""]

@@ -35,7 +35,7 @@ USUAL_ORDER = ["hour", "company", "caller", "recipient", "seconds"]
 
 
 def phone_number(text: str) -> int:
-    """A US number in any usual spelling. Raises ValueError with the cause."""
+    """Return the digits of a US phone number in any usual spelling, or raise ValueError."""
     text = text.replace("\xa0", " ").strip(" \t'\"=")
     if spelled := PHONE.fullmatch(text):
         return int("".join(spelled.groups()))
@@ -49,7 +49,7 @@ def phone_number(text: str) -> int:
 
 
 def phone_numbers(setting: str) -> "array[int]":
-    """The numbers in a list, or in the file that it names."""
+    """Return the numbers in a list, or in the file that it names."""
     if not os.path.exists(setting) and not re.search("[A-Za-z]", setting):
         numbers = array("q", _listed(setting))
     else:
@@ -79,7 +79,7 @@ def _listed(line: str) -> list[int]:
 
 
 def print_phone(number: int) -> str:
-    """Ten digits as `(216) 684-9356`."""
+    """Return ten digits in the form `(216) 684-9356`."""
     digits = f"{number:010d}"
     return f"({digits[:3]}) {digits[3:6]}-{digits[6:]}"
 
@@ -139,7 +139,7 @@ class Seconds(CellType):
 
 
 def _roles(row: Row) -> list[str | None]:
-    """What each cell of a row would call its column, if the row is a header."""
+    """Return the role that each cell of a row names, on the assumption that the row is a header."""
     headings = (re.sub(r"[\W_]+", " ", cell[:200]).lower() for cell in row.cells[: row.filled])
     return [
         next((role for role, words in HEADINGS.items() if words.search(heading)), None)
@@ -154,7 +154,10 @@ def _is_header(row: Row) -> bool:
 
 
 def _column_names(header: Row, first_call: list[str]) -> list[str]:
-    """A heading that is not known takes the role that is left. Raises ValueError in doubt."""
+    """Return the role of each of a header's columns.
+
+    A heading that is not known takes the role that is left. Raises ValueError in doubt.
+    """
     roles = _roles(header)
     if roles.count("hour") > 1:  # The date and the time are columns of their own.
         for place, cell in enumerate(first_call[: len(roles)]):
@@ -186,7 +189,10 @@ class CallLog(Csv):
         super().__init__(names=USUAL_ORDER, columns=USUAL_ORDER, types=types)
 
     def layout(self, head: Head) -> Layout:
-        """A header is optional, and decides the order of the columns."""
+        """Return the layout of a file of calls.
+
+        A header is optional, and decides the columns' order.
+        """
         for place, row in enumerate(head.opening):
             if _is_header(row):
                 first_call = next((later.cells for later in head.rows[place + 1 :]), [])
@@ -199,7 +205,7 @@ class CallLog(Csv):
         return super().layout(head)
 
     def repair(self, cells: list[str], layout: Layout) -> list[str]:
-        """A date or a name may hold commas that nobody quoted."""
+        """Return a row with one cell for each column. A date or a name may hold unquoted commas."""
         width = len(layout.names)
         while len(cells) > width and not cells[-1].strip():
             cells = cells[:-1]

@@ -49,7 +49,7 @@ def _largest(lines: Iterable[str]) -> Bars:
 
 
 def word_frequencies(lines: Iterable[str], figure: "Figure") -> None:
-    """The commonest words, and each word's count against its rank."""
+    """Draw the commonest words, and each word's count against its rank."""
     first, counts = list[str](), array("d")
     for line in lines:
         counts.append(_label_and_number(line)[1])
@@ -66,12 +66,12 @@ def word_frequencies(lines: Iterable[str], figure: "Figure") -> None:
 
 
 def busiest_hosts(lines: Iterable[str], figure: "Figure") -> None:
-    """The hosts that sent most, as bars."""
+    """Draw the hosts that sent most, as bars."""
     _bars(figure.subplots(), "The hosts that sent most", "ADUs sent", _largest(lines))
 
 
 def biggest_spikes(lines: Iterable[str], figure: "Figure") -> None:
-    """The regions with the highest ratios, as bars."""
+    """Draw the regions with the highest ratios, as bars."""
     spikes = heapq.nlargest(BARS, map(str.split, lines), key=lambda spike: float(spike[2]))
     bars = [(region, float(ratio)) for region, _, ratio in spikes]
     labels = [f"{float(ratio):,.1f}× on {day}" for _, day, ratio in spikes]
@@ -80,7 +80,7 @@ def biggest_spikes(lines: Iterable[str], figure: "Figure") -> None:
 
 
 def answers(lines: Iterable[str], figure: "Figure") -> None:
-    """One panel for each heading. A single answer has none."""
+    """Draw a panel for each heading of the answers. A heading with a single answer gets none."""
     panels: dict[str, list[str]] = {}
     heading = "Do Not Call"
     for line in filter(None, lines):
@@ -106,7 +106,7 @@ def _number(text: str) -> float | None:
 
 
 def labels_and_numbers(lines: Iterable[str], figure: "Figure") -> None:
-    """For any result. Labels that are numbers make a curve, and others a bar each."""
+    """Draw any result: as a curve if its labels are numbers, and else as a bar for each label."""
     places, values, largest = array("d"), array("d"), list[tuple[float, int, str]]()
     for count, line in enumerate(lines):
         label, value = _label_and_number(line)

@@ -19,7 +19,7 @@ from pydoop_jobs.runner.specification import JobSpecification
 
 
 def findings(word_count: Program) -> Iterator[tuple[str, str]]:
-    """Each thing and its state. The first that is wrong raises a UserError that says what to do."""
+    """Yield each part of the set-up with its state. Raise UserError at the first that is wrong."""
     yield "Command", installation.command()
     with engines.connect(Cluster.name) as hadoop:
         files = hadoop.cluster

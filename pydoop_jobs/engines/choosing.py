@@ -10,5 +10,5 @@ ENGINES = {engine.name: engine for engine in (Local, Yarn, Cluster)}
 
 
 def choose(name: str | None) -> HadoopEngine:
-    """With no name it is the cluster if HADOOP_CONF_DIR names one, and else local."""
+    """Return the engine of a name. The default is the cluster if HADOOP_CONF_DIR names one."""
     return ENGINES[engines.choose(name)]()

@@ -77,6 +77,8 @@ def _with_portable_builds(conf: Conf, shipment: "Shipment") -> Conf:
 
 
 def containers(nodes: list[tuple[int, int]]) -> int:
-    """How many tasks can run at once on nodes with these cores and MiB, beside their master."""
+    """Return how many tasks can run at once on nodes with these cores and MiB, beside
+    their master.
+    """
     rounded = math.ceil(CONTAINER_MB / 1024) * 1024
     return max(1, sum(min(cores, memory // rounded) for cores, memory in nodes) - 1)

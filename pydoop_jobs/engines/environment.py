@@ -7,7 +7,7 @@ from pydoop_jobs.engines import first_use
 
 
 def variables(engine: str, *, standalone: bool) -> dict[str, str]:
-    """Builds what the variables will name, and gives them."""
+    """Return the environment variables that `env` prints, and build the things that they name."""
     if standalone and engine != "local":
         raise UserError("--standalone goes with the local engine alone")
     if engines.choose(engine) != "cluster":

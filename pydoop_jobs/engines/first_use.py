@@ -18,7 +18,9 @@ BUILD = re.compile(r"(?!packages-|resolved-)[\w.-]+-[0-9a-f]{16}|.*\.partial-\w+
 
 
 def builds(*, with_sandbox: bool) -> dict[str, Build]:
-    """What a task needs, and perhaps our own Hadoop, by the names that progress shows."""
+    """Return the builds that a task needs, and perhaps our Hadoop, by the names that progress
+    shows.
+    """
     needed = {"Pydoop": pydoop.build(), "the worker": native.build()}
     if with_sandbox:
         needed |= {
@@ -54,7 +56,7 @@ def build_missing(*, with_sandbox: bool, libhdfs: bool = False, everything: bool
 
 
 def portable() -> Build:
-    """A task's compiled parts again, for nodes with older C libraries than our compiler needs."""
+    """Return second builds of a task's compiled parts, for nodes with older C libraries."""
     parts = [pydoop.build(), native.build(), pydoop.hdfs_library()]
 
     def make(folder: Path) -> None:

@@ -59,11 +59,11 @@ class OnYarn(HadoopEngine):
         return {"tmpfiles": f"{file.as_uri()}#side", "pydoop.jobs.side": "side"}
 
     def packages_to_send(self, prepared: Prepared) -> Sequence[str]:
-        """The installed packages that the job imports, and the nodes may lack."""
+        """Return the installed packages that the job imports, and the nodes may lack."""
         return ()
 
     def node_settings(self, class_sharing: list[str]) -> Conf:
-        """How the nodes find their Python, and how often the driver asks after the job."""
+        """Return the settings for how nodes find their Python, and how often the driver polls."""
         raise NotImplementedError
 
 
@@ -81,7 +81,7 @@ class Yarn(OnYarn):
 
 
 def with_python(conf: Conf, archive: str) -> Conf:
-    """The settings of a job whose tasks run on the Python in an archive."""
+    """Return the settings of a job whose tasks run on the Python in an archive."""
     return conf | {
         ARCHIVES: f"{conf[ARCHIVES]},{archive}",
         PYTHON: "python/bin/python3\npython/python/bin/python3",

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 
 def to_arrow(numbers: NDArray[Any]) -> pa.Array:
-    """An Arrow array over the memory of a NumPy array of numbers."""
+    """Return an Arrow array over the memory of a NumPy array of numbers."""
     kind = pa.from_numpy_dtype(numbers.dtype)
     return pa.Array.from_buffers(kind, len(numbers), [None, pa.py_buffer(numbers)])
 
 
 def from_values(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
-    """As `pa.array`, for Nones and values that have the type."""
+    """Return an Arrow array of a given type, from values of that type and Nones."""
     present = [value for value in values if value is not None]
     if kind == pa.string():
         texts = [value.encode() for value in present]
@@ -37,25 +37,25 @@ def from_values(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
 
 
 def to_numpy(numbers: pa.Array) -> NDArray[Any]:
-    """For signed integers with no nulls."""
+    """Return an Arrow array of signed integers with no nulls as a NumPy array."""
     whole = np.frombuffer(numbers.buffers()[1] or b"", f"i{numbers.type.byte_width}")
     return whole[numbers.offset : numbers.offset + len(numbers)]
 
 
 def strings(data: bytes, cuts: NDArray[Any]) -> pa.Array:
-    """The UTF-8 between each cut and the next."""
+    """Return an Arrow array of the UTF-8 strings between each offset and the next."""
     offsets = pa.py_buffer(cuts.astype(np.int32, copy=False))
     return pa.Array.from_buffers(pa.string(), len(cuts) - 1, [None, offsets, pa.py_buffer(data)])
 
 
 def line_starts(data: bytes) -> NDArray[np.int32]:
-    """Where each line starts, and where the last one ends."""
+    """Return the offset at which each line starts, and at which the last one ends."""
     ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
     return np.concatenate([[0], ends + 1], dtype=np.int32, casting="unsafe")
 
 
 def joined(texts: pa.Array) -> pa.Buffer:
-    """The strings of an array, one after the other."""
+    """Return the strings of an array, one after the other."""
     _, offsets, data = texts.buffers()
     cuts = np.frombuffer(offsets, np.int32)
     return data[int(cuts[texts.offset]) : int(cuts[texts.offset + len(texts)])]

@@ -39,16 +39,16 @@ HADOOPS_GROUPS = (
 
 
 def as_rows(counters: Counters) -> list[tuple[str, str, int]]:
-    """For JSON, in the order of the data's flow and then by name."""
+    """Return counters as rows for JSON, in the order of the data's flow and then by name."""
     names = [name for name in STANDARD if name in counters] + sorted(counters.keys() - STANDARD)
     return [(*name, counters[name]) for name in names]
 
 
 def from_rows(rows: Iterable[tuple[str, str, int]]) -> Counters:
-    """Counters from the JSON that `as_rows` made."""
+    """Return the counters in the rows that `as_rows` made."""
     return Counter({(group, name): amount for group, name, amount in rows})
 
 
 def own(counters: Counters) -> dict[tuple[str, str], int]:
-    """The counters that the job made itself."""
+    """Return the counters that the job made itself."""
     return {name: amount for name, amount in counters.items() if name not in STANDARD}

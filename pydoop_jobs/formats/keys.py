@@ -26,12 +26,12 @@ class BadKey(TypeError):
 
 
 def encode(key: Any) -> bytes:
-    """A key's code."""
+    """Return the bytes by which a key is sorted and grouped."""
     return native.key_code(key, encode_rarer)
 
 
 def encode_rarer(key: Any) -> bytes:
-    """The code of a time, or of a number that is not Python's own."""
+    """Return the sort bytes of a time, or of a number whose type is not Python's own."""
     if isinstance(key, numbers.Integral):
         return encode(int(key))
     if isinstance(key, numbers.Real) and float(key) == key:  # NaN equals nothing.
@@ -69,7 +69,10 @@ def _decimal(key: Decimal) -> bytes:
 
 
 def _time(key: datetime.date | datetime.time | datetime.timedelta) -> bytes:
-    """Times with a zone meet those of the same instant, and follow those without."""
+    """Return the sort bytes of a time.
+
+    Times with a zone meet those of the same instant, and follow those without.
+    """
     if isinstance(key, datetime.timedelta):
         return DURATION + encode(
             (key.days, key.seconds, key.microseconds, getattr(key, "nanoseconds", 0))
@@ -88,7 +91,7 @@ def _time(key: datetime.date | datetime.time | datetime.timedelta) -> bytes:
 
 
 def encode_any(key: Any) -> bytes:
-    """Pydoop takes any key that pickles. Those that we cannot order come last."""
+    """Return the sort bytes of any key that pickles, as Pydoop allows. Unordered keys come last."""
     try:
         return encode(key)
     except BadKey:

@@ -66,7 +66,7 @@ def _frames(order: IO[bytes]) -> Iterator[tuple[list[bytes], tuple[int, ...]]]:
 
 
 def keys_in(order: IO[bytes]) -> Iterator[bytes]:
-    """The key of each of a part's lines, from its order file."""
+    """Return the key of each of a part's lines, from its order file."""
     return itertools.chain.from_iterable(keys for keys, _ in _frames(order))
 
 
@@ -77,13 +77,15 @@ def _keyed_lines(order: IO[bytes], part: IO[bytes]) -> Iterator[tuple[bytes, byt
 
 
 def merge(parts: Iterable[tuple[IO[bytes], IO[bytes]]]) -> Iterator[bytes]:
-    """The lines of some (order, part) files, in the order of their keys."""
+    """Yield the lines of several parts in the order of their keys, by the parts' order files."""
     streams = itertools.starmap(_keyed_lines, parts)
     return filter(None, map(itemgetter(1), heapq.merge(*streams, key=itemgetter(0))))
 
 
 def span_of(key: bytes, read: Callable[[int, int], bytes], size: int) -> Span:
-    """Where all of a key's lines must lie, from an order file's end."""
+    """Return the range of a part that holds all of a key's lines, by the table in its
+    order file.
+    """
     (offset,) = NUMBER.unpack(read(size - NUMBER.size, size))
     starts = json.loads(read(offset, size - NUMBER.size))
     after = bisect.bisect_right(starts, key.hex(), key=itemgetter(0))

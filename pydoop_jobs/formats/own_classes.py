@@ -90,7 +90,7 @@ class _NotingPickler(pickle.Pickler):
 
 
 def imported(module: str, name: str) -> Any:
-    """The class of that name in a module that is loaded, or None."""
+    """Return the class of that name in a module that is loaded, or None."""
     found: Any = sys.modules.get(module)
     for part in name.split("."):
         found = getattr(found, part, None)

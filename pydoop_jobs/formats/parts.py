@@ -29,12 +29,12 @@ Pair = tuple[Any, Any]
 
 
 def task_of(file: SourceFile) -> str:
-    """Such as `r-00003`, from the name of a part or of a file beside it."""
+    """Return the task, such as `r-00003`, that wrote a part or a file beside it."""
     return posixpath.basename(file.path).partition("-")[2].partition(".")[0]
 
 
 def plain_lines(part: SourceFile, start: int = 0, end: int | None = None) -> IO[bytes]:
-    """A part's text between two offsets, whether or not it is compressed."""
+    """Return a part's text between two offsets, whether or not it is compressed."""
     if codecs.is_compressed(part.path):
         return stretch_of(codecs.decompressed(part.path, part.open()), start, end)
     return part.open(start, end)
@@ -51,7 +51,7 @@ class Parts:
         self.all_files = sorted(files, key=lambda file: posixpath.basename(file.path))
 
     def files(self, prefix: str) -> list[SourceFile]:
-        """The files whose names start so, in the order of their names."""
+        """Return the files whose names start with a prefix, in the order of their names."""
         return [f for f in self.all_files if posixpath.basename(f.path).startswith(prefix)]
 
     @cached_property
@@ -60,19 +60,21 @@ class Parts:
         return list(map(json.loads, [*self._given_metadata, *stored]))
 
     def metadata_by_task(self) -> list[dict[str, Any]]:
-        """All that each task reported, by subject."""
+        """Return all that each task reported, by subject."""
         return self._metadata
 
     def is_own(self, file: SourceFile) -> bool:
-        """Whether one of the user's own jobs wrote the file, so that its pickles may be loaded."""
+        """Return whether one of the user's own jobs wrote the file, so that its pickles may be
+        loaded.
+        """
         return True
 
     def classes(self) -> dict[str, str]:
-        """The job's own classes among the pairs, as `own_classes` keeps them."""
+        """Return the job's own classes among the pairs, as `own_classes` keeps them."""
         return {name: each for task in self.metadata("classes") for name, each in task.items()}
 
     def metadata(self, subject: str) -> list[Any]:
-        """What all the tasks reported of one subject."""
+        """Return what all the tasks reported of one subject."""
         return [each for task in self._metadata for each in task.get(subject, ())]
 
     def task_notes(self) -> list[TaskNotes]:
@@ -81,7 +83,7 @@ class Parts:
         return sorted(notes, key=lambda task: task.name)
 
     def ordered_parts(self) -> list[tuple[SourceFile, SourceFile]]:
-        """Each (order, part), if every part has its order file."""
+        """Return each order file with its part, or nothing unless every part has an order file."""
         orders = {task_of(file): file for file in self.files("_order-")}
         parts = {task_of(file): file for file in self.files("part-")}
         if not set(parts) <= set(orders) or len(parts) < len(self.files("part-")):
@@ -89,7 +91,9 @@ class Parts:
         return [(orders[name], part) for name, part in parts.items()]
 
     def typed_files(self) -> list[tuple[SourceFile, Any]]:
-        """The start of each part, with its `Prefix`, and each `_pairs` file."""
+        """Return the files that hold typed pairs: each part's plain start, and each
+        `_pairs` file.
+        """
         found: list[tuple[SourceFile, Any]] = []
         parts, rests = (
             {task_of(file): file for file in self.files(start)} for start in ("part-", "_pairs-")
@@ -138,7 +142,7 @@ class Parts:
         return {task: list(files) for task, files in by_task}
 
     def pairs_of(self, task: str, span: ordering.Span) -> Iterator[Pair]:
-        """Some of one task's pairs, with their types."""
+        """Yield some of one task's pairs, with their types."""
         own_loads = functools.partial(own_classes.loads, stored=self.classes())
 
         def batches() -> Iterator[Iterable[Pair]]:
@@ -154,7 +158,7 @@ class Parts:
         return itertools.chain.from_iterable(batches())
 
     def pieces(self) -> Iterator[bytes]:
-        """All of it as text, merged in the order of the step's keys."""
+        """Yield the step's whole output as text, merged in the order of its keys."""
         if self.table:
             return _printed(self.pairs(), has_keys=bool(self.table.paths))
         parts = self.files("part-")

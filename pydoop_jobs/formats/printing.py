@@ -23,19 +23,25 @@ class StandsForText:
 
 
 def print_pair(key: Any, value: Any, separator: str = "\t") -> bytes:
-    """For people: `key<TAB>value`, or the key alone where the value is None."""
+    """Return a pair as the line `key<TAB>value`, or as the key alone if the value is None."""
     return native.print_pair(key, value, separator.encode(), rarer_field)
 
 
 def rarer_field(item: Any) -> str:
-    """The text of a field that is not text, a number or a tuple. `native/printing.h` has those."""
+    """Return the text of a field that is not text, a number or a tuple.
+
+    `native/printing.h` has those.
+    """
     if isinstance(item, set | frozenset):  # Their own order changes from run to run.
         return "{" + ", ".join(sorted(map(repr, item))) + "}"
     return item.decode("utf-8", "backslashreplace") if isinstance(item, bytes) else in_full(item)
 
 
 def in_full(item: Any, show: Callable[[Any], str] = str) -> str:
-    """NumPy, pandas and Arrow leave out the middle of what is long, and round what is left."""
+    """Return an item as text, with nothing left out.
+
+    NumPy, pandas and Arrow leave out the middle of what is long, and round what is left.
+    """
     if type(item) in (str, int, float):
         return show(item)
     if hasattr(item, "to_pylist"):
@@ -55,12 +61,17 @@ def in_full(item: Any, show: Callable[[Any], str] = str) -> str:
 
 
 def print_editable(key: Any, value: Any) -> bytes:
-    """For people, and for `read_editable`, which gives back the same types."""
+    """Return a pair as a line that people can edit, and that `read_editable` reads with
+    its types.
+    """
     return f"{editable(key)}\t{editable(value)}\n".encode()
 
 
 def editable(item: Any) -> str:
-    """Text stands bare unless it would be read as something else."""
+    """Return a key or a value as editable text.
+
+    A string is quoted only if it looks like another type.
+    """
     item = str(item) if isinstance(item, StandsForText) else item
     if type(item) is str and item.isprintable() and item == item.strip() and item:
         bare = not item.startswith(PICKLED) and read_editable(item) is item
@@ -81,7 +92,7 @@ def _is_literal(item: Any) -> bool:
 
 
 def read_editable(field: str) -> Any:
-    """The key or value that `editable` wrote as this text."""
+    """Return the key or value that `editable` wrote as this text."""
     if field.startswith(PICKLED):
         return unpickling.load(binascii.a2b_base64(field.removeprefix(PICKLED)))
     words = field.isalpha() and field not in ("True", "False", "None")

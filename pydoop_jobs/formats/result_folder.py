@@ -90,7 +90,7 @@ class ResultFolder(Parts):
         return next(stored, Manifest())
 
     def is_ours_alone(self) -> bool:
-        """Whether the folder is a result of ours, and nobody has put anything else in it."""
+        """Return whether the folder is a result of ours, and nobody has put anything else in it."""
         names = [posixpath.basename(child.path) for child in self.hdfs.children(self.path)]
         is_marked = any(name == MANIFEST or MARKER.match(f"/{name}") for name in names)
         if not is_marked or not self.table or not self.table.partition_by:
@@ -103,7 +103,9 @@ class ResultFolder(Parts):
         return True
 
     def is_own(self, file: SourceFile) -> bool:
-        """Only the user can write to the side folders in their home."""
+        """Return whether a file is in one of the user's side folders, which nobody else
+        can write.
+        """
         return file.path.startswith(f"{self.hdfs.absolute(SIDE_DATA)}/")
 
     def classes(self) -> dict[str, str]:
@@ -148,7 +150,7 @@ class ResultFolder(Parts):
             raise UserError(f"Hadoop cannot print {self.name} as text")
 
     def input_metadata(self) -> Iterator[Any]:
-        """What the first step's reader noted."""
+        """Yield what the first step's reader noted."""
         yield from self.metadata("reader")
         for file in self.files("_books-"):  # Format 1.
             yield from json.load(file.open())

@@ -16,7 +16,7 @@ class Followed(NamedTuple):
 
     @staticmethod
     def merged(notes: Iterable["Followed"]) -> list["Followed"]:
-        """One for each of the keys that sort first."""
+        """Merge the notes on each key, and return those for the keys that sort first."""
         by_code: dict[str, Followed] = {}
         for note in notes:
             if known := by_code.get(note.code):
@@ -37,7 +37,7 @@ class Hot(NamedTuple):
 
     @staticmethod
     def merged(notes: Iterable["Hot"]) -> list["Hot"]:
-        """One for each key, the hottest first."""
+        """Add up the notes on each key, and return them with the hottest key first."""
         by_key: dict[str, Hot] = {}
         for key, total, lists in notes:
             known = by_key.get(key, Hot(key, 0, 0))

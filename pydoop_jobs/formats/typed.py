@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator
 from typing import IO, Any, NamedTuple
 
 import pydoop_jobs_native as native
-
 from pydoop_jobs.formats.line_pairs import LinePairs
 
 Pair = tuple[Any, Any]
@@ -35,7 +34,7 @@ class Prefix(NamedTuple):
     value_type: str
 
     def pairs(self, lines: bytes) -> Iterator[Pair]:
-        """The pairs of some of those lines."""
+        """Return the pairs in some of the plain lines that this prefix describes."""
         parse_key, parse_value = PARSERS[self.key_type], PARSERS[self.value_type]
         return itertools.chain.from_iterable(
             zip(map(parse_key, keys), map(parse_value, values), strict=True)
@@ -49,16 +48,16 @@ def print_typed(key: Any, value: Any, pickler: Callable[[Any], bytes] = dumps) -
 
 
 def pairs_in(lines: bytes, loads: Loads = pickle.loads) -> Iterator[Pair]:
-    """The pairs in some whole lines that `print_typed` wrote."""
+    """Return the pairs in some whole lines that `print_typed` wrote."""
     (next_pair,) = native.typed_reader(lines, loads)
     return iter(next_pair, None)
 
 
 def whole_lines(file: IO[bytes]) -> Iterator[bytes]:
-    """A file in blocks that end with a line."""
+    """Return a file in blocks that end with a line."""
     return iter(lambda: file.read(BLOCK) + file.readline(), b"")
 
 
 def read_typed(file: IO[bytes], loads: Loads = pickle.loads) -> Iterator[Pair]:
-    """The pairs in a file of such lines."""
+    """Yield the pairs in a file of lines that `print_typed` wrote."""
     return itertools.chain.from_iterable(pairs_in(block, loads) for block in whole_lines(file))

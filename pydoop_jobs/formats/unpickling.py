@@ -24,7 +24,10 @@ PLAIN_DATA = {
 
 
 def _empty_array(*_kind_shape_and_type: object) -> Any:
-    """NumPy's own constructor can be made to take bytes for addresses."""
+    """Return an empty NumPy array for a pickle to fill.
+
+    NumPy's own constructor can be made to take bytes for addresses.
+    """
     import numpy
 
     return numpy.empty(0)
@@ -46,7 +49,7 @@ class _Unpickler(pickle.Unpickler):
 
 
 def load(pickled: bytes) -> Any:
-    """Raises ValueError for all that it cannot load."""
+    """Load a pickle of plain data without running any code. Raise ValueError for anything else."""
     unpickler = _Unpickler(io.BytesIO(pickled))
     try:
         return unpickler.load()

@@ -16,7 +16,10 @@ MEMORY = "512MiB"  # Its container has 768 MB unless the teacher asks for more.
 
 
 def write(file: IO[bytes], answers: dict[Case, str], rules: Rules) -> None:
-    """The project goes along, since the container could not fetch it."""
+    """Write Gradescope's autograder as a zip.
+
+    It includes this project, which it could not fetch.
+    """
     require_own_answer_files(list(answers))
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         for name in ("setup.sh", "run_autograder"):

@@ -62,7 +62,7 @@ class Assignment(NamedTuple):
 
     @classmethod
     def read(cls, public: str | None, hidden: str | None, flags: Mapping[str, Any]) -> "Assignment":
-        """`flags` are the rules that the command gave, which win over the folders' own."""
+        """Read an assignment from its folders. The rules in `flags` win over the folders' own."""
         named = {Path(name): flag for name, flag in ((public, True), (hidden, False)) if name}
         if public and hidden:
             one, other = Path(public).resolve(), Path(hidden).resolve()
@@ -124,7 +124,9 @@ def _cases_in(folder: Path, is_public: bool, points: dict[str, Any], rules: Rule
 
 
 def require_own_answer_files(cases: list[Case]) -> None:
-    """Two cases may differ only in their suffixes."""
+    """Refuse two cases whose names differ only in their suffixes, since they would share
+    an answer.
+    """
     owners: dict[Path, Case] = {}
     for case in cases:
         if (other := owners.setdefault(case.answer_file, case)) is not case:
@@ -132,7 +134,7 @@ def require_own_answer_files(cases: list[Case]) -> None:
 
 
 def as_toml(rules: Rules, points: Mapping[str, float]) -> bytes:
-    """The text of a `grading.toml`."""
+    """Return the text of a `grading.toml`."""
     given = rules.changed() | {"points": points}
     names = [each.name for each in fields(rules) if each.name in given and each.name != "settings"]
     lines = [f"{name} = {_value(given[name])}" for name in names]

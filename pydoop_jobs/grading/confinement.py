@@ -34,7 +34,10 @@ class Cell(NamedTuple):
 
 
 def _needed() -> list[Path]:
-    """Never the whole checkout, in which a teacher may keep the solution."""
+    """Return the paths that a submission must see.
+
+    The checkout may hold a solution, so it is not one.
+    """
     ours = [OURS / name for name in ("pydoop_jobs", "hdfs_tools", "pydoop.py")]
     builds = [build.path for build in first_use.builds(with_sandbox=False).values()]
     installed = [Path(entry) for entry in sys.path if entry.endswith("-packages")]
@@ -52,7 +55,10 @@ class Confinement:
     """None at all. Each subclass refuses a machine on which it does not work."""
 
     def cell(self, own: Path, also: Sequence[Path], secrets: Sequence[Path]) -> Cell:
-        """For an entry that is laid out in `own`. It may read `also`, and none of the secrets."""
+        """Return how to start the entry that is laid out in `own`.
+
+        It may read `also`, and no secret.
+        """
         return Cell([], own, own / "tmp")
 
 
@@ -108,7 +114,10 @@ class Landlock(Confinement):
 
 
 def _without(path: Path, secrets: Sequence[Path]) -> Iterator[Path]:
-    """Landlock can only allow, so a folder that holds a secret is allowed piece by piece."""
+    """Yield the paths under a folder that hold no secret.
+
+    Landlock can only allow, so a folder that holds a secret is allowed piece by piece.
+    """
     if not any(secret.is_relative_to(path) for secret in secrets):
         yield path
     elif path not in secrets:
@@ -157,7 +166,7 @@ class OwnAccount(Landlock):
 
 
 def best(secrets: Sequence[Path]) -> Confinement:
-    """The first that works on this machine."""
+    """Return the strongest confinement that works on this machine."""
 
     def bubblewrap() -> Confinement:
         if not (program := shutil.which("bwrap")):

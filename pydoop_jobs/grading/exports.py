@@ -46,7 +46,7 @@ def write_csv(scores: Sequence[Score], cases: Sequence[Case], file: IO[bytes]) -
 
 
 def for_gradescope(score: Score) -> bytes:
-    """One submission's marks as `results.json`. Its student sees all of that."""
+    """Return one submission's marks as `results.json`. Its student sees all of that."""
     results: dict[str, Any] = {"output_format": "text", "stdout_visibility": "hidden"}
     ran = f"Ran {score.ran}.\n" if score.ran else ""
     if score.has_mark:

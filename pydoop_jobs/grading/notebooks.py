@@ -29,7 +29,7 @@ def all_code(notebook: Path) -> str:
 
 
 def write_files(notebook: Path, folder: Path) -> None:
-    """Does what its `%%writefile` cells do, but puts every file in one folder."""
+    """Write the files of a notebook's `%%writefile` cells, all into one folder."""
     for source in _code_cells(notebook).values():
         if magic := WRITES.match(source):
             try:
@@ -43,7 +43,10 @@ def write_files(notebook: Path, folder: Path) -> None:
 
 
 def _parsed(source: str) -> list[ast.stmt]:
-    """A cell that Python cannot read matters only if it defines something."""
+    """Return the statements in a notebook's cell.
+
+    A cell that Python cannot read matters only if it defines something.
+    """
     for text in (source, MAGIC.sub(r"\1pass", source)):
         try:
             return ast.parse(text).body
@@ -59,7 +62,9 @@ def _used(statement: ast.AST) -> set[str]:
 
 
 def _set_by(statement: ast.AST) -> set[str]:
-    """The names that it binds, or whose objects it changes, as `stop.add(word)` does."""
+    """Return the names that a statement binds, or whose objects it changes, as `stop.add(word)`
+    does.
+    """
     names = set()
     for node in ast.walk(statement):
         if isinstance(node, ast.alias):
@@ -72,14 +77,14 @@ def _set_by(statement: ast.AST) -> set[str]:
 
 
 def runs_in(statement: ast.AST) -> list[ast.Call]:
-    """Its calls that start a job."""
+    """Return the calls in a statement that start a job."""
     calls = (node for node in ast.walk(statement) if isinstance(node, ast.Call) and node.args)
     called = re.compile(rf"((pydoop_jobs|testing|pipes|pp)\.)*({'|'.join(RUNNERS)})")
     return [call for call in calls if called.fullmatch(ast.unparse(call.func))]
 
 
 def write_definitions(notebook: Path, file: Path) -> list[str]:
-    """Keeps its classes, its job, and what those use. Gives each line's place in the notebook.
+    """Write a notebook's classes, its job and what they use as a file. Return each line's place.
 
     The other statements try things out, on files and results that are not here.
     """

@@ -57,7 +57,7 @@ def _call(function: str, *arguments: int | bytes | None) -> int:
 
 
 def landlock_version() -> int:
-    """0 where the kernel has none."""
+    """Return the version of the kernel's Landlock, or 0 if it has none."""
     return max(0, _call("syscall", CREATE_RULESET, None, 0, 1))
 
 
@@ -97,7 +97,10 @@ def _restrict_files(
 
 
 def _restrict_calls(failures: "dict[tuple[int | None, int | None], int]") -> None:
-    """Each call fails with its error, or with 0 only seems to succeed."""
+    """Make some system calls fail with given errors.
+
+    With an error of 0, a call only seems to succeed.
+    """
     place = list(PROCESSORS).index(platform.machine())
     refusal = (RETURN, 0, 0, FAIL | errno.EPERM)
     steps = [(LOAD, 0, 0, 4), (JUMP_IF_EQUAL, 1, 0, PROCESSORS[platform.machine()]), refusal]

@@ -72,7 +72,7 @@ class Session:
         return dict(zip(cases, scores.answers_for(self.trials, self.solution, cases), strict=True))
 
     def grade(self, names: Sequence[str], *, is_one: bool) -> list[Score]:
-        """With `is_one` there is one submission, whatever its files are called."""
+        """Mark the submissions that some paths hold. With `is_one`, the path is one student's."""
         answers = self.answers()
         with tempfile.TemporaryDirectory() as scratch:
             found = (

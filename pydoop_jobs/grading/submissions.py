@@ -137,13 +137,16 @@ def _class_in(path: Path, scratch: Path) -> list[Path] | None:
 
 
 def single(name: str) -> Submission:
-    """The file or folder as one student's."""
+    """Return a file or a folder as one student's submission."""
     path = Path(os.path.abspath(name))
     return Submission(name, paths={path.name: path})
 
 
 def find(names: Sequence[str], scratch: Path) -> list[Submission]:
-    """Each name is one submission, a class as Canvas or Moodle exports it, or a file of that."""
+    """Return the submissions that some paths name.
+
+    Each is one student's, or a platform's export.
+    """
     files = {Path(name).name: Path(os.path.abspath(name)) for name in names}
     if len(files) == len(names) > 1 and all(map(PART_OF_A_JOB.fullmatch, files)):
         return [Submission(" + ".join(names), paths=files)]

@@ -28,7 +28,7 @@ WEEK = 7
 
 @functools.lru_cache(1 << 16)
 def region_of(place: str) -> str:
-    """A place's name with no spaces, and one spelling of each accent."""
+    """Return a place's name with no spaces, and one spelling of each accent."""
     return "".join(unicodedata.normalize("NFC", place).split())
 
 
@@ -44,7 +44,7 @@ class CountCases(Mapper):
             context.increment_counter(left_out, 1)
 
     def map_block(self, context: Context) -> None:
-        """The same for many cases at once, which is faster."""
+        """Do what `map` does for many cases at once, which is faster."""
         regions: dict[str, Counter[str]] = defaultdict(Counter)
         left_out = context.get_counter("Left out", "rows with no place or date")
         for place, day, cases in columns.count_rows(context.value, PLACE, DAY):

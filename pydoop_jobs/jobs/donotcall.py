@@ -35,13 +35,13 @@ BUCKETS = 509  # Numbers are tallied a bucket at a time, so that nothing holds t
 
 
 def violations(context: Context) -> Iterable[tuple[str, int]]:
-    """Each company in a block of calls, with the number that it made to reporters."""
+    """Return each company in a block of calls, with the number that it made to reporters."""
     reported = columns.rows_where(context.value, "recipient", context.settings["reporters"])
     return columns.count_values(reported["company"])
 
 
 def top(counts: Iterable[tuple[int, int]], context: Context) -> list[tuple[int, int]]:
-    """The highest counts, and among equal ones the lowest numbers."""
+    """Return the highest counts, and among equal ones the lowest numbers."""
     return heapq.nsmallest(context.settings["top"], counts, key=lambda pair: (-pair[1], pair[0]))
 
 
@@ -57,7 +57,7 @@ class FindGuilty(Mapper):
             context.emit(context.value["company"], 1)
 
     def map_block(self, context: Context) -> None:
-        """The same for many calls at once, which is faster."""
+        """Do what `map` does for many calls at once, which is faster."""
         for company, count in violations(context):
             context.emit(company, count)
             context.stand_for(count - 1)
@@ -133,7 +133,7 @@ class Answer(Reducer):
 
 
 def print_hour(hour: int) -> str:
-    """An hour from 0 to 23 as `3 p.m.`."""
+    """Return an hour from 0 to 23 in the form `3 p.m.`."""
     return f"{hour % 12 or 12} {'a.m.' if hour < 12 else 'p.m.'}"
 
 

@@ -14,7 +14,7 @@ from pydoop_jobs.jobs.wordcount import Sum
 
 
 def as_numbers(address: str) -> tuple[int, ...]:
-    """An address as a key that sorts numerically."""
+    """Return an address as a key that sorts numerically."""
     return tuple(map(int, address.split(".")))
 
 
@@ -25,7 +25,7 @@ class CountSends(Mapper):
         context.emit(as_numbers(context.value["sender"]), 1)
 
     def map_block(self, context: Context) -> None:
-        """The same for many records at once, which is faster."""
+        """Do what `map` does for many records at once, which is faster."""
         for address, sends in columns.count_values(context.value["sender"]):
             context.emit(as_numbers(address), sends)
             context.stand_for(sends - 1)

@@ -22,7 +22,7 @@ class LocateWords(GatheringMapper):
             context.emit(word, context.key)
 
     def map_block(self, context: Context) -> None:
-        """The same for many lines at once, which is faster."""
+        """Do what `map` does for many lines at once, which is faster."""
         self.locate_words(context)
 
 

@@ -18,7 +18,7 @@ class CountTokens(GatheringMapper):
             context.emit(token, 1)
 
     def map_block(self, context: Context) -> None:
-        """The same for many lines at once, which is faster."""
+        """Do what `map` does for many lines at once, which is faster."""
         self.count_tokens(context)
 
 

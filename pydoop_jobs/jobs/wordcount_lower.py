@@ -20,7 +20,7 @@ class CountWords(GatheringMapper):
             context.emit(word, 1)
 
     def map_block(self, context: Context) -> None:
-        """The same for many lines at once, which is faster."""
+        """Do what `map` does for many lines at once, which is faster."""
         self.count_words(context)
 
 

@@ -174,7 +174,7 @@ def _is_installed(word: str) -> bool:
 
 
 def requirements(file: Path) -> list[str]:
-    """The `dependencies` of the file's `# /// script` comment, as PEP 723 defines it."""
+    """Return the `dependencies` of the file's `# /// script` comment, as PEP 723 defines it."""
     block = re.search(r"(?m)^# /// script\n((?:#.*\n)*?)# ///$", file.read_text(errors="replace"))
     if not block:
         return []

@@ -27,7 +27,10 @@ class PydoopFinder:
 
 
 def _built(*builds: Any) -> list[str]:
-    """One after the other: a finder holds Python's import lock, for which a thread would wait."""
+    """Make some builds in turn, and return their folders.
+
+    A thread would wait for the import lock.
+    """
     from hdfs_tools.toolchain import tools
 
     try:

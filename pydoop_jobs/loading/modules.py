@@ -52,7 +52,7 @@ def names_imported_by(source: bytes) -> Iterator[str]:
 
 
 def package_depth(file: Path) -> int:
-    """How many packages hold the file, or 0 if it does not import from them."""
+    """Return how many packages enclose a file, or 0 if the file does not import from them."""
     depth = relative = max((getattr(node, "level", 0) for node in _imports(file)), default=0)
     while depth + 1 < len(file.parents) and (file.parents[depth] / "__init__.py").exists():
         depth += 1
@@ -61,7 +61,7 @@ def package_depth(file: Path) -> int:
 
 
 def own_names(folder: Path) -> set[str]:
-    """The names that the folder's files and folders could be imported by."""
+    """Return the names that the folder's files and folders could be imported by."""
     names = {name.removesuffix(".py") for name in os.listdir(folder)} if folder.exists() else set()
     return names - NEVER_OWN - sys.stdlib_module_names
 
@@ -79,7 +79,10 @@ def _compiled(source: bytes, path: str) -> CodeType:
 
 
 def compile_file(path: str) -> CodeType:
-    """A file's code. The file is read each time, and compiled again only if it has changed."""
+    """Return a file's code.
+
+    The file is read each time, and compiled again only if it has changed.
+    """
     with open(path, "rb", buffering=0) as file:
         return _compiled(file.read(), path)
 
@@ -118,7 +121,7 @@ def _lies_in(name: str, folder: Path) -> bool:
 
 
 def loaded_from(folder: Path) -> list[str]:
-    """The names of the modules that have been imported from a job's folder."""
+    """Return the names of the modules that have been imported from a job's folder."""
     jobs = [name for name in list(sys.modules) if name.endswith(JOB_SUFFIX)]
     own = [name for name in _loaded(own_names(folder)) if _lies_in(name, folder)]
     return list({*own, *(name for name in jobs if _place(name).parent == folder)})
@@ -126,7 +129,7 @@ def loaded_from(folder: Path) -> list[str]:
 
 @contextmanager
 def kept_apart(folder: Path) -> Iterator[None]:
-    """Within it, the folder's modules hide any namesakes. After it, they are forgotten.
+    """Let a folder's modules hide any namesakes within the `with`, and forget them afterwards.
 
     Those are the whole process's, so one thread at a time may be within.
     """

@@ -74,7 +74,7 @@ class Packer(cloudpickle.Pickler):
             return _with_slots(item, super().reducer_override(item))
 
     def _generator(self, generator: Any) -> Any:
-        """A copy of a random generator would give every task the same numbers."""
+        """Reduce a random generator, so that each task gets numbers of its own."""
         if name := _name_in_a_library(generator):  # Each task has its own of those.
             return pkgutil.resolve_name, (name,)
         if isinstance(generator, random.SystemRandom):
@@ -102,7 +102,7 @@ class Packer(cloudpickle.Pickler):
 
 
 def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
-    """A function under `functools.cache` would be pickled by its name alone."""
+    """Reduce a function under `functools.cache`, which would be pickled by its name alone."""
     return functools.lru_cache(**parameters)(function)
 
 
@@ -111,7 +111,10 @@ def _is_named_by_its_script(item: Any) -> bool:
 
 
 def _with_slots(item: Any, reduced: Any) -> Any:
-    """cloudpickle makes a class again without its slots, so its objects would pickle otherwise."""
+    """Reduce a class that has `__slots__`.
+
+    cloudpickle makes a class again without its slots, so its objects would pickle otherwise.
+    """
     has_slots = isinstance(item, type) and "__slots__" in vars(item)
     if has_slots and reduced is not NotImplemented and not hasattr(item, "_fields"):
         for argument in reduced[1]:
@@ -121,7 +124,7 @@ def _with_slots(item: Any, reduced: Any) -> Any:
 
 
 def _name_in_a_library(item: Any) -> str | None:
-    """The name of a library's global, such as the generator behind `random.random`."""
+    """Return the name of a library's global, such as the generator behind `random.random`."""
     for module_name, module in list(sys.modules.items()):
         names = getattr(module, "__dict__", {})
         found = next((name for name, value in list(names.items()) if value is item), None)

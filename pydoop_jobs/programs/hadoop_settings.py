@@ -63,18 +63,21 @@ OURS_TO_SET = {
 
 
 def with_new_names(conf: Mapping[str, str]) -> dict[str, str]:
-    """The settings under their present names too. Of two names for one, the later holds."""
+    """Return the settings with deprecated names also under their present ones.
+
+    The later value wins.
+    """
     renamed = {NEW_NAMES.get(name, name): value for name, value in conf.items()}
     return renamed | {old: renamed[new] for old, new in NEW_NAMES.items() if old in conf}
 
 
 def is_hadoops(name: str) -> bool:
-    """Whether a setting's name is Hadoop's, and not a job's own."""
+    """Return whether a setting's name is Hadoop's, and not a job's own."""
     return name.startswith(PREFIXES) or RECORD_LEVEL.fullmatch(name) is not None
 
 
 def record_level(conf: Mapping[str, str]) -> list[str]:
-    """The settings among these that only Java's handling of records can honour."""
+    """Return the names of the given settings that only Java's handling of records can honour."""
     return [
         name
         for name, value in conf.items()
@@ -104,7 +107,7 @@ def refuse_record_level(conf: Mapping[str, str], java: Mapping[str, str]) -> Non
 
 
 def number(conf: Mapping[str, str], name: str, lowest: int = 1) -> int | None:
-    """A setting as a whole number. None if it is not given."""
+    """Return a setting as a whole number. None if it is not given."""
     text = conf.get(name)
     if text is not None and not (text.strip().isdecimal() and int(text) >= lowest):
         raise UserError(f"{name}={text}: it takes a whole number from {lowest} up")
@@ -112,7 +115,7 @@ def number(conf: Mapping[str, str], name: str, lowest: int = 1) -> int | None:
 
 
 def flag(conf: Mapping[str, str], name: str) -> bool:
-    """A setting as true or false. False if it is not given."""
+    """Return a setting as true or false. False if it is not given."""
     if (text := conf.get(name, "false").strip().lower()) not in ("true", "false"):
         raise UserError(f"{name}={conf[name]}: it takes true or false")
     return text == "true"

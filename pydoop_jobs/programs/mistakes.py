@@ -17,7 +17,7 @@ JAVAS = {
 
 
 def place_of(item: Any) -> str:
-    """The start of a message about a function, or about a class by its first method."""
+    """Return `FILE, line N: ` for a function, or for a class's first method, to start a message."""
     if isinstance(item, type):
         item = next(iter(_functions(item)), None)
     if not isinstance(item, FunctionType):

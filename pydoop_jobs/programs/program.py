@@ -30,17 +30,17 @@ class Stage(StrEnum):
 
     @property
     def shuffles(self) -> bool:
-        """Whether the mapper's pairs are grouped by key."""
+        """Return whether the mapper's pairs are grouped by key."""
         return self not in (Stage.MAP_ONLY, Stage.NO_REDUCER)
 
     @property
     def reduces(self) -> bool:
-        """Whether the job's own combiner and reducer run."""
+        """Return whether the job's own combiner and reducer run."""
         return self in (Stage.WHOLE, Stage.REDUCE_ONLY)
 
 
 def as_it_is(key: Any, value: Any) -> Iterable[tuple[Any, Any]]:
-    """The `own_pairs` of a style whose pairs the worker holds unchanged."""
+    """Return a pair unchanged. This is `own_pairs` for a style that needs no translation."""
     return [(key, value)]
 
 
@@ -60,16 +60,16 @@ class Translation:
 
     @property
     def java_reads(self) -> bool:
-        """Whether a Java format cuts and reads the input."""
+        """Return whether a Java format cuts and reads the input."""
         return "inputformat" in self.java
 
     @property
     def java_counts(self) -> bool:
-        """Whether Java handles every record, so that Hadoop's own counters are true."""
+        """Return whether Java handles every record, so that Hadoop's own counters are true."""
         return "mapper" in self.java
 
     def printer(self, separator: str) -> Printer:
-        """What makes the result's lines, with this text between a key and its value."""
+        """Return the function that makes the result's lines, with a separator after each key."""
         if self.make_printer:
             return self.make_printer(separator)
         if separator == "\t":
@@ -79,11 +79,11 @@ class Translation:
         return functools.partial(print_pair, separator=separator)
 
     def all_own_pairs(self, held: Iterable[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
-        """Some pairs that the worker holds, in the user's terms."""
+        """Return some pairs that the worker holds, in the user's terms."""
         return [pair for each in held for pair in self.own_pairs(*each)]
 
     def own_key(self, key: Any) -> Any:
-        """A key that the worker holds, in the user's terms."""
+        """Return a key that the worker holds, in the user's terms."""
         return next(iter(self.own_pairs(key, None)))[0]
 
 
@@ -104,7 +104,7 @@ class Program:
 
     @property
     def sample(self) -> Path:
-        """Its input where the user names none."""
+        """Return the input to use where the user names none."""
         return DATA / "books"
 
     @property
@@ -117,22 +117,22 @@ class Program:
         raise NotImplementedError
 
     def packed(self, bundle: "Bundle", settings: dict[str, Any]) -> "Program":
-        """Adds its files to the bundle, and gives the program that goes to the tasks.
+        """Add the program's files to the bundle, and return the program that goes to the tasks.
 
         It may take the settings that it honours itself out of `settings`.
         """
         return self
 
     def requirements(self) -> Sequence[str]:
-        """What pip must install for it."""
+        """Return the packages that pip must install for the program."""
         return ()
 
     def environment(self) -> Mapping[str, str]:
-        """Variables for its tasks' processes."""
+        """Return the environment variables for the program's tasks."""
         return {}
 
     def code_files(self) -> set[str]:
-        """The user's files that hold its code, which no output may replace."""
+        """Return the user's files that hold the program's code, which no output may replace."""
         return {path for name, path in self.origins.items() if name.endswith(".py")}
 
     def main_files(self) -> list[str]:
@@ -140,7 +140,7 @@ class Program:
         return []
 
     def in_own_words(self, report: str) -> str:
-        """A failure's report, with this style's names for what the context offers."""
+        """Return a failure's report, with this style's names for what the context offers."""
         return report
 
     def folder_here(self, bundle: Path) -> Path:
@@ -159,11 +159,11 @@ class Program:
         use(self.translate(folder))
 
     def translate(self, folder: Path) -> Translation:
-        """The program's stage as a job. A style defines either this or `load`."""
+        """Return the program's stage as a job. A style defines either this or `load`."""
         raise NotImplementedError
 
     def translation(self, folder: Path) -> Translation:
-        """Loads it only to look at it."""
+        """Load the program without running it, and return it as a job."""
         made: list[Translation] = []
         self.load(folder, made.append)
         return made[0]

@@ -14,7 +14,7 @@ TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0"
 
 
 def assigned(assignments: Iterable[str]) -> dict[str, str]:
-    """A command line's `KEY=VALUE` words as a dict."""
+    """Return a command line's `KEY=VALUE` words as a dict."""
     given: dict[str, str] = {}
     for assignment in assignments:
         name, equals, text = assignment.partition("=")
@@ -26,7 +26,7 @@ def assigned(assignments: Iterable[str]) -> dict[str, str]:
 
 
 def with_hadoops_as_text(values: Mapping[str, Any]) -> dict[str, Any]:
-    """A job's own settings may be any objects, and Hadoop's are text."""
+    """Return the settings with Hadoop's values as text. A job's own may be any objects."""
     given = dict(values)
     for name in filter(hadoop_settings.is_hadoops, values):
         text = str(values[name])
@@ -37,7 +37,10 @@ def with_hadoops_as_text(values: Mapping[str, Any]) -> dict[str, Any]:
 def resolve(
     translation: Translation, values: Mapping[str, Any], *, from_python: bool
 ) -> tuple[dict[str, Any], dict[str, str]]:
-    """The job's own settings, and Hadoop's. From Python, a job that declares none takes any."""
+    """Split the settings into the job's own and Hadoop's.
+
+    From Python, a job that declares none takes any.
+    """
     declared = translation.job.settings
     settings = {name: _value(name, each, values.get(name)) for name, each in declared.items()}
     conf = {}

@@ -21,7 +21,7 @@ class PassOn(Mapper):
 
 
 def group_fields(reducer: int, key: str, values: Iterable[Any]) -> tuple[str, str, str]:
-    """How `--grouped` shows one key's values, in every style."""
+    """Return the fields of the line in which `--grouped` shows one key's values."""
     shown = ", ".join(editable([value])[1:-1] for value in values)
     return f"reducer {reducer}", key, f"[{shown}]"
 
@@ -36,7 +36,10 @@ class ShowGroups(Reducer):
 
 
 def stage_of(whole: Translation, stage: Stage) -> Translation:
-    """The part of a job that a stage runs. It is cut after the last mapper that reads the input."""
+    """Return the part of a job that a stage runs.
+
+    It is cut after the last mapper that reads the input.
+    """
     job = whole.job
     if stage is Stage.WHOLE or (stage is Stage.NO_REDUCER and not job.steps[0].shuffles):
         return whole

@@ -37,7 +37,7 @@ class Piece(NamedTuple):
 
     @property
     def size(self) -> int:
-        """The bytes that it covers."""
+        """Return the number of bytes that the piece covers."""
         return sum(end - start for start, end in self.ranges or [(self.start, self.end)])
 
 
@@ -66,7 +66,7 @@ class Source:
     lacks_line_numbers: bool = False  # Whether its keys need `piece.lines_before`, which is None.
 
     def chunks(self) -> Iterator[text.Chunk]:
-        """Its text, in UTF-8 with LF."""
+        """Yield the source's text in chunks, in UTF-8 with LF."""
         return text.chunks(self.name, self.stream, self.decoding)
 
     def verbatim_chunks(self, *, breaks_lines: bool = False) -> Iterator[text.Chunk]:
@@ -94,19 +94,21 @@ class InputScan:
         self.files = list(files)  # In the order in which they are read.
 
     def hint(self, file: SourceFile) -> Any:
-        """What the task that reads the file must be told."""
+        """Return what the task that reads a file must be told about the file."""
         return None
 
     def continues(self, file: SourceFile) -> bool:
-        """Whether the file goes on where the one before it ends, and so goes to the same mapper."""
+        """Return whether the file goes on where the one before it ends, and so goes to the same
+        mapper.
+        """
         return False
 
     def own_pieces(self, whole: Piece, file: SourceFile) -> list[Piece] | None:
-        """The pieces of a file that is not cut at lines."""
+        """Return the pieces of a file that is not cut at lines."""
         return None
 
     def counts_on_whole_file(self, file: SourceFile, head: bytes) -> bool:
-        """Whether its jobs may expect what Hadoop does, which cuts no file below 128 MiB."""
+        """Return whether a job may expect a file below 128 MiB to be whole, as Hadoop leaves it."""
         return False
 
     def cut(self, whole: Piece, file: SourceFile, head: bytes, near: list[int]) -> list[Piece]:
@@ -114,23 +116,26 @@ class InputScan:
         return pieces_between(whole, near)
 
     def was_cut_wrongly(self, bad: BadInput) -> bool:
-        """Whether a task's failure came from a cut inside a record."""
+        """Return whether a task's failure came from a cut inside a record."""
         return False
 
     def learn(self, notes: Iterable[Any]) -> None:
         """Take what the tasks of a survey noted, for the hints of the pieces that they read."""
 
     def accepts(self, metadata: Iterable[Any]) -> bool:
-        """False if what the tasks noted has changed the hints, so that the step must run again."""
+        """Take the tasks' notes.
+
+        Return False if they change the hints, so that the step must run again.
+        """
         return True
 
     def warnings(self) -> list[str]:
-        """What the user should be told, once the job has run."""
+        """Return what the user should be told, once the job has run."""
         return []
 
 
 def pieces_between(whole: Piece, cuts: Iterable[int]) -> list[Piece]:
-    """A file's pieces, each of which has the lines that start at its cut or later."""
+    """Return a file's pieces, each of which has the lines that start at its cut or later."""
     starts = sorted({0, *(cut for cut in cuts if cut < whole.end)})
     ends = [*starts[1:], whole.end]
     return [
@@ -153,15 +158,21 @@ class Reader:
     imports = ""  # A slow module that is worth loading before the task starts.
 
     def enters(self, folder: str) -> bool | None:
-        """Whether a folder inside the input is read, by its name. None for the usual rule."""
+        """Return whether a folder inside the input is read, by its name.
+
+        None for the usual rule.
+        """
         return None
 
     def chosen(self, files: Sequence[SourceFile]) -> Sequence[SourceFile]:
-        """Those of an input's files that it reads. It may refuse one, before any is uploaded."""
+        """Return the files of an input that the reader reads.
+
+        It may refuse one before any is uploaded.
+        """
         return files
 
     def partitions(self, files: Sequence[SourceFile]) -> Mapping[str, Partition]:
-        """Each piece's `partition`, by its file's name."""
+        """Return each piece's `partition`, by its file's name."""
         return {}
 
     def scan(self, files: Sequence[SourceFile], decoding: Decoding) -> InputScan:
@@ -169,7 +180,7 @@ class Reader:
         return InputScan(files)
 
     def declared_encoding(self, head: bytes) -> str | None:
-        """The encoding that a file's first lines name."""
+        """Return the encoding that a file's first lines name."""
         return None
 
     def batches(self, source: Source) -> Iterator[Any]:
@@ -183,26 +194,28 @@ class Reader:
         """
 
     def records(self, batch: Any) -> Iterable[tuple[Any, Any]]:
-        """Each `context.key` and `context.value` of a plain mapper."""
+        """Return each `context.key` and `context.value` of a plain mapper."""
         return batch
 
     def glimpse(self, batch: Any, whole: bool = False) -> Iterable[tuple[Any, ...]]:
-        """Its first records for a report, or all for `trace`. The batch must not be used up."""
+        """Return a batch's first records for a report, or all for `trace`, without using the batch
+        up.
+        """
         return ()
 
     def count(self, batch: Any, records: int) -> int:
-        """How many of the user's records there were in that many of ours."""
+        """Return the number of the user's records in a batch, of which the mapper got `records`."""
         return records
 
     def size(self, batch: Any) -> int:
-        """A batch's bytes, roughly."""
+        """Return a batch's bytes, roughly."""
         return len(batch)
 
     def join(self, batches: list[Any]) -> tuple[Any, Any]:
-        """The `context.key` and `context.value` of a `BlockMapper`."""
+        """Return the `context.key` and `context.value` of a `BlockMapper`."""
         pairs = [pair for batch in batches for pair in self.records(batch)]
         return [key for key, _ in pairs], [value for _, value in pairs]
 
     def keyed_lines(self, batches: list[Any]) -> bytes:
-        """The `context.value` of a `GatheringMapper`."""
+        """Return the `context.value` of a `GatheringMapper`."""
         raise UserError("a GatheringMapper reads text: give its step no reader, or Books()")

@@ -112,7 +112,7 @@ class Copies(FileIds):
                 self.compared.update((source, book) for source in editions)
 
     def _editions(self, names: set[str], books: set[str] | None) -> dict[str, dict[str, Edition]]:
-        """By book, and then by source."""
+        """Return the editions that the notes name, by book and then by source."""
         editions: dict[str, dict[str, Edition]] = defaultdict(dict)
         for name in sorted(names):
             stream = self.by_name[name].open()

@@ -78,7 +78,10 @@ class JsonLines(PartitionedReader):
                 yield self._rows(source, lines[start : start + LINES_AT_ONCE], chunk.line + start)
 
     def _rows(self, source: Source, lines: list[bytes], first: int) -> list[dict[str, Any]]:
-        """msgspec is quick and strict. Python's parser takes NaN too, and says what is wrong."""
+        """Parse a chunk's lines of JSON. msgspec is quick and strict.
+
+        Python's parser takes NaN too, and says what is wrong.
+        """
         source.line_of = first.__add__
         with contextlib.suppress(ValueError, RecursionError):
             return list(map(msgspec.json.Decoder(dict).decode, lines))

@@ -77,7 +77,7 @@ class NumberedLines(Reader):
         return keying.declared_encoding(head)
 
     def is_keyed(self, name: str, head: bytes) -> bool:
-        """Whether the file's lines have their keys already."""
+        """Return whether the file's lines have their keys already."""
         if KEYED_NAME.search(name):
             return keying.has_key(head)
         return keying.starts_as_keying_writes(head[:HEAD])

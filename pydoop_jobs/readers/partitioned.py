@@ -69,7 +69,7 @@ class PartitionedReader(Reader):
         return self.types
 
     def from_folders(self, source: Source) -> dict[str, Any]:
-        """The columns that a file's folders give its rows, with their types."""
+        """Return the columns that a file's folders give its rows, with their types."""
         values: dict[str, Any] = {}
         for name, text in source.piece.partition.items():
             if self.columns is not None and name not in self.columns:
@@ -83,7 +83,9 @@ class PartitionedReader(Reader):
         return values
 
     def require_folders_for_types(self, source: Source) -> None:
-        """For a format whose own columns have their types already."""
+        """Refuse `types` for columns that are not from folders, in a format that has its
+        own types.
+        """
         for name in self.types.keys() - source.piece.partition.keys():
             cause = f"types= is for the columns of partitions, and this is in no folder {name}=..."
             raise BadInput(source.name, 0, cause)
@@ -94,7 +96,7 @@ def _folder(file: SourceFile) -> str:
 
 
 def _siblings(files: Sequence[SourceFile], as_text: set[str]) -> Iterator[str]:
-    """The names of the partitions beside those that hold the files."""
+    """Yield the names of the partitions beside those that hold the files."""
     levels = set()
     for hdfs, folder in {(file.hdfs, _folder(file)) for file in files}:
         names = folder.split("/")
@@ -118,6 +120,6 @@ def _is_among(text: str | None, wanted: Any) -> bool:
 
 
 def require_list(reader: str, argument: str, names: object) -> None:
-    """One name is a sequence too, of its letters."""
+    """Raise TypeError if an argument is one name, where a list of names is needed."""
     if isinstance(names, str):
         raise TypeError(f"{argument} takes a list, as in {reader}({argument}=[{names!r}])")

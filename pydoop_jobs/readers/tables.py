@@ -24,12 +24,15 @@ class Rows(NamedTuple):
     reject: Callable[[int, str], None] | None = None
 
     def take(self, indices: list[int]) -> "Rows":
-        """The rows at these places."""
+        """Return the rows at these places."""
         objects = {name: [column[at] for at in indices] for name, column in self.objects.items()}
         return Rows(self.table.take(pa.array(indices, pa.int64())), objects)
 
     def with_constants(self, values: Mapping[str, Any], order: Sequence[str] | None) -> "Rows":
-        """With more columns, each of one value, unless it has them. `order` chooses among all."""
+        """Return the rows with more columns, each of one value.
+
+        `order` chooses and orders the columns.
+        """
         table, objects = self.table, dict(self.objects)
         for name in (name for name in values if name not in self.table.column_names):
             table = table.append_column(name, pa.nulls(len(table)))
@@ -60,7 +63,7 @@ class Rows(NamedTuple):
         return iter(next_row, None)
 
     def as_table(self) -> "pa.Table":
-        """The rows as Arrow alone, with the columns of Python objects converted."""
+        """Return the rows as Arrow alone, with the columns of Python objects converted."""
         table = self.table
         for name, values in self.objects.items():
             table = table.set_column(table.column_names.index(name), name, pa.array(values))

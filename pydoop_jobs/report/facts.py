@@ -44,7 +44,7 @@ class StepFacts:
 
     @property
     def saving(self) -> str:
-        """A sentence on what the combiner saved. Empty if there was none."""
+        """Return a sentence on what the combiner saved. Empty if there was none."""
         if not self.combined:
             return ""
         made = f"The combiner turned {counted(self.combined, 'pair')} into {self.left:,}"
@@ -58,7 +58,9 @@ class StepFacts:
         return f"{made} Pairs are grouped by key and packed anyway."
 
     def hottest(self) -> list[tuple[str, str]]:
-        """The keys for which the mappers emitted most values, each with that number in words."""
+        """Return the keys for which the mappers emitted most values, each with that number in
+        words.
+        """
         if not self.combined:
             keys = sorted(
                 (hot for task in self.notes for hot in task.hottest), key=lambda hot: -hot[1]
@@ -74,7 +76,7 @@ class StepFacts:
 
     @property
     def may_lack_hot_keys(self) -> bool:
-        """Whether `hottest` comes from lists that were cut."""
+        """Return whether `hottest` comes from lists that were cut."""
         return any(not count[0].isdigit() for _, count in self.hottest())
 
     def _hot_keys(self, pairs: int, keys: int) -> Iterator[str]:
@@ -112,12 +114,12 @@ class StepFacts:
 
 
 def steps_of(manifest: Manifest) -> list[StepFacts]:
-    """The steps that a result's manifest describes."""
+    """Return the steps that a result's manifest describes."""
     return [StepFacts(step) for step in manifest.steps or []]
 
 
 def step_count(manifest: Manifest) -> int:
-    """How many steps the job has, whether or not they ran."""
+    """Return how many steps the job has, whether or not they ran."""
     return manifest.step_count or len(manifest.steps or [])
 
 

@@ -50,7 +50,10 @@ def _label(lane: Sequence[TaskFacts]) -> str:
 
 
 def _band(left: Bar, right: Bar, leaves: tuple[float, float], enters: tuple[float, float]) -> str:
-    """`leaves` and `enters` are the shares of each bar's height at which it starts and ends."""
+    """Return the SVG path of a band between two bars.
+
+    `leaves` and `enters` are shares of their heights.
+    """
     x, end = left.x + BAR, right.x
     top, bottom = (left.y + share * left.height for share in leaves)
     end_top, end_bottom = (right.y + share * right.height for share in enters)
@@ -68,7 +71,10 @@ def _shares(amounts: Sequence[int]) -> list[tuple[float, float]]:
 
 
 def _shuffle(senders: list[Bar], receivers: list[Bar]) -> list[str]:
-    """Each sender's band to a reducer is that reducer's share of the whole."""
+    """Return the bands of the shuffle.
+
+    A sender's band to a reducer is that reducer's share of all pairs.
+    """
     leaving, entering = (_shares([bar.amount for bar in bars]) for bars in (receivers, senders))
     return [
         _band(sender, receiver, leaves, enters)

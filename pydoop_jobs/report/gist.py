@@ -10,7 +10,7 @@ SHOWN_REDUCERS = 16
 
 
 def lines(manifest: Manifest) -> Iterator[str]:
-    """The report's lines, from a result's manifest."""
+    """Yield the report's lines, from a result's manifest."""
     yield f"{manifest.job} on {manifest.input or 'its input'}"
     for number, step in enumerate(steps_of(manifest), 1):
         tasks = f"{counted(len(step.maps), 'map task')}, {counted(len(step.reducers), 'reducer')}"

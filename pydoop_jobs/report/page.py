@@ -28,12 +28,12 @@ class FirstRows(NamedTuple):
 
 
 def section(manifest: Manifest, first: FirstRows | None = None) -> str:
-    """For another page. In a notebook, it is folded away under the result's first rows."""
+    """Return a report as HTML for another page. In a notebook it is folded under the first rows."""
     return _render("section.html", manifest, first=first)
 
 
 def whole(manifest: Manifest, first: FirstRows | None = None, chart: bytes | None = None) -> bytes:
-    """The report as a page of its own. The chart is an SVG."""
+    """Return the report as a page of its own. The chart is an SVG."""
     page = _render("page.html", manifest, first=first, chart=chart)
     return page.encode(errors="backslashreplace")
 
@@ -49,5 +49,5 @@ def _render(template: str, manifest: Manifest, **more: Any) -> str:
 
 
 def stages(steps: Sequence[Sequence[Any]]) -> str:
-    """What each task of a trace read, was given and emitted, for a notebook."""
+    """Return what each task of a trace read, was given and emitted, as HTML for a notebook."""
     return _TEMPLATES.get_template("stages.html").render(steps=steps)

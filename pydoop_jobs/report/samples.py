@@ -17,7 +17,10 @@ class Sample(NamedTuple):
 
 
 def samples_of(step: StepFacts, stage: str) -> list[Sample]:
-    """A column's cells. Records that were read, or that no reducer gets, are simply the first."""
+    """Return a column's cells.
+
+    Records that were read, or that no reducer gets, are simply the first.
+    """
     if stage in ("input", "output"):
         noted = (task.noted.input if stage == "input" else task.noted.output for task in step.maps)
         first: list[list[str]] = next(filter(None, noted), [])
@@ -33,7 +36,10 @@ def _followed(step: StepFacts, stage: str) -> list[Followed]:
 
 
 def _goes_by_name(step: StepFacts) -> bool:
-    """A script's whole line is sorted, so one of its keys has many codes."""
+    """Return whether keys are matched by name.
+
+    A script's key has many sort codes, one for each line.
+    """
     return not any(key.total for key in _followed(step, "grouped"))
 
 
@@ -71,7 +77,7 @@ def _reduced(step: StepFacts, key: Followed) -> Sample:
 
 
 def _may_hold(task: TaskFacts, key: Followed) -> bool:
-    """Whether the key's lines may come after those that a reducer noted."""
+    """Return whether the key's lines may come after those that a reducer noted."""
     noted = task.noted.reduced
     is_cut = task.counters[named.REDUCE_OUTPUT] > len(noted)
     return any(not line[0] for line in noted) or (is_cut and (not noted or noted[-1][0] < key.code))

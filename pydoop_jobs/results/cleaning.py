@@ -16,7 +16,10 @@ DRAFT_SECONDS = 3600  # A younger one may belong to an upload that is under way.
 
 
 def clean(hdfs: Hdfs, scratch_root: Path) -> int:
-    """The number of bytes freed. Only in a private HDFS can we see that a result has no copy."""
+    """Delete cached uploads and what dead runs left, and return the number of bytes freed.
+
+    Only in a private HDFS can we see that a result has no copy.
+    """
     doomed, busy = [], False
     side_data = hdfs.children(hdfs.absolute(SIDE_DATA))
     for run in history.runs(hdfs):

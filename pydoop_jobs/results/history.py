@@ -41,27 +41,38 @@ class Run(NamedTuple):
 
     @property
     def staging(self) -> str:
-        """Beside the output, since HDFS cannot rename across encryption zones or mounts."""
+        """Return the hidden folder in which the run writes.
+
+        It is beside the output, since HDFS cannot rename across encryption zones or mounts.
+        """
         return posixpath.join(posixpath.dirname(self.output), f".{self.id}.staging")
 
     def record(self, hdfs: Hdfs) -> str:
-        """The path of its record in HDFS."""
+        """Return the path in HDFS of the run's record."""
         return posixpath.join(hdfs.absolute(RUNS), f"{self.id}.json")
 
     def result(self, hdfs: Hdfs) -> ResultFolder | None:
-        """None if the run failed, or its result was removed or replaced."""
+        """Return the run's result, or None if the run failed or its result was removed or
+        replaced.
+        """
         result = ResultFolder(hdfs, self.output)
         return result if result.manifest.run == self.id else None
 
     def may_be_running(self) -> bool:
-        """Whether its process may be alive. On another machine only its age can tell."""
+        """Return whether the run's process may be alive.
+
+        On another machine only its age can tell.
+        """
         if self.host != socket.gethostname():
             return time.time() - self.started < LONGEST_RUN
         return is_alive(self.pid, since=self.started)
 
 
 def is_alive(pid: int, since: float) -> bool:
-    """A process that began later has only inherited the number."""
+    """Return whether a process is still running.
+
+    One that began later has only inherited its number.
+    """
     import psutil
 
     try:
@@ -72,14 +83,14 @@ def is_alive(pid: int, since: float) -> bool:
 
 
 def runs(hdfs: Hdfs) -> Iterator[Run]:
-    """The latest first."""
+    """Yield the record of each run, the latest first."""
     for status in reversed(hdfs.children(hdfs.absolute(RUNS))):
         if status.path.endswith(".json"):
             yield Run(**json.loads(hdfs.read(status.path)))
 
 
 def results(hdfs: Hdfs) -> Iterator[tuple[Run, ResultFolder]]:
-    """The runs whose results are still there, the latest first."""
+    """Return the runs whose results are still there, the latest first."""
     return ((run, result) for run in runs(hdfs) if (result := run.result(hdfs)))
 
 
@@ -88,7 +99,7 @@ def _last_run_file() -> Path:
 
 
 def failed_runs() -> dict[str, Path]:
-    """The manifests of this machine's failed runs, by their IDs. The latest come first."""
+    """Return the manifests of this machine's failed runs, by their IDs. The latest come first."""
     return {file.stem: file for file in sorted(data_dir().glob("logs/failed/*.json"), reverse=True)}
 
 
@@ -124,7 +135,7 @@ def remembering_unloadable(job: str) -> Iterator[None]:
 
 
 def last_run() -> Manifest:
-    """The manifest of the latest job on this machine, even if it failed."""
+    """Return the manifest of the latest job on this machine, even if it failed."""
     if not _last_run_file().exists():
         raise UserError("no job has run yet")
     return Manifest.decode(_last_run_file().read_bytes())

@@ -33,7 +33,7 @@ def check(prepared: Prepared, file: Path) -> None:
 
 
 def draw(chart: Chart | None, pieces: Iterable[bytes], suffix: str) -> bytes:
-    """The picture of a result's lines, as `.png` or `.svg`."""
+    """Return the picture of a result's lines, as `.png` or `.svg`."""
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -55,7 +55,10 @@ def draw(chart: Chart | None, pieces: Iterable[bytes], suffix: str) -> bytes:
 
 @functools.cache
 def _cjk_fonts() -> list[str]:
-    """Found by their files, since Matplotlib's own list lacks any that was installed later."""
+    """Return the names of the installed Chinese, Japanese and Korean fonts.
+
+    Found by their files, since Matplotlib's own list lacks any that was installed later.
+    """
     from matplotlib import font_manager
 
     files = sorted(filter(CJK_FONT.search, font_manager.findSystemFonts()))
@@ -76,7 +79,7 @@ def keep_own_chart(job: Job, result: ResultFolder) -> None:
 
 
 def chart_of(result: ResultFolder) -> bytes | None:
-    """As an SVG. None if the result's lines make no chart."""
+    """Return a result's chart as an SVG, or None if its lines make no chart."""
     for kept in result.files(OWN_CHART):
         return b"".join(kept.pieces())
     try:

@@ -80,7 +80,10 @@ class Publication:
         self._must_replace()
 
     def _refuse_to_join_a_table(self) -> None:
-        """A folder such as `day=1` inside a result would be read as more of that result's rows."""
+        """Refuse an output that would be inside another result.
+
+        A folder such as `day=1` inside a result would be read as more of that result's rows.
+        """
         table = self.path
         while hive.is_partition(table):
             table = posixpath.dirname(table)
@@ -164,7 +167,10 @@ class Publication:
         )
 
     def _put_in_place(self, finished: str) -> None:
-        """If we die between the two moves, the old result is still in plain sight."""
+        """Move a finished folder to the result's name, and delete any result that it replaces.
+
+        If we die between the two moves, the old result is still in plain sight.
+        """
         hdfs, old = self.hdfs, f"{self.path}.replaced-{self.id}"
         if replacing := self._must_replace():
             self._move(self.path, old)

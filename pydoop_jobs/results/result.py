@@ -63,29 +63,32 @@ class Result:
 
     @classmethod
     def open(cls, path: str | os.PathLike[str], *, engine: str | None = None) -> "Result":
-        """An earlier result, by its folder in HDFS."""
+        """Return an earlier result, by its folder in HDFS."""
         with engines.connect(engine) as hadoop:
             return cls(ResultFolder.named(hadoop.hdfs, os.fspath(path)), hadoop.engine)
 
     @property
     def path(self) -> str:
-        """Its folder in HDFS."""
+        """Return the result's folder in HDFS."""
         return self._path
 
     @property
     def pairs(self) -> Pairs:
-        """Each key and value, with the types that the job emitted."""
+        """Return each key and value, with the types that the job emitted."""
         return Pairs(self)
 
     @for_python_callers
     def get(self, key: Any) -> list[Any]:
-        """The values of one key. Where the reducer emitted the keys that it was given, it seeks."""
+        """Return the values of one key.
+
+        It seeks if the reducer emitted the keys that it was given.
+        """
         with self._opened() as folder:
             return seeking.values_of(folder, key)
 
     @for_python_callers
     def save(self, file: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Writes it to a local `.csv`, `.jsonl` or `.parquet` file, or else as text."""
+        """Write the result to a local `.csv`, `.jsonl` or `.parquet` file, or else as text."""
         with IMPORTING:  # While another thread loads a job, the working folder may be another.
             destination = ResultFile("save", os.fspath(file), overwrite)
         with self._opened() as folder:
@@ -93,7 +96,7 @@ class Result:
 
     @for_python_callers
     def remove(self) -> None:
-        """Deletes it from HDFS. A result stays until then, also if it has no name."""
+        """Delete the result from HDFS. It stays until then, even if it was given no name."""
         with self._opened() as folder:
             history.remove(folder)
 
@@ -121,7 +124,10 @@ class Result:
 
     @contextmanager
     def _opened(self) -> Iterator[ResultFolder]:
-        """The sandbox may have stopped since, and has other ports when it starts again."""
+        """Connect to HDFS, and give the result's folder.
+
+        The sandbox may have stopped since, and has other ports when it starts again.
+        """
         with engines.connect(self._engine) as hadoop:
             yield self._parts(hadoop.hdfs)
 

@@ -49,7 +49,7 @@ class Destination:
 
     @contextmanager
     def opened(self) -> Iterator[IO[bytes]]:
-        """The file to write to. It gets its name when the `with` ends."""
+        """Give the open file to write to. It gets its real name when the `with` ends."""
         if self.name == "-":
             yield sys.stdout.buffer
             sys.stdout.buffer.flush()

@@ -45,7 +45,7 @@ class NeedsIndex(UserError):
 
 
 def latest_index(hdfs: Hdfs) -> ResultFolder:
-    """The newest result of `--job index` that still exists."""
+    """Return the newest result of `--job index` that still exists."""
     for run in history.runs(hdfs):
         if run.job == "index" and (result := run.result(hdfs)) and any(result.input_metadata()):
             return result
@@ -87,7 +87,7 @@ class Library:
             yield SourceFile(entry.name, now.path, now.size, now.stamp, now.hdfs)
 
     def locations(self, query: list[str]) -> list[str]:
-        """Of the lines that hold all the words, in order."""
+        """Return the locations of the lines that hold all of some words, in order."""
         lists = sorted(map(self._locations_of, set(query)), key=len)
         found = lists[0].split(SEPARATOR) if lists[0] else []
         if found and not re.fullmatch(r"[^\s:,]+:\d+", found[0]):
@@ -118,7 +118,7 @@ class Library:
         return ""
 
     def lines(self, locations: list[str]) -> Iterator[tuple[str, str]]:
-        """Each location with the text of its line."""
+        """Yield each location with the text of its line."""
         for book, group in itertools.groupby(locations, lambda place: place.partition(":")[0]):
             wanted = list(group)
             texts = self._texts(book, set(wanted))
@@ -167,7 +167,7 @@ class Library:
                 yield passage.data
 
     def title(self, book: str) -> str:
-        """The title in a book's header, or else its ID."""
+        """Return the title in a book's header, or else its ID."""
         first = min(self.spans[book], key=lambda seen: seen.first_line)
         data = next(self._read(first))
         key = f"{book}:".encode()
@@ -195,13 +195,13 @@ def _find_lines(data: bytes, wanted: set[str]) -> dict[str, str]:
 
 
 def holds_phrase(line: str, phrase: list[str]) -> bool:
-    """Whether the words follow one another in the line."""
+    """Return whether the words follow one another in the line."""
     before, after = ("" if UNSPACED.search(word) else " " for word in (phrase[0], phrase[-1]))
     return f"{before}{' '.join(phrase)}{after}" in f" {' '.join(words(line))} "
 
 
 def marked(line: str, query: list[str]) -> list[str]:
-    """The line in pieces, of which every second is one of the query's words."""
+    """Return the line in pieces, of which every second is one of the query's words."""
     inner = "|".join(map(re.escape, filter(UNSPACED.search, query))) or "(?!)"
     places = [0]
     for token in re.finditer(r"(?:(?!--)[^\s—])+", line):
@@ -212,13 +212,16 @@ def marked(line: str, query: list[str]) -> list[str]:
 
 
 def highlighted(line: str, query: list[str]) -> str:
-    """The line with the query's words in colour, for a terminal."""
+    """Return the line with the query's words in colour, for a terminal."""
     pieces = enumerate(marked(line, query))
     return "".join(f"\033[1;31m{piece}\033[0m" if odd % 2 else piece for odd, piece in pieces)
 
 
 def print_lines(library: Library, lines: Iterable[tuple[str, str]], query: list[str]) -> int:
-    """On a terminal, under each book's title and with the words marked. Gives how many."""
+    """Print the lines that were found, and return their number.
+
+    A terminal also gets titles and marks.
+    """
     decorate, printed = sys.stdout.isatty(), 0
     for book, group in itertools.groupby(lines, lambda line: line[0].partition(":")[0]):
         if decorate:

@@ -31,7 +31,7 @@ def _spans(result: ResultFolder, key: Any) -> Iterator[tuple[SourceFile, orderin
 
 
 def values_of(result: ResultFolder, key: Any) -> list[Any]:
-    """The values of the pairs whose key equals this one."""
+    """Return the values of the pairs whose key equals this one."""
     pairs: Iterable[tuple[Any, Any]]
     if _seeking(result).is_by_own_keys and result.typed_files():
         spans = _spans(result, key)
@@ -68,7 +68,7 @@ def lines_of(result: ResultFolder, key: str) -> Iterator[bytes]:
 
 
 def _printed_as(text: str) -> Iterator[Any]:
-    """The numbers and the text that a line shows so."""
+    """Yield every key that is printed as `text`: a number, a truth value, or the text itself."""
     for parse in (int, float, ("False", "True").index):
         with contextlib.suppress(ValueError):
             if (number := parse(text)) == number:

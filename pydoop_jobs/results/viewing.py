@@ -14,12 +14,12 @@ FIRST_ROWS, MAX_COLUMNS = 12, 30
 
 
 def cells(line: bytes) -> list[str]:
-    """A line's fields."""
+    """Return a line's fields."""
     return line.decode(errors="replace").removesuffix("\n").split("\t", MAX_COLUMNS - 1)
 
 
 def headings(result: ResultFolder, rows: Sequence[Sequence[str]]) -> list[str]:
-    """The job's own names for its columns, where they fit the rows."""
+    """Return the job's own names for its columns, where they fit the rows."""
     named, width = result.manifest.columns, max(map(len, rows), default=0)
     if len(named) == width:
         return named
@@ -33,7 +33,7 @@ def headings(result: ResultFolder, rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def report_page(result: ResultFolder) -> bytes:
-    """The report that is handed in."""
+    """Return a result's report as a page of HTML, with its first rows and its chart."""
     if result.manifest.steps is None:
         raise UserError(f"{result.name} keeps no record of its tasks: run its job again")
     rows = list(map(cells, itertools.islice(as_file(result.pieces()), FIRST_ROWS + 1)))

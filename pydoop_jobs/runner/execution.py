@@ -25,7 +25,7 @@ class Engine(Protocol[Outcome]):
         """Makes a folder for one run's files, and removes it."""
 
     def connection(self) -> Connection:
-        """The way to HDFS, which is opened when it is first needed."""
+        """Return the connection to HDFS, which is opened when it is first needed."""
 
     def run(self, prepared: Prepared) -> Outcome:
         """Runs the job to its end, or raises a `UserError`."""

@@ -36,12 +36,15 @@ class Input(NamedTuple):
 
 
 def classes_of(inputs: Sequence[Input]) -> dict[str, str]:
-    """The pickled classes of the results among the inputs."""
+    """Return the pickled classes of the results among the inputs."""
     return {name: pickled for given in inputs for name, pickled in given.classes.items()}
 
 
 def from_command_line(job: Job, specs: Sequence[str]) -> Any:
-    """The words of `--input`. `NAME=PATH` counts only for named inputs: a path may hold `=`."""
+    """Return the input that the words of `--input` name.
+
+    `NAME=PATH` counts only for named inputs, since a path may hold `=`.
+    """
     if not (names := job.input_names):
         return list(specs)
     named: dict[str, list[str]] = {}
@@ -55,7 +58,7 @@ def from_command_line(job: Job, specs: Sequence[str]) -> Any:
 
 
 def describe(given: Any) -> str:
-    """An input in a few words, for messages and the list of results."""
+    """Return an input in a few words, for messages and the list of results."""
     if isinstance(given, Mapping):
         return ", ".join(f"{name}={describe(each)}" for name, each in given.items())
     if isinstance(given, list | tuple):
@@ -152,7 +155,7 @@ def _any_enters(readers: Sequence[Reader], folder: str) -> bool | None:
 
 
 def _of_result(job: Job, name: str | None, parts: Parts) -> Input:
-    """Its pairs, unless the job names a reader for this input in particular."""
+    """Return an earlier result as an input: its pairs, unless the job names a reader for it."""
     from pydoop_jobs.readers.lines import TabPairs
     from pydoop_jobs.readers.pairs import ResultPairs, TablePairs
 

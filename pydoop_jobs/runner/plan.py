@@ -144,7 +144,10 @@ class Plan:
         )
 
     def skipped(self) -> Iterator[str]:
-        """The records that `--skip-bad` passed over. Steps that share a reader met the same."""
+        """Yield the records that `--skip-bad` passed over.
+
+        Steps that share a reader met the same.
+        """
         seen = set[object]()
         for number, output in enumerate(self.outputs):
             places = set[object]()

@@ -55,12 +55,12 @@ class Prepared:
 
     @property
     def conf(self) -> dict[str, str]:
-        """Hadoop's settings, as the user gave them."""
+        """Return Hadoop's settings, as the user gave them."""
         return self.for_tasks.conf
 
     @property
     def codec(self) -> str | None:
-        """The class with which our Java compresses the result's parts."""
+        """Return the class with which our Java compresses the result's parts."""
         table = self.for_tasks.table
         is_ours = "outputformat" not in self.translation.java
         is_parquet = table and table.format.name == "parquet"
@@ -75,7 +75,7 @@ class Prepared:
 def prepare(
     specification: JobSpecification, scratch: Path, connection: Connection, *, on_hadoop: bool
 ) -> Iterator[Prepared]:
-    """Within the `with`, the job's modules can be imported, and no other job's."""
+    """Load a job and find its input. Within the `with`, only this job's modules can be imported."""
     with modules.IMPORTING, contextlib.ExitStack() as loaded:
         bundle = Bundle(scratch / "bundle", connection.hdfs)
         files = _add_files(specification, bundle)
@@ -154,7 +154,10 @@ def _add_files(specification: JobSpecification, bundle: Bundle) -> list[Path]:
 
 
 def _stage_after_settings(stage: Stage, given: dict[str, Any]) -> Stage:
-    """Zero reducers is a stage, so that setting leaves `given`."""
+    """Return the stage to run.
+
+    A setting of zero reducers is a stage, and is removed from `given`.
+    """
     if hadoop_settings.with_new_names(given).get(hadoop_settings.REDUCERS, "").strip() != "0":
         return stage
     for name in (hadoop_settings.REDUCERS, "mapred.reduce.tasks"):
@@ -206,7 +209,10 @@ def _as_the_jobs_failure(bundle: Bundle) -> Iterator[None]:
 
 
 def _jars(specification: JobSpecification, bundle: Bundle) -> list[Path]:
-    """As on a class path, `FOLDER/*` means the folder's jars."""
+    """Return the jars that the job names.
+
+    As on a class path, `FOLDER/*` means the folder's jars.
+    """
     named = []
     for spec in specification.jars:
         if not spec.endswith("/*"):

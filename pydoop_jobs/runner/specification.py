@@ -50,7 +50,7 @@ class JobSpecification:
 
 
 def file_specs(files: Any) -> list[str]:
-    """Python's `files=` as `--file` gives it: paths and results, or a dict of them by name."""
+    """Return Python's `files=` in the form that `--file` gives."""
     if isinstance(files, Mapping):
         return [f"{file_specs([file])[0]}#{name}" for name, file in files.items()]
     if isinstance(files, str | os.PathLike) or hasattr(files, "_described"):

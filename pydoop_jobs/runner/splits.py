@@ -25,12 +25,12 @@ COMPRESSED = re.compile(r"\.(gz|tgz|zip|bz2|xz|zst|lz4|deflate|snappy|parquet)$"
 
 
 def weight(file: SourceFile) -> int:
-    """How much work a file is, in bytes of plain text."""
+    """Return how much work a file is, in bytes of plain text."""
     return file.size * (4 if COMPRESSED.search(file.name) else 1) + FILE_COST
 
 
 def default_count(files: Sequence[SourceFile], at_once: int) -> int:
-    """How many splits to make: a multiple of the tasks that run at once, so that none idles."""
+    """Return the number of splits to make: a multiple of the tasks that run at once."""
     total = sum(map(weight, files))
     tasks = max((total - FILE_COST * len(files)) / SPLIT_BYTES, len(files) / SPLIT_FILES)
     return 1 if total < SMALL_INPUT else math.ceil(tasks / at_once) * at_once
@@ -84,7 +84,7 @@ class Splitter:
         return planned or [Split(0, [])]
 
     def _cuts(self, file: SourceFile, before: int, total: int) -> list[int]:
-        """The offsets in a file at which one split's share of the whole ends."""
+        """Return the offsets in a file at which one split's share of the whole ends."""
         later_shares = range(before * self.count // total + 1, self.count)
         ends = (share * total // self.count - before for share in later_shares)
         inside = itertools.takewhile(lambda end: end < weight(file), ends)
@@ -127,7 +127,7 @@ class Splitter:
 
 
 def _with_its_own_ending(path: str, file: SourceFile) -> str:
-    """An uploaded file's path, if HDFS has not let it end as the user's does."""
+    """Return an uploaded file's path, if HDFS has not let it end as the user's does."""
     if path.endswith(file.full_name):
         return ""
     return path[: -len(file.full_name)] + file.full_name

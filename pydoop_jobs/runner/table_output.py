@@ -67,7 +67,7 @@ def _implied(specification: JobSpecification, translation: Translation) -> str:
 
 
 def codec_of(conf: Mapping[str, str]) -> str | None:
-    """The class of the codec that Hadoop's settings ask for."""
+    """Return the class of the codec that Hadoop's settings ask for."""
     if not named.flag(conf, named.COMPRESS):
         return None
     if (codec := conf.get(named.CODEC, codecs.DEFAULT).strip()) not in codecs.IN_PARQUET:

@@ -23,7 +23,7 @@ AnyJob = Job | Step | Scripts | str | os.PathLike[str]
 
 
 def program_of(job: AnyJob) -> Program:
-    """The program for whatever `run` takes as a job."""
+    """Return the program for whatever `run` takes as a job."""
     if isinstance(job, Step | Job):
         return JobObject(name="job", job=Job(job) if isinstance(job, Step) else job)
     if isinstance(job, Scripts):
@@ -75,7 +75,10 @@ class AnyScripts(Program):
     def _add_commands(
         self, bundle: Bundle, settings: dict[str, Any], naming: Mapping[str, tuple[str, ...]]
     ) -> dict[str, Command]:
-        """A role that a Java class plays has no command, and goes to the setting in `naming`."""
+        """Add the scripts to the bundle, and return each role's command.
+
+        A role that a Java class plays has no command, and goes to the setting in `naming`.
+        """
         texts = {role: getattr(self.scripts, role) for role in ROLES}
         if texts["reducer"] == "NONE":
             texts["reducer"] = None
@@ -89,7 +92,7 @@ class AnyScripts(Program):
 
 
 def _split_as_hadoop_does(command: str) -> list[str]:
-    """At spaces and at quotes. A backslash is an ordinary letter."""
+    """Split a command at spaces and quotes, as Hadoop does. A backslash is an ordinary letter."""
     words = re.findall(r"""'([^']*)'?|"([^"]*)"?|([^ '"]+)""", command)
     return [word for word in map("".join, words) if word]
 

@@ -25,7 +25,7 @@ class UnclearJob(UserError):
 
 
 def built_in() -> dict[str, Path]:
-    """The file of each built-in job, by its name."""
+    """Return the file of each built-in job, by its name."""
     return {file.stem.replace("_", "-"): file for file in sorted(BUILT_IN.glob("[a-z]*.py"))}
 
 
@@ -41,7 +41,7 @@ class JobFile(Program):
 
     @classmethod
     def named(cls, name: str) -> "JobFile":
-        """The program that `--job` names."""
+        """Return the program that `--job` names."""
         if name in built_in():
             return cls(name=name, file=built_in()[name])
         if (file := Path(name).resolve()).is_file():
@@ -58,7 +58,7 @@ class JobFile(Program):
 
     @functools.cached_property
     def _root(self) -> Path:
-        """The folder that holds the file, or its outermost package."""
+        """Return the folder that holds the file, or its outermost package."""
         return self.file.parents[self.depth]
 
     @functools.cached_property
@@ -156,7 +156,7 @@ def _calls_run_task(source: bytes) -> bool:
 
 
 def _inferred(module: ModuleType, file: Path) -> Job:
-    """A file with one mapper and at most one reducer need declare nothing."""
+    """Return the job of a file that declares none, and has one mapper and at most one reducer."""
     from pydoop.mapreduce import api
 
     classes = [value for value in vars(module).values() if inspect.isclass(value)]

@@ -24,17 +24,17 @@ FRAMEWORK = "mapreduce.framework.name"
 
 
 def listed(values: Sequence[str]) -> list[str]:
-    """The items of a flag that may be repeated, and may hold commas."""
+    """Return the items of a flag that may be repeated, and may hold commas."""
     return [item.strip() for value in values for item in value.split(",") if item.strip()]
 
 
 def settings_in(file: str) -> list[str]:
-    """The properties in one of Hadoop's XML files, each as `NAME=VALUE`."""
+    """Return the properties in one of Hadoop's XML files, each as `NAME=VALUE`."""
     return [f"{name}={value}" for name, value in properties_in(file).items()]
 
 
 def engine_for(settings: Mapping[str, str]) -> HadoopEngine:
-    """The usual engine, unless the settings name another framework than that one's."""
+    """Return the usual engine, unless the settings name another framework than that one's."""
     engine = choosing.choose(None)
     if settings.get(FRAMEWORK, engine.framework) != engine.framework:
         engine = choosing.choose(settings[FRAMEWORK])
@@ -43,7 +43,7 @@ def engine_for(settings: Mapping[str, str]) -> HadoopEngine:
 
 
 def is_standalone(settings: Mapping[str, str]) -> bool:
-    """Whether a bare path is this machine's, as for a Hadoop that has no HDFS."""
+    """Return whether a bare path is this machine's, as for a Hadoop that has no HDFS."""
     named = [settings[name] for name in FILE_SYSTEM if name in settings]
     return named[-1].startswith(("file:", "local")) if named else layout.is_standalone()
 
@@ -53,7 +53,10 @@ def _has_scheme(spec: str) -> bool:
 
 
 def _in_hdfs(spec: str, hdfs: Hdfs) -> str:
-    """As for Hadoop, a bare path is in HDFS. One that is only here was written for no HDFS."""
+    """Return a path of a Hadoop command with the scheme that it means.
+
+    As for Hadoop, a bare path is in HDFS. One that is only here was written for no HDFS.
+    """
     if _has_scheme(spec):
         return spec
     if sources.all_local([spec]) and not hdfs.glob(hdfs.absolute(spec)):
@@ -66,7 +69,7 @@ def _in_hdfs(spec: str, hdfs: Hdfs) -> str:
 
 
 def _local_folder(output: str) -> Path | None:
-    """The new folder on this machine that an output names, if it names one."""
+    """Return the new folder on this machine that an output names, if it names one."""
     if not output.startswith("file:"):
         return None
     folder = Path(sources.require_local("-output", output))
@@ -79,7 +82,7 @@ def _local_folder(output: str) -> Path | None:
 
 
 def _log(source: str, message: str) -> None:
-    """As Hadoop writes it, which tools such as mrjob read."""
+    """Print a log line in Hadoop's format, which tools such as mrjob read."""
     say(f"{datetime.now():%Y-%m-%d %H:%M:%S,%f}"[:-3] + f" INFO {source}: {message}")
 
 

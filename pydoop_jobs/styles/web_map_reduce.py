@@ -41,7 +41,7 @@ DECLARATIONS = (
 
 
 def holds_function(file: Path, role: str) -> bool:
-    """Whether the file is such a function, and would do nothing as a script."""
+    """Return whether a file is a WebMapReduce function, which would do nothing as a script."""
     try:
         tree = ast.parse(file.read_bytes())
     except (SyntaxError, ValueError, OSError):
@@ -57,7 +57,10 @@ def _only_declares(statement: ast.stmt) -> bool:
 
 
 def function_roles(folder: Path, commands: Mapping[str, Command], *, is_named: bool) -> list[str]:
-    """The roles whose commands are files of functions. `is_named` means that the user said so."""
+    """Return the roles whose commands are files of functions.
+
+    `is_named` means that the user said so.
+    """
     return [
         role
         for role, command in commands.items()
@@ -143,7 +146,7 @@ class Piping(Mapper, Reducer):
 
 
 def as_number(key: str) -> bytes:
-    """The bytes that a key is sorted by under `--sort numeric`."""
+    """Return the bytes that a key is sorted by under `--sort numeric`."""
     try:
         number = int(key) if key.strip("+- ").isdecimal() else float(key)
         return keys.encode((number, key))

@@ -7,10 +7,10 @@ NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
 
 
 def marked(text: str) -> str:
-    """A cell with an apostrophe before it, if a spreadsheet would take it for a formula."""
+    """Return a cell with an apostrophe before it, if a spreadsheet would take it for a formula."""
     return f"'{text}" if FORMULA.match(text) and not NUMBER.fullmatch(text) else text
 
 
 def unmarked(cell: str) -> str:
-    """A cell without the apostrophe that `marked` gave it."""
+    """Return a cell without the apostrophe that `marked` gave it."""
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell

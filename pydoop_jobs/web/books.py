@@ -22,7 +22,7 @@ pages = Blueprint("books", __name__)
 
 @pages.get("/books")
 def books() -> str:
-    """The keyed books, and the lines that match a query."""
+    """Show the keyed books, and the lines that match a query."""
     keyed = [each for each in hdfs().children(hdfs().home) if each.path.endswith(SUFFIX)]
     found: dict[str, Any] = {}
     try:

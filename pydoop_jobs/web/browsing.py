@@ -14,7 +14,7 @@ pages = Blueprint("browsing", __name__)
 
 @pages.get("/hdfs")
 def browse() -> str:
-    """A folder or a file in HDFS."""
+    """Show a folder or a file in HDFS."""
     path = hdfs().absolute(request.args.get("path", "."))
     if (status := hdfs().status(path)) is None:
         raise UserError(f"hdfs:{path} does not exist")

@@ -73,7 +73,9 @@ class Command:
                     self.latest.pop(events.ProgressMade, None)
 
     def state(self, wait: float) -> dict[str, Any]:
-        """What the page shows of it, once it has ended or `wait` seconds have passed."""
+        """Return the command's state for the page, once it has ended or `wait` seconds
+        have passed.
+        """
         with contextlib.suppress(subprocess.TimeoutExpired):
             self.process.wait(wait)
         if (status := self.process.returncode) is not None:
@@ -108,7 +110,7 @@ class Command:
         return self.process.poll() is None
 
     def stop(self) -> None:
-        """Ends it as Ctrl-C does, and kills it if the job ignores that."""
+        """End the command as Ctrl-C does, and kill it if the job ignores that."""
         self.was_stopped = True
         for ending in (signal.SIGTERM, signal.SIGKILL):
             if self.is_running:
@@ -124,11 +126,11 @@ class Commands(dict[str, Command]):
         self.folder, self.starting = folder, threading.Lock()
 
     def running(self) -> list[str]:
-        """The names of those that have not ended."""
+        """Return the names of the jobs whose commands have not ended."""
         return [name for name, command in list(self.items()) if command.is_running]
 
     def require_idle(self, name: str) -> None:
-        """Refuses what must wait for the end of a run."""
+        """Raise `Busy` if a job is running."""
         if name in self.running():
             raise Busy(f"{name} is running: wait for it, or cancel it")
 

@@ -17,17 +17,17 @@ PAGE = 50
 
 
 def folder() -> Folder:
-    """The folder that this workbench serves."""
+    """Return the folder that this workbench serves."""
     return current_app.config["FOLDER"]
 
 
 def commands() -> Commands:
-    """The commands that this workbench has started."""
+    """Return the commands that this workbench has started."""
     return current_app.config["COMMANDS"]
 
 
 def hdfs() -> Hdfs:
-    """Held for one request, so that an idle sandbox may stop."""
+    """Return the HDFS client. It is held for one request, so that an idle sandbox may stop."""
     return g.setdefault("connection", Connection(None)).hdfs()
 
 
@@ -38,7 +38,7 @@ def disconnect(_: object) -> None:
 
 
 def paged(items: Iterable[Any], count: int) -> dict[str, Any]:
-    """What `pager.html` needs, and the `rows` of the page that was asked for."""
+    """Return what `pager.html` needs, and the `rows` of the page that was asked for."""
     number, pages = max(1, request.args.get("page", 1, int)), math.ceil(count / PAGE)
     first = (number - 1) * PAGE
     rows = list(itertools.islice(items, first, first + PAGE)) if number <= pages else []
@@ -46,5 +46,5 @@ def paged(items: Iterable[Any], count: int) -> dict[str, Any]:
 
 
 def when(seconds: float) -> str:
-    """A time as the pages show it."""
+    """Return a time as the pages show it."""
     return f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M:%S}"

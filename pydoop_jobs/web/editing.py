@@ -42,7 +42,7 @@ def _job() -> SavedJob:
 
 @pages.get("/")
 def jobs() -> str:
-    """The first page: the folder's jobs, and what a new one can start from."""
+    """Show the first page: the folder's jobs, and what a new job can start from."""
     return render_template(
         "jobs.html",
         jobs=jobs_in(folder()),
@@ -112,7 +112,7 @@ def _options_and_files(job: SavedJob) -> dict[str, Any]:
 
 
 def _what_context_offers() -> dict[str, str]:
-    """Each name that the stubs explain, with what they say."""
+    """Return each name that the stubs explain, with what they say."""
     classes = ast.parse(STUBS.read_bytes()).body
     context = next(each for each in classes if getattr(each, "name", "") == "Context")
     offered, name = {}, ""
@@ -129,7 +129,7 @@ def _what_context_offers() -> dict[str, str]:
 
 @pages.get("/ace/<name>")
 def editor_script(name: str) -> Response:
-    """One of Ace's files."""
+    """Send one of the Ace editor's files."""
     return send_from_directory(ace.build().path, name)
 
 
@@ -200,7 +200,7 @@ def start(task: str) -> dict[str, str]:
 
 @pages.get("/run")
 def state() -> dict[str, Any]:
-    """What a job's latest command has done so far. A page asks until it has ended."""
+    """Return what a job's latest command has done so far. A page asks until it has ended."""
     if (command := commands().get(_followed(request.args["job"]))) is None:
         return {}
     shown = command.state(wait=0.25)
@@ -220,7 +220,7 @@ def _in_folder(file: str, home: str) -> str:
 
 @pages.get("/running")
 def running() -> list[str]:
-    """The jobs that are running, which every page shows."""
+    """Return the jobs that are running, which every page shows."""
     return commands().running()
 
 

@@ -65,7 +65,7 @@ class Folder:
         return path
 
     def holds(self, name: str) -> bool:
-        """Whether a name is that of a file, and no link takes it outside."""
+        """Return whether a name is that of a file, and no link takes it outside."""
         path = Path(os.path.realpath(self.root / name))
         return path.is_relative_to(self.root) and path.is_file()
 

@@ -56,12 +56,12 @@ class SavedJob:
         self.typed = self.beside(TYPED)
 
     def beside(self, name: str) -> str:
-        """The workbench's name for a file that the job names."""
+        """Return the workbench's name for a file that the job names."""
         return posixpath.normpath(posixpath.join(self.home, name))
 
     @property
     def code(self) -> dict[str, str]:
-        """Its files, by their roles."""
+        """Return the job's code files, by their roles."""
         partners = {
             role: self.beside(name)
             for role, name in _partners(self.file)
@@ -74,17 +74,17 @@ class SavedJob:
 
     @property
     def name(self) -> str:
-        """What lists, results and reports call it."""
+        """Return the name by which lists, results and reports call the job."""
         return posixpath.basename(self.home) if self.home and self.stem in PARTNERS else self.stem
 
     @property
     def options_file(self) -> Text:
-        """As it is on disk."""
+        """Return the job's file of options as it is on disk."""
         return self.folder.read(self.beside(self.stem + OPTIONS))
 
     @property
     def options(self) -> Options:
-        """The defaults, until some are saved."""
+        """Return the job's saved options, or the defaults."""
         saved = self.options_file
         try:
             return msgspec.json.decode(saved.text or "{}", type=Options)
@@ -92,7 +92,10 @@ class SavedJob:
             raise UserError(f"{saved.name}: {mistake}. Mend that file, or delete it.") from None
 
     def save(self, options: Options, version: str | None = None) -> str:
-        """Keeps its options, and gives their version. A page says which it began from."""
+        """Save the job's options, and return their version.
+
+        A page says which version it began from.
+        """
         text = msgspec.json.format(msgspec.json.encode(options)).decode() + "\n"
         edited = self.options_file._replace(text=text)
         try:
@@ -111,7 +114,7 @@ class SavedJob:
         return [name[len(self.home) :].lstrip("/") for name in names if not name.endswith(OPTIONS)]
 
     def rename(self, name: str) -> None:
-        """Renames its files, and a folder that is its own."""
+        """Rename the job's files, and its folder if it has one of its own."""
         check_name(name)
         if name == self.name:
             return
@@ -131,12 +134,14 @@ class SavedJob:
             self.folder.rename({self.home: home})
 
     def delete(self) -> None:
-        """Deletes its files, and a folder that is its own."""
+        """Delete the job's files, and its folder if it has one of its own."""
         own = [*self.code.values(), self.beside(self.stem + OPTIONS)]
         self.folder.delete(*([self.home] if self._owns_home() else own))
 
     def move_file(self, name: str, new: str | None) -> None:
-        """Renames one of its data files, or with None deletes it, also in its options."""
+        """Rename one of the job's data files, or with None delete it, and update the
+        job's options.
+        """
         if new is None:
             self.folder.delete(self.beside(name))
         else:
@@ -148,7 +153,7 @@ class SavedJob:
         self.save(options)
 
     def command(self, task: str) -> list[str]:
-        """Python's arguments for `trace` or `submit`.
+        """Return Python's arguments for `trace` or `submit`.
 
         A job that lacks input is only traced, on nothing, which shows what inputs it names.
         """
@@ -184,7 +189,7 @@ class SavedJob:
                 yield from (f"{name}={self._place(each)}".removeprefix("=") for each in chosen)
 
     def _typed_as_it_is_now(self) -> str:
-        """Hadoop may take a while to start, and the user may type on."""
+        """Copy the typed input for a run, since the user may keep typing while Hadoop starts."""
         (copy := self.folder.path(self.beside(SUBMITTED))).parent.mkdir(exist_ok=True)
         with whole_file(copy) as file:
             file.write(self.folder.path(self.typed).read_bytes())
@@ -236,7 +241,7 @@ def _split(settings: str) -> list[str]:
 
 
 def _partners(mapper: str) -> Iterator[tuple[str, str]]:
-    """The names that a mapper's combiner and reducer would have."""
+    """Yield the names that a mapper's combiner and reducer would have."""
     word = next((word for word in PARTNERS if word in mapper), "")
     for role, other in PARTNERS.get(word, {}).items():
         yield role, other.join(mapper.rsplit(word, 1))

@@ -34,7 +34,7 @@ def _result() -> ResultFolder:
 
 @pages.get("/results")
 def results() -> str:
-    """The list of past results and failures."""
+    """Show the list of past results and failures."""
     kept = list(history.results(hdfs()))
     failed = [Manifest.decode(file.read_bytes()) for file in history.failed_runs().values()]
     return render_template("results.html", failed=failed, **paged(kept, len(kept)))
@@ -42,7 +42,7 @@ def results() -> str:
 
 @pages.get("/offered")
 def offered() -> dict[str, list[tuple[str, str]]]:
-    """What HDFS has that a job may read: each path with its label, by kind."""
+    """Return what HDFS has that a job may read: each path with its label, by kind."""
     latest = itertools.islice(history.results(hdfs()), OFFERED)
     earlier = [(kept.name, f"{run.job}, {when(run.started)}") for run, kept in latest]
     names = [posixpath.basename(each.path) for each in hdfs().children(hdfs().home)]
@@ -72,7 +72,7 @@ def _lines(result: ResultFolder) -> Iterable[bytes]:
 
 @pages.get("/result")
 def result() -> str:
-    """One result's lines, a page at a time, with its report."""
+    """Show one result's lines, a page at a time, with its report."""
     found = _result()
     count = sum(1 for _ in _lines(found)) if request.args.get("key") else _count(found)
     shown = paged((viewing.cells(line[: 40 * WIDTH]) for line in _lines(found)), count)
@@ -88,7 +88,7 @@ def result() -> str:
 
 @pages.get("/result/line")
 def whole_line() -> dict[str, list[str]]:
-    """The cells of one line, however long."""
+    """Return the cells of one line, however long."""
     lines = itertools.islice(_lines(_result()), max(0, request.args.get("line", 0, int)), None)
     return {"cells": viewing.cells(next(lines, b""))}
 
@@ -110,7 +110,7 @@ def remove() -> ResponseReturnValue:
 
 @pages.get("/chart")
 def chart() -> Response:
-    """A result's chart. It is empty if there is none."""
+    """Return a result's chart. It is empty if there is none."""
     return Response(plotting.chart_of(_result()) or b"", mimetype="image/svg+xml")
 
 
@@ -122,14 +122,14 @@ def _failed_run() -> Path:
 
 @pages.get("/failure")
 def failure() -> str:
-    """The report of a failed run."""
+    """Show the report of a failed run."""
     manifest = Manifest.decode(_failed_run().read_bytes())
     return render_template("failure.html", run=manifest.run, report=page.section(manifest))
 
 
 @pages.get("/report")
 def report() -> Response:
-    """The report of a result or of a failed run, as a download."""
+    """Return the report of a result or of a failed run, as a download."""
     if "run" in request.args:
         whole = page.whole(Manifest.decode(_failed_run().read_bytes()))
     else:
@@ -139,7 +139,7 @@ def report() -> Response:
 
 @pages.get("/download/result.<any(txt, csv, jsonl, parquet):suffix>")
 def download(suffix: str) -> Response:
-    """A result as a file of the format that the suffix names."""
+    """Return a result as a file of the format that the suffix names."""
     with tempfile.TemporaryDirectory() as scratch:
         Result.open(request.args["path"]).save(file := Path(scratch, f"result.{suffix}"))
         return send_file(file.open("rb"), as_attachment=True, download_name=file.name)
@@ -147,7 +147,7 @@ def download(suffix: str) -> Response:
 
 @pages.get("/diff")
 def diff() -> str:
-    """How two results differ."""
+    """Show how two results differ."""
     if len(names := request.args.getlist("path")) != 2:
         raise UserError("tick two results to compare")
     newer, older = (ResultFolder.named(hdfs(), name) for name in names)
@@ -158,7 +158,7 @@ def diff() -> str:
 
 @pages.app_template_filter()
 def cause(failure: str) -> str:
-    """The line of a failure's report that names the exception, or else its first."""
+    """Return the line of a failure's report that names the exception, or else its first."""
     return [
         failure.partition("\n")[0],
         *re.findall(r"(?m)^[\w.]+(?:Error|Exception)\b.*", failure),

@@ -66,7 +66,7 @@ def _page_url(number: int) -> str:
 
 
 def application(folder: Folder, commands: Commands, secret: str) -> Callable[..., Iterable[bytes]]:
-    """The pages as a WSGI application, which answers only under the secret's path."""
+    """Return the pages as a WSGI application, which answers only under the secret's path."""
     app = Flask(__package__)
     app.config.update(FOLDER=folder, COMMANDS=commands, MAX_CONTENT_LENGTH=MAX_UPLOAD)
     app.jinja_env.filters.update(size=size_in_words, when=common.when, counted=counted)

@@ -39,7 +39,7 @@ def _pair(folder: str, about: str) -> Starter:
 
 
 def starters() -> dict[str, Starter]:
-    """Those of each style, the examples and the built-in jobs, by name."""
+    """Return the starters by name: one for each style, the built-in jobs and the examples."""
     first = HERE.parent / "commands/templates/job.py.template"
     examples = {file.stem.replace("_", "-"): _of(file) for file in sorted(EXAMPLES.glob("*.py"))}
     return {
@@ -54,7 +54,7 @@ def starters() -> dict[str, Starter]:
 
 
 def _in_plain_form(source: str) -> str:
-    """Hadoop would run `map_block`, and pass over what a student changed in `map`."""
+    """Return a job's source without `map_block`, which would hide a student's changes to `map`."""
     if "def map_block" not in source:
         return source
     source = re.sub(r"\n    def map_block.*\n(?:\n?        .*\n)+", "", source)
@@ -64,7 +64,7 @@ def _in_plain_form(source: str) -> str:
 
 
 def start(folder: Folder, name: str, chosen: str) -> SavedJob:
-    """Copies it into a new folder."""
+    """Copy a starter into a new folder, and return it as a job."""
     check_name(name)
     if (starter := starters().get(chosen)) is None:
         raise UserError(f"there is no example called {chosen!r}")

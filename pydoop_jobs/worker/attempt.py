@@ -62,11 +62,11 @@ class Attempt:
 
     @property
     def number(self) -> int:
-        """How many attempts at this task came before."""
+        """Return the number of earlier attempts at this task."""
         return int(self.conf.get("mapreduce.task.attempt.id", "_0").rpartition("_")[2])
 
     def output(self) -> TaskOutput:
-        """Where all that the task gives Hadoop is gathered."""
+        """Return the object that gathers all that the task gives Hadoop."""
         if not (table := self.configuration.table):
             return TaskOutput(self.host, None)
         from pydoop_jobs.worker.table_part import TablePart

@@ -16,7 +16,6 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import pydoop_jobs_native as native
-
 from pydoop_jobs.formats import keys
 from pydoop_jobs.formats.typed import dumps
 from pydoop_jobs.worker.value_parts import BUILDERS, SPLITTERS
@@ -41,7 +40,7 @@ ValueOrder = tuple[Callable[[Any], Any] | None, Callable[[Any], bytes]] | None
 
 
 def value_order(sort_values: bool | Callable[[Any], Any]) -> ValueOrder:
-    """A step's `sort_values`, as the C++ takes it."""
+    """Return a step's `sort_values`, as the C++ takes it."""
     if not sort_values:
         return None
     return (sort_values if callable(sort_values) else None), _rarer_value_code
@@ -66,7 +65,10 @@ class Collector:
         limit: int = sys.maxsize,
         flush: Callable[[], None] | None = None,
     ) -> None:
-        """`flush` is called to drain it whenever it holds `limit` bytes, and its keys as many."""
+        """Make an empty collector.
+
+        `flush` is called to drain it whenever it holds `limit` bytes.
+        """
         is_usual = encode_key in (keys.encode, keys.encode_any)
         self.emit, self.emit_text, self._drain, self.emitted = native.collector(
             limit,
@@ -87,7 +89,10 @@ class Collector:
         origin: bytes = b"",
         order: ValueOrder = None,
     ) -> Iterator[bytes]:
-        """Empties it into one sorted run of frames. Equal keys are merged in order of `origin`."""
+        """Empty the collector into one sorted run of frames.
+
+        Equal keys are merged in order of `origin`.
+        """
         (next_frames,) = self._drain(reducers, partition, origin, order)
         return iter(next_frames, b"")
 
@@ -121,7 +126,7 @@ class Groups:
             warn(f"{line}\n  {SECOND_PASS}")
 
     def codes_and_keys(self) -> Iterator[tuple[bytes, Any]]:
-        """`values()` gives those of the latest."""
+        """Yield each key with its sort code. `values()` gives the values of the latest key."""
         return iter(self._next_key, None)
 
     def __iter__(self) -> Iterator[tuple[Any, Iterator[Any]]]:
@@ -137,7 +142,7 @@ class Frame(NamedTuple):
 
 
 def frames(block: bytes) -> Iterator[Frame]:
-    """The frames that some bytes hold, one after the other."""
+    """Yield the frames that some bytes hold, one after the other."""
     start = 0
     while start < len(block):
         reducer, size = SIZES.unpack_from(block, start)

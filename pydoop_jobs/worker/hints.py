@@ -40,7 +40,7 @@ HINTS = {
 
 
 def hint_for(error: str) -> str:
-    """A line to add after the error's own text, or nothing."""
+    """Return a line to add after the error's own text, or nothing."""
     for pattern, hint in HINTS.items():
         if found := re.search(pattern, error):
             return f"\nHint: {found.expand(hint)}"

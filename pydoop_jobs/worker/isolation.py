@@ -47,7 +47,7 @@ class ProcessEnded(UserError):
 
 
 def shell_status(wait_status: int) -> int:
-    """A process's exit status, or 128 more than the signal that ended it."""
+    """Return a process's exit status, or 128 more than the signal that ended it."""
     code = os.waitstatus_to_exitcode(wait_status)
     return code if code >= 0 else 128 - code
 
@@ -178,6 +178,9 @@ def _generators() -> set[random.Random]:
 
 
 def _file_of(package: str) -> str | None:
-    """The job may have changed `sys.path`, and so have imported a namesake."""
+    """Return the file from which this process would import a package.
+
+    The job may have changed `sys.path`, and so have imported a namesake.
+    """
     spec = importlib.util.find_spec(package)
     return spec.origin if spec else None

@@ -80,7 +80,7 @@ class MapRunner:
             context.release()
 
     def finish(self) -> None:
-        """Called before the mapper's `close`."""
+        """Map any records that are still waiting. It is called before the mapper's `close`."""
 
 
 class BlockMapRunner(MapRunner):
@@ -110,11 +110,11 @@ class BlockMapRunner(MapRunner):
             self._map_block()
 
     def joined(self) -> tuple[Any, Any]:
-        """The key and the value that the waiting batches make."""
+        """Return the key and the value that the waiting batches make."""
         return self.reader.join(self.block)
 
     def count(self) -> int:
-        """The number of records in that value."""
+        """Return the number of records in the block that the mapper is given."""
         return len(self.context.value)
 
     def _map_block(self) -> None:
@@ -128,14 +128,20 @@ class BlockMapRunner(MapRunner):
 
 
 def has_two_forms(mapper: Any) -> bool:
-    """Whether it has a `map_block` that does what its `map` does. A subclass may change `map`."""
+    """Return whether a mapper has a `map_block` that does what its `map` does.
+
+    A subclass may have changed `map` alone.
+    """
     kinds = (mapper if isinstance(mapper, type) else type(mapper)).__mro__
     forms = (vars(kind).keys() & {"map", "map_block"} for kind in kinds)
     return "map_block" in next(filter(None, forms), set[str]())
 
 
 def map_runner_of(mapper: Any, *, plainly: bool = False) -> type[MapRunner]:
-    """The runner of a class or an object. Beside a `map_block`, its `map` takes one record."""
+    """Return the runner class for a mapper.
+
+    With `plainly`, a `map` is preferred to a `map_block`.
+    """
     if not hasattr(mapper, "map_block"):
         return getattr(mapper, "_map_runner", MapRunner)
     if has_two_forms(mapper) and not plainly:

@@ -59,7 +59,7 @@ class MapTask:
         return not is_member and self.split.pieces[-1].mapper == file.mapper
 
     def _files(self, streams: Streams) -> Iterator[InputFile]:
-        """Each plain file in the split. It must be read before the next is asked for."""
+        """Yield each plain file in the split. It must be read before the next is asked for."""
         for piece, (start, stream) in zip(self.split.pieces, streams, strict=True):
             self.output.counters[BYTES_READ] += piece.size
             self.attempt.note_reading(piece.name)
@@ -81,7 +81,10 @@ class MapTask:
                 yield InputFile(name, member, piece, start, False, mapper, workbook)
 
     def _map(self, files: Iterable[InputFile], place: int, output: TaskOutput) -> None:
-        """`place` counts the task's processes, so that their pairs stay in the input's order."""
+        """Run the mapper on some files.
+
+        `place` numbers the process, to keep pairs in the input's order.
+        """
 
         def use(task: Task) -> None:
             if SURVEY in task.conf:
@@ -92,7 +95,10 @@ class MapTask:
         self.attempt.run_job(output, self.output.notes, use)
 
     def _become_mapper(self, number: int) -> None:
-        """On Hadoop each file has a task of its own, from whose number a job may make IDs."""
+        """Set the task's number and ID to those of one mapper.
+
+        On Hadoop each file has a task of its own, from whose number a job may make IDs.
+        """
         conf = self.attempt.conf
         for name in conf.keys() & {"mapreduce.task.partition", "mapred.task.partition"}:
             conf[name] = str(number)
@@ -102,14 +108,17 @@ class MapTask:
             conf[name] = re.sub(r"_m_\d+", f"_m_{number:06d}", conf[name])
 
     def _by_mapper(self, files: Iterable[InputFile]) -> Iterator[Iterator[InputFile]]:
-        """Each mapper's files, once the folder and the settings are as it must find them."""
+        """Yield each mapper's files, once the folder and the settings are as it must find them."""
         for mapper, same in itertools.groupby(files, attrgetter("mapper")):
             self.attempt.enter_work_folder()
             self._become_mapper(mapper)
             yield same
 
     def _map_each_apart(self, files: Iterable[InputFile]) -> None:
-        """This process never loads the job, so each child starts as a new task would."""
+        """Map each mapper's files in a forked process of its own.
+
+        This process never loads the job, so each child starts as a new task would.
+        """
         self.attempt.program.get_ready_to_load(self.attempt.work)
         with isolation.Forker(self.attempt.folder) as forker:
             for place, same in enumerate(self._by_mapper(files)):
@@ -120,7 +129,10 @@ class MapTask:
                     forker.run(functools.partial(self._map, held, place), self.output)
 
     def _held(self, file: InputFile, copies: contextlib.ExitStack) -> InputFile:
-        """A child cannot share our place in the stream from Java, so it gets a copy of its file."""
+        """Return a file with its bytes copied, for a forked child.
+
+        A child cannot share our place in the stream from Java, so it gets a copy of its file.
+        """
         copy = tempfile.SpooledTemporaryFile(HELD_IN_MEMORY, dir=str(self.attempt.folder))  # noqa: SIM115
         shutil.copyfileobj(file.stream, copies.enter_context(copy))
         copy.seek(0)

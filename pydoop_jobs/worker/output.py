@@ -94,7 +94,10 @@ class TaskOutput:
         self.notes = notes
 
     def close(self, name: str, attempt: int) -> None:
-        """Leaves the task's metadata. It counts its pairs, where Hadoop counts packed records."""
+        """Write the task's metadata and counters.
+
+        It counts pairs, where Hadoop counts packed records.
+        """
         if self.table:
             self.add_totals({}, self.table.close(name, self._append_counted), self.notes)
         standard = Counter({key: self.counters[key] for key in STANDARD if key in self.counters})

@@ -167,7 +167,9 @@ class OrderedPart(Part):
 
 
 def _code_after_all(key: Any) -> bytes:
-    """Where a line belongs that a reducer emits as it closes."""
+    """Return the sort code for a line that a reducer emits as it closes, which comes after all
+    keys.
+    """
     try:
         return keys.AFTER_ALL + keys.encode(key)
     except keys.BadKey:

@@ -66,7 +66,7 @@ class Pipes:
         return self.incoming.read(size) if size else b""
 
     def streams(self) -> Iterator[tuple[int, BufferedReader]]:
-        """The first offset and the bytes of each of a map task's pieces."""
+        """Yield the first offset and the bytes of each of a map task's pieces."""
         while self.incoming.read_vint() == protocol.MAP_ITEM:
             start, first = int.from_bytes(self._bytes()), self._bytes()
             rest = iter(self._next_of_piece, b"") if first else iter(())
@@ -75,7 +75,7 @@ class Pipes:
                 pass
 
     def javas_split(self) -> Split:
-        """The split of a task whose input a Java format has cut."""
+        """Return the split of a task whose input a Java format has cut."""
         uri, start, length = (
             self.conf.get(f"mapreduce.map.input.{x}", "") for x in ("file", "start", "length")
         )
@@ -94,7 +94,7 @@ class Pipes:
         return self._bytes()
 
     def records(self) -> Iterator[bytes]:
-        """A reduce task's blocks, in Hadoop's order."""
+        """Yield a reduce task's blocks, in Hadoop's order."""
         number, read = self.incoming.read_vint, self.incoming.read
         while number() == protocol.REDUCE_VALUE:
             yield read(number())
@@ -124,7 +124,7 @@ def _run_task(folder: Path, port: int) -> None:
 
 
 def _report(failure: BaseException) -> str:
-    """What `engines/hadoop/failures.py` reads."""
+    """Write a failure's report to the file that `engines/hadoop/failures.py` reads."""
     if isinstance(failure, BadInput):
         place = [failure.file, failure.line, failure.cause, failure.text[:300], failure.start]
         return json.dumps([type(failure).__name__, *place])

@@ -60,7 +60,7 @@ class Sampler:
         self.latest = now
 
     def _place(self, frame: FrameType | None) -> tuple[str, int, str]:
-        """The innermost frame that is the job's own, or one of our stages."""
+        """Return the innermost frame that is the job's own, or one of our stages."""
         while frame:
             code = frame.f_code
             if is_user_file(code.co_filename) or code.co_filename.startswith(str(BUILT_IN)):
@@ -72,7 +72,9 @@ class Sampler:
         return "", 0, "starting"
 
     def stop(self) -> list[tuple[str, int, str, str, float]]:
-        """The file, the line's number, the function, the line and the seconds of each place."""
+        """Return the file, the line's number, the function, the line and the seconds of
+        each place.
+        """
         signal.setitimer(signal.ITIMER_REAL, 0)
         return [
             (Path(file).name, line, function, linecache.getline(file, line).strip(), seconds)

@@ -22,13 +22,16 @@ _BRIEF.maxstring = _BRIEF.maxother = 60
 
 
 def brief(item: Any) -> str:
-    """For a report. It must cost little, however large the item is."""
+    """Return a short text for an item in a report, at little cost however large the item is."""
     text = str(item) if isinstance(item, str | StandsForText) else _BRIEF.repr(item)
     return text if len(text) <= WIDTH else f"{text[:WIDTH]}…"
 
 
 def _brief_value(value: Any) -> str:
-    """Text with a comma gets quotes, so that it is not taken for several values."""
+    """Return a short text for a value in a report.
+
+    Text with a comma gets quotes, so that it is not taken for several values.
+    """
     text = brief(value)
     text = text if len(text) <= VALUE_WIDTH else f"{text[:VALUE_WIDTH]}…"
     return f"'{text}'" if "," in text and isinstance(value, str | StandsForText) else text
@@ -55,7 +58,7 @@ class Sampler:
         noted[:] = Followed.merged([*noted, Followed(code.hex(), brief(key), shown, count)])
 
     def following(self, stage: str, blocks: Iterable[bytes]) -> Iterator[bytes]:
-        """Passes on a map task's frames."""
+        """Pass on a map task's frames, and note the values of the keys that sort first."""
         noted = self.notes.followed(stage)
         for block in blocks:
             for frame in frames(block):
@@ -65,7 +68,7 @@ class Sampler:
             yield block
 
     def following_groups(self, blocks: Iterable[bytes], order: ValueOrder) -> Iterator[bytes]:
-        """Passes on a reducer's frames."""
+        """Pass on a reducer's frames, and note the values of its first keys."""
         blocks = iter(blocks)
         first = list(itertools.islice(blocks, FIRST_MESSAGES))
         self._follow_first("grouped", Groups(first, order))

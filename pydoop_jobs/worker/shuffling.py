@@ -85,7 +85,7 @@ class Shuffle:
         return groups
 
     def _combine_unevenly(self) -> None:
-        """As Hadoop may: some of a key's values now, and their result with the rest later."""
+        """Combine some of each key's values and keep the result with the rest, as Hadoop may."""
         rest = Collector(self.task.job.encode_key)
         for key, values in Groups(list(self.mapped.drain())):
             self.mapped.emit(key, next(values))

@@ -37,16 +37,16 @@ class Watcher(Protocol):
     """Sees every pair, for `trace`."""
 
     def read(self, name: str, records: Iterable[tuple[Any, ...]]) -> None:
-        """Is shown a file's records."""
+        """Take note of a file's records."""
 
     def emitted(self, role: str, context: "Context", key: Any, value: Any) -> None:
-        """Is shown a pair that a mapper, a combiner or a reducer emitted."""
+        """Take note of a pair that a mapper, a combiner or a reducer emitted."""
 
     def grouped(self, groups: Groups) -> None:
-        """Is shown all of a reducer's input."""
+        """Take note of all of a reducer's input."""
 
     def summary(self) -> Any:
-        """What it has to tell the client, as JSON."""
+        """Return what the watcher has to tell the client, as JSON."""
 
 
 @dataclass
@@ -98,7 +98,9 @@ class Task:
                 file.write(f"{now} {status or ''}".encode(errors="backslashreplace")[:1000])
 
     def check_returned(self, returned: Any, method: str, emit: str = "context.emit") -> None:
-        """For anything but None. Pairs that are yielded or returned would be lost in silence."""
+        """Raise UserError if a job's method returned or yielded pairs, which would be lost in
+        silence.
+        """
         is_pair = isinstance(returned, tuple | list) and not self.translation.is_foreign
         if is_pair or isinstance(returned, GeneratorType):
             verb = "returned" if is_pair else "yields"
@@ -106,7 +108,7 @@ class Task:
 
     @cached_property
     def side(self) -> Pairs:
-        """The pairs of the step's side input."""
+        """Return the pairs of the step's side input."""
         if self.step.side is None:
             raise LookupError("context.side needs Step(..., side=an_earlier_step) and a whole run")
         return self.load_side()
@@ -138,7 +140,7 @@ class Context(api.Context):
         return emit
 
     def hold(self) -> None:
-        """From now on, pairs wait for `release`."""
+        """Make emitted pairs wait for `release` from now on."""
         self.held, self._emit = [], self.emit
 
         def emit(key: Any, value: Any) -> None:
@@ -167,7 +169,9 @@ class Context(api.Context):
         return self.task.side
 
     def stand_for(self, pairs: int) -> None:
-        """For a `map_block` that adds pairs up before it emits them: how many more `map` emits."""
+        """Add to the counters the pairs that `map` would have emitted, and that `map_block` added
+        up.
+        """
         self.task.sampler.mapper_combines = True
         self.task.counters[MAP_OUTPUT] += pairs
         self.task.counters[COMBINE_INPUT] += pairs

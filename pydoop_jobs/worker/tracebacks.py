@@ -29,7 +29,7 @@ class JobFailed(UserError):
         return JobFailed, (*self.args, _with_traceback(self.failure) if is_live else self.failure)
 
     def original(self) -> BaseException:
-        """The job's exception, or this one if that cannot leave the task's process."""
+        """Return the job's exception, or this one if that cannot leave the task's process."""
         if isinstance(self.failure, BaseException):
             return self.failure
         try:
@@ -50,7 +50,7 @@ def _with_traceback(failure: Any) -> bytes | None:
 
 
 def describe(failure: BaseException, doing: str) -> str:
-    """The traceback, without the frames that only run the job."""
+    """Return the traceback, without the frames that only run the job."""
     summary = traceback.TracebackException.from_exception(failure)
     theirs = [frame for frame in summary.stack if not frame.filename.startswith(HIDDEN)]
     summary.stack = traceback.StackSummary.from_list(theirs)
@@ -59,7 +59,7 @@ def describe(failure: BaseException, doing: str) -> str:
 
 
 def with_own_paths(report: str, folder: Path, origins: Mapping[str, str]) -> str:
-    """A job runs from copies of its files."""
+    """Return a failure's report with the user's paths in place of those of the task's copies."""
     copy = re.compile(rf'{re.escape(str(folder))}/([^/"]+)')
     return copy.sub(lambda found: origins.get(found[1], found[0]), report)
 
@@ -82,6 +82,6 @@ def point_at_user_files(failure: BaseException, folder: Path, origins: Mapping[s
 
 
 def places_in(report: str) -> list[tuple[str, int]]:
-    """The files and lines of code that a failure's report names."""
+    """Return the files and lines of code that a failure's report names."""
     found = re.findall(r'(?:File "|^)([^"\n]+\.py)"?, line (\d+)', report)
     return [(file, int(line)) for file, line in found]

@@ -52,7 +52,7 @@ def _array(state: tuple[str, tuple[int, ...], bytes]) -> Any:
 
 
 def _is_plain_class(kind: type) -> bool:
-    """Whether its objects are their attributes and no more, as a dataclass's are."""
+    """Return whether a class's objects are their attributes and no more, as a dataclass's are."""
     return (
         kind.__dictoffset__ != 0
         and all(
@@ -69,7 +69,7 @@ def _is_named_tuple(kind: type) -> bool:
 
 
 def _way_of(kind: type) -> tuple[State, Build] | None:
-    """How a type's objects are taken apart and made again. None where only a pickle can."""
+    """Return how a type's objects are taken apart and rebuilt, or None if only a pickle can."""
     if kind in copyreg.dispatch_table:
         return None
     if kind is Counter:

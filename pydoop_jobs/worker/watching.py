@@ -16,7 +16,10 @@ TASKS = tuple(f"{Path(__file__).parent}/{name}.py" for name in ("mapping", "redu
 
 
 def own_line(frame: FrameType | None) -> str:
-    """The innermost line of the job's own code. Empty if there is none, or under a debugger."""
+    """Return the innermost line of the job's own code.
+
+    Empty if there is none, or under a debugger.
+    """
     while frame and (file := frame.f_code.co_filename) not in TASKS and "/bdb.py" not in file:
         if is_user_file(file):
             text = linecache.getline(file, frame.f_lineno or 0).strip()
@@ -26,13 +29,16 @@ def own_line(frame: FrameType | None) -> str:
 
 
 def described(seconds: int, where: str) -> str:
-    """What the user is told of a task that stays at one record."""
+    """Return what the user is told of a task that stays at one record."""
     return f"For {seconds} s a task has been {where}"
 
 
 @contextlib.contextmanager
 def watched(doing: Callable[[], str], tell: Callable[[int, str], None]) -> Iterator[None]:
-    """`tell` gets the seconds on one record and the place, each second, and 0 once it moves on."""
+    """Watch for a task that stays at one record.
+
+    Each second, `tell` gets the seconds and the place, and 0 once the task moves on.
+    """
     task, parent, ended = threading.get_ident(), os.getppid(), threading.Event()
 
     def watch() -> None:

@@ -43,11 +43,15 @@ class OwnJvm:
         self.events: IO[str] = self.process.stdout
 
     def was_killed(self) -> bool:
-        """Whether a signal ended it, which a shell or a JVM reports as 128 or more."""
+        """Return whether a signal ended the driver, which a shell or a JVM reports as 128
+        or more.
+        """
         return self.process.wait() not in range(128)
 
     def close(self) -> None:
-        """The driver ends its job when its input ends. What is left of its group is killed."""
+        """Close the driver's input, which ends its job, and kill what is left of its
+        process group.
+        """
         impatience = threading.Timer(KILL_SECONDS, self._kill)
         impatience.start()
         try:
@@ -128,11 +132,14 @@ class WarmDriver:
             time.sleep(0.005)
 
     def was_killed(self) -> bool:
-        """Whether a signal ended it. Else it would have logged why."""
+        """Return whether a signal ended the warm driver.
+
+        Otherwise it would have logged the cause.
+        """
         return self.log.stat().st_size == self.log_start
 
     def close(self) -> None:
-        """Gives it back. If its job is unfinished it ends, and only then closes its end."""
+        """Give the warm driver back. A driver whose job is unfinished ends instead."""
         with self.held:
             try:
                 self.socket.settimeout(KILL_SECONDS)

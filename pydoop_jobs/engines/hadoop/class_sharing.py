@@ -14,12 +14,12 @@ from hdfs_tools.toolchain.builds import Build, run_tool
 
 
 def archive(name: str, class_path: str = "") -> Build:
-    """The folder of one archive of classes."""
+    """Return the folder of one archive of classes."""
     return Build(name, "Saving the classes that Java loaded", functools.partial(_dump, class_path))
 
 
 def option(build: Build, folder: Path) -> str:
-    """The JVM's option that uses the archive, or else lists the classes for making it."""
+    """Return the JVM's option that uses the archive, or else lists the classes for making it."""
     if build.path.exists():
         return f"-XX:SharedArchiveFile={build.path / 'classes.jsa'}"
     return f"-XX:DumpLoadedClassList={folder / 'classes-%p.txt'}"

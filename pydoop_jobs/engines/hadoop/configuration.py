@@ -44,7 +44,7 @@ main()
 
 
 def for_job(prepared: Prepared) -> Conf:
-    """What all of a job's steps share."""
+    """Return the Hadoop settings that all of a job's steps share."""
     environment = task_python.TUNING | task_python.HASH_SEED
     return {
         **{f"pydoop.jobs.env.{name}": value for name, value in environment.items()},
@@ -68,7 +68,7 @@ def for_job(prepared: Prepared) -> Conf:
 
 
 def for_step(number: int, step: Step, split_bytes: int, plan: Path, output: str) -> Conf:
-    """What one step adds. `plan` is the file of its splits."""
+    """Return the Hadoop settings that one step adds. `plan` is the file of its splits."""
     shuffled = int(split_bytes * map_runner_of(step.mapper).shuffled_share)
     return {
         "pydoop.jobs.step": number,
@@ -80,7 +80,7 @@ def for_step(number: int, step: Step, split_bytes: int, plan: Path, output: str)
 
 
 def for_java(translation: Translation, planned: PlannedStep) -> Conf:
-    """What a job adds in which Java classes play a part."""
+    """Return the Hadoop settings that a job adds if Java classes play a part in it."""
     conf: Conf = {f"pydoop.jobs.java.{role}": name for role, name in translation.java.items()}
     if translation.java_reads:
         paths = (planned.paths.get(file.name, file.path) for file in planned.files)

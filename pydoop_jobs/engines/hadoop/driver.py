@@ -25,7 +25,7 @@ TOKEN = re.compile(rb"Ident: |_TOKEN\b")  # Hadoop logs the tokens that it is gi
 
 
 def parse_event(text: str) -> list[str]:
-    """The kind and the fields of a line that Events.java wrote."""
+    """Return the kind and the fields of a line that Events.java wrote."""
     line = text.partition(MARKER)[2].split(maxsplit=1)
     return [unquote_plus(field) for field in line[0].split("|")] if line else [""]
 
@@ -176,7 +176,10 @@ class Driver:
                 yield parse_event(event[1]) if is_ours and not known_cause(event[1]) else event
 
     def close(self) -> None:
-        """Ends its job if that is still running, and keeps its log. It reopens when next used."""
+        """End the driver's job if it is still running, and keep the log.
+
+        The next use opens it again.
+        """
         if self.channel:
             try:
                 with contextlib.suppress(OSError):  # The disk may be full.

@@ -69,7 +69,10 @@ class HadoopEngine:
 
     @contextlib.contextmanager
     def scratch_folder(self) -> Iterator[Path]:
-        """It is on the sandbox's disk, since Hadoop spills here and /tmp may be small."""
+        """Make a folder for one run.
+
+        It is on the sandbox's disk, since /tmp may be too small for spills.
+        """
         sandbox = Sandbox()
         sandbox.create()
         with tempfile.TemporaryDirectory(
@@ -81,15 +84,15 @@ class HadoopEngine:
         return engines.Connection(self.name, to_run_jobs=True)
 
     def class_path(self) -> str:
-        """Hadoop's jars, for which our Java is compiled."""
+        """Return Hadoop's jars, for which our Java is compiled."""
         return jars.class_path()
 
     def pydoop_format_jars(self) -> list[str]:
-        """Pydoop's own Java formats, compiled for this Hadoop."""
+        """Return Pydoop's own Java formats, compiled for this Hadoop."""
         return pydoop_format_jars(self.class_path())
 
     def jvm(self, hadoop: Hadoop, prepared: Prepared) -> Jvm:
-        """How the driver is started."""
+        """Return the description of how the job's driver JVM is started."""
         size = sum(map(splits.weight, prepared.input_files))
         works_hard = bool(prepared.translation.java) and size > splits.SMALL_INPUT
         # A job's own jars must not stay loaded, and only forked tasks get our environment.
@@ -97,11 +100,13 @@ class HadoopEngine:
         return SandboxJvm(hadoop, works_hard=works_hard, may_stay_warm=may_stay_warm)
 
     def tasks_at_once(self, hadoop: Hadoop) -> int:
-        """How many tasks can run side by side."""
+        """Return how many tasks can run side by side."""
         return cores()
 
     def forks_tasks(self, prepared: Prepared) -> bool:
-        """Whether the tasks' Pythons come from `fork_server`, and are not started by Java."""
+        """Return whether the tasks' Pythons come from `fork_server`, and are not started
+        by Java.
+        """
         return False
 
     def fork_server(self, prepared: Prepared) -> AbstractContextManager[ForkServer | None]:
@@ -109,15 +114,19 @@ class HadoopEngine:
         return contextlib.nullcontext()
 
     def job_settings(self, hadoop: Hadoop, prepared: Prepared, jvm: Jvm) -> Conf:
-        """Where the tasks run, and how they find their Python and their files."""
+        """Return the settings for where the tasks run, and how they find their Python and their
+        files.
+        """
         raise NotImplementedError
 
     def side_input_settings(self, file: Path) -> Conf:
-        """How a step's tasks find the local file that holds `context.side`."""
+        """Return the settings by which a step's tasks find the local file that holds
+        `context.side`.
+        """
         raise NotImplementedError
 
     def mended_settings(self, hadoop: Hadoop, conf: Conf, failure: TaskFailure) -> Conf | None:
-        """The job's settings with which a failed step is worth running again."""
+        """Return the job's settings with which a failed step is worth running again."""
         return None
 
     def run(self, prepared: Prepared) -> Submitted:

@@ -15,7 +15,10 @@ NEARLY_FULL = 4 << 20  # In free bytes.
 
 
 def hadoop_failure(message: str, read_log: Callable[[], bytes], log: Path) -> UserError:
-    """The error for a job that Hadoop failed. The local runner gives its cause only in its log."""
+    """Return the error for a job that Hadoop failed.
+
+    The local runner gives its cause only in its log.
+    """
     if not message or message.endswith(": NA"):
         logged = read_log().decode(errors="replace")
         thrown = re.findall(r"^(?:Caused by: )?([\w.$]+(?:Exception|Error)\b.*)", logged, re.M)
@@ -53,23 +56,28 @@ class TaskFailure(UserError):
 
     @property
     def is_certain(self) -> bool:
-        """Whether Python itself gave a reason, which another attempt would only repeat."""
+        """Return whether Python itself gave the failure's cause, so that another attempt would fail
+        too.
+        """
         is_over_quota = "quota of" in (known_cause(self.java) or "")
         return bool(self.report or self.hung or self.has_old_libraries or is_over_quota)
 
     @property
     def has_old_libraries(self) -> bool:
-        """Whether something compiled needs a newer C or C++ library than the node has."""
+        """Return whether something compiled needs a newer C or C++ library than the node has."""
         lacking = r"version `(GLIBC|GLIBCXX|CXXABI)_[\d.]+' not found"
         return re.search(lacking, self.report + self.log) is not None
 
     @property
     def lacks_python(self) -> bool:
-        """Whether the node has no Python, or not the one that the job was built for."""
+        """Return whether the node has no Python, or not the one that the job was built for."""
         return re.match(r"cannot start python3|the node \S+ has Python", self.report) is not None
 
     def explained(self, inputs: str) -> UserError:
-        """The error that the user sees. `inputs` is named if the task's own file is not known."""
+        """Return the error that the user sees.
+
+        `inputs` is named if the task's own file is not known.
+        """
         if self.report.startswith('["'):
             kind, *place = json.loads(self.report)
             return BAD_INPUTS.get(kind, BadInput)(*place)

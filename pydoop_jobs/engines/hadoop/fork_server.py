@@ -46,18 +46,18 @@ class ForkServer:
         atexit.register(self.close)
 
     def preload(self, modules: Sequence[str]) -> None:
-        """Has it import these, so that each task need not."""
+        """Have the server import some modules, so that each task need not."""
         for module in filter(None, modules):
             os.write(self.requests, f"import {module}\n".encode())
 
     def require_alive(self) -> None:
-        """Raises if it has ended, since Java would wait for its tasks."""
+        """Raise an error if the server has ended, since Java would wait for its tasks for ever."""
         if self.process.poll() is not None:
             message = self.log.read_text(errors="replace").strip()[-2000:] or "it was killed"
             raise UserError(f"the Python that starts the tasks has ended: {message}")
 
     def close(self) -> None:
-        """Ends it, and any task that is still running."""
+        """End the server, and any task that is still running."""
         if not self.lifeline.closed and self.client == os.getpid():
             atexit.unregister(self.close)
             self.lifeline.close()
@@ -68,7 +68,7 @@ class ForkServer:
 
 @contextlib.contextmanager
 def lend(packages: Path | None = None) -> Iterator[ForkServer]:
-    """Lends one that no other job is using. A failure ends it, and with it the job's tasks."""
+    """Lend a fork server that no other job is using. A failure ends it, with the job's tasks."""
     env = _environment(packages)
     with forks.held_off:
         lent = _idle.pop() if _idle else None

@@ -20,12 +20,14 @@ HEAP_MB_A_TASK = 640
 
 @functools.cache
 def build_hash() -> str:
-    """Changes with our Java and its libraries. It is in the name of all that is built of it."""
+    """Return a hash of our Java and its libraries, which names everything that is built
+    from them.
+    """
     return fingerprint(pydoop.source().name, jars.build().name, *SOURCES)
 
 
 def job_jar(class_path: str) -> Path:
-    """Our Java, compiled for a Hadoop with these jars."""
+    """Return our Java, compiled for a Hadoop with these jars."""
 
     def make(folder: Path) -> None:
         sources = [*SOURCES, *pydoop.protocol_sources()]
@@ -41,15 +43,17 @@ class Jvm:
     env: dict[str, str]
 
     def command(self, folder: Path, main_class: str = "Driver") -> list[str]:
-        """The command, which is to be run in `folder`."""
+        """Return the command that starts the driver's JVM in `folder`."""
         raise NotImplementedError
 
     def warm_build_hash(self) -> str | None:
-        """How that of a warm driver must start to run the job. None if it needs its own JVM."""
+        """Return the build hash that a warm driver needs to run the job, or None if none may run
+        it.
+        """
         return None
 
     def container_options(self, folder: Path) -> list[str]:
-        """Options for the JVMs that YARN starts."""
+        """Return the options for the JVMs that YARN starts."""
         return []
 
     def remember_classes(self, folder: Path) -> None:
@@ -112,7 +116,7 @@ class SandboxJvm(Jvm):
 
 
 def pydoop_format_jars(class_path: str) -> list[str]:
-    """Pydoop's own Java formats, with Avro's, compiled for a Hadoop with these jars."""
+    """Return Pydoop's own Java formats, with Avro's, compiled for a Hadoop with these jars."""
     tree = pydoop.source().ensure()
 
     def make(folder: Path) -> None:

@@ -52,14 +52,17 @@ def _under(folder: Path, prefix: str = "") -> Iterator[tuple[str, Path]]:
 
 
 def ownerless(entry: tarfile.TarInfo) -> tarfile.TarInfo:
-    """A node's `tar` may run as root in a container, and fail to give a file to an unknown user."""
+    """Return a tar entry with no owner.
+
+    A node's `tar` may run as root in a container, and fail to give a file to an unknown user.
+    """
     entry.uid = entry.gid = 0
     entry.uname = entry.gname = ""
     return entry
 
 
 def _tar(entries: Entries) -> Iterator[bytes]:
-    """A file at a time, so that it goes to HDFS with no copy on disk."""
+    """Yield a tar archive a file at a time, so that it goes to HDFS with no copy on disk."""
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w|", dereference=True) as archive:
         for name, file in entries:
@@ -87,7 +90,9 @@ class Shipment:
         return f"{path}#{link}"
 
     def libraries(self, imported: Iterable[str]) -> str:
-        """Pydoop and our dependencies, with the installed packages that are named."""
+        """Return the archive of Pydoop and our dependencies, with any installed packages that are
+        named.
+        """
         owners = importlib.metadata.packages_distributions() if imported else {}
         found = _distributions(
             [*TASK_PACKAGES, *(each for name in imported for each in owners.get(name, ()))]
@@ -105,7 +110,9 @@ class Shipment:
         return self._stored("libraries", f"{name}.tar", lambda: _tar(entries()))
 
     def worker(self, bundle: Path) -> str:
-        """Our own code, with `pydoop.hdfs`'s library if the job's code uses that."""
+        """Return the archive of our own code, with the library of `pydoop.hdfs` if the job uses
+        that.
+        """
         folders = [Path(str(package.__file__)).parent for package in (pydoop_jobs, hdfs_tools)]
         files = [entry for folder in folders for entry in _under(folder, f"{folder.name}/")]
         code = [(name, file) for name, file in files if name.endswith(".py")]
@@ -116,7 +123,9 @@ class Shipment:
         return self._stored("worker", f"{name}.tar", lambda: _tar(code))
 
     def packages(self, folder: Path, link: str = "packages") -> str:
-        """A folder of the cache, such as what a job's own requirements installed."""
+        """Return the archive of a folder of the cache, such as a job's own installed
+        requirements.
+        """
         return self._stored(link, f"{folder.name}.tar", lambda: _tar(_under(folder)))
 
     def has_sent_python(self) -> bool:
@@ -124,7 +133,7 @@ class Shipment:
         return self.hdfs.status(path) is not None
 
     def conda_python(self) -> str:
-        """conda-forge's Python, for nodes that lack the user's version."""
+        """Return the archive of conda-forge's Python, for nodes that lack the user's version."""
 
         def entries() -> Entries:
             found = _under(CONDA_PYTHON.ensure())
@@ -133,7 +142,7 @@ class Shipment:
         return self._stored("python", f"{CONDA_PYTHON.name}.tar", lambda: _tar(entries()))
 
     def python(self, archive: str) -> str:
-        """The Python that `--python-archive` names."""
+        """Return the archive of the Python that `--python-archive` names."""
         file = sources.local_file(archive)
         suffix = next((s for s in (".tar.gz", ".tgz", ".tar") if archive.endswith(s)), None)
         if suffix is None:
@@ -142,7 +151,7 @@ class Shipment:
 
 
 def bundle_archive(folder: Path) -> str:
-    """The job's files as an archive, which Hadoop uploads and later removes."""
+    """Return the job's files as an archive, which Hadoop uploads and later removes."""
     archive = folder.with_suffix(".tar")
     with archive.open("wb") as out:
         out.writelines(_tar(_under(folder)))

@@ -65,7 +65,7 @@ class HadoopSteps:
         self.failed_attempts: dict[int, list[tuple[str, float]]] = {}
 
     def run(self, planned: PlannedStep) -> tuple[ResultFolder, Counters]:
-        """Gives the step's output, and the counters that its tasks' metadata lacks."""
+        """Run one step on Hadoop, and return its output and the counters that only Hadoop has."""
         folder = next(self.folders)
         try:
             with self.engine.fork_server(self.prepared) as server:
@@ -100,7 +100,10 @@ class HadoopSteps:
         return counters
 
     def _require_metadata(self, result: ResultFolder, planned: PlannedStep) -> None:
-        """Without each task's metadata and order file, the parts would be read wrongly."""
+        """Raise an error if a task has left no metadata.
+
+        Without each task's metadata and order file, the parts would be read wrongly.
+        """
         names = {task["name"] for task in result.metadata("tasks")}
         # Where Java cuts the input, we do not know into how many splits.
         maps = 0 if self.translation.java_reads else len(planned.splits)

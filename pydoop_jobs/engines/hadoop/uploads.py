@@ -59,7 +59,9 @@ def _upload_to_keep(hdfs: Hdfs, local: Sequence[SourceFile]) -> dict[str, str]:
 
 
 def _path_in(folder: str, file: SourceFile) -> str:
-    """A path that ends as the local file's does, with `_` for each letter that HDFS forbids."""
+    """Return a path that ends as the local file's does, with `_` for each letter that
+    HDFS forbids.
+    """
     return folder + re.sub("[:\ud800-\udfff]", "_", "/" + file.full_name.lstrip("/"))
 
 

@@ -29,7 +29,7 @@ class MagnitudeWatcher:
 
 
 def rounding_noise(magnitudes: Iterable[float]) -> float:
-    """How far from zero a sum of terms of these sizes may fall by rounding alone."""
+    """Return how far from zero a sum of terms of these sizes may fall by rounding alone."""
     return min(1e-6, 1e-13 * sum(magnitudes))
 
 
@@ -42,7 +42,10 @@ def _magnitude(item: Any) -> float:
 
 
 def same(one: Any, other: Any, noise: float) -> bool:
-    """Whether two keys or values are equal but for rounding. Floats may differ by `noise`."""
+    """Return whether two keys or values are equal but for rounding.
+
+    Floats may differ by `noise`.
+    """
     if {type(one), type(other)} == {float, int} or (
         isinstance(one, float) and isinstance(other, float | int)
     ):
@@ -75,7 +78,7 @@ def _fields(line: bytes) -> list[str | int | float]:
 
 
 def first_difference(pairs: Sequence[Any], other: Sequence[Any], noise: float) -> str | None:
-    """The first pair that is not the same, in words. None if all are."""
+    """Return the first pair that is not the same, in words. None if all are."""
     for expected, found in zip(pairs, other, strict=False):
         if not same(expected, found, noise):
             return f"{expected!r:.300} became {found!r:.300}"

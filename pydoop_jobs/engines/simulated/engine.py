@@ -64,7 +64,7 @@ class Simulated:
         return Connection(None)
 
     def run(self, prepared: Prepared) -> "Simulation":
-        """Runs the job, and holds all that it gave in memory."""
+        """Run the job, and return its whole output in memory."""
         if prepared.translation.java:
             raise UserError(
                 "Hadoop's formats, key fields and classes need a JVM, and none is started here: "
@@ -102,7 +102,7 @@ class SimulatedSteps:
     scratch: Path
 
     def run(self, planned: PlannedStep) -> tuple[Parts, Counters]:
-        """Gives the step's output, and the job's own counters."""
+        """Run one step's tasks, and return its output and the job's own counters."""
         host = StepHost()
         if planned.side:
             (self.scratch / "side").write_bytes(b"".join(planned.side.pieces()))
@@ -144,7 +144,7 @@ class SimulatedSteps:
         return task_client.run_task(request)
 
     def _conf(self, planned: PlannedStep, kind: str, number: int, folder: Path) -> dict[str, str]:
-        """What Hadoop tells a task of itself. Files that it writes beside its part are not kept."""
+        """Return the settings that Hadoop would give a task. Files beside its part are not kept."""
         (written := folder / "output").mkdir()
         job = f"local0_{planned.number + 1:04d}"
         ours = {
@@ -165,7 +165,7 @@ class SimulatedSteps:
 
 
 def _read(file: SourceFile, piece: Piece) -> tuple[int, bytes]:
-    """Where the piece's first line starts, and its bytes, as PlannedInput.java finds them."""
+    """Return the offset of a piece's first line, and its bytes, as PlannedInput.java finds them."""
     if piece.ranges:
         return piece.start, b"".join(part for span in piece.ranges for part in file.pieces(*span))
     start, end = (text.next_line_start(file, offset) for offset in (piece.start, piece.end))

@@ -69,7 +69,7 @@ class StageWatcher:
         return {"files": list(self.files), **self.rows}
 
     def _cause(self, context: Context) -> str:
-        """The mapper's record as text, which is made once for all of the record's pairs."""
+        """Return the mapper's record as text, which is made once for all of the record's pairs."""
         key, value, _ = self.latest
         if key is not context.key or value is not context.value:
             self.latest = context.key, context.value, repr((context.key, context.value))

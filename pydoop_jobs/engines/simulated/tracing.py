@@ -27,7 +27,7 @@ class ShownStage(NamedTuple):
 
 
 def tracing_engine(program: Program) -> Simulated:
-    """An engine that keeps every pair, for a `Trace`."""
+    """Return an engine that keeps every pair, for a `Trace`."""
     return Simulated(
         watcher=functools.partial(StageWatcher, all_text=program.is_all_text), warn=say
     )
@@ -51,7 +51,7 @@ class Trace:
         ]
 
     def pieces(self) -> Iterator[bytes]:
-        """Each stage's pairs, the result and the job's own counters, as lines."""
+        """Yield each stage's pairs, the result and the job's own counters, as lines."""
         yield from _encoded(self._stage_lines())
         yield b"== Output\n"
         yield from (self._printer(key, value) for key, value in self._held)
@@ -73,7 +73,7 @@ class Trace:
         return b"".join(self.pieces()).decode(errors="backslashreplace").removesuffix("\n")
 
     def __repr__(self) -> str:
-        """A notebook stores this too, so it is cut short."""
+        """Return the trace's first lines. A notebook stores this text too, so it is cut short."""
         return b"".join(itertools.islice(self.pieces(), SHOWN_LINES)).decode(errors="replace")
 
     def _repr_html_(self) -> str:
@@ -82,7 +82,7 @@ class Trace:
         return page.stages(self.steps)
 
     def as_json(self) -> bytes:
-        """A list of steps, each a list of stages."""
+        """Return the trace as JSON: a list of steps, each a list of stages."""
         return json.dumps([[stage._asdict() for stage in step] for step in self.steps]).encode()
 
 
@@ -91,7 +91,7 @@ def _encoded(lines: Iterable[str]) -> Iterator[bytes]:
 
 
 def _stages(metadata: dict[str, list[Any]]) -> Iterator[ShownStage]:
-    """Those of one task, from what each of its processes saw."""
+    """Yield the stages of one task, from what each of its processes saw."""
 
     def seen(subject: str) -> list[Any]:
         return [each for process in metadata["watched"] for each in process.get(subject, ())]

@@ -34,18 +34,21 @@ class CellType:
     telling: tuple[str, ...] = ()
 
     def readings(self, cell: str) -> Readings:
-        """Raises ValueError with the cause, if the cell has no value in any notation."""
+        """Return a cell's value in each notation that fits it. Raise ValueError if none does."""
         text = cell.strip()
         if text.lower() in MISSING:
             return dict.fromkeys(self.notations)
         return self.read(text)
 
     def read(self, text: str) -> Readings:
-        """The readings of a cell that is not missing."""
+        """Return the readings of a cell that is not missing."""
         raise NotImplementedError
 
     def checked(self, value: Any, cell: str) -> Any:
-        """The value, once its notation is settled. Raises ValueError if the type has no such."""
+        """Return the value, once its notation is settled.
+
+        Raises ValueError if the type has no such.
+        """
         return value
 
     def cast(self, cells: "pa.Array") -> "pa.Array":
@@ -57,18 +60,19 @@ class CellType:
         return self.notations[0] in possible
 
     def named(self, notation: str) -> set[str]:
-        """The notations that the user means by a value of `argument`."""
+        """Return the notations that the user means by a value of `argument`."""
         return {each for each in self.notations if each.startswith(notation)}
 
     def presumed(self, cells: Collection[str], separator: str, others: set[str]) -> str | None:
-        """The notation of doubtful cells that nothing in their column settles, if that is safe.
+        """Return the notation of doubtful cells that nothing in their column settles, if that is
+        safe.
 
         `others` are the notations that the file's other columns have proved.
         """
         return None
 
     def doubt(self, cell: str) -> str:
-        """The message for a cell whose notation cannot be settled."""
+        """Return the message for a cell whose notation cannot be settled."""
         raise NotImplementedError
 
     def misfit(self, cell: str, notation: str) -> str:
@@ -83,7 +87,9 @@ class CellType:
         )
 
     def may_be_damaged(self, cell: str) -> bool:
-        """Whether a cell that cannot be read is a broken one of this type, and so no title."""
+        """Return whether a cell that cannot be read is a broken one of this type, and so
+        no title.
+        """
         return False
 
 
@@ -112,7 +118,7 @@ class Float(CellType):
     described = "a number"
 
     def read(self, text: str) -> Readings:
-        """Each reading is the number as Python writes it."""
+        """Return a number's text as Python writes it, for each notation that fits."""
         text = text.replace("\N{MINUS SIGN}", "-")
         if INFINITY.fullmatch(text):
             return dict.fromkeys(self.notations, text)
@@ -252,7 +258,10 @@ BUILT_IN: dict[object, CellType] = {
 
 
 def cell_type(kind: object) -> CellType | None:
-    """What a value of `Csv(types=...)` stands for. None for text, and for a user's function."""
+    """Return what a value of `Csv(types=...)` stands for.
+
+    None for text, and for a user's function.
+    """
     if isinstance(kind, CellType):
         return kind
     return BUILT_IN.get(kind) if isinstance(kind, type) else None

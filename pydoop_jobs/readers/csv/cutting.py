@@ -82,7 +82,10 @@ class RowCuts(InputScan):
                     break
 
     def accepts(self, metadata: Iterable[Any]) -> bool:
-        """Each piece may be of one mind, and yet contradict another. A rerun names the cell."""
+        """Return whether the pieces agree on each column's notation.
+
+        Each piece may be of one mind, and yet contradict another. A rerun names the cell.
+        """
         notes = list(metadata)
         for first, *others in _by_file(notes).values():
             for name, possible in first.possible.items():

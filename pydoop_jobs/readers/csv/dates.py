@@ -38,7 +38,7 @@ PLAIN_CLOCK = r"(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d"
 
 
 def split_clock(text: str) -> tuple[str, int | None]:
-    """The text without its time of day, and the hour as written, from 0 to 23."""
+    """Return the text without its time of day, and the hour as written, from 0 to 23."""
     if serial := SERIAL.fullmatch(text.strip()):
         moment = _serial_moment(serial[0])
         return str(moment.date()), moment.hour if serial[1] else None
@@ -59,7 +59,9 @@ def _serial_moment(days: str) -> datetime:
 
 
 def moments(text: str) -> dict[str, datetime]:
-    """What a date and a time mean in each order of day and month that makes them one."""
+    """Return what a date and a time mean, for each order of day and month in which they
+    are valid.
+    """
     if SERIAL.fullmatch(text):
         return dict.fromkeys(ORDERS, _serial_moment(text))
     if FINER_THAN_MICROSECONDS.search(text):
@@ -96,7 +98,7 @@ def _full_year(year: int) -> int:
 
 @functools.lru_cache(1 << 16)
 def readings(text: str) -> dict[str, date]:
-    """What a date means in each order of day and month that makes it one."""
+    """Return what a date means, for each order of day and month in which it is valid."""
     if numeric := NUMERIC.fullmatch(text):
         first, second, year = map(int, numeric.groups())
         full_year = _full_year(year) if len(numeric[3]) == 2 else year
@@ -156,7 +158,7 @@ def _with_words(text: str) -> tuple[int, int, int]:
 
 
 def date_order(text: str) -> str:
-    """The parser of the `date_order` setting."""
+    """Return the value of the `date_order` setting, or raise ValueError."""
     if text.lower() not in ORDERS:
         raise ValueError("it takes dmy, mdy or ymd")
     return text.lower()

@@ -30,7 +30,7 @@ class Row(NamedTuple):
 
     @property
     def filled(self) -> int:
-        """Its number of cells, less the empty ones at its end."""
+        """Return the row's number of cells, less the empty ones at its end."""
         return max((place for place, cell in enumerate(self.cells, 1) if cell.strip()), default=0)
 
 
@@ -45,12 +45,15 @@ class Layout(NamedTuple):
 
 
 def is_blank(line: str) -> bool:
-    """Whether a line is empty, or only the separators of a spreadsheet's empty row."""
+    """Return whether a line is empty, or only the separators of a spreadsheet's empty row."""
     return not line.replace('""', "").strip(" \t\f\xa0\x1a,;|")
 
 
 def may_be_title(line: str) -> bool:
-    """Whether a line is words. A damaged record is mostly digits, or a spreadsheet's error."""
+    """Return whether a line is words.
+
+    A damaged record is mostly digits, or a spreadsheet's error.
+    """
     if ERROR_VALUE.search(line):
         return False
     digits, letters = sum(map(str.isdigit, line)), sum(map(str.isalpha, line))
@@ -58,7 +61,7 @@ def may_be_title(line: str) -> bool:
 
 
 def folded(cells: Sequence[str]) -> list[str]:
-    """Cells as they are compared: with no case, and no spaces around them."""
+    """Return cells as they are compared: with no case, and no spaces around them."""
     return [cell.strip().casefold() for cell in cells]
 
 
@@ -75,7 +78,7 @@ def _rows(lines: list[str], dialect: Dialect) -> list[Row]:
 
 
 def _usual_width(rows: list[Row]) -> tuple[int, int]:
-    """How many of the rows have the commonest number of cells above 1, and that number."""
+    """Return how many of the rows have the commonest number of cells above 1, and that number."""
     widths = Counter(len(row.cells) for row in rows)
     return max(((count, width) for width, count in widths.items() if width > 1), default=(0, 1))
 
@@ -129,7 +132,7 @@ class Head:
         )
 
     def refusal(self, row: Row, cause: str) -> BadHeader:
-        """The error for one of these rows."""
+        """Return the error for one of these rows."""
         return BadHeader(self.file, row.first, cause, row.line)
 
     def _has_wanted(self, row: Row) -> bool:
@@ -159,7 +162,9 @@ class Head:
     def without_header(
         self, names: Sequence[str], cannot_hold: Callable[[str, str], bool]
     ) -> Layout:
-        """For a file whose columns the job names. A line that can be a row is one.
+        """Return the layout of a file whose columns the job names.
+
+        Any line that can be a row is one.
 
         `cannot_hold` says whether the column with some name cannot have some cell.
         """
@@ -189,7 +194,10 @@ class Head:
         return self._layout(place, names, [])
 
     def with_header(self, place: int, names: Sequence[str] | None = None) -> Layout:
-        """For a file whose header is one of `rows`. `names` replace its headings."""
+        """Return the layout of a file whose header is one of `rows`.
+
+        `names` replace its headings.
+        """
         header = self.rows[place]
         for row in self.rows[:place]:
             if row.filled == header.filled > 1:
@@ -199,7 +207,7 @@ class Head:
         return self._layout(place, names, cells)
 
     def header_place(self) -> int:
-        """Which of `rows` is the header."""
+        """Return which of `rows` is the header."""
         if self.wanted:
             for place, row in enumerate(self.opening):
                 if self._has_wanted(row):
@@ -221,7 +229,9 @@ class Head:
         return place
 
     def _past_titles(self) -> int:
-        """The first row, unless it cannot be the header or the file shows that a later one is."""
+        """Return the place of the header: the first row, unless the file shows that a
+        later one is.
+        """
         _, width = _usual_width(self.rows)
         lacks_cells = (
             (len(row.cells) < width or row.filled == 1 < width) and may_be_title(row.line)
@@ -257,7 +267,9 @@ class Head:
         raise self.refusal(last, cause)
 
     def _is_set_apart(self, place: int) -> bool:
-        """Whether a row is a comment, or has more empty lines under it than rows usually have."""
+        """Return whether a row is a comment, or has more empty lines under it than rows usually
+        have.
+        """
         row = self.rows[place]
         if row.line.startswith("# ") or (row.line.startswith("#") and len(row.cells) == 1):
             return True
@@ -265,7 +277,7 @@ class Head:
         return gaps[0] > min(gaps[1:], default=1)
 
     def _heads_numbers(self, place: int) -> bool:
-        """Whether a row is all words, and one of them stands above nothing but numbers."""
+        """Return whether a row is all words, and one of them stands above nothing but numbers."""
         header, later = self.rows[place], self.rows[place + 1 :]
         if any(not cell.strip() or NUMBER.fullmatch(cell.strip()) for cell in header.cells):
             return False
@@ -279,7 +291,10 @@ class Head:
         return row.line.count(f"{self.separator} ") == len(row.cells) - 1 > 0
 
     def _headings(self, place: int) -> list[str]:
-        """A wanted column is found in any letter case. One with no name is kept if it has cells."""
+        """Return the names of a header's columns.
+
+        A wanted column is found in any letter case. One with no name is kept if it has cells.
+        """
         header = self.rows[place]
         used = max(row.filled for row in self.rows[place:])
         written = [cell.strip() for cell in header.cells[:used]]

@@ -123,7 +123,7 @@ class Csv(TableReader):
         )
 
     def layout(self, head: Head) -> Layout:
-        """Where the header is, and what it calls the columns."""
+        """Return where a file's header is, and what it calls the columns."""
         if self.names is not None:
             return head.without_header(self.names, self._cannot_hold)
         layout = head.with_header(place := head.header_place())
@@ -140,7 +140,7 @@ class Csv(TableReader):
         return not TypedColumn(kind, kind.notations).can_read(cell)
 
     def repair(self, cells: list[str], layout: Layout) -> list[str]:
-        """A row with one cell for each column. Raises ValueError if it has not."""
+        """Return a row with one cell for each column. Raises ValueError if it has not."""
         width = len(layout.names)
         if len(cells) < width or "".join(cells[width:]).strip():
             has = "the header has" if layout.header else "Csv(names=...) has"
@@ -148,7 +148,10 @@ class Csv(TableReader):
         return cells
 
     def typed_columns(self, settings: Mapping[str, Any], layout: Layout) -> dict[str, TypedColumn]:
-        """The columns that are read as a built-in type. A job's setting may name a date's order."""
+        """Return the columns that are read as a built-in type.
+
+        A job's setting may name a date's order.
+        """
         named = {
             "decimal": self.decimal,
             "date_order": (self.date_order or settings.get("date_order") or "").lower(),
@@ -251,7 +254,10 @@ class Csv(TableReader):
         return frozenset(folded(layout.header) if layout else ())
 
     def _repeats_header(self, layout: Layout, typed: Mapping[str, TypedColumn]) -> bool | None:
-        """Whether a row that equals the header is the header again. None if either may be so."""
+        """Return whether a row that equals the header is the header again.
+
+        None if either may be so.
+        """
         if self.repeats_header is not None:
             return self.repeats_header
         for name, heading in zip(layout.names, layout.header, strict=False):

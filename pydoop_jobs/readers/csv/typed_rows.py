@@ -115,7 +115,10 @@ class TypedRows:
         return rows if kept is None else rows.take(kept)
 
     def _ask_for_survey_if_undecided(self, causes: Causes) -> None:
-        """An earlier piece may have the first cell that disagrees, which is the one to name."""
+        """Ask for a survey if a piece of a file has a cell that it cannot settle.
+
+        An earlier piece may have the first cell that disagrees, which is the one to name.
+        """
         is_undecided = any(isinstance(cause, Undecided) for cause in causes.values())
         if is_undecided and self.source.piece.is_partial and not self.is_settled:
             raise NeedsReaderSurvey(self.source.name)

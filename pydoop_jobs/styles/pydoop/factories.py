@@ -36,7 +36,9 @@ FACTORY_FIELDS = {
 def intercepting_run_task(
     stage: Stage, use: Use, formats: Formats = java_formats.NONE
 ) -> Iterator[list[Translation]]:
-    """Has `run_task` call `use` instead. It gives the list of the jobs that it was called with."""
+    """Make Pydoop's `run_task` call `use` instead, and give the list of the jobs that it is called
+    with.
+    """
     calls: list[Translation] = []
     failures: list[BaseException] = []
 
@@ -61,7 +63,10 @@ def intercepting_run_task(
 
 
 def _interned(key: Any) -> Any:
-    """A pickle shows which strings are one object, so make all equal ones so."""
+    """Return a key with its strings interned.
+
+    A pickle shows which strings are one object, so make all equal ones so.
+    """
     if type(key) is tuple:
         return tuple(map(_interned, key))
     return sys.intern(key) if type(key) is str else key
@@ -133,7 +138,7 @@ class FactoryJob:
         self.pickles, self.auto_serialize = private_encoding, auto_serialize
 
     def translate(self, stage: Stage) -> Translation:
-        """The stage of it as a job."""
+        """Return one stage of the Pydoop program as a job."""
         job = Job(self._step(stage), printer=self._printer("\t"), encode_key=keys.encode_any)
         whole = Translation(
             job,

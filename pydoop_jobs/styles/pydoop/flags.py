@@ -82,7 +82,7 @@ def _settings(given: argparse.Namespace) -> list[str]:
 
 
 def _java(given: argparse.Namespace, conf: dict[str, str]) -> dict[str, str]:
-    """The formats by role. Avro's bridges find the format behind them in `conf`."""
+    """Return the formats by role. Avro's bridges find the format behind them in `conf`."""
     java = {}
     for way in ("input", "output"):
         named, mode = getattr(given, f"{way}_format"), getattr(given, f"avro_{way}")

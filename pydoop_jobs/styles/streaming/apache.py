@@ -129,7 +129,7 @@ class ApacheStreaming(ScriptProgram):
     imports = (__name__,)
 
     def roles(self) -> dict[str, str]:
-        """Which class, or script, plays each role. Streaming.java reads this."""
+        """Return the class or the script that plays each role. Streaming.java reads this."""
         scripts = {role: SCRIPT for role in ROLES if self.commands.of(role)}
         if self.stage is Stage.REDUCE_ONLY:
             scripts["mapper"] = SCRIPT

@@ -59,11 +59,14 @@ class Pipeline(ScriptProgram):
         return itertools.repeat((key, value if separator else None), count or 1)
 
     def tidy(self, block: bytes) -> bytes:
-        """A mapper's lines, ready to be sorted."""
+        """Return a mapper's lines, ready to be sorted."""
         return block
 
     def for_reducer(self, line: bytes, count: int, before: bytes | None) -> bytes:
-        """What a reducer reads for some equal lines. `before` is the line before them."""
+        """Return the bytes that a reducer reads for some equal lines.
+
+        `before` is the line before them.
+        """
         return (line + b"\n") * count
 
 
@@ -182,7 +185,10 @@ class RunReducer(Reducer):
         self.before = line
 
     def _count(self, key: bytes, counts: list[int]) -> None:
-        """The worker takes each distinct line for a group, and each of its counts for a record."""
+        """Correct the reducer's counters for one distinct line.
+
+        The worker takes each distinct line for a group, and each of its counts for a record.
+        """
         totals = self.context.task.counters
         totals[counters.REDUCE_INPUT] += sum(counts) - len(counts)
         if key == self.key:

@@ -68,7 +68,7 @@ class Commands(NamedTuple):
         env: Mapping[str, str] | None,
         folder: str | None,
     ) -> "Commands":
-        """`env` is given by `mapred streaming`, whose scripts run as they would for Apache."""
+        """Return the commands of scripts in a bundle. Only `mapred streaming` gives an `env`."""
         names = sorted({word for command in by_role.values() for word in command})
         files = [bundle.folder / name for name in names if name.endswith(".py")]
         wanted = [each for file in files if file.is_file() for each in requirements(file)]
@@ -78,7 +78,7 @@ class Commands(NamedTuple):
         return cls(by_role, env or {}, wanted, env is not None and not wanted, python2, folder)
 
     def of(self, role: str) -> Command:
-        """Empty where the job has no such script."""
+        """Return the command for a role. It is empty if the job has no such script."""
         return self.by_role[role]
 
 
@@ -100,7 +100,7 @@ class ScriptProgram(Program):
 
 
 def _with_interpreter(command: Command, folder: Path) -> list[str]:
-    """The command with its script's interpreter spelled out, so that it needs no run bit."""
+    """Return the command with its script's interpreter spelled out, so that it needs no run bit."""
     words = list(command)
     if (folder / words[0]).is_file():
         with open(folder / words[0], "rb") as script:
@@ -116,7 +116,7 @@ def _with_interpreter(command: Command, folder: Path) -> list[str]:
 
 
 def _runnable(command: Command, commands: Commands, path: str) -> list[str]:
-    """The command as this machine can run it."""
+    """Return the command as this machine can run it."""
     words = _with_interpreter(command, Path())
     if os.path.isabs(words[0]) and not os.path.exists(words[0]):  # Where its author has it.
         words[0] = os.path.basename(words[0])
@@ -132,7 +132,9 @@ def _runnable(command: Command, commands: Commands, path: str) -> list[str]:
 
 
 def _among_users_files(folder: Path, words: list[str], origins: Mapping[str, str]) -> Path:
-    """The folder to run a script in so that it finds the user's files. It changes `words` to suit.
+    """Return the folder to run a script in so that it finds the user's files.
+
+    It changes `words` to suit.
 
     That is the user's own, so that what the script writes stays, unless a file that was sent along
     is not there.
@@ -164,7 +166,10 @@ class Script:
         self.input = self._open()
 
     def _watched_file(self) -> IO[bytes]:
-        """Java takes the growth of such a file for progress, as Apache does a script's output."""
+        """Return a temporary file for a script's output.
+
+        Java takes the growth of such a file for progress, as Apache does a script's output.
+        """
         return tempfile.NamedTemporaryFile(prefix="printed-", dir=self.context.task.folder)
 
     def _open(self) -> IO[bytes]:
@@ -209,7 +214,7 @@ class Script:
         return f"the {self.role} `{shlex.join(words)}`"
 
     def write(self, data: bytes) -> None:
-        """Adds to its standard input."""
+        """Add some bytes to the script's standard input."""
         if len(self.opening) < 1000:
             self.opening += data[:1000]
         with contextlib.suppress(BrokenPipeError):  # `head` may stop reading.
@@ -232,7 +237,7 @@ class Script:
                 yield with_line_feeds(block)
 
     def lines(self) -> Iterator[list[bytes]]:
-        """The lines of each block, without their ends."""
+        """Return the lines of each block, without their ends."""
         return (block[:-1].split(b"\n") for block in self.blocks())
 
     def _wait(self) -> None:
@@ -248,7 +253,9 @@ class Script:
             raise ScriptFailed("\n".join(report) + hint_for("\n".join(latest)), status, latest)
 
     def _messages(self) -> Iterator[str]:
-        """What it wrote to standard error, less its reports."""
+        """Yield the lines of the script's standard error, and act on those that report a
+        counter.
+        """
         prefix = re.escape(self.context.job_conf.get("stream.stderr.reporter.prefix", "reporter:"))
         report = re.compile(rf"{prefix}(?:status:.*|counter:([^,]*),(.*),\s*(-?\d+)\s*)")
         file = re.compile(r'(?<=File ")[^"]+')
