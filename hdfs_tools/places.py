@@ -42,7 +42,7 @@ def is_a_sandboxes(folder: Path) -> bool:
     cluster.
     """
     home = folder.parent.parent if folder.parts[-2:] == ("etc", "hadoop") else folder.parent
-    return all((home / name).exists() for name in ("format", "run", "conf"))
+    return all(os.path.exists(home / name) for name in ("format", "run", "conf"))
 
 
 @contextmanager

@@ -64,10 +64,11 @@ class Entry:
 
     def choose(self, files: Sequence[Path], role: str) -> Path:
         """Return the likeliest of the files that could play a role, and note any guess."""
-        best, *others = sorted(files, key=_likelihood, reverse=True)
+        best, *others = sorted(files, key=lambda x: (_likelihood(x), len(x.stem)), reverse=True)
         if others:
             self.doubts.append(f"{others[0].name} could also be the {role}")
-            if _likelihood(best) == _likelihood(others[0]):
+            is_later_draft = set(words_in(others[0].stem)) < set(words_in(best.stem))
+            if _likelihood(best) == _likelihood(others[0]) and not is_later_draft:
                 self.tie = f"{best.name} and {others[0].name} could both be the {role}"
         return best
 

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from pydoop_jobs.grading.faults import Fault
 
 NEAR = 200  # How many lines of the same shape are tried for a line's match.
-SEPARATORS = re.compile(r"(?:[-=]+>|(?<=\s)-+(?=\s)|[\s,;:|=])+")
+SEPARATORS = re.compile(r"(?:[-=]+>|(?<=\s)-+(?=\s)|[\s,;:|=()'\"])+")
 FLOAT = re.compile(r"(?<![\w.:])-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?(?![\w:]|\.\d)")
 
 
@@ -78,7 +78,9 @@ def difference(
     if _difference(_without_separators(wanted), _without_separators(got), ordered, tolerance):
         return fault
     summary = "only the separator between the fields differs"
-    return Fault(summary, f"{summary}: {fault.details}", needs_a_look=True)
+    yours, right = (next(iter(lines), "") for lines in (got, wanted))
+    details = f"{summary}: your lines are like {yours!r:.200}, and should be like {right!r:.200}"
+    return Fault(summary, details, needs_a_look=True)
 
 
 def _difference(wanted: list[str], got: list[str], ordered: bool, tolerance: float) -> Fault | None:

@@ -86,14 +86,15 @@ def _run(job_class: Any, arguments: list[str]) -> tuple[bytes, Pairs]:
 
 
 def _check_combiner(job_class: Any, arguments: list[str], pairs: Pairs) -> None:
-    """Run the job again with each key's values combined in uneven parts, and then together."""
+    """Run the job again with each key's values combined in uneven parts, then together twice."""
     combine = job_class.combine_pairs
 
     def in_parts(job: Any, given: Iterable[tuple[Any, Any]], step_num: int = 0) -> Any:
         groups = [list(group) for _, group in itertools.groupby(given, itemgetter(0))]
         parts = ([pair for group in groups for pair in group[part]] for part in PARTS)
         combined = [pair for part in parts for pair in combine(job, part, step_num)]
-        return combine(job, sorted(combined, key=lambda pair: repr(pair[0])), step_num)
+        together = combine(job, sorted(combined, key=lambda pair: repr(pair[0])), step_num)
+        return combine(job, together, step_num)
 
     if not any(step["combiner"] for step in job_class(arguments).steps()):
         return

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pydoop_jobs.grading import notebooks, script_readings
@@ -77,7 +78,7 @@ def _readings_of_notebook(notebook: Path, required: Sequence[str]) -> list[Entry
     named = [file for file in made if file.name.lower() in map(str.lower, required)]
     if found := list(_readings_of(folder, named or made, are_required=False)):
         for command in script_readings.job_commands(notebooks.all_code(notebook)):
-            found[0].doubts += _doubt_options(notebook.name, command)
+            found[0].doubts += _doubt_options(notebook.name, command, found[0])
         return found
     places = notebooks.write_definitions(notebook, file := folder / "notebook_cells.py")
     for entry in (found := list(_readings_of(folder, [file], are_required=False))):
@@ -169,6 +170,22 @@ def _choose_interpreters(entry: Entry, used: Sequence[Code]) -> None:
             entry.doubts.append(f"{file.name} asks for Python 3, but uses Python 2's names")
 
 
+def under_python_2(entry: Entry) -> Entry | None:
+    """Return the entry with Python 2 for those of its scripts that could be either Python."""
+    if entry.style not in (STREAMING, CS110):
+        return None
+    files = [Code(entry.folder / name) for name in entry.interpreters]
+    try:
+        either = [x.name for x in files if "python3" not in x.shebang and x.compiles_in_python_2]
+    except NeedsALook:  # There is no Python 2, and nothing in the code asks for one.
+        return None
+    interpreters = entry.interpreters | dict.fromkeys(either, "python2")
+    is_mixed = len(either) < len(files) and not any(x.is_python_2 for x in files)
+    if is_mixed or interpreters == entry.interpreters:
+        return None
+    return replace(entry, interpreters=interpreters)
+
+
 def _other_doubts(entry: Entry, used: Sequence[Code], top: Path, rules: Rules) -> Iterator[str]:
     """Yield the signs that the student ran the job with more than its files."""
     for file in used if entry.style != CS110 and not rules.settings else ():
@@ -178,12 +195,12 @@ def _other_doubts(entry: Entry, used: Sequence[Code], top: Path, rules: Rules) -
     for file in (Code(path) for path in sorted(top.rglob("*")) if is_code(path)):
         commands = script_readings.commands_in(file)
         for command in commands:
-            yield from _doubt_options(file.name, command)
+            yield from _doubt_options(file.name, command, entry)
         is_spare = not (commands or file.path in paths or rules.require or is_set_aside(file.name))
         if is_spare and file.reads_standard_input and entry.style not in (CLASSES, MRJOB):
             yield f"{file.path.relative_to(top)} was not run, and may be a part of the job"
 
 
-def _doubt_options(file: str, command: list[str]) -> list[str]:
-    options = script_readings.unused_options(command)
+def _doubt_options(file: str, command: list[str], entry: Entry) -> list[str]:
+    options = script_readings.unused_options(command, entry.files)
     return [f"{file} starts the job with {options[0]}, which was not used"] if options else []

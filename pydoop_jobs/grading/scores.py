@@ -1,6 +1,7 @@
 """A class's marks."""
 
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ from pydoop_jobs.grading.cases import Case, Rules, require_own_answer_files
 from pydoop_jobs.grading.entries import Entry
 from pydoop_jobs.grading.faults import MAX_DETAILS, Fault, one_line
 from pydoop_jobs.grading.marking import difference
-from pydoop_jobs.grading.readings import entry_in
+from pydoop_jobs.grading.readings import entry_in, under_python_2
 from pydoop_jobs.grading.submissions import NeedsALook, Submission
 from pydoop_jobs.grading.trials import Outcome, Trials
 
@@ -77,7 +78,7 @@ def solved(trials: Trials, solution: Path, cases: Sequence[Case]) -> list[str]:
     try:
         submission = Submission("solution", paths={solution.name: solution})
         with _entry_of(submission, replace(trials.rules, require=[])) as entry:
-            outcomes = trials.run(entry, cases, [])
+            outcomes = trials.run(entry, cases, [], time.monotonic() + trials.rules.budget)
     except NeedsALook as cause:
         raise UserError(f"--solution {solution}: {cause}") from None
     for case, outcome in zip(cases, outcomes, strict=True):
@@ -125,14 +126,30 @@ def grade(
     """Runs each submission, and compares its outputs with the answers."""
 
     def score(submission: Submission) -> Score:
+        deadline = time.monotonic() + trials.rules.budget
+
+        def attempt(entry: Entry) -> tuple[Score, int]:
+            """Return the score of one reading, and the number of cases that gave no output."""
+            outcomes = trials.run(entry, list(answers), secrets, deadline)
+            marked = zip(answers.items(), outcomes, strict=False)  # There are fewer after Ctrl-C.
+            faults = {case: _fault(answer, each, trials.rules) for (case, answer), each in marked}
+            scored = Score(submission, faults, "", one_line(entry.described()), entry.doubts)
+            return scored, sum(not each.texts for each in outcomes)
+
         try:
             with _entry_of(submission, trials.rules) as entry:
-                outcomes = trials.run(entry, list(answers), secrets)
+                usual, crashes = attempt(entry)
+                if not any(usual.faults.values()) or not (older := under_python_2(entry)):
+                    return usual
+                other, other_crashes = attempt(older)
         except NeedsALook as cause:
             return Score(submission, {}, str(cause))
-        marked = zip(answers.items(), outcomes, strict=False)  # There are fewer after Ctrl-C.
-        faults = {case: _fault(answer, outcome, trials.rules) for (case, answer), outcome in marked}
-        return Score(submission, faults, "", one_line(entry.described()), entry.doubts)
+        # Much of Python 2 also parses as Python 3, and shows what it is only when it runs.
+        if len(other.passed) <= len(usual.passed):
+            return usual
+        if crashes and not other_crashes:
+            return other
+        return usual._replace(doubts=[*usual.doubts, "it passes more cases under Python 2"])
 
     scores: list[Score] = []
     with Progress("Grading") as progress, ThreadPoolExecutor(cores()) as pool:

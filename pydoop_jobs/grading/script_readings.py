@@ -13,7 +13,6 @@ from pydoop_jobs.grading.entries import (
     FUNCTIONS,
     STREAMING,
     Entry,
-    Step,
     is_set_aside,
     words_in,
 )
@@ -46,15 +45,22 @@ def job_commands(shell_code: str) -> list[Command]:
     return found
 
 
-def unused_options(command: Command) -> list[str]:
-    """Return the words of a command that starts a job which may change the job's answer."""
+def _scripts_named(command: Command) -> dict[str, str]:
+    """Return the last name in the value of `-mapper`, `-combiner` and `-reducer`, by role."""
+    flagged = ((x.lstrip("-"), value) for x, value in itertools.pairwise(command) if x[:1] == "-")
+    return {role: re.split("[ /]", value)[-1] for role, value in flagged if role in ROLE_IN_NAME}
+
+
+def unused_options(command: Command, files: Sequence[str]) -> list[str]:
+    """Return the options of a job's command that matter, and that running `files` leaves out."""
     if "sort" in command:
         return [word for word in command[command.index("sort") + 1 :][:1] if word[:1] == "-"]
     if not {"-mapper", "--mapper"} & set(command):
         return []
     settings = (word.removeprefix("-D") for word in command)
     options = [word for word in settings if re.match(r"--?[a-z]|[a-z.]+\.[\w.]+=", word)]
-    return [word for word in options if not HARMLESS.fullmatch(word)]
+    others = [f"-{role} {x}" for role, x in _scripts_named(command).items() if x not in files]
+    return [word for word in options if not HARMLESS.fullmatch(word)] + others
 
 
 def readings(folder: Path, files: Sequence[Code], *, are_required: bool) -> Iterator[Entry]:
@@ -94,12 +100,9 @@ def _as_started(folder: Path, commands: list[Command], scripts: dict[str, Code])
     """Return the job that the student's shell script starts, if it names scripts that are here."""
     entry = Entry(folder, STREAMING, [])
     for command in commands:
-        step: Step = {}
-        for flag, value in itertools.pairwise(command):
-            if flag[:1] == "-" and (role := flag.lstrip("-")) in ROLE_IN_NAME:
-                if (name := value.rpartition(" ")[2].rpartition("/")[2]) not in scripts:
-                    return None
-                step[role] = name
+        step = _scripts_named(command)
+        if not scripts.keys() >= set(step.values()):
+            return None
         entry.steps += [step] if step and step not in entry.steps else []
     if len(entry.steps) > 1:
         entry.doubts.append("its shell script may start separate jobs, and not one pipeline")

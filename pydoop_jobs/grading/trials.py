@@ -54,9 +54,10 @@ class Trials:
     def __post_init__(self) -> None:
         self.memory = parse_size(self.rules.memory, "--memory")
 
-    def run(self, entry: Entry, cases: Sequence[Case], secrets: Sequence[Path]) -> list[Outcome]:
+    def run(
+        self, entry: Entry, cases: Sequence[Case], secrets: Sequence[Path], deadline: float
+    ) -> list[Outcome]:
         """Return each case's outcome. Public cases run apart, since all of theirs is shown."""
-        deadline = time.monotonic() + self.rules.budget
         public = [case.path for case in cases if case.is_public]
         hidden = [case.path for case in cases if not case.is_public]
         return [

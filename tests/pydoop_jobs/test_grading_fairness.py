@@ -29,6 +29,17 @@ for key, group in itertools.groupby(pairs, lambda pair: pair[0]):
     print(key, {MEAN}, sep="\\t")
 """
 STREAMING = {"mapper.py": MAPPER, "reducer.py": REDUCER}
+# These two parse in both Pythons.
+OLD_MAPPER = """import sys
+for word in sys.stdin.read().decode("utf8").split():
+    print("%s\\t%d" % (word[0], len(word)))
+"""
+OLD_REDUCER = """import sys
+pairs = [line.split() for line in sys.stdin]
+for key in set(key for key, _ in pairs):
+    total = sum(int(value) for each, value in pairs if each == key)
+    print("%s\\t%s" % (key, float(total) / [each for each, _ in pairs].count(key)))
+"""
 STOP_WORDS = "assert open('stopwords-100.txt').read() == 'the'\n"
 RIGHT = {
     "classes": {"job.py": CLASSES},
@@ -153,6 +164,20 @@ def test_a_guess_that_fails_names_the_other_reading(user):
         "unnamed": {"mapper.py": MAPPER, "average.py": REDUCER},
         "options": STREAMING
         | {"mapper.py": nothing, "run.sh": "hadoop jar x -mapper a -cmdenv A=1"},
+        "old": {"mapper.py": OLD_MAPPER, "reducer.py": OLD_REDUCER},
+        "divides": {
+            "mapper.py": OLD_MAPPER.replace('.decode("utf8")', ""),
+            "reducer.py": OLD_REDUCER.replace("total)", "total + 1 / 2)"),
+        },
+        "aggregate": {
+            "mapper.py": MAPPER,
+            "run.sh": "mapred streaming -mapper mapper.py -reducer aggregate",
+        },
+        "improved": {
+            "wc_mapper.py": nothing,
+            "wc_mapper_improved.py": MAPPER,
+            "wc_reducer.py": REDUCER,
+        },
         "slip": STREAMING | {"mapper.py": f"import syss\n{MAPPER}"},
         "package": STREAMING | {"mapper.py": f"import nltk_of_mine\n{MAPPER}"},
         "notebook": {"a.ipynb": notebook(*(f"%%writefile {n}\n{x}" for n, x in SCRIPTS.items()))},
@@ -168,6 +193,10 @@ def test_a_guess_that_fails_names_the_other_reading(user):
         "starter": ("", "the job could also be mean.py"),
         "unnamed": ("", "average.py was not run"),
         "options": ("", "run.sh starts the job with -cmdenv"),
+        "old": ("1", ""),
+        "divides": ("", "more cases under Python 2"),
+        "aggregate": ("", "with -reducer aggregate"),
+        "improved": ("1", ""),
         "slip": ("0", "ModuleNotFoundError"),
         "package": ("", "not installed"),
     }.items():

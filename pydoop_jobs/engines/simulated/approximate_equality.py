@@ -81,5 +81,11 @@ def first_difference(pairs: Sequence[Any], other: Sequence[Any], noise: float) -
     """Return the first pair that is not the same, in words. None if all are."""
     for expected, found in zip(pairs, other, strict=False):
         if not same(expected, found, noise):
-            return f"{expected!r:.300} became {found!r:.300}"
+            return f"{_shown(expected)!r:.300} became {_shown(found)!r:.300}"
     return f"{len(pairs)} pairs became {len(other)}" if len(pairs) != len(other) else None
+
+
+def _shown(pair: tuple[Any, Any]) -> Any:
+    """Return a pair as it is, or as text if it holds a script's line."""
+    key, value = pair
+    return key.decode(errors="replace") if isinstance(key, bytes) and value is None else pair

@@ -90,7 +90,7 @@ class RunMapper(Mapper):
             if program.commands.of("combiner") and program.stage.reduces:
                 if task.combiner_runs > 1:
                     block = b"".join(map(self._combined, self._uneven_parts(block)))
-                if task.combiner_runs:
+                for _ in range(min(task.combiner_runs, 2)):
                     block = self._combined(block)
                 task.counters[counters.COMBINE_INPUT] += mapped
                 task.counters[counters.COMBINE_OUTPUT] += block.count(b"\n")
