@@ -97,7 +97,7 @@ class BadInput(UserError):
 
 
 class BadHeader(BadInput):
-    """Its line counts from the start of the file, wherever the task began."""
+    """A fault in a header. Its line counts from the start of the file, wherever the task began."""
 
 
 class NeedsSurvey(BadInput):

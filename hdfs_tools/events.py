@@ -19,7 +19,7 @@ class ProgressMade(NamedTuple):
 
 
 class ProgressEnded(NamedTuple):
-    """That work is over, whether or not it succeeded."""
+    """Some long work is over, whether or not it succeeded."""
 
     title: str
 

@@ -107,8 +107,9 @@ def chunks(name: str, stream: IO[bytes], decoding: Decoding) -> Iterator[Chunk]:
 def stored_and_tidy(
     name: str, stream: IO[bytes], decoding: Decoding
 ) -> Iterator[tuple[Chunk, Chunk]]:
-    """Yield each chunk as it is stored, and in UTF-8 with LF. A line that is not text is
-    rejected.
+    """Yield each chunk as it is stored, and in UTF-8 with LF.
+
+    A line that is not text is rejected.
     """
     for chunk in _with_encodings(name, stream, decoding):
         if tidy := _in_utf8(chunk):

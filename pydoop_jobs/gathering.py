@@ -87,7 +87,7 @@ class _Words:
 
 
 class GatheringMapper(BlockMapper):
-    """For books. `context.value` is whole `ID:line<TAB>text` lines, as bytes in UTF-8."""
+    """A mapper for books, whose `context.value` is whole `ID:line<TAB>text` lines in UTF-8."""
 
     block_size = 64 << 10
     _map_runner = GatheringMapRunner

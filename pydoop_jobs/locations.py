@@ -16,7 +16,7 @@ LOCATION = re.compile(r"([^\s:,]+):0*(\d{1,18})", re.ASCII)
 
 
 class PackedLocations(StandsForText):
-    """A long list on its way to the reducer, in a fifth of the bytes."""
+    """A long list of locations on its way to the reducer, packed into a fifth of the bytes."""
 
     def __init__(self, packed: bytes) -> None:
         self.packed = packed

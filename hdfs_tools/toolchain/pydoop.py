@@ -53,8 +53,9 @@ EDITS = [
 
 
 def download(scratch: Path) -> Path:
-    """Download Pydoop's source as released. pip fetches it, so that the user's own index
-    is used.
+    """Download Pydoop's source as released.
+
+    pip fetches it, so that the user's own index is used.
     """
     run_tool(
         "pip",

@@ -111,7 +111,7 @@ def own_headers() -> list[Path]:
 
 
 class _Compiler:
-    """One that was fetched takes 1 GB, so it lasts only as long as the builds that need it."""
+    """The C++ compiler. A fetched one takes 1 GB, so it is kept only while builds need it."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()

@@ -22,7 +22,7 @@ PYTHON_PATH, PORTABLE = "pydoop.jobs.python.path", "portable"
 
 
 class Cluster(OnYarn):
-    """Its nodes are other machines, which may have another Python or none."""
+    """The engine for a user's cluster, whose nodes may have another Python or none."""
 
     name = "cluster"
     is_on_this_machine = False

@@ -68,7 +68,7 @@ class OnYarn(HadoopEngine):
 
 
 class Yarn(OnYarn):
-    """Its one node is this machine, with our own Python."""
+    """The engine for the sandbox's YARN, whose one node is this machine."""
 
     name = "yarn"
 

@@ -52,7 +52,7 @@ def _try(command: Sequence[str]) -> None:
 
 
 class Confinement:
-    """None at all. Each subclass refuses a machine on which it does not work."""
+    """Runs a submission unconfined. Each subclass confines it, or refuses the machine."""
 
     def cell(self, own: Path, also: Sequence[Path], secrets: Sequence[Path]) -> Cell:
         """Return how to start the entry that is laid out in `own`.
@@ -63,7 +63,7 @@ class Confinement:
 
 
 class Bubblewrap(Confinement):
-    """Namespaces of its own, with nothing in them but Python and its files."""
+    """Confines a submission to namespaces that hold only Python and the submission's files."""
 
     HOME = Path("/entry")
 
@@ -126,7 +126,7 @@ def _without(path: Path, secrets: Sequence[Path]) -> Iterator[Path]:
 
 
 class OwnAccount(Landlock):
-    """For root: an account that owns nothing else, with Landlock too where the kernel has it."""
+    """Lets root run a submission as an account that owns nothing, with Landlock if there is any."""
 
     def __init__(self, secrets: Sequence[Path]) -> None:
         if os.geteuid() or not shutil.which("setpriv"):

@@ -13,14 +13,14 @@ from pydoop_jobs.readers.base import InputScan, Reader, Source
 
 
 class AsHadoopCuts(InputScan):
-    """For programs that were written for Hadoop, and may count on a small file's being whole."""
+    """A scan that keeps small files whole, as programs that were written for Hadoop expect."""
 
     def counts_on_whole_file(self, file: SourceFile, head: bytes) -> bool:
         return True
 
 
 class Lines(Reader):
-    """The key is the line's offset in its file, and the value is its text."""
+    """Reads text as Hadoop does: a line's key is its offset, and its value is its text."""
 
     def __init__(self, *, decode: bool = True) -> None:
         self.decodes = decode
@@ -71,7 +71,7 @@ class Bytes(Reader):
 
 
 class ScriptInput(Bytes):
-    """As Hadoop gives lines to a script: with no CR and no BOM, and otherwise as they are."""
+    """Reads lines for a script as Hadoop does: with no CR and no BOM, and otherwise unchanged."""
 
     def batches(self, source: Source) -> Iterator[bytes]:
         if source.decoding.named:
@@ -85,7 +85,7 @@ class ScriptInput(Bytes):
 
 
 class TabPairs(Reader):
-    """A line is cut at its first tab. One without a tab is all key."""
+    """Reads each line as a key and a value, cut at its first tab. A line with no tab is all key."""
 
     def batches(self, source: Source) -> Iterator[bytes]:
         for chunk in source.chunks():

@@ -22,7 +22,7 @@ BATCH_ROWS = 1 << 15
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Parquet(TableReader):
-    """A row is a dict of its columns, or of `columns` alone."""
+    """Reads each row of Parquet as a dict of its columns, or of `columns` alone."""
 
     unpacks = False
     imports = "pyarrow.parquet"

@@ -20,7 +20,7 @@ class _Uncut(InputScan):
 
 
 class WholeFiles(Reader):
-    """The key is a file's path, and the value is its bytes as they are stored, up to 64 MiB."""
+    """Reads each file of up to 64 MiB as one record: its path, and its bytes as they are stored."""
 
     unpacks = decodes = False
 

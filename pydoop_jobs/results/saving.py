@@ -63,7 +63,7 @@ class Destination:
 
 
 class ResultFile(Destination):
-    """Its suffix says in which format a result is written."""
+    """A local file to save a result in, whose suffix chooses the format."""
 
     def __init__(self, flag: str, name: str, overwrite: bool) -> None:
         if (suffix := Path(name).suffix.lower()) in NOT_WRITTEN.split():

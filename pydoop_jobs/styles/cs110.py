@@ -23,7 +23,7 @@ class _NoCuts(InputScan):
 
 
 class WholeFiles(ScriptInput):
-    """For a script that is given a file, however large."""
+    """Reads each file whole, however large, for a script that is given a file's name."""
 
     def scan(self, files: Sequence[SourceFile], decoding: Decoding) -> InputScan:
         return _NoCuts(files)

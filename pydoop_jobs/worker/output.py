@@ -20,7 +20,7 @@ Metadata = Mapping[str, list[Any]]  # JSON, by subject.
 
 
 class Host(Protocol):
-    """Hadoop, or its simulation."""
+    """What a task sends its output to: Hadoop, or the simulator."""
 
     def shuffle(self, frames: bytes) -> None:
         """Takes pairs for the reducers, as `groups.py` describes them."""

@@ -47,3 +47,18 @@ def test_two_tasks_run_at_once(user):
     books = ["--input", user.write("1.txt", "a\n"), "--input", user.write("2.txt", "b\n")]
     options = ["--engine", "yarn", "--set", "mapreduce.job.maps=2"]
     assert user.result("--job", job, *books, *options) == "a\t2\nb\t2\n"
+
+
+def test_more_memory_lets_a_reducer_take_a_very_large_value(user):
+    job = user.job("""
+        class Large(Mapper):
+            def map(self, context):
+                context.emit("all", os.urandom(110 << 20))
+
+        class Size(Reducer):
+            def reduce(self, context):
+                context.emit(context.key, sum(map(len, context.values)) >> 20)
+    """)
+    memory = [f"mapreduce.{kind}.memory.mb=4096" for kind in ("map", "reduce")]
+    options = ["--input", user.write("1.txt", "a\n"), "--engine", "yarn", "--set", *memory]
+    assert user.result("--job", job, *options) == "all\t110\n"

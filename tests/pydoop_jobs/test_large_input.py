@@ -1,0 +1,81 @@
+"""One large file: the client only plans, tasks share the file, and progress is true."""
+
+import json
+import sys
+
+import pytest
+
+from pydoop_jobs.engines.hadoop.progress import JobProgress
+from pydoop_jobs.formats.counters import MAP_INPUT
+
+LINES = 1_500_000  # Of 100 bytes, which makes more than one of Hadoop's splits.
+COUNTING = """
+import json, sys
+from hdfs_tools.hdfs import Hdfs
+from pydoop_jobs import run
+
+read, pieces = [], Hdfs.pieces
+
+def counted(hdfs, path, *span):
+    for piece in pieces(hdfs, path, *span):
+        read.append(len(piece) * path.endswith("big.txt"))
+        yield piece
+
+Hdfs.pieces = counted
+result = run("job.py", f"hdfs:{sys.argv[1]}/big.txt", encoding=sys.argv[2] or None)
+maps = [task for task in result._manifest.steps[0].tasks if task.name[0] == "m"]
+print(json.dumps([list(result.pairs), sum(read), [task.counters for task in maps]]))
+"""
+
+
+def run_counting(user, encoding=""):
+    done = user.invoke("-c", COUNTING, user.own, encoding, command=[sys.executable])
+    pairs, read, tasks = json.loads(done.stdout)
+    records = [rows[2] for task in tasks for rows in task if tuple(rows[:2]) == MAP_INPUT]
+    user.hdfs.delete(user.hdfs.absolute(user.own))
+    return pairs, read, records
+
+
+@pytest.mark.parametrize("encoding", ["", "latin-1"])
+def test_the_client_reads_little_and_keys_are_still_exact(user, encoding):
+    lines = [b"x" * 99] * LINES
+    lines[7] = lines[LINES - 5] = "café".encode(encoding or "utf-8")
+    user.put(f"{user.own}/big.txt", b"\n".join(lines))
+    user.job("""
+        class Find(Mapper):
+            def map(self, context):
+                if context.value[0] == "c":
+                    context.emit(context.key, context.value)
+    """)
+    pairs, read, records = run_counting(user, encoding)
+    assert pairs == [["big:8", "café"], [f"big:{LINES - 4}", "café"]]
+    assert 0 < read < 4 << 20
+    assert len(records) > 1 and sum(records) == LINES
+
+
+def test_a_csv_sorted_by_date_is_shared_among_tasks(user):
+    days = [f"{day:02}/02/2020\n".encode() * 60_000 for day in range(1, 21)]
+    user.put(f"{user.own}/big.txt", b"".join([b"day\n", *days]))
+    user.job("""
+        from datetime import date
+        from pydoop_jobs.jobs.wordcount import Sum
+        from pydoop_jobs.readers import Csv
+
+        class Month(Mapper):
+            def map(self, context):
+                context.emit(context.value["day"].month, 1)
+
+        job = Job(Step(Month, combiner=Sum, reducer=Sum, reader=Csv(types={"day": date})))
+    """)
+    pairs, read, records = run_counting(user)
+    assert pairs == [[2, 1_200_000]] and read < 4 << 20 and len(records) > 1
+
+
+@pytest.mark.unit
+def test_progress_follows_the_bytes_that_all_tasks_have_mapped():
+    progress = JobProgress([100, 300, 100], reducers=0)
+    progress.describe(0)
+    progress.note_task("attempt_local1_0001_m_000000_0", 1, 3)
+    assert progress.describe(6) == "map 60%, reduce 0%, about 4 s left to map"
+    progress.note_task("attempt_local1_0001_m_000001_0", 0.5, 3)
+    assert progress.done == pytest.approx(0.7)
