@@ -88,7 +88,7 @@ class Firewall:
         self._switches.pop(event.connection, None)
 
     def _handle_PacketIn(self, event: Any) -> Any:
-        """Let other components see a frame only if the policy allowed it or it is their probe."""
+        """Hide a frame from other POX components, unless the policy allows it or they sent it."""
         switch = self._switches.get(event.connection)
         if switch and switch.enforcing and event.ofp.reason == of.OFPR_ACTION:
             self._origins.passed_policy(event.data)

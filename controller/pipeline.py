@@ -53,7 +53,7 @@ def reset_firewall_tables(zone: int) -> bytes:
 
 
 def open_gate(side: Side) -> bytes:
-    """Return the one message that puts the policy in a side's tables in force."""
+    """Return the OpenFlow message that switches traffic to one of the two sets of policy tables."""
     # Each new gate reads other bits of the packet's mark, which makes the switch delete the flows
     # that it has cached under the last policy. It would otherwise modify them, and before version
     # 3.1.3 it may modify the wrong one, which leaves an old verdict in force.

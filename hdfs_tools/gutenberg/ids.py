@@ -28,7 +28,7 @@ def id_from_name(path: str) -> str:
 def assign_ids(paths: Iterable[str], allows_copies: bool = True) -> dict[str, str]:
     """Return each file's ID. Files whose IDs would clash get longer ones, from their paths.
 
-    With `allows_copies`, a Gutenberg book's editions share an ID, as do a file and its `_gn` twin.
+    With `allows_copies`, a Gutenberg book's editions share an ID, as do a file and its keyed copy.
     """
     ids = {path: id_from_name(path) for path in paths}
     namesakes = defaultdict(list)

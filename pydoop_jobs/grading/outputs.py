@@ -23,7 +23,10 @@ class _Started(BaseException):
 
 
 def outputs(entry: Entry, case: Path, rules: Rules) -> list[str]:
-    """Return an entry's output, in each way in which it may be read. Call it in its folder."""
+    """Run an entry on a case, from the entry's folder, and return its output.
+
+    The list has one text, except for mrjob, whose pairs may be printed in three ways.
+    """
     given = [Path(name).name for name in rules.files]
     files = [*(name for name in entry.data() if name not in given), *rules.files]
     if entry.style == MRJOB:

@@ -154,7 +154,7 @@ def _with_imports(entry: Entry) -> list[Code]:
 
 
 def _choose_interpreters(entry: Entry, used: Sequence[Code]) -> None:
-    """Give Python 2 to the scripts that are Python 2, and to those beside them that can be."""
+    """Set each script's interpreter. If one script is Python 2, so are others that parse as it."""
     python = [file for file in used if file.is_python]
     ours = any("pydoop_jobs" in file.imports for file in python)
     old = [] if ours else [file for file in python if file.is_python_2]

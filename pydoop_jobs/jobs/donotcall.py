@@ -41,7 +41,7 @@ def violations(context: Context) -> Iterable[tuple[str, int]]:
 
 
 def top(counts: Iterable[tuple[int, int]], context: Context) -> list[tuple[int, int]]:
-    """Return the highest counts, and among equal ones the lowest numbers."""
+    """Return the `top` (number, count) pairs with the highest counts. Ties go to low numbers."""
     return heapq.nsmallest(context.settings["top"], counts, key=lambda pair: (-pair[1], pair[0]))
 
 

@@ -37,7 +37,7 @@ def unpack(packed: bytes) -> Any:
 
 
 def unpack_objects(objects: bytes, folder: Path) -> Job | None:
-    """Make the caller's classes and module changes this process's. Return the job, if it came."""
+    """Load the caller's classes and changed module variables, and return any job among them."""
     sys.path.insert(0, str(folder))
     job, _classes, changes = unpack(objects)
     for change in changes:

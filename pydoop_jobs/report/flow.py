@@ -84,7 +84,7 @@ def _shuffle(senders: list[Bar], receivers: list[Bar]) -> list[str]:
 
 
 def flow_of(step: StepFacts) -> Flow:
-    """Lays out a step's flow, from its splits to its output."""
+    """Return the positions of the bars and bands in the report's diagram of one step."""
     maps, reducers = _lanes(step.maps), _lanes(step.reducers)
     stages = [
         ("Splits", "input", named.MAP_INPUT, maps),

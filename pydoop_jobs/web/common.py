@@ -46,5 +46,5 @@ def paged(items: Iterable[Any], count: int) -> dict[str, Any]:
 
 
 def when(seconds: float) -> str:
-    """Return a time as the pages show it."""
+    """Return a Unix time as a local date and time of day."""
     return f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M:%S}"

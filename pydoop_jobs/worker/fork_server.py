@@ -46,7 +46,7 @@ def _end_group(leader: int) -> None:
 
 
 def main(requests: int) -> None:
-    """Serves requests until the client closes our standard input."""
+    """Fork a task's Python for each request on a descriptor, until standard input is closed."""
     for name in COMMON:
         importlib.import_module(name)
     woken, wake = os.pipe2(os.O_NONBLOCK)

@@ -115,7 +115,7 @@ class Groups:
 
     @contextlib.contextmanager
     def explaining_a_second_pass(self, warn: Callable[[str], None]) -> Iterator[None]:
-        """Warn if the job starts on a key's values after their end, or add that to its failure."""
+        """Warn if the job reads `context.values` twice. If it then fails, add a hint instead."""
         try:
             yield
         except (ZeroDivisionError, ValueError, IndexError, StopIteration) as failure:

@@ -37,16 +37,16 @@ class Watcher(Protocol):
     """Sees every pair, for `trace`."""
 
     def read(self, name: str, records: Iterable[tuple[Any, ...]]) -> None:
-        """Take note of a file's records."""
+        """Record the records that a mapper reads from a file."""
 
     def emitted(self, role: str, context: "Context", key: Any, value: Any) -> None:
-        """Take note of a pair that a mapper, a combiner or a reducer emitted."""
+        """Record a pair that a mapper, a combiner or a reducer emitted."""
 
     def grouped(self, groups: Groups) -> None:
-        """Take note of all of a reducer's input."""
+        """Record each key and its values, before the reducer is given them."""
 
     def summary(self) -> Any:
-        """Return what the watcher has to tell the client, as JSON."""
+        """Return all that was recorded of the task's pairs, as JSON for the client."""
 
 
 @dataclass

@@ -55,7 +55,7 @@ class OrdinaryTraffic:
         self._set_up_hosts()
 
     def send_denied(self, name: str) -> Round:
-        """Make only the denied calls. A flow that they cause may later drop too much."""
+        """Try only the denied connections, whose flow entries may later drop allowed traffic."""
         seen = self._make([t for t, (request, _) in self._calls.items() if not request.allow])
         return Round(name, self._checks_of(seen), seen, is_complete=False)
 
@@ -80,7 +80,7 @@ class OrdinaryTraffic:
         return Round(name, checks, seen, is_complete=False)
 
     def send_allowed_first(self, name: str) -> Round:
-        """Send everything, the allowed calls first. A flow that they cause may carry too much.
+        """Try every connection, the allowed ones first, to find a flow entry that is too wide.
 
         This round is for a fresh controller, and only its leaks are faults.
         """

@@ -118,7 +118,7 @@ class Float(CellType):
     described = "a number"
 
     def read(self, text: str) -> Readings:
-        """Return a number's text as Python writes it, for each notation that fits."""
+        """Return the number in Python's spelling, for each decimal mark that the text may have."""
         text = text.replace("\N{MINUS SIGN}", "-")
         if INFINITY.fullmatch(text):
             return dict.fromkeys(self.notations, text)
