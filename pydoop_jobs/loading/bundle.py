@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from hdfs_tools import sources
 from hdfs_tools.errors import UserError
-from pydoop_jobs.loading.modules import BUILT_IN, NEVER_OWN, imported_names, refuse_wide
+from pydoop_jobs.loading.modules import BUILT_IN, NEVER_OWN, files_imported_by, imported_names, refuse_wide
 
 if TYPE_CHECKING:
     from hdfs_tools.hdfs import Hdfs
@@ -113,10 +113,10 @@ class Bundle:
                 and module.stem not in NEVER_OWN
             ):
                 self.add(module)
+        self.imported |= files_imported_by(file, folder)
         waiting, seen = list(top.rglob("*.py")) if depth else [file], set(NEVER_OWN)
         while waiting:
-            self.imported.add(importer := waiting.pop())
-            for name in set(imported_names(importer)) - seen:
+            for name in set(imported_names(waiting.pop())) - seen:
                 seen.add(name)
                 package, module = folder / name, folder / f"{name}.py"
                 if module.is_file():

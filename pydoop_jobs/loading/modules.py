@@ -51,6 +51,26 @@ def names_imported_by(source: bytes) -> Iterator[str]:
             yield node.module.partition(".")[0]
 
 
+def files_imported_by(file: Path, root: Path) -> set[Path]:
+    """Return a file, and all the files under `root` that importing it runs, by its statements."""
+    found, waiting = set(), [file]
+    while waiting:
+        if (importer := waiting.pop()) in found or not importer.is_file():
+            continue
+        found.add(importer)
+        paths = [importer.with_suffix("")]
+        for node in _imports(importer):
+            start = root
+            if isinstance(node, ast.ImportFrom):
+                start = importer.parents[: node.level][-1] if node.level else root
+                start = start.joinpath(*(node.module or "").split("."))
+            paths += [start.joinpath(*alias.name.split(".")) for alias in node.names]
+        for path in {each for path in paths for each in (path, *path.parents)}:
+            if root in path.parents and path.relative_to(root).parts[0] not in NEVER_OWN:
+                waiting += [path / "__init__.py", path.with_name(f"{path.name}.py")]
+    return found
+
+
 def package_depth(file: Path) -> int:
     """Return how many packages enclose a file, or 0 if the file does not import from them."""
     depth = relative = max((getattr(node, "level", 0) for node in _imports(file)), default=0)

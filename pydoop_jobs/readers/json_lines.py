@@ -40,9 +40,21 @@ class _DocumentsWhole(InputScan):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class JsonLines(PartitionedReader):
-    """A row is its line's own object. With `columns` it has those alone, None where it lacks one.
+    """Reads each object of JSON Lines, or of a JSON array, as it is.
 
-    Arrow's reader would give every row the keys and the types of all the others.
+    Arrow's reader is not used, since it would give every row the keys and types of all the others.
+
+    Args:
+        columns: The keys to read. A row that lacks one of them has None for it.
+        where: A value, or a list of values, for columns that are folders such as `year=2020`.
+        types: The types of the columns that are folders.
+        array: The key under which a file's one object has the array of rows.
+
+    Example:
+        >>> from pydoop_jobs import Step, testing
+        >>> from pydoop_jobs.programs.stages import PassOn
+        >>> testing.run(Step(PassOn, reader=JsonLines()), ['{"n": 4}']).pairs
+        [(None, {'n': 4})]
     """
 
     array: str | None = None  # The key under which the file's object has the array of rows.

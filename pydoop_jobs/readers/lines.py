@@ -20,7 +20,17 @@ class AsHadoopCuts(InputScan):
 
 
 class Lines(Reader):
-    """Reads text as Hadoop does: a line's key is its offset, and its value is its text."""
+    """Reads text as Hadoop does: a line's key is its offset, and its value is its text.
+
+    Args:
+        decode: Whether to make text of each line. With False, a line is its stored bytes.
+
+    Example:
+        >>> from pydoop_jobs import Step, testing
+        >>> from pydoop_jobs.programs.stages import PassOn
+        >>> testing.run(Step(PassOn, reader=Lines()), ["to be", "or not"]).pairs
+        [(0, 'to be'), (6, 'or not')]
+    """
 
     def __init__(self, *, decode: bool = True) -> None:
         self.decodes = decode

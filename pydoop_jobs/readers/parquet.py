@@ -22,7 +22,17 @@ BATCH_ROWS = 1 << 15
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Parquet(TableReader):
-    """Reads each row of Parquet as a dict of its columns, or of `columns` alone."""
+    """Reads each row of Parquet as a dict.
+
+    Args:
+        columns: The names of the columns to read. The default is all of them.
+        where: A value, or a list of values, for columns that are folders such as `year=2020`.
+        types: The types of the columns that are folders.
+
+    Example:
+        >>> Parquet(columns=["shop", "amount"], where={"year": 2020}).columns
+        ['shop', 'amount']
+    """
 
     unpacks = False
     imports = "pyarrow.parquet"

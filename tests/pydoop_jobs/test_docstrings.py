@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+READERS = ["csv.reader", "json_lines", "lines", "parquet"]
 RUN = """
 import doctest, sys, {0}
 done = doctest.testmod({0})
@@ -11,7 +12,7 @@ sys.exit(done.failed or not done.attempted)
 """
 
 
-@pytest.mark.parametrize("module", ["job", "notebook", "submitting", "testing"])
+@pytest.mark.parametrize("module", ["job", "notebook", "submitting", "testing", *(f"readers.{name}" for name in READERS)])
 def test_each_example_gives_what_it_shows(user, module):
     done = user.invoke(
         "-c", RUN.format(f"pydoop_jobs.{module}"), command=[sys.executable], check=False

@@ -15,7 +15,7 @@ from pydoop.mapreduce.api import Mapper
 
 from pydoop_jobs import Job, JobError, Result, Step, run, testing
 from pydoop_jobs.programs.stages import PassOn as Same
-from pydoop_jobs.results import publishing
+from pydoop_jobs.results import history, publishing
 from pydoop_jobs.worker.reducing import PassOn
 from tests.support import finish, is_running, wait_until
 
@@ -183,7 +183,8 @@ def test_a_loops_results_differ_in_name_by_more_than_chance(here, monkeypatch):
         def now(cls, zone=None):
             return cls(2020, 1, 2, microsecond=datetime.now().microsecond)
 
-    monkeypatch.setattr(publishing, "datetime", OneSecond)
-    monkeypatch.setattr(publishing, "secrets", SimpleNamespace(token_hex=lambda size: "00" * size))
+    for module in (history, publishing):
+        monkeypatch.setattr(module, "datetime", OneSecond)
+    monkeypatch.setattr(history, "secrets", SimpleNamespace(token_hex=lambda size: "00" * size))
     results = [run("wordcount", here.write("1.txt", word)) for word in ("a", "b")]
     assert [list(result.pairs) for result in results] == [[("a", 1)], [("b", 1)]]

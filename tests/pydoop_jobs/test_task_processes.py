@@ -9,6 +9,7 @@ import pytest
 from pydoop.mapreduce.api import Mapper
 
 from pydoop_jobs import JobError, Step, run, testing
+from pydoop_jobs.loading import modules
 
 TALLY = """
     from pydoop_jobs.jobs.wordcount import Sum
@@ -221,3 +222,14 @@ def test_a_values_module_may_have_a_name_from_python_2(user):
                 context.emit(context.key, sum(use.times for use in context.values))
     """)
     assert user.result("--job", job, "--input", apples(user)) == "apple\t10\n"
+
+
+@pytest.mark.unit
+def test_only_the_modules_that_a_package_imports_count_as_the_jobs(tmp_path):
+    texts = {"p/__init__.py": "", "p/job.py": "from . import a", "p/a.py": "import p.q.b, top"}
+    texts |= {"p/q/__init__.py": "", "p/q/b.py": "from ..c import x", "p/c.py": "", "top.py": ""}
+    for name, text in (texts | {"p/unused.py": ""}).items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    found = modules.files_imported_by(tmp_path / "p/job.py", tmp_path)
+    assert found == {tmp_path / name for name in texts}

@@ -33,11 +33,31 @@ COMPARED_PARTS = 50  # Of how many files that tasks wrote the first rows are com
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Csv(TableReader):
-    """Reads each row as a dict of text, by the header's names.
+    """Reads each row of CSV, or of a spreadsheet, as a dict by the header's names.
 
-    `types` gives a column int, float, Decimal, bool, date, datetime or a function of its text.
-    `names` is for a file with no header, and `columns` reads only those. The other arguments settle
-    what a file leaves in doubt, and a message names the one that is needed.
+    The arguments from `separator` on settle what a file leaves in doubt. A message names the one
+    that is needed.
+
+    Args:
+        columns: The names of the columns to read. The default is all of them.
+        where: A value, or a list of values, for columns that are folders such as `year=2020`.
+        types: By column, one of int, float, Decimal, bool, date and datetime, or a function of
+            the cell's text. Other columns are text.
+        names: The columns' names, for a file with no header.
+        separator: The character between cells.
+        decimal: The decimal mark, "." or ",".
+        date_order: "dmy", "mdy" or "ymd".
+        title_lines: The number of lines above the header.
+        repeats_header: Whether a row that equals the header is to be left out.
+        quoting: Whether quotation marks enclose cells. With False they are plain letters.
+        formula_marks: Whether to take off the apostrophe that `--save` puts before a formula.
+        sheet: The name of the one sheet of a workbook to read.
+
+    Example:
+        >>> from pydoop_jobs import Step, testing
+        >>> from pydoop_jobs.programs.stages import PassOn
+        >>> testing.run(Step(PassOn, reader=Csv(types={"n": int})), ["shop,n", "north,4"]).pairs
+        [(None, {'shop': 'north', 'n': 4})]
     """
 
     types: Mapping[str, Callable[..., Any] | CellType] = field(default_factory=dict)
