@@ -34,7 +34,7 @@ def say(message: str) -> None:
 
 
 def tell(message: str) -> None:
-    """Says what a command is doing. A call from Python leaves that out."""
+    """Show a message about a command's progress, unless the job was started from Python."""
     if not is_called_from_python.get():
         say(message)
 

@@ -68,7 +68,9 @@ class Evidence:
     sample: bytes = b""  # The first of those.
 
     def observe(self, lines: bytes) -> None:
-        """Add some more whole lines."""
+        """Count the lines of a block that are valid UTF-8 and those that are not, and keep a
+        sample.
+        """
         if lines.isascii():
             return
         are_all_invalid = lines.decode(errors="ignore").isascii()
@@ -83,7 +85,7 @@ class Evidence:
         self.add(Evidence(len(accented) - len(invalid), len(invalid), b"".join(invalid)))
 
     def add(self, later: "Evidence") -> None:
-        """Add what the lines after these have shown."""
+        """Add the evidence from a later part of the same file."""
         self.valid += later.valid
         self.invalid += later.invalid
         self.sample += later.sample[: SAMPLE_BYTES - len(self.sample)]

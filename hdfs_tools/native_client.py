@@ -105,7 +105,7 @@ class NativeClient:
             yield from iter(lambda: self.wait_for(next, pieces, None), None)
 
     def create(self, path: str, block_size: int | None) -> Any:
-        """Return a writer that does nothing when it is dropped, which the library's own would
+        """Open a file in HDFS for writing. Dropping the writer does not finish the file.
         close.
         """
         options = self.library.WriteOptions(block_size=block_size)

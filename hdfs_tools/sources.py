@@ -127,7 +127,7 @@ def scratch_file(path: str, name: str) -> SourceFile:
 
 
 def hdfs_file(hdfs: "Hdfs", status: "Status") -> SourceFile:
-    """Return the file that a status describes."""
+    """Return a `SourceFile` for a file in HDFS, from its status."""
     stamp = f"{status.length}-{status.modification_time}"
     return SourceFile(hdfs.shown(status.path), status.path, status.length, stamp, hdfs)
 

@@ -29,7 +29,7 @@ class HdfsDestination:
 
     @contextmanager
     def draft(self, name: str, pieces: Iterable[bytes]) -> Iterator[Callable[[bool], object]]:
-        """Gives the function that puts the file in place, and is told whether to overwrite."""
+        """Write a hidden draft of a book, and give a function that renames the draft into place."""
         path = posixpath.join(self.folder, name)
         with self.hdfs.draft(path, pieces) as draft:
             yield lambda overwrite: self.hdfs.rename(draft, path, overwrite=overwrite)

@@ -44,7 +44,9 @@ class Spool:
             raise
 
     def add(self, file: str, passages: Iterable[Passage]) -> None:
-        """Puts aside what a file holds of its books."""
+        """Store a file's keyed lines in a temporary file, grouped by book, until all files are
+        read.
+        """
         for passage in passages:
             with self.lock:
                 self.books_of[file].add(passage.book)

@@ -126,7 +126,9 @@ class Sandbox:
 
     @contextmanager
     def in_use(self, *, yarn: bool = False, history: bool = False) -> Iterator[int]:
-        """Start what is needed, and hold off the idle stop while the given descriptor is open."""
+        """Start the daemons that are needed, and keep them from stopping while a descriptor is
+        open.
+        """
         self.create()
         with locks.holding(self.run / "busy.lock", shared=True) as busy:
             os.utime(busy)

@@ -138,7 +138,7 @@ def _run_tool(sandbox: Sandbox, tool: str, words: list[str]) -> None:
 
 
 def main(command: str, *arguments: str) -> None:
-    """Runs one of the commands that `layout.py` installs."""
+    """Run `hadoop`, `hdfs`, `mapred`, `yarn` or a start or stop script against the sandbox."""
     sandbox = Sandbox()
     if command.startswith("python2"):
         os.execv(python := tools.python2(), [python, *arguments])

@@ -18,7 +18,9 @@ JVM_OF |= {"historyserver": "history", "dfs": "hdfs", "yarn": "yarn"}
 
 
 def run_script(sandbox: Sandbox, name: str, arguments: list[str]) -> int:
-    """Does what one of `SCRIPTS` does, and gives its exit status."""
+    """Start or stop daemons as a script such as `start-dfs.sh` would, and return the exit
+    status.
+    """
     verb, _, what = name.removesuffix(".sh").partition("-")
     if "daemon" in what:
         return switch(sandbox, arguments)

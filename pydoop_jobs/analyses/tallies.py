@@ -7,7 +7,7 @@ from pydoop.mapreduce.api import Context, Reducer
 
 
 def added(tallies: Iterable[dict[Any, int]]) -> dict[Any, int]:
-    """Return one tally with the sum of the others' counts for each item."""
+    """Return the sum of several tallies, item by item."""
     total: dict[Any, int] = {}
     for tally in tallies:
         if len(tally) < 16:

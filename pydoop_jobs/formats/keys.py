@@ -47,7 +47,7 @@ def encode_rarer(key: Any) -> bytes:
 
 
 def _decimal(key: Decimal) -> bytes:
-    """Return the code that `keys.h` gives an equal number, or one that sorts between its codes.
+    """Return the sort bytes of a `Decimal`, which sorts among ints and floats by its value.
 
     The digits are the leading bits in hexadecimal, at least as many as an int or a float of this
     size has. What remains of a fraction such as 0.1 follows them in decimal.

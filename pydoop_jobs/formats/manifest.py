@@ -52,7 +52,7 @@ class TaskNotes(Stored):
 
 
 def total(number: int | list[int]) -> int:
-    """Return one of the numbers that older results have in a list."""
+    """Return a count from a task's notes, which older results stored as a list of one number."""
     return sum(number) if isinstance(number, list) else number
 
 

@@ -60,7 +60,7 @@ class Parts:
         return list(map(json.loads, [*self._given_metadata, *stored]))
 
     def metadata_by_task(self) -> list[dict[str, Any]]:
-        """Return all that each task reported, by subject."""
+        """Return each task's metadata, as a dict of lists by subject."""
         return self._metadata
 
     def is_own(self, file: SourceFile) -> bool:
@@ -74,7 +74,9 @@ class Parts:
         return {name: each for task in self.metadata("classes") for name, each in task.items()}
 
     def metadata(self, subject: str) -> list[Any]:
-        """Return what all the tasks reported of one subject."""
+        """Return the entries that all the tasks' metadata has under one subject, such as
+        "warnings".
+        """
         return [each for task in self._metadata for each in task.get(subject, ())]
 
     def task_notes(self) -> list[TaskNotes]:

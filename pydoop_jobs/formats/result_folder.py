@@ -150,7 +150,9 @@ class ResultFolder(Parts):
             raise UserError(f"Hadoop cannot print {self.name} as text")
 
     def input_metadata(self) -> Iterator[Any]:
-        """Yield what the first step's reader noted."""
+        """Yield the notes that the first step's reader kept, such as where each book's
+        lines lie.
+        """
         yield from self.metadata("reader")
         for file in self.files("_books-"):  # Format 1.
             yield from json.load(file.open())

@@ -87,7 +87,7 @@ def _readings_of_notebook(notebook: Path, required: Sequence[str]) -> list[Entry
 
 
 def _readings_of(folder: Path, paths: Sequence[Path], *, are_required: bool) -> Iterator[Entry]:
-    """Yield the jobs that some files may be. Of equally likely jobs, the first one is run."""
+    """Yield each way in which some files could make up a job, the likeliest first."""
     code = [Code(path) for path in paths if is_code(path)]
     # An exported notebook runs only in IPython, and a test is no part of a job.
     code = [x for x in code if "get_ipython" not in x.calls and not x.path.match("test_*.py")]
@@ -187,7 +187,7 @@ def under_python_2(entry: Entry) -> Entry | None:
 
 
 def _other_doubts(entry: Entry, used: Sequence[Code], top: Path, rules: Rules) -> Iterator[str]:
-    """Yield the signs that the student ran the job with more than its files."""
+    """Yield a sentence for each sign that the student ran the job with options or other files."""
     for file in used if entry.style != CS110 and not rules.settings else ():
         if file.takes_options and not entry.is_run_as_main:
             yield f"{file.name} may need arguments or settings, and was given none"

@@ -64,7 +64,7 @@ def unused_options(command: Command, files: Sequence[str]) -> list[str]:
 
 
 def readings(folder: Path, files: Sequence[Code], *, are_required: bool) -> Iterator[Entry]:
-    """Yield the jobs that some files may be, the likeliest first.
+    """Yield each way in which some scripts could make up a job, the likeliest first.
 
     `are_required` means that the teacher asked for these files, in the order of their roles.
     """

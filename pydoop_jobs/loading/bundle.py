@@ -11,7 +11,13 @@ from typing import TYPE_CHECKING
 
 from hdfs_tools import sources
 from hdfs_tools.errors import UserError
-from pydoop_jobs.loading.modules import BUILT_IN, NEVER_OWN, files_imported_by, imported_names, refuse_wide
+from pydoop_jobs.loading.modules import (
+    BUILT_IN,
+    NEVER_OWN,
+    files_imported_by,
+    imported_names,
+    refuse_wide,
+)
 
 if TYPE_CHECKING:
     from hdfs_tools.hdfs import Hdfs

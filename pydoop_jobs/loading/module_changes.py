@@ -157,7 +157,7 @@ def _values(modules: Collection[str]) -> dict[Place, Any]:
 
 
 def _fresh_digests(modules: Sequence[str], bundle: Path) -> dict[Place, str]:
-    """Return the digests that a new Python finds, in a folder that has what a task's has."""
+    """Import some modules in a new Python, and return a digest of each value in them."""
     with tempfile.TemporaryDirectory() as scratch:
         (folder := Path(scratch, "work")).mkdir()
         for file in bundle.iterdir():
@@ -192,7 +192,7 @@ def was_edited(module: ModuleType) -> bool:
 
 
 def changes_in(modules: Collection[str], bundle: Path) -> list[Change]:
-    """Return what the caller has changed in some loaded modules, outer values first."""
+    """Return the values in some loaded modules that differ from those of a fresh import."""
     names = sorted(modules)
     if not names:
         return []

@@ -23,7 +23,7 @@ class Packed(NamedTuple):
 
 
 def unpack(packed: bytes) -> Any:
-    """Load what `Packer.pack` gave."""
+    """Unpickle the objects that `Packer.pack` pickled on the client."""
     unpickler = pickle.Unpickler(io.BytesIO(packed))
     item = unpickler.load()
     script_globals, sources = unpickler.load()

@@ -79,11 +79,11 @@ class Translation:
         return functools.partial(print_pair, separator=separator)
 
     def all_own_pairs(self, held: Iterable[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
-        """Return some pairs that the worker holds, in the user's terms."""
+        """Convert some of the worker's pairs to the form that the job's own style has for them."""
         return [pair for each in held for pair in self.own_pairs(*each)]
 
     def own_key(self, key: Any) -> Any:
-        """Return a key that the worker holds, in the user's terms."""
+        """Convert one of the worker's keys to the form that the job's own style has for it."""
         return next(iter(self.own_pairs(key, None)))[0]
 
 

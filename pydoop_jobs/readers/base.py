@@ -70,7 +70,7 @@ class Source:
         return text.chunks(self.name, self.stream, self.decoding)
 
     def verbatim_chunks(self, *, breaks_lines: bool = False) -> Iterator[text.Chunk]:
-        """Return its text in UTF-8 with its own line ends, as `text.verbatim_chunks` gives it."""
+        """Yield the source's text in chunks of UTF-8, with its line ends left as they are."""
         return text.verbatim_chunks(
             self.name, self.stream, self.decoding, breaks_lines=breaks_lines
         )
@@ -94,7 +94,9 @@ class InputScan:
         self.files = list(files)  # In the order in which they are read.
 
     def hint(self, file: SourceFile) -> Any:
-        """Return what the task that reads a file must be told about the file."""
+        """Return the facts about a file, such as its ID, that are sent to the task that
+        reads it.
+        """
         return None
 
     def continues(self, file: SourceFile) -> bool:
@@ -120,10 +122,12 @@ class InputScan:
         return False
 
     def learn(self, notes: Iterable[Any]) -> None:
-        """Take what the tasks of a survey noted, for the hints of the pieces that they read."""
+        """Store the notes from a survey of the input's pieces, so that the next run's hints have
+        them.
+        """
 
     def accepts(self, metadata: Iterable[Any]) -> bool:
-        """Take the tasks' notes.
+        """Check the tasks' notes against the plan, and return False if the step must run again.
 
         Return False if they change the hints, so that the step must run again.
         """
@@ -188,7 +192,7 @@ class Reader:
         raise NotImplementedError
 
     def survey(self, source: Source) -> None:
-        """Look through one piece in a task, and `source.note` what the other pieces must know.
+        """Read one piece in a task, and note the facts that the tasks of the other pieces need.
 
         It is called for each piece of the input's cut files, after a `NeedsReaderSurvey`.
         """

@@ -40,7 +40,9 @@ class _Text:
         self.decoder = json.JSONDecoder()
 
     def _read_on(self) -> bool:
-        """Double what is held, so that a long value is not parsed again and again."""
+        """Read as many more bytes as the buffer has, so that a long value is parsed only a few
+        times.
+        """
         rest, more = self.text[self.place :], list[str]()
         if len(rest) > MAX_RECORD:
             raise self.refusal(TOO_LARGE)
@@ -90,7 +92,7 @@ class _Text:
             has_ended = self.take(f",{closing}", inside) == closing
 
     def value(self) -> Any:
-        """Read the value that starts here."""
+        """Parse and return the JSON value at the current position."""
         self.next_letter()
         while True:
             try:

@@ -89,7 +89,9 @@ class StepFacts:
                 yield f"One key, {key}, is {share:.0%} of reducer {task.number}'s input."
 
     def findings(self) -> Iterator[str]:
-        """Sentences on what stands out, such as a hot key or a file that was not split."""
+        """Yield a sentence for each notable fact, such as a hot key or a file that was
+        not split.
+        """
         for name in (name for task in self.maps for name in task.noted.unsplit):
             yield f"{name} could not be split, since it is compressed or UTF-16: one task read it."
         pairs, keys = self.counters[named.REDUCE_INPUT], self.counters[named.REDUCE_GROUPS]

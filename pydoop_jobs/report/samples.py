@@ -17,7 +17,7 @@ class Sample(NamedTuple):
 
 
 def samples_of(step: StepFacts, stage: str) -> list[Sample]:
-    """Return a column's cells.
+    """Return the sample pairs that the report's diagram shows under one stage.
 
     Records that were read, or that no reducer gets, are simply the first.
     """

@@ -104,7 +104,7 @@ def failed_runs() -> dict[str, Path]:
 
 
 def remember(manifest: Manifest) -> None:
-    """Keeps what a job did, for `report`. A job that has failed leaves nothing in HDFS."""
+    """Save a run's manifest on this machine, for `report`. A failed job leaves nothing in HDFS."""
     with whole_file(_last_run_file()) as file:
         file.write(text := manifest.encode())
     if manifest.failure:

@@ -25,7 +25,7 @@ _DRAWING = threading.Lock()  # Matplotlib's settings are the whole process's.
 
 
 def check(prepared: Prepared, file: Path) -> None:
-    """Refuses a chart that could not be drawn, before the job runs."""
+    """Raise UserError before the job runs if its chart could not be drawn into the given file."""
     if prepared.conf.get(SEPARATOR, "\t") != "\t":
         raise UserError(f"--plot reads lines with tabs: leave out {SEPARATOR}")
     if file.suffix.lower() not in (".png", ".svg"):

@@ -41,7 +41,7 @@ class Writer(Protocol):
         """Starts to store some bytes, or a local file."""
 
     def finish_writes(self) -> None:
-        """Waits until all are stored."""
+        """Wait until every file has been stored."""
 
 
 class Publication:

@@ -19,7 +19,9 @@ class Engine(Protocol[Outcome]):
     is_hadoop: bool  # If not, HDFS may never be needed.
 
     def get_ready(self) -> None:
-        """Builds what is missing, and starts what can load while the job does."""
+        """Build any missing tools, and start helper processes early, while the job is
+        being loaded.
+        """
 
     def scratch_folder(self) -> AbstractContextManager[Path]:
         """Makes a folder for one run's files, and removes it."""

@@ -45,7 +45,9 @@ class FileFormat:
         raise NotImplementedError
 
     def header(self, layout: Layout) -> object:
-        """Return what a file says of its layout. All the parts of a table must agree on that."""
+        """Return the part of a layout that is written into each file, and that all parts must
+        share.
+        """
         return None
 
     def _utf8(self, text: str) -> bytes:

@@ -219,5 +219,5 @@ def schema_as_text(schema: "pa.Schema") -> str:
 
 
 def schema_from_text(text: str) -> "pa.Schema":
-    """Decode what `schema_as_text` gave."""
+    """Return the Arrow schema that `schema_as_text` encoded."""
     return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(text)))

@@ -123,7 +123,7 @@ class TableWriter:
         self._spans: dict[tuple[Any, ...], list[tuple[int, int]]] = defaultdict(list)
 
     def add(self, batch: Batch) -> None:
-        """Take rows that `TableDesign.encode` gave."""
+        """Add a batch of encoded rows to the table."""
         if self.design.format.has_one_layout:
             self.paths = columns.common_paths([self.paths, batch.paths])
         if self.schema is not None and batch.schema != self.schema:

@@ -38,7 +38,9 @@ def disconnect(_: object) -> None:
 
 
 def paged(items: Iterable[Any], count: int) -> dict[str, Any]:
-    """Return what `pager.html` needs, and the `rows` of the page that was asked for."""
+    """Return one page of some items, with the page's number and the count that
+    `pager.html` shows.
+    """
     number, pages = max(1, request.args.get("page", 1, int)), math.ceil(count / PAGE)
     first = (number - 1) * PAGE
     rows = list(itertools.islice(items, first, first + PAGE)) if number <= pages else []

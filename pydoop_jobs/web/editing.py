@@ -112,7 +112,7 @@ def _options_and_files(job: SavedJob) -> dict[str, Any]:
 
 
 def _what_context_offers() -> dict[str, str]:
-    """Return each name that the stubs explain, with what they say."""
+    """Return the attributes of `context` with their docstrings, for the editor's completions."""
     classes = ast.parse(STUBS.read_bytes()).body
     context = next(each for each in classes if getattr(each, "name", "") == "Context")
     offered, name = {}, ""
@@ -200,7 +200,7 @@ def start(task: str) -> dict[str, str]:
 
 @pages.get("/run")
 def state() -> dict[str, Any]:
-    """Return what a job's latest command has done so far. A page asks until it has ended."""
+    """Return the status and the output of a job's latest command, which its page polls for."""
     if (command := commands().get(_followed(request.args["job"]))) is None:
         return {}
     shown = command.state(wait=0.25)

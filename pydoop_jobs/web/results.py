@@ -42,7 +42,7 @@ def results() -> str:
 
 @pages.get("/offered")
 def offered() -> dict[str, list[tuple[str, str]]]:
-    """Return what HDFS has that a job may read: each path with its label, by kind."""
+    """Return the results and files in HDFS that can be a job's input, each with a label."""
     latest = itertools.islice(history.results(hdfs()), OFFERED)
     earlier = [(kept.name, f"{run.job}, {when(run.started)}") for run, kept in latest]
     names = [posixpath.basename(each.path) for each in hdfs().children(hdfs().home)]

@@ -36,5 +36,5 @@ class TaskConfiguration(NamedTuple):
 
     @property
     def input_classes(self) -> Mapping[str, str]:
-        """Return the classes that the input's results have stored, and the caller does not have."""
+        """Return the pickled classes of the input's results that the caller has not defined."""
         return self.packed.input_classes if self.packed else {}

@@ -157,7 +157,9 @@ def _libraries_after(last: str) -> dict[str, str]:
 
 
 def _preload() -> None:
-    """Imports what a child had to, so that the next need not. NumPy alone takes 0.1 s."""
+    """Import the libraries that the last child process imported, so that the next one inherits
+    them.
+    """
     libraries = {name: file for name, file in _wanted.items() if name not in _tried}
     _wanted.clear()
     if not libraries:

@@ -87,7 +87,7 @@ class TaskOutput:
         metadata: Metadata,
         notes: TaskNotes,
     ) -> None:
-        """Add what one of the job's processes counted. Its `notes` began as a copy of ours."""
+        """Add the counters and metadata of one of the task's processes, and take over its notes."""
         self.counters.update(counters)
         for subject, some in metadata.items():
             self.metadata[subject] += some

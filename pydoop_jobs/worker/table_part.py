@@ -36,7 +36,7 @@ class TablePart:
             self.writer.schema = schemas.schema_from_text(settled_schema)
 
     def add(self, batch: Batch) -> None:
-        """Take rows that the job's process has encoded."""
+        """Add a batch of encoded rows to the task's part of the table."""
         self.writer.add(batch)
 
     def close(self, suffix: str, append: Callable[[str, bytes], None]) -> dict[str, list[Any]]:

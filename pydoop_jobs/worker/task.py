@@ -37,10 +37,10 @@ class Watcher(Protocol):
     """Sees every pair, for `trace`."""
 
     def read(self, name: str, records: Iterable[tuple[Any, ...]]) -> None:
-        """Record the records that a mapper reads from a file."""
+        """Keep the records that a mapper reads from a file."""
 
     def emitted(self, role: str, context: "Context", key: Any, value: Any) -> None:
-        """Record a pair that a mapper, a combiner or a reducer emitted."""
+        """Keep a pair that a mapper, a combiner or a reducer emitted."""
 
     def grouped(self, groups: Groups) -> None:
         """Record each key and its values, before the reducer is given them."""

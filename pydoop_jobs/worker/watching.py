@@ -29,7 +29,7 @@ def own_line(frame: FrameType | None) -> str:
 
 
 def described(seconds: int, where: str) -> str:
-    """Return what the user is told of a task that stays at one record."""
+    """Return the warning for a task that has stayed at one record for a long time."""
     return f"For {seconds} s a task has been {where}"
 
 

@@ -91,7 +91,7 @@ class Driver:
         self.unwritten += 1
 
     def finish_writes(self) -> None:
-        """Waits until all that `write` was given is in HDFS."""
+        """Wait until every file that `write` has started to store is in HDFS."""
         events = self._events()
         while self.unwritten:
             kind, *fields = next(events, ["failed", ""])

@@ -219,7 +219,7 @@ def _kept_as(kept: Path, scratch: Path) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def _remembered(manifest: Manifest, plan: Plan, steps: HadoopSteps) -> Iterator[None]:
-    """Fills in what the job did, and keeps that for `report`, also if it fails."""
+    """Complete the manifest after the `with`, and save it for `report`, even if the job fails."""
     try:
         yield
     except UserError as failure:

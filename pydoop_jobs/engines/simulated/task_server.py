@@ -65,7 +65,7 @@ class StepHost:
         self.counters.update(counters)
 
     def add(self, other: "StepHost") -> None:
-        """Take over what another task gave."""
+        """Add another task's records, files and counters to these."""
         for reducer, records in other.records.items():
             self.records[reducer] += records
         self.files |= other.files

@@ -258,7 +258,7 @@ BUILT_IN: dict[object, CellType] = {
 
 
 def cell_type(kind: object) -> CellType | None:
-    """Return what a value of `Csv(types=...)` stands for.
+    """Return the `CellType` for a value of `Csv(types=...)`, or None for text and for a function.
 
     None for text, and for a user's function.
     """

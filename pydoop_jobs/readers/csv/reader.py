@@ -203,7 +203,9 @@ class Csv(TableReader):
             source.note(PieceNote.of(source, rows.typed, is_whole=rows.survey(blocks)))
 
     def _opened(self, source: Source) -> tuple[TypedRows, Iterator[Block]] | None:
-        """Return what converts a file's rows, and its blocks. A file with no row gives None."""
+        """Open a CSV file, and return its row converter and its blocks, or None if it has
+        no row.
+        """
         chunks = source.verbatim_chunks()
         if source.piece.hint:
             layout = source.piece.hint.layout

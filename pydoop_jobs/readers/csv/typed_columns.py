@@ -61,7 +61,7 @@ class TypedColumn:
         return [cell for cell in self.evidence.values() if len(self._values(cell)) > 1]
 
     def presume(self, separator: str, others: set[str]) -> None:
-        """Settle what the whole file has left in doubt, where the cell type finds that safe."""
+        """Choose a notation for a column that the whole file leaves ambiguous, if one is safe."""
         if (cells := self.doubtful()) and (
             notation := self.kind.presumed(cells, separator, others)
         ):
@@ -128,7 +128,9 @@ class TypedColumn:
 
 
 def presume_all(columns: Collection[TypedColumn], separator: str) -> None:
-    """Settle what is still in doubt, by the separator and by what other columns have proved."""
+    """Choose a notation for each column that is still ambiguous, by the separator and other
+    columns.
+    """
     proved = {min(column.possible) for column in columns if len(column.possible) == 1}
     for column in columns:
         column.presume(separator, proved)

@@ -55,7 +55,10 @@ class TypedRows:
             yield self._converted(parsed, may_have_marks=b"'" in block.data)
 
     def survey(self, blocks: Iterable[Block]) -> bool:
-        """Show the columns all the blocks. Return False if a fatal fault cut that short."""
+        """Let each column learn its notation from all the blocks.
+
+        Return False if a fault stopped that.
+        """
         for parsed in map(self.parser.parse, blocks):
             self._observe(parsed)
             if _ends_the_file(parsed):
