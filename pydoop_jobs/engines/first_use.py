@@ -56,7 +56,7 @@ def build_missing(*, with_sandbox: bool, libhdfs: bool = False, everything: bool
 
 
 def portable() -> Build:
-    """Return second builds of a task's compiled parts, for nodes with older C libraries."""
+    """Return the build of our compiled modules for nodes that have an older C library."""
     parts = [pydoop.build(), native.build(), pydoop.hdfs_library()]
 
     def make(folder: Path) -> None:

@@ -72,7 +72,7 @@ def _lacking(exception: str, message: str) -> Kind | None:
 
 
 def placed(failure: Failure, places: list[tuple[str, int]] | None = None) -> Failure:
-    """Give a failure the last of some places, or of those in its details, that is the student's."""
+    """Set a failure's file and line to the innermost place in the student's own code."""
     for file, line in places or places_in(failure.details):
         if is_user_file(file):
             failure.file, failure.line = Path(file).name, line

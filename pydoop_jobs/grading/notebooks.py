@@ -84,7 +84,7 @@ def runs_in(statement: ast.AST) -> list[ast.Call]:
 
 
 def write_definitions(notebook: Path, file: Path) -> list[str]:
-    """Write a notebook's classes, its job and what they use as a file. Return each line's place.
+    """Write a notebook's classes, its job and what they use as a file. Return each line's cell.
 
     The other statements try things out, on files and results that are not here.
     """

@@ -65,7 +65,7 @@ def files_imported_by(file: Path, root: Path) -> set[Path]:
                 start = importer.parents[: node.level][-1] if node.level else root
                 start = start.joinpath(*(node.module or "").split("."))
             paths += [start.joinpath(*alias.name.split(".")) for alias in node.names]
-        for path in {each for path in paths for each in (path, *path.parents)}:
+        for path in {each for named in paths for each in (named, *named.parents)}:
             if root in path.parents and path.relative_to(root).parts[0] not in NEVER_OWN:
                 waiting += [path / "__init__.py", path.with_name(f"{path.name}.py")]
     return found

@@ -110,7 +110,7 @@ class InputScan:
         return None
 
     def counts_on_whole_file(self, file: SourceFile, head: bytes) -> bool:
-        """Return whether a job may expect a file below 128 MiB to be whole, as Hadoop leaves it."""
+        """Return whether a file below 128 MiB must go to one mapper uncut, as it does on Hadoop."""
         return False
 
     def cut(self, whole: Piece, file: SourceFile, head: bytes, near: list[int]) -> list[Piece]:

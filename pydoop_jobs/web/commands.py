@@ -140,7 +140,7 @@ class Commands(dict[str, Command]):
         arguments: list[str],
         scratch: tempfile.TemporaryDirectory[str] | None = None,
     ) -> None:
-        """Starts a task in the folder."""
+        """Start a command as a process in the user's folder, under the name of its job."""
         with self.starting:
             self.require_idle(name)
             for old in {name, *list(self)[:-KEPT_COMMANDS]} - set(self.running()):

@@ -189,7 +189,7 @@ def _deletion_in(origins: Path) -> Deletion:
 
 
 def last_name(name: str) -> str:
-    """Return a name unchanged. Raise UserError unless it is that of one ordinary file."""
+    """Return a file's name unchanged, or raise UserError if it is hidden or holds a slash."""
     if not name or name[0] == "." or "/" in name or not name.isprintable():
         raise UserError(f"{name!r}: a file's name has no /, and does not start with a dot")
     return name

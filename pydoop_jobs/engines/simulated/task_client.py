@@ -100,7 +100,7 @@ class TaskFailed(Exception):
 
 
 def run_task(request: Request) -> StepHost:
-    """Run a task on a server that no other thread is using."""
+    """Run a task in a fork of an idle task server, and return all that the task wrote."""
     client = _borrowed()
     try:
         return client.run(request)

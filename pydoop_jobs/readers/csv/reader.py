@@ -289,7 +289,7 @@ class Csv(TableReader):
 
 
 def _opening(chunks: Iterator[text.Chunk]) -> list[text.Chunk]:
-    """Take the first chunks of a file, as many as its layout is found from."""
+    """Return the chunks that hold a file's first 64 KiB, in which its header is looked for."""
     opening = []
     for chunk in chunks:
         opening.append(chunk)

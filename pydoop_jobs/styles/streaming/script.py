@@ -237,7 +237,7 @@ class Script:
                 yield with_line_feeds(block)
 
     def lines(self) -> Iterator[list[bytes]]:
-        """Return the lines of each block, without their ends."""
+        """End the script's input, and return its output as lists of lines without their ends."""
         return (block[:-1].split(b"\n") for block in self.blocks())
 
     def _wait(self) -> None:
