@@ -173,7 +173,7 @@ class Inputs:
         return f"films-x{times}"
 
     def orders_table(self, times: int = 1) -> str:
-        """Yield two Parquet files, with four million orders in all from a thousand shops."""
+        """Return two Parquet files, with four million orders in all from a thousand shops."""
         import numpy as np
         import pyarrow as pa
         import pyarrow.parquet as pq

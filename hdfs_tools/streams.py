@@ -64,7 +64,7 @@ class Ranges(io.RawIOBase):
 
 
 def stretch_of(stream: IO[bytes], start: int, end: int | None) -> io.BufferedReader:
-    """Yield the bytes between two offsets of a stream that cannot seek."""
+    """Return the bytes between two offsets of a stream that cannot seek."""
 
     def pieces() -> Iterator[bytes]:
         place = 0
