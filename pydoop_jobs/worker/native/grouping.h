@@ -136,7 +136,7 @@ class Groups {
  private:
   static constexpr size_t HOTTEST = 20;  // As in sampling.py.
   Merge merge;
-  Object on_second_pass;  // Null once it has been called.
+  Object on_second_pass;          // Null once it has been called.
   BlockReader* reader = nullptr;  // Null once the present key has no more groups.
   Object key;
   Object code_object;
