@@ -132,7 +132,7 @@ def test_a_shipped_python_is_used_and_another_version_is_refused(remote):
     remote.invoke("submit", "--job", "identity", "--python-archive", "same.tar.gz")
     assert "same" in remote.invoke("logs").stdout
     message = remote.refusal("submit", "--job", "identity", "--python-archive", "other.tar.gz")
-    assert re.search(r"the node worker\d has Python 3.9 .*--python-archive", message)
+    assert re.search(r"the node worker\d has Python 3.9, .*--python-archive", message)
 
 
 def test_a_traceback_arrives(remote):
