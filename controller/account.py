@@ -1,4 +1,7 @@
-"""Acts as the caller: the user who gave the command, even if they gave it through sudo."""
+"""Finds the user who gave the command, and acts with that user's permissions under sudo.
+
+This package calls that user "the caller".
+"""
 
 import os
 import pwd
@@ -33,7 +36,7 @@ def caller() -> Account:
 
 
 def stay_root_unless_caller_reads(path: Path) -> None:
-    """Go on as root, and not as the user who ran sudo, if that user cannot read `path`.
+    """Stop acting as the user who ran sudo, and stay root, if that user cannot read `path`.
 
     This happens after `sudo -i`, when the files are in root's home folder.
     """
@@ -44,7 +47,10 @@ def stay_root_unless_caller_reads(path: Path) -> None:
 
 
 def keep_file(path: Path, content: bytes) -> None:
-    """Write a new file that the caller owns. If writing fails, leave no file behind."""
+    """Create a file that belongs to the user who gave the command, even under sudo.
+
+    An existing file is never overwritten. If writing fails, the partial file is removed.
+    """
     with as_caller():
         path.parent.mkdir(parents=True, exist_ok=True)
         with open(path, "xb", buffering=0) as file:

@@ -19,7 +19,7 @@ _SECONDS_TO_CLONE = 120
 
 
 class SetupError(Exception):
-    """Reports a mistake that the user must put right. The message says how."""
+    """Reports a problem with the user's options, files or machine, and says how to fix it."""
 
 
 def find_pox(given: str | None, may_clone: bool = True) -> Path:
@@ -59,7 +59,7 @@ def runs_on_python_3(pox: Path) -> bool:
 
 
 def _cache() -> Path:
-    """Return the cache folder of pydoop-jobs. Under sudo, it is that of the user who ran sudo."""
+    """Return the cache folder of pydoop-jobs. Under sudo, use the home of the user who ran sudo."""
     usual = Path(os.environ.get("XDG_CACHE_HOME") or Path(caller().home, ".cache"), "pydoop-jobs")
     named = os.environ.get("PYDOOP_JOBS_CACHE")
     return Path(os.path.realpath(os.path.expanduser(named or usual)))
@@ -99,7 +99,7 @@ def _clone(url: str, target: Path) -> None:
 
 
 def _git(*arguments: str) -> str:
-    """Run git as the user who gave the command. Return the reason that it failed, or ""."""
+    """Run git as the user who gave the command. Return its error message, or "" on success."""
     account = caller()
     try:
         done = subprocess.run(

@@ -1,4 +1,8 @@
-"""Provides misc.firewall, which enforces a policy in front of whichever component forwards."""
+"""Provides the POX component misc.firewall, which filters traffic by a policy.
+
+The firewall forwards nothing. Another component, the "forwarder", such as l2_learning, carries the
+frames that the policy allows.
+"""
 
 import json
 import logging
@@ -16,7 +20,7 @@ from pox.lib.util import dpid_to_str
 
 from . import wire
 from .origins import Origins
-from .parsing import mend_pox_parser
+from .parsing import patch_pox_parser
 from .policy.model import ASSIGNMENT, PolicyError
 from .policy.names import NO_NAMES
 from .program import Program
@@ -31,7 +35,11 @@ _HIT_COUNT_SECONDS = 5
 
 
 class Firewall:
-    """Enforces the policy on each switch, and hides unjudged frames from POX's other components."""
+    """Enforces a policy on every switch that connects to POX.
+
+    It also keeps each packet-in that has not passed the policy from POX's other components, which
+    would otherwise forward the frame.
+    """
 
     def __init__(self, program: Program) -> None:
         self._program = program
@@ -39,26 +47,25 @@ class Firewall:
         self._zones: dict[int, int] = {}  # by datapath ID
         self._origins = Origins()
         _log_notes(program)
-        mend_pox_parser()
+        patch_pox_parser()
         core.openflow.addListeners(self, priority=_BEFORE_OTHER_LISTENERS)
         Timer(_HIT_COUNT_SECONDS, self._tick, recurring=True)
 
     def enforce(self, program: Program) -> None:
-        """Put another policy in force on every switch."""
+        """Replace the policy on every switch with the newly compiled policy `program`."""
         log.info("reloaded %s: %s", program.policy.source, program.policy.summary())
         _log_notes(program)
         self._program = program
         for connection, switch in list(self._switches.items()):
             if switch.failed:
-                connection.disconnect()  # The switch reconnects, and all starts afresh.
+                connection.disconnect()  # The switch reconnects, and is then set up again.
             else:
                 switch.enforce(program)
 
     def _zone(self, dpid: int) -> int:
-        """Return a switch's zone in the connection tracker.
+        """Return the conntrack zone that keeps this switch's connections apart from others'.
 
-        The zone follows from the datapath ID, so that a switch's connections outlive a restart of
-        POX.
+        The zone is derived from the datapath ID, so tracked connections survive a restart of POX.
         """
         if dpid not in self._zones:
             zone = dpid % LAST_ZONE or LAST_ZONE  # The machine's firewall uses zone 0.
@@ -72,7 +79,7 @@ class Firewall:
             switch.tick()
 
     def _handle_ConnectionHandshakeComplete(self, event: Any) -> None:
-        """Take charge of a new switch before ConnectionUp, when no forwarder has used it yet."""
+        """Start loading the policy on a new switch, before other components hear of the switch."""
         connection = event.connection
         name = f"switch {dpid_to_str(event.dpid)}"
         zone = self._zone(event.dpid)
@@ -88,7 +95,11 @@ class Firewall:
         self._switches.pop(event.connection, None)
 
     def _handle_PacketIn(self, event: Any) -> Any:
-        """Hide a frame from other POX components, unless the policy allows it or they sent it."""
+        """Stop a packet-in from reaching other components, unless its frame passed the policy.
+
+        A component's discovery traffic is let through too: the LLDP frames that it sent, and the
+        replies to its ARP requests.
+        """
         switch = self._switches.get(event.connection)
         if switch and switch.enforcing and event.ofp.reason == of.OFPR_ACTION:
             self._origins.passed_policy(event.data)
@@ -102,7 +113,7 @@ def _log_notes(program: Program) -> None:
 
 
 def _divert_sending(connection: Any, switch: Switch) -> None:
-    """Make all that other components send on a connection go through the firewall's Switch."""
+    """Replace `connection.send`, so that the firewall can rewrite other components' messages."""
 
     def send(message: Any) -> None:
         if data := message if isinstance(message, bytes) else message.pack():
@@ -112,7 +123,10 @@ def _divert_sending(connection: Any, switch: Switch) -> None:
 
 
 def _divert_replies(connection: Any, switch: Switch) -> None:
-    """Hand replies to the firewall's messages to its Switch unparsed, and hide them from POX."""
+    """Hook a POX connection so that replies to the firewall's requests go to `switch.receive`.
+
+    Those replies stay raw bytes, and POX never sees them. POX handles all other messages as usual.
+    """
     unpackers, handlers = connection.unpackers, connection.handlers
 
     def unpack(buffer: bytes, start: int) -> Any:
@@ -141,7 +155,11 @@ def _stop(cause: object) -> NoReturn:
 
 
 def launch(policy: str | bool | None = None, lab_names: str = "{}", **unknown: object) -> None:
-    """Block frames from 00:00:00:00:00:02 to 00:00:00:00:00:03, or enforce --policy=FILE."""
+    """Start the firewall in POX, with the policy in --policy=FILE, reloaded when it is saved.
+
+    With no file, block frames from 00:00:00:00:00:02 to 00:00:00:00:00:03. The lab passes
+    `lab_names`, a JSON object of its network's host and switch names.
+    """
     if unknown:
         _stop(f"unknown option --{next(iter(unknown))}; the only one is --policy=FILE")
     if policy is None:

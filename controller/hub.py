@@ -25,7 +25,10 @@ def _flood_frame(event: Any) -> None:
 
 
 def launch(reactive: str | bool = False) -> None:
-    """Flood by a flow on each switch or, with --reactive, through the controller."""
+    """Start the hub in POX, which floods every frame by a flow on each switch.
+
+    With --reactive, each frame goes to the controller, which floods it with a packet-out.
+    """
     if str_to_bool(reactive):
         core.openflow.addListenerByName("PacketIn", _flood_frame)
         log.info("flooding through the controller")

@@ -37,9 +37,10 @@ from {package}.{name} import launch
 
 
 def component_files(package: str, folder: str) -> dict[str, bytes]:
-    """Return the content of each file that runs inside POX, by its relative path.
+    """Return the source files that the hub and firewall need in POX, as {path: content}.
 
-    The code goes into `package`. A short module for each component goes into `folder`.
+    The code goes under the directory `package`. The directory `folder` gets firewall.py and hub.py,
+    short modules by which POX finds each component's launch().
     """
     source = Path(__file__).parent
     paths = [*(source / f"{name}.py" for name in _MODULES), *sorted(source.glob("policy/*.py"))]
@@ -50,9 +51,12 @@ def component_files(package: str, folder: str) -> dict[str, bytes]:
 
 
 def install(pox: Path) -> None:
-    """Add the components to a checkout, or update them, unless a user's file is in the way."""
+    """Copy the hub and the firewall into a POX checkout's ext/ folder, or update them there.
+
+    Raises SetupError, and changes nothing, if that would overwrite or hide a user's file.
+    """
     ext = pox / "ext"
-    _refuse_rivals(pox)
+    _refuse_name_clashes(pox)
     installed = _read_manifest(ext)
     files = component_files(PACKAGE, "misc")
     if not os.path.lexists(ext / _MISC_INIT) or _is_unchanged(ext, _MISC_INIT, installed):
@@ -81,26 +85,26 @@ def uninstall(pox: Path) -> list[Path] | None:
     installed = _read_manifest(ext)
     if not installed:
         return None
-    ours = {name for name in installed if _is_unchanged(ext, name, installed)}
-    edited = [ext / name for name in sorted(installed.keys() - ours) if (ext / name).exists()]
-    if any(f"misc/{path.name}" not in ours for path in ext.glob("misc/[!_]*")):
-        ours.discard(_MISC_INIT)  # The user's components in ext/misc need this file.
-    _remove(ext, [*ours, _MANIFEST])
+    unchanged = {name for name in installed if _is_unchanged(ext, name, installed)}
+    edited = [ext / name for name in sorted(installed.keys() - unchanged) if (ext / name).exists()]
+    if any(f"misc/{path.name}" not in unchanged for path in ext.glob("misc/[!_]*")):
+        unchanged.discard(_MISC_INIT)  # The user's components in ext/misc need this file.
+    _remove(ext, [*unchanged, _MANIFEST])
     return edited
 
 
-def _refuse_rivals(pox: Path) -> None:
-    """Raise SetupError if a user's module would hide an installed module, or be hidden by one."""
+def _refuse_name_clashes(pox: Path) -> None:
+    """Raise SetupError if a user's module in POX has the name of a module to be installed."""
     for name in COMPONENTS:
-        for rival in (
+        for clash in (
             f"pox/misc/{name}.py",
             f"pox/misc/{name}.pyc",
             f"pox/misc/{name}",
             f"ext/misc/{name}/__init__.py",
         ):
-            if (pox / rival).exists():
+            if (pox / clash).exists():
                 raise SetupError(
-                    f"POX would load {pox / rival} as misc.{name}, in place of ours. "
+                    f"POX would load {pox / clash} as misc.{name}, in place of ours. "
                     "Rename it and install again. Nothing was changed."
                 )
     for hidden in ("ext/misc.py", f"ext/{PACKAGE}.py"):

@@ -1,4 +1,4 @@
-"""Encodes a policy's matches in the switch's format, for a frame or for the frame's connection."""
+"""Encodes a policy's Match objects in Open vSwitch's wire format, the Nicira Extended Match."""
 
 from . import nicira
 from .nicira import Field, State
@@ -19,7 +19,11 @@ _CT_SRC_PORT, _CT_DST_PORT = Field(1, 124, 2), Field(1, 125, 2)
 
 
 def of_frame(match: Match, fragments: Fragments | None = None) -> bytes:
-    """Encode a match as one on a frame's headers. Each field follows the fields that it needs."""
+    """Encode a Match as bytes that make a flow test the headers of the frame itself.
+
+    `fragments` limits the flow to some kinds of IP fragment. The order of the fields matters: the
+    switch wants a prerequisite, such as the EtherType, before the fields that need it.
+    """
     source, destination = _IPV6 if match.ethertype == IPV6 else _IPV4
     fields = [
         nicira.IN_PORT.equals(match.in_port),
@@ -44,7 +48,11 @@ def of_frame(match: Match, fragments: Fragments | None = None) -> bytes:
 
 
 def of_connection(match: Match, fragments: Fragments | None) -> bytes:
-    """Encode a match as one on the addresses, protocol and ports that opened a connection."""
+    """Encode a Match as bytes that make a flow test the first packet of a frame's connection.
+
+    The connection tracker supplies that packet's addresses, protocol and ports, so the flow also
+    matches replies.
+    """
     source, destination = _CT_IPV6 if match.ethertype == IPV6 else _CT_IPV4
     return b"".join(
         [

@@ -11,12 +11,12 @@ VENDOR_ID = 0x2320
 OUTPUT, ENQUEUE, VENDOR_ACTION = 0, 11, 0xFFFF
 RESUBMIT, RESUBMIT_TABLE, OUTPUT_REGISTER = 1, 14, 15
 PORT_IN, PORT_TABLE, PORT_CONTROLLER = 0xFFF8, 0xFFF9, 0xFFFD
-_COMMIT, _FORCE = 1, 2  # the flags of the action that tracks
+_COMMIT, _FORCE = 1, 2  # the flags of the ct action
 _NO_TABLE = 0xFF
 
 
 class Field(NamedTuple):
-    """Names a header field or a register, which a flow can match or write."""
+    """Identifies a packet header field or an Open vSwitch register that flows can match or set."""
 
     family: int
     number: int
@@ -28,7 +28,10 @@ class Field(NamedTuple):
         return self.family << 16 | self.number << 9 | self.width
 
     def equals(self, wanted: int | range | None) -> bytes:
-        """Encode a match on a value, or on a range that one mask covers. None matches anything."""
+        """Encode a match that requires this field to have a value, or to lie in a range.
+
+        The range must fit one bit mask, as an IP prefix does. None matches anything.
+        """
         if wanted is None:
             return b""
         if isinstance(wanted, int):
@@ -67,7 +70,10 @@ class State(IntFlag):
 
 
 def register(number: int) -> Field:
-    """Return one of the sixteen 32-bit registers, which go with a frame from table to table."""
+    """Return the Field for one of Open vSwitch's sixteen 32-bit registers.
+
+    A register is scratch space that stays with a frame from table to table.
+    """
     return Field(1, number, 4)
 
 
@@ -77,7 +83,7 @@ def wide_register(number: int) -> Field:
 
 
 def in_state(has: int = 0, lacks: int = 0) -> bytes:
-    """Encode a match on frames that have the State bits `has` and none of the bits `lacks`."""
+    """Encode a match on connection-tracking state: the bits `has` set, and `lacks` clear."""
     return CT_STATE.masked(has, has | lacks)
 
 
@@ -95,7 +101,7 @@ def output(port: int) -> bytes:
 
 
 def output_to(field: Field) -> bytes:
-    """Encode the action that sends a frame to the port whose number is in a field's low 16 bits."""
+    """Encode the action that outputs a frame to the port whose number is stored in `field`."""
     return _action(OUTPUT_REGISTER, struct.pack("!HIH", 15, field.header, 0xFFFF))
 
 
@@ -110,7 +116,7 @@ def in_queue(queue: int, actions: bytes) -> bytes:
 
 
 def resubmit(table: int) -> bytes:
-    """Encode the action that looks a frame up in another table, and then returns."""
+    """Encode the action that runs a frame through another flow table, like a subroutine call."""
     return _action(RESUBMIT_TABLE, struct.pack("!HB", PORT_IN, table))
 
 
@@ -121,27 +127,33 @@ def load(field: Field, value: int, first_bit: int = 0, bits: int | None = None) 
 
 
 def move(source: int, bits: int, target: Field, to_bit: int = 0, from_bit: int = 0) -> bytes:
-    """Encode the action that copies bits to the field `target`. `source` is a field's header."""
+    """Encode the action that copies `bits` bits from one field or register to another.
+
+    `source` is the `Field.header` of the field to read. The copy starts at `from_bit` there, and at
+    `to_bit` in `target`.
+    """
     return _action(6, struct.pack("!HHHII", bits, from_bit, to_bit, source, target.header))
 
 
 def push(field: Field) -> bytes:
-    """Encode the action that puts a field's value on the frame's stack."""
+    """Encode the action that saves a field's value on Open vSwitch's per-packet stack."""
     return _action(27, struct.pack("!HIH", 0, field.header, 8 * field.width))
 
 
 def pop(field: Field) -> bytes:
-    """Encode the action that moves the top value of the frame's stack into a field."""
+    """Encode the action that pops a value from Open vSwitch's per-packet stack into a field."""
     return _action(28, struct.pack("!HIH", 0, field.header, 8 * field.width))
 
 
 def track(
     zone: int, table: int = _NO_TABLE, on_commit: bytes = b"", turn_round: bool = False
 ) -> bytes:
-    """Encode the action that looks up a frame's connection in a zone, and goes on in a table.
+    """Encode the `ct` action, which sends a frame through the connection tracker.
 
-    With the actions `on_commit`, the tracker also records the connection. `turn_round` replaces a
-    record in which the frame is a reply.
+    `zone` selects a separate table of connections, and the frame then continues in the flow table
+    `table`. If `on_commit` holds actions, the tracker also records the connection and runs them.
+    `turn_round` replaces a recorded connection in which this frame is a reply with one that the
+    frame opens.
     """
     flags = _COMMIT if on_commit else 0
     if turn_round:
@@ -150,7 +162,7 @@ def track(
 
 
 def untrack() -> bytes:
-    """Encode the action that forgets a frame's connection, so that it can be looked up again."""
+    """Encode the `ct_clear` action, which resets a frame's connection-tracking state."""
     return _action(43, b"")
 
 

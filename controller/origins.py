@@ -1,4 +1,8 @@
-"""Tells whether a frame that a POX component sends came from a host or from the component."""
+"""Tells the hosts' frames from the frames that POX components create.
+
+The policy applies only to hosts' frames. A component that explores the network must also get its
+"probes" back under any policy: the LLDP frames that it sent, and replies to its ARP requests.
+"""
 
 from collections import OrderedDict
 from collections.abc import Hashable
@@ -10,20 +14,23 @@ _ARP_REQUEST = b"\0\1"
 
 
 class Origins:
-    """Remembers the latest frames that components have received, and the probes that they sent."""
+    """Remembers recent packet-ins and packet-outs, to tell who created a frame."""
 
     def __init__(self) -> None:
         self._facts: OrderedDict[Hashable, None] = OrderedDict()
 
     def passed_policy(self, frame: bytes) -> None:
-        """Remember a host's frame that the policy allowed, on its way to the components."""
+        """Record that a host's frame passed the policy and is being given to POX's components."""
         self._note("passed", hash(frame))
         self._note("host", frame[6:12])
         if packet := _packet_identity(frame):
             self._note("packet", packet)
 
     def admits_as_probe(self, frame: bytes) -> bool:
-        """Return whether a frame is a component's LLDP probe, or answers its ARP request."""
+        """Return whether a packet-in is discovery traffic that POX must get under any policy.
+
+        That is an LLDP frame that a component sent, or a reply to a component's ARP request.
+        """
         is_reply = _ethertype(frame) == ARP and self._knows("asker", frame[:6])
         if is_reply and not self._knows("host", frame[:6]):
             self._note("unjudged", hash(frame))
@@ -31,10 +38,11 @@ class Origins:
         return self._knows("probe", hash(frame))
 
     def must_judge(self, frame: bytes) -> bool:
-        """Return whether a frame that a component sends must still meet the policy.
+        """Return whether the frame in a packet-out must be checked against the policy.
 
-        It must if it is a host's frame that the component has rewritten, or that no rule has seen.
-        A frame that the component made up is remembered if it may be a probe.
+        A host's frame must be, if a component has rewritten it or it has not been checked yet. A
+        frame that the component created need not be. If that frame is LLDP or an ARP request, it is
+        recorded, so that `admits_as_probe` recognises what comes back.
         """
         if self._knows("unjudged", hash(frame)):
             return True
@@ -61,7 +69,7 @@ def _ethertype(frame: bytes) -> int:
 
 
 def _packet_identity(frame: bytes) -> bytes | None:
-    """Return the bytes of an IP header that no router or address translator changes."""
+    """Return bytes that identify an IP packet even after routing or NAT, or None if not IP."""
     if _ethertype(frame) in VLAN_TAGS:
         frame = frame[4:]
     if _ethertype(frame) == IPV4:

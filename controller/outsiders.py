@@ -1,4 +1,4 @@
-"""Reacts to flows that someone other than the controller adds, modifies or deletes."""
+"""Reacts to flows that are changed from outside the controller, as with ovs-ofctl or dpctl."""
 
 import logging
 
@@ -8,17 +8,25 @@ from .wire import Entry
 
 log = logging.getLogger("misc.firewall")
 
-_REFUSAL_IS_HARMLESS = 0  # a transaction ID that leaves an error to POX
+_REFUSAL_IS_HARMLESS = 0  # An error with this transaction ID goes to POX, not the firewall.
 
 
 def harms_firewall(flow: Entry) -> bool:
-    """Return whether a change to this flow means that the policy must be loaded again."""
+    """Return whether an outside change to this flow could break the firewall's tables.
+
+    That holds for any flow in the tables that the firewall reserves, and for a flow of top priority
+    in table 0. The policy must then be loaded again.
+    """
     is_as_high_as_gate = (flow.table, flow.priority) == (GATE_TABLE, TOP_PRIORITY)
     return is_as_high_as_gate or flow.table in FIREWALL_TABLES
 
 
 class Outsiders:
-    """Moves flows added by hand behind the policy, and restores the forwarder's after a wipe."""
+    """Handles the flows that someone adds to a switch or deletes by hand, as with ovs-ofctl.
+
+    An added flow is moved to a table that frames reach only after the policy has allowed them. When
+    all flows are deleted, the forwarding component's permanent flows are restored.
+    """
 
     def __init__(self, switch: str) -> None:
         self._switch = switch
@@ -26,9 +34,10 @@ class Outsiders:
         self._tables_in_use: set[int] = set()
 
     def answer(self, event: int, flow: Entry, during_repair: bool) -> bytes:
-        """Return the messages to send to the switch after someone has changed a flow.
+        """Return the OpenFlow messages that move or restore a flow that was changed by hand.
 
-        Repairing the firewall's tables is left to the Switch.
+        `event` is wire.ADDED, DELETED or MODIFIED. `during_repair` says that the firewall's tables
+        were damaged too, which the class Switch repairs.
         """
         if flow.table > FORWARDING_TABLE or (event, flow.table) == (wire.MODIFIED, GATE_TABLE):
             return b""
@@ -67,7 +76,8 @@ class Outsiders:
         if flow.table in (GATE_TABLE, FORWARDING_TABLE):
             log.info(
                 "%s got a flow of priority %d from someone else. It works in table %d: on the "
-                "frames that the policy allows, unless a flow there has its priority or a higher",
+                "frames that the policy allows, unless a flow there with the same or a higher "
+                "priority matches them",
                 *(self._switch, flow.priority, FORWARDING_TABLE),
             )
         elif flow.table not in self._tables_in_use:

@@ -14,8 +14,11 @@ log = logging.getLogger("misc.firewall")
 Parse = Callable[[Any, bytes], None]
 
 
-def mend_pox_parser() -> None:
-    """Make POX parse ICMP errors, and leave as bytes any other header that it fails on."""
+def patch_pox_parser() -> None:
+    """Patch POX's packet parser in memory, so that no frame makes it raise an exception.
+
+    ICMP errors are then parsed correctly. Any other header that POX fails on stays raw bytes.
+    """
     packets = importlib.import_module("pox.lib.packet")
     # POX's ICMP parser asks for `ipv4.ipv4`, but the name of the module has become the class's.
     packets.ipv4.ipv4 = packets.ipv4

@@ -1,4 +1,8 @@
-"""The messages that set up the firewall's tables on a switch, and that open and shut its gate."""
+"""Builds the OpenFlow messages that set up the firewall's tables, and start and stop traffic.
+
+The "gate" is the only flow in table 0, which every frame meets first. When open, it sends frames to
+the policy's tables. When shut, it drops them. `tables.py` lists all the tables.
+"""
 
 import random
 from collections.abc import Iterator
@@ -30,7 +34,11 @@ TO_CONTROLLER = Entry(
 
 
 def prepare() -> bytes:
-    """Return the messages that empty a switch that has just connected, and shut its gate."""
+    """Return the OpenFlow messages that initialise a newly connected switch.
+
+    They delete all its flows, make it drop every frame until a policy is loaded, and ask it to
+    report the flows that anyone else changes.
+    """
     return b"".join(
         [
             wire.enable_table_ids(),
@@ -44,16 +52,20 @@ def prepare() -> bytes:
 
 
 def reset_firewall_tables(zone: int) -> bytes:
-    """Return the messages that leave the firewall's tables with only the flows of every policy.
+    """Return the messages that clear the firewall's tables and add their fixed flows.
 
-    The tracker's `zone` keeps this switch's connections apart from other switches' on the machine.
+    The fixed flows are those that do not depend on the policy. `zone` is the conntrack zone that
+    keeps this switch's connections apart from those of other switches on the machine.
     """
     flows = (entry._replace(match=wire.ETHERNET + entry.match) for entry in _fixed_flows(zone))
     return b"".join([*map(clear, FIREWALL_TABLES), *(entry.message() for entry in flows)])
 
 
 def open_gate(side: Side) -> bytes:
-    """Return the OpenFlow message that switches traffic to one of the two sets of policy tables."""
+    """Return the flow-mod that makes table 0 send all frames to the policy tables `side`.
+
+    This one message puts a newly loaded policy in force.
+    """
     # Each new gate reads other bits of the packet's mark, which makes the switch delete the flows
     # that it has cached under the last policy. It would otherwise modify them, and before version
     # 3.1.3 it may modify the wrong one, which leaves an old verdict in force.
@@ -68,9 +80,9 @@ def open_gate(side: Side) -> bytes:
 
 
 def shut_gate() -> bytes:
-    """Return the messages that make any OpenFlow switch drop every frame.
+    """Return the messages that replace table 0's flows with one that drops every frame.
 
-    The delete comes first, as a switch may refuse to add a flow.
+    They work on any OpenFlow switch. The delete comes first, as a switch may refuse to add a flow.
     """
     return clear(GATE_TABLE) + wire.match_all(GATE_TABLE, wire.ADD, TOP_PRIORITY)
 
@@ -81,12 +93,19 @@ def clear(table: int) -> bytes:
 
 
 def output_if_allowed(port: int) -> bytes:
-    """Return the actions that judge a rewritten frame, and send it out of a port if it passes."""
+    """Return actions that check a frame against the policy, and output it to `port` if allowed.
+
+    They replace a plain output action where a forwarding component has rewritten the frame.
+    """
     return nicira.load(WAY_OUT, port) + _judge_and_leave()
 
 
 def output_to_field_if_allowed(header: int, first_bit: int, bits: int) -> bytes:
-    """Return the actions of `output_if_allowed`, for the port that some bits of a field hold."""
+    """Return actions that output a frame, if the policy allows it, to a port stored in a field.
+
+    The port's number is `bits` bits, from `first_bit` on, of the field whose `Field.header` is
+    `header`.
+    """
     port = nicira.move(header, min(bits, 16), WAY_OUT, from_bit=first_bit)
     return nicira.load(WAY_OUT, 0) + port + _judge_and_leave()
 
@@ -97,6 +116,7 @@ def _judge_and_leave() -> bytes:
 
 
 def _fixed_flows(zone: int) -> Iterator[Entry]:
+    """Yield the flows of the firewall's tables that are the same for every policy."""
     for way, onward in (
         (ENTERING, nicira.resubmit(FORWARDING_TABLE)),
         (LEAVING, nicira.output_to(WAY_OUT)),

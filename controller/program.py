@@ -1,4 +1,4 @@
-"""Turns a policy into the batches of flows that put it on a switch."""
+"""Compiles a policy into batches of OpenFlow messages that install it on a switch."""
 
 from collections.abc import Iterator
 from itertools import chain, count, islice
@@ -17,7 +17,7 @@ _ALLOW = nicira.resubmit(ALLOWED_TABLE)
 
 
 class Program:
-    """Holds a policy that is compiled once, for all the switches."""
+    """Holds a policy and its compiled flows, which all the switches share."""
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
@@ -27,7 +27,11 @@ class Program:
         self._tracked = [matches.of_frame(*traffic) for traffic in tracked_traffic(policy)]
 
     def batches(self, switch: int, zone: int, side: Side) -> Iterator[tuple[int, bytes]]:
-        """Yield one switch's flows in batches, each as its cookie and its messages."""
+        """Yield (cookie, flow-mod messages) for each batch that installs the policy on a switch.
+
+        `switch` is the datapath ID, `zone` its conntrack zone, and `side` the tables to fill. The
+        flows of a batch share the cookie, by which they are later counted and deleted.
+        """
         flows = (flow for flow in self._flows if flow.match.switch in (None, switch))
         entries = chain(
             (entry for flow in flows for entry in _entries(flow, side)),
@@ -46,11 +50,17 @@ class Program:
             yield cookie, batch
 
     def has_rule_at(self, priority: int) -> bool:
-        """Return whether a priority belongs to a rule or the default, and not to tracking."""
+        """Return whether flows of this priority come from a policy rule or the policy's default.
+
+        Higher priorities are used for connection tracking.
+        """
         return priority <= 2 * len(self.policy.rules)
 
     def describe(self, priority: int) -> str:
-        """Return the label and the verdict of the rule whose flows have a priority."""
+        """Return text for the log that names the rule whose flows have this priority.
+
+        An example is 'rule 2 "web" (line 9): allow'.
+        """
         if not self.has_rule_at(priority):
             return "connection tracking"
         rule, is_guard = rule_at(self.policy, priority)

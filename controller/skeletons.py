@@ -1,4 +1,4 @@
-"""Writes the file from which a student starts a firewall or a hub."""
+"""Writes a starter file for a student's POX firewall or hub."""
 
 import re
 from pathlib import Path

@@ -1,4 +1,8 @@
-"""Rewrites what other components send, so that they run unmodified behind the policy."""
+"""Rewrites other POX components' OpenFlow messages, so that they cannot bypass the policy.
+
+A component such as l2_learning believes that it writes to table 0. Its flows really go to the
+forwarding table, which a frame reaches only once the policy has allowed it.
+"""
 
 import struct
 from collections.abc import Callable
@@ -6,13 +10,15 @@ from collections.abc import Callable
 from . import nicira, pipeline, tables, wire
 
 _TO_TABLE = nicira.output(nicira.PORT_TABLE)[:6]
-_STAYS_INSIDE = (nicira.PORT_TABLE, nicira.PORT_CONTROLLER)
+_INTERNAL_PORTS = (nicira.PORT_TABLE, nicira.PORT_CONTROLLER)
 
 
 def steer(data: bytes, must_judge: Callable[[bytes], bool]) -> bytes:
-    """Return a component's messages, changed so that its flows and frames come behind the policy.
+    """Rewrite another POX component's OpenFlow messages so that they cannot bypass the policy.
 
-    `must_judge` says whether the frame in a packet-out has yet to meet the policy.
+    Its flows for table 0 move to a table that comes after the policy. A frame that it modifies is
+    checked again before output. `must_judge` says whether the frame in a packet-out needs that
+    check in any case.
     """
     steered = []
     flow_mod = None
@@ -30,7 +36,10 @@ def steer(data: bytes, must_judge: Callable[[bytes], bool]) -> bytes:
 
 
 def without_forwarding(data: bytes) -> bytes:
-    """Return the messages in `data`, less those that could make a switch send a frame."""
+    """Return the OpenFlow messages in `data` without flow-mods, packet-outs and extensions.
+
+    What remains cannot make a switch send a frame.
+    """
     return b"".join(
         message
         for message in wire.split(data)
@@ -39,15 +48,16 @@ def without_forwarding(data: bytes) -> bytes:
 
 
 def judging_rewrites(actions: bytes, rewritten: bool = False) -> bytes:
-    """Return a flow's actions, changed so that a rewritten frame meets the policy as it leaves.
+    """Rewrite a list of actions so that a modified frame is checked against the policy again.
 
-    `rewritten` says that the frame may have been changed before these actions.
+    Each output action that follows a change to the frame becomes "output if the policy allows it".
+    `rewritten` says that the frame may have been modified before these actions.
     """
     judging = []
     for action in nicira.split_actions(actions):
         kind, _, port, subtype = struct.unpack("!HHH2xH", action[:10].ljust(10))
         if kind in (nicira.OUTPUT, nicira.ENQUEUE):
-            if rewritten and port not in _STAYS_INSIDE:
+            if rewritten and port not in _INTERNAL_PORTS:
                 leave = pipeline.output_if_allowed(port)
                 queue = int.from_bytes(action[12:])
                 action = leave if kind == nicira.OUTPUT else nicira.in_queue(queue, leave)

@@ -13,12 +13,16 @@ log = logging.getLogger("misc.firewall")
 
 _VERBS = {wire.ADDED: "added", wire.DELETED: "deleted", wire.MODIFIED: "modified"}
 
-# A job yields batches of messages, and goes on once the switch has carried out each.
+# A job is a generator of batches of messages. It resumes when the switch has carried out a batch.
 Job = Iterator[bytes]
 
 
 class Switch:
-    """Loads, counts and repairs the policy on a switch, one batch and barrier at a time."""
+    """Manages the firewall's flows on one switch: loads them, logs their hits and repairs them.
+
+    Work goes to the switch in batches. Each batch ends in an OpenFlow barrier, and the next is sent
+    when the barrier's reply arrives.
+    """
 
     def __init__(
         self,
@@ -55,17 +59,17 @@ class Switch:
         return self._in_force is not None and not self.failed
 
     def enforce(self, program: Program) -> None:
-        """Change over to another policy, once the work in hand is done."""
+        """Load a new policy on the switch, as soon as any current loading or counting is done."""
         self._wanted = program
         if self._job is None:
             self._advance()
 
     def tick(self) -> None:
-        """Log the hit counts, or that the switch has stopped answering."""
+        """Do the periodic work: log the rules' hit counts, or warn that the switch is silent."""
         if self.failed:
             return
         if self._job is None:
-            self._send(wire.match_first_fragments())  # Someone may have changed this unseen.
+            self._send(wire.match_first_fragments())  # No report tells if someone resets this.
             self._start(self._log_hits())
             return
         self._silent_ticks += 1
@@ -74,9 +78,9 @@ class Switch:
             log.warning("%s does not answer, and %s until it does", self.name, state)
 
     def send_for_others(self, data: bytes) -> None:
-        """Send another component's messages to the switch, steered behind the policy.
+        """Send another POX component's messages to the switch, rewritten to obey the policy.
 
-        Until the first policy is in force, the messages are held back.
+        Until the first policy is in force, the messages are queued.
         """
         if self.failed:
             self._send(steering.without_forwarding(data))
@@ -90,7 +94,7 @@ class Switch:
         self._silent_ticks = 0
         if wire.statistics_type(reply) == wire.CHANGES:
             for event, flow in wire.read_changes(reply):
-                self._notice(event, flow)
+                self._handle_flow_change(event, flow)
         elif self.failed:
             return
         elif reply[1] == wire.BARRIER_REPLY:
@@ -103,8 +107,11 @@ class Switch:
         elif reply[1] == wire.ERROR:
             self._fail(f"it cannot hold the firewall's tables: {wire.describe_error(reply)}")
 
-    def _notice(self, event: int, flow: wire.Entry) -> None:
-        """Handle the switch's report that someone else has changed a flow."""
+    def _handle_flow_change(self, event: int, flow: wire.Entry) -> None:
+        """Handle the switch's report that a flow was changed from outside the controller.
+
+        If the change damaged the firewall's tables, drop all traffic until they are rebuilt.
+        """
         if self.failed:
             if flow.table == tables.GATE_TABLE:
                 self._send(pipeline.shut_gate())
@@ -137,7 +144,7 @@ class Switch:
         self._advance()
 
     def _advance(self) -> None:
-        """Send the current job's next batch. If the job is done, load any policy that waits."""
+        """Send the next batch of messages, or start loading a waiting policy if none is left."""
         batch = next(self._job, None) if self._job else None
         self._statistics = []
         if batch is not None:
@@ -148,6 +155,7 @@ class Switch:
             self._start(self._load(self._wanted))
 
     def _prepare(self) -> Job:
+        """Yield the batches that initialise the switch, and check that it is Open vSwitch."""
         table, cookie = tables.FORWARDING_TABLE, pipeline.TO_CONTROLLER.cookie
         yield pipeline.prepare() + wire.request_counts(wire.FLOW_COUNTS, table, cookie)
         if not any(map(wire.read_flow_counts, self._statistics)):
@@ -157,12 +165,16 @@ class Switch:
         yield pipeline.reset_firewall_tables(self._zone)
 
     def _repair(self) -> Job:
-        yield b""  # The rest of the change is reported before the barrier's reply.
+        """Yield the batches that stop all traffic and reset the firewall's tables."""
+        yield b""  # Wait for a barrier, so that the switch has reported the whole change.
         self._repair_is_due, self._hits = False, {}
         yield pipeline.shut_gate() + pipeline.reset_firewall_tables(self._zone)
 
     def _load(self, program: Program) -> Job:
-        """Build a policy in the spare tables, put it in force, and delete the old policy."""
+        """Yield the batches that replace the switch's policy without interrupting traffic.
+
+        They fill the unused set of policy tables, send traffic there, and delete the old policy.
+        """
         self._loading = program
         hits: dict[int, Counter[int]] = {}
         for cookie, batch in program.batches(self.dpid, self._zone, self._spare_side):
@@ -179,6 +191,7 @@ class Switch:
         yield from map(wire.delete_by_cookie, old_cookies)
 
     def _log_hits(self) -> Job:
+        """Yield requests for the flows' packet counts, and log each rule whose count has grown."""
         program, table = self._in_force, self._side.frames
         if program is None:
             return
@@ -199,9 +212,10 @@ class Switch:
             yield from self._log_refused_fragments()
 
     def _log_refused_fragments(self) -> Job:
-        """Log that the tracker has refused fragments, with the command that lowers its limit.
+        """Ask how many IP fragments the connection tracker has refused, and log any new ones.
 
-        A controller cannot lower that limit over OpenFlow.
+        The message gives the command that lowers the tracker's minimum fragment size, since a
+        controller cannot do that over OpenFlow.
         """
         yield wire.request_counts(wire.TOTAL_COUNT, *tracking.REFUSED_FRAGMENTS)
         count = sum(map(wire.read_total_count, self._statistics))

@@ -13,7 +13,7 @@ _POX_HELP = "Your checkout of noxrepo/pox. Default: $POX_HOME, or else a clone i
 _POLICY_HELP = {
     "file": "A policy: TOML, Princeton's firewall-policies.csv or Georgia Tech's configure.pol.",
     "topo": "The lab's topology, if the policy uses its names for hosts and switches.",
-    "custom": "The Mininet topology file that has those names. It is run.",
+    "custom": "A Mininet topology file whose names the policy uses. The file is executed.",
 }
 
 
@@ -46,7 +46,7 @@ def install(_context: Context, pox: str | None = None) -> None:
 
 @task(help={"pox": _POX_HELP})
 def uninstall(_context: Context, pox: str | None = None) -> None:
-    """Remove what pox.install added, but for files that you have edited since."""
+    """Remove the files that pox.install added, except those that you have edited."""
     from .install import uninstall as uninstall_components
 
     with _mistakes_as_messages():
@@ -91,8 +91,8 @@ def check(_context: Context, file: str, topo: str | None = None, custom: str | N
         "src_port": "The source port.",
         "dst_port": "The destination port.",
         "switch": "The switch that the packet is at, as in 1, s1 or 00-00-00-00-00-01.",
-        "in_port": "The switch port that it came in on.",
-        "vlan": "Its VLAN ID. Default: none.",
+        "in_port": "The switch port that the packet came in on.",
+        "vlan": "The packet's VLAN ID. Default: none.",
         "icmp_type": "A name such as echo-request, or a number.",
         "state": "new (the default), reply for an answer in a connection that the destination "
         "opened, or related for an ICMP error in place of that answer.",
@@ -120,10 +120,10 @@ def explain(
     topo: str | None = None,
     custom: str | None = None,
 ) -> None:
-    """Say which rule of a firewall policy decides on a packet.
+    """Say whether a firewall policy allows a packet, and which rule decides.
 
-    A field that you leave out matches no rule that names it. If that could change the answer,
-    a second line says so.
+    A field that you leave out matches no rule that names it. If that could change the answer, a
+    second line says so.
     """
     from .policy import reports
     from .policy.packets import in_state, parse_packet
@@ -160,12 +160,13 @@ def explain(
         "switch": "POX components to judge as learning switches: .py files, or folders of them.",
         "args": "Arguments for your component, as in --args='--rules=rules.json'.",
         "controller": "A command that starts any OpenFlow controller, to judge in place of POX.",
-        "strict": "A --firewall must also be hardened to pass.",
+        "strict": "Also fail a --firewall that leaks in IPv6, VLANs or fragments, or while "
+        "a switch connects.",
         "time_limit": "The seconds that judging one submission may take. Default: 180.",
         "save": "A CSV file to write, with a row for each firewall, hub or switch.",
         "plot": "A .png, .svg or .pdf to draw: the network, and who can reach whom.",
         "pcap": "A folder to keep the hub's captures in.",
-        "cli": "Give Mininet's prompt behind the firewall, in place of the experiments.",
+        "cli": "Open Mininet's prompt with the firewall running, and skip the experiments.",
     },
 )
 def lab(

@@ -1,13 +1,22 @@
-"""The flows that keep state for stateful rules, with Open vSwitch's connection tracker.
+"""Builds the flows that let stateful rules admit replies, with Open vSwitch's connection tracker.
 
-The tracker knows a connection by its addresses and ports. A rule may also name link fields: MAC
-addresses, a VLAN and a switch port. So the connection's label records those fields of the call.
+These terms are used here:
 
-A call may cross one switch several times with different link fields, as it does by way of a router
-on a stick. A label has room for one crossing, so each further crossing is recorded in a further
-zone. Every frame of the connection is looked up in all those zones, which keeps their states
-alike, and takes the labels along on the switch's stack. The verdict comes only after the last
-lookup, as the tracker gives all the fragments of a datagram the registers of the last fragment.
+    call          a packet from the host that opened the connection; the opposite of a reply
+    opener        the first packet of a connection
+    link fields   a frame's MAC addresses, VLAN and input port
+    label         128 bits that the tracker stores with a connection (ct_label)
+    zone          a separate table of connections in the tracker (ct_zone)
+    crossing      one pass of a packet through the switch
+
+The tracker knows a connection only by its IP addresses and ports, but a rule may also name link
+fields. So the call's link fields are stored in the connection's label.
+
+A call that goes to a router and back crosses the switch twice, with different link fields. A label
+has room for one crossing, so each further crossing is recorded in a further zone. Every frame of
+the connection is looked up in all those zones, which keeps their states alike, and collects the
+labels on the switch's per-packet stack. The verdict comes only after the last lookup, because the
+tracker gives all the fragments of a datagram the registers of the last fragment.
 """
 
 from collections.abc import Iterable, Iterator
@@ -51,10 +60,11 @@ _LINK_FIELDS = (  # the name in Match, the field, its bits, and where they start
     ("vlan", nicira.VLAN_TCI, 12, 112),
 )
 _MAC_BITS, _VLAN_BITS, _VLAN_START, _LINK_BITS = 48, 12, 112, 124
-_IS_RECORDED, _HAS_NEXT = 124, 125  # bits of a label: it is written; the next zone has another
+_IS_RECORDED, _HAS_NEXT = 124, 125  # label bits: this crossing is recorded; a further one is too
 _OTHER_VLAN = 124  # a bit of FRAME_LINK: the reply is not in its call's VLAN
 
-# For each crossing, the register and the first bit that tell which rule allowed the call there.
+# For each crossing, where to store the priority of the rule that allowed the call: a register, and
+# the first bit in it.
 _OPENER_SLOTS = (FINDINGS, 0), (OTHER_OPENERS, 0), (OTHER_OPENERS, 16)
 _SLOT_BITS = 16
 _OPENING_ALLOWED, _KNOWN_CROSSING, _MIDSTREAM, _EXAMINED = range(16, 20)  # bits of FINDINGS
@@ -70,9 +80,10 @@ FORGET_FINDINGS = nicira.load(FINDINGS, 0) + nicira.load(OTHER_OPENERS, 0)
 
 
 def lookup_flows(side: Side, zone: int, tracked: Iterable[bytes]) -> Iterator[Entry]:
-    """Yield the flows above a stateful policy's rules, which find a frame's connection.
+    """Yield the flows that look a frame up in the connection tracker before any rule applies.
 
-    `tracked` holds the matches of the traffic that goes through the tracker.
+    They go in the policy tables `side`, above the rules' priorities. `zone` is the switch's first
+    conntrack zone, and `tracked` holds the encoded matches of the traffic to track.
     """
     for match in tracked:
         untracked = match + nicira.in_state(lacks=State.TRACKED | State.INVALID)
@@ -103,9 +114,11 @@ def lookup_flows(side: Side, zone: int, tracked: Iterable[bytes]) -> Iterator[En
 
 
 def opener_entry(flow: Flow, side: Side) -> Entry:
-    """Return the entry that notes a flow's verdict on the call that a frame answers.
+    """Return the table entry that applies a rule to the first packet of a reply's connection.
 
-    A stateful rule's flow also asks the frame to mirror the MAC addresses and VLAN that it names.
+    If the rule allows that packet, the entry stores the rule's priority in a register, where
+    `answer_matches` tests it. For a stateful rule that names MAC addresses or a VLAN, the reply
+    must also have those addresses swapped, and be in the request's VLAN.
     """
     value = mask = 0
     for name, _, bits, start in _LINK_FIELDS:
@@ -124,15 +137,20 @@ def opener_entry(flow: Flow, side: Side) -> Entry:
 
 
 def answer_matches(priority: int) -> Iterator[bytes]:
-    """Yield the matches of replies to a call that the rule at a priority allowed at a crossing."""
+    """Yield matches for replies in the connections that the rule with this priority allowed.
+
+    There is one match for each recorded pass of the connection through the switch.
+    """
     for register, start in _OPENER_SLOTS:
         yield register.masked(priority << start, (1 << _SLOT_BITS) - 1 << start)
 
 
 def recording_flows(zone: int, way: int, onward: bytes) -> Iterator[Entry]:
-    """Yield the flows that record an allowed call, whichever rule allowed it.
+    """Yield the flows that commit an allowed connection to the connection tracker.
 
-    `way` is ENTERING or LEAVING, and `onward` holds the actions that send the frame on.
+    They store the request's MAC addresses, input port and VLAN in the connection's label. `zone` is
+    the switch's first conntrack zone. `way` is ENTERING, or LEAVING for a rewritten frame that is
+    checked again before output. `onward` holds the actions that then forward the frame.
     """
     zones = _zones(zone)
     write_label = _copy_link(CT_LABEL) + nicira.load(CT_LABEL, 1, _IS_RECORDED, bits=2)
@@ -154,26 +172,32 @@ def recording_flows(zone: int, way: int, onward: bytes) -> Iterator[Entry]:
     for version in _IP_VERSIONS:
         fresh = version + STAGE.equals(way + FRESH)
         call = fresh + nicira.in_state(State.TRACKED, lacks=_NOT_A_CALL)
-        # The tracker would take any segment for a connection's first, even one of the server's.
+        # Record TCP only at a SYN. The tracker would take any segment as opening a connection, even
+        # a segment from the server.
         yield Entry(ALLOWED_TABLE, 2, call + nicira.CT_PROTOCOL.equals(TCP), onward)
         syn = fresh + nicira.in_state(State.TRACKED | State.NEW) + _whole(TCP) + _OPENS_TCP
         for match, actions in recordings:
             yield Entry(ALLOWED_TABLE, 1, call + match, actions)
             yield Entry(ALLOWED_TABLE, 3, syn + match, actions)
-        # After a reload, the side that used to answer may be the only one that may call.
+        # After a reload, the policy may allow only the host that used to reply to open this UDP
+        # connection. Record the connection again, in that direction.
         reply = fresh + nicira.in_state(State.TRACKED | State.REPLY, lacks=State.NEW) + _whole(UDP)
         now_calls = reply + FINDINGS.bit(_OPENING_ALLOWED, False)
         yield Entry(ALLOWED_TABLE, 1, now_calls, record(zone, replace=True))
-        # A fragment that comes out of the tracker may belong to another datagram.
+        # A fragment that the tracker releases may belong to another datagram, so judge it again.
         fragment = version + STAGE.equals(way + RECORDED) + matches.of_fragments(Fragments.ANY)
         judge_again = nicira.load(STAGE, way + JUDGED_AGAIN) + nicira.resubmit(GATE_TABLE)
         yield Entry(ALLOWED_TABLE, 1, fragment, judge_again)
-        # If it is invalid, the tracker has given it up, and it bears the port of another frame.
+        # Drop an invalid fragment: the tracker has given up on it, and it bears another frame's
+        # port.
         yield Entry(ALLOWED_TABLE, 2, fragment + nicira.in_state(State.INVALID))
 
 
 def examining_flows() -> Iterator[Entry]:
-    """Yield the flows that compare a frame with its connection, which no policy changes."""
+    """Yield the fixed flows that compare a frame with the tracker's record of its connection.
+
+    They store their results in registers for the rules to test. The same flows serve every policy.
+    """
     yield from _mirror_flows()
     yield from _crossing_flows()
     yield from _midstream_flows()
@@ -186,11 +210,15 @@ def examining_flows() -> Iterator[Entry]:
 
 
 def _zones(first: int) -> list[int]:
-    """Return a switch's zones in the connection tracker: one for each crossing that it records."""
+    """Return the conntrack zones of a switch whose first zone is `first`.
+
+    A connection may pass through a switch several times, and each pass is recorded in another zone.
+    """
     return [first + crossing * LAST_ZONE for crossing in range(MAX_CROSSINGS)]
 
 
 def _whole(protocol: int) -> bytes:
+    """Encode a match on unfragmented packets of an IP protocol."""
     return nicira.PROTOCOL.equals(protocol) + matches.of_fragments(Fragments.NONE)
 
 
@@ -199,13 +227,18 @@ def _count_stacked(labels: int) -> bytes:
 
 
 def _copy_link(target: Field) -> bytes:
+    """Encode actions that copy the frame's MAC addresses, input port and VLAN into `target`."""
     return b"".join(
         nicira.move(field.header, bits, target, start) for _, field, bits, start in _LINK_FIELDS
     )
 
 
 def _examine(side: Side, stacked: int) -> bytes:
-    """Return the actions that compare a frame with each of its labels, and then judge it."""
+    """Return actions that compare a frame with its recorded connection, then apply the rules.
+
+    The connection has one conntrack label for each of its passes through the switch. `stacked` is
+    the number of labels that earlier lookups pushed on the stack, and `side` holds the policy.
+    """
     compare = nicira.resubmit(MIRROR_TABLE) + nicira.resubmit(side.openers)
     compare = nicira.push(FRAME_LINK) + compare + nicira.pop(FRAME_LINK)
     actions = nicira.move(CT_LABEL.header, 128, CALL_LINK) + compare
@@ -217,7 +250,11 @@ def _examine(side: Side, stacked: int) -> bytes:
 
 
 def _mirror_flows() -> Iterator[Entry]:
-    """Yield the flows that put a reply's MAC addresses in FRAME_LINK, where its call had them."""
+    """Yield the flows that prepare a reply for comparison with the request that it answers.
+
+    They copy the reply's MAC addresses, swapped, into the register FRAME_LINK, and set a bit there
+    if its VLAN differs from the request's.
+    """
     same_vlan = nicira.load(FRAME_LINK, 0, _OTHER_VLAN, bits=1)
     for priority, state, caller, callee in (
         (1, State.RELATED, nicira.SRC_MAC, nicira.DST_MAC),  # the caller's error about a reply
@@ -235,7 +272,11 @@ def _mirror_flows() -> Iterator[Entry]:
 
 
 def _crossing_flows() -> Iterator[Entry]:
-    """Yield the flows that note when a call has the link fields that a label has recorded."""
+    """Yield the flows that detect whether a request's pass through the switch is already recorded.
+
+    They set a flag if the frame's MAC addresses, input port and VLAN equal those in its
+    connection's label. If they differ, the request is passing through again, as from a router.
+    """
     call = nicira.in_state(State.TRACKED, lacks=_NOT_A_CALL) + CALL_LINK.bit(_IS_RECORDED, True)
     yield Entry(MIRROR_TABLE, 1, call, _copy_link(FRAME_LINK) + nicira.resubmit(CROSSING_TABLE))
     for match in _differing(FRAME_LINK, _LINK_BITS, 0):
@@ -244,9 +285,10 @@ def _crossing_flows() -> Iterator[Entry]:
 
 
 def _differing(field: Field, bits: int, start: int) -> Iterator[bytes]:
-    """Yield the matches of frames whose field differs from the part of CALL_LINK at `start`.
+    """Yield matches that together select the frames whose `field` differs from a stored value.
 
-    A switch cannot compare two fields, so each bit takes two matches.
+    The value is `bits` bits of the register CALL_LINK, from bit `start` on. A switch cannot compare
+    two fields, so each bit takes two matches.
     """
     for place in range(bits):
         for is_set in (False, True):
@@ -254,7 +296,7 @@ def _differing(field: Field, bits: int, start: int) -> Iterator[bytes]:
 
 
 def _midstream_flows() -> Iterator[Entry]:
-    """Yield the flows that mark TCP that neither opens a connection nor is in an allowed one."""
+    """Yield the flows that flag a TCP segment that is no SYN and is in no allowed connection."""
     mark = nicira.load(FINDINGS, 1, _MIDSTREAM, bits=1)
     for version in _IP_VERSIONS:
         tcp = version + nicira.PROTOCOL.equals(TCP) + matches.of_fragments(Fragments.NOT_LATER)

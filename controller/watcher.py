@@ -19,7 +19,7 @@ log = logging.getLogger("misc.firewall")
 _POLL_SECONDS = 0.1
 # Half a file can be a valid policy that denies less, so wait until the editor has finished.
 _QUIET_SECONDS = 0.5
-_TURN_SECONDS = 0.00005
+_THREAD_SWITCH_SECONDS = 0.00005
 
 
 class PolicyFile:
@@ -32,16 +32,20 @@ class PolicyFile:
 
     def load(self) -> Program:
         """Read and compile the policy. Raises PolicyError if the file is bad."""
-        # Otherwise POX's thread waits 5 ms after each system call while a large policy is read.
+        # Switch threads often while a large policy is parsed. Otherwise POX's main thread waits 5
+        # ms for the interpreter lock after each system call.
         interval = sys.getswitchinterval()
-        sys.setswitchinterval(_TURN_SECONDS)
+        sys.setswitchinterval(_THREAD_SWITCH_SECONDS)
         try:
             return Program(read_policy(self.path, self._names))
         finally:
             sys.setswitchinterval(interval)
 
     def watch(self, on_change: Callable[[Program], None]) -> NoReturn:
-        """Call `on_change` with each valid policy that is saved, and log each bad one, for ever."""
+        """Poll the policy file for ever, and call `on_change` with each valid new version.
+
+        An invalid version is logged and otherwise ignored.
+        """
         while True:
             time.sleep(_POLL_SECONDS)
             version = self._version()
@@ -77,7 +81,7 @@ class PolicyFile:
         return False
 
     def _accept(self, version: tuple[int, ...] | None) -> bool:
-        """Note a version of the file as read. Return False if the file has changed again since."""
+        """Mark `version` of the file as read and return True, unless the file has changed again."""
         if self._version() != version:
             return False
         self._read_version = version

@@ -22,9 +22,9 @@ ALL_TABLES = 0xFF
 # POX counts its transaction IDs up to 2**31, so the replies above that are the firewall's.
 FIREWALL_XID = 1 << 31
 
-# Open vSwitch reads POX's "match all" as "all Ethernet frames". So POX's delete at each connect
-# would take a deny flow, and spare a gate and a default that match every packet: a leak.
-# Every flow that we add is therefore for Ethernet only.
+# POX deletes "all" flows whenever a switch connects, and Open vSwitch reads that as all Ethernet
+# flows. If table 0's flow and the default matched every packet type, they would survive while the
+# deny flows were deleted, and traffic would leak. So every flow of the firewall matches Ethernet.
 _EVERY_PACKET = (1 << 22) - 1
 _EVERY_ETHERNET_FRAME = LINK_WILDCARDS = 0b11111 | 1 << 20
 ETHERNET = nicira.PACKET_TYPE.equals(0)
@@ -41,7 +41,7 @@ _ERRORS = {
 
 
 class Entry(NamedTuple):
-    """Describes a flow in a table, with its match and actions in Nicira's format."""
+    """Describes one flow-table entry, with its match and actions already encoded as bytes."""
 
     table: int
     priority: int
@@ -93,7 +93,11 @@ def statistics_type(data: bytes) -> int | None:
 
 
 def is_for_firewall(data: bytes) -> bool:
-    """Return whether a switch's message is meant for the firewall. Its first 24 bytes suffice."""
+    """Return whether a message from a switch is for the firewall, and not for POX.
+
+    The firewall takes replies to its requests, and reports of changed flows. The first 24 bytes of
+    the message are enough to tell.
+    """
     return (
         (xid_of(data) >= FIREWALL_XID and data[1] != VENDOR)
         or statistics_type(data) == CHANGES
@@ -112,7 +116,10 @@ def match_first_fragments() -> bytes:
 
 
 def match_all(table: int, command: int, priority: int = 0, actions: bytes = b"") -> bytes:
-    """Encode a flow-mod that matches every frame. For table 0, any OpenFlow switch takes it."""
+    """Encode a flow-mod with an all-wildcard match, such as one to delete all of a table's flows.
+
+    For table 0 the message is plain OpenFlow 1.0, which any switch accepts.
+    """
     wildcards = _EVERY_ETHERNET_FRAME if command == ADD else _EVERY_PACKET
     body = struct.pack(
         "!I36xQBBHHHIHH", wildcards, 0, table, command, 0, 0, priority, 0xFFFFFFFF, 0xFFFF, 0
@@ -126,18 +133,21 @@ def delete_by_cookie(cookie: int) -> bytes:
 
 
 def request_counts(kind: int, table: int, cookie: int) -> bytes:
-    """Encode a request for the packet counts of the flows with a cookie: each, or their sum."""
+    """Encode a request for the packet counts of a table's flows that have this cookie.
+
+    `kind` is FLOW_COUNTS for a count for each flow, or TOTAL_COUNT for their sum.
+    """
     match = nicira.COOKIE.equals(cookie)
     return _request(kind, struct.pack("!HHB3x", 0xFFFF, len(match), table) + _padded(match))
 
 
 def read_total_count(reply: bytes) -> int:
-    """Return the number of packets in the reply to a request for TOTAL_COUNT."""
+    """Return the packet count in a switch's reply to an aggregate flow statistics request."""
     return int.from_bytes(reply[24:32])
 
 
 def read_flow_counts(reply: bytes) -> Counter[int]:
-    """Return the number of packets for each priority, in one part of a reply to FLOW_COUNTS."""
+    """Parse a switch's flow statistics reply into packet counts by flow priority."""
     packets_by_priority: Counter[int] = Counter()
     start = 24
     while start < len(reply):
@@ -148,12 +158,12 @@ def read_flow_counts(reply: bytes) -> Counter[int]:
 
 
 def request_changes() -> bytes:
-    """Encode the request that a switch report each flow that someone else changes."""
+    """Encode a flow monitor request, so that the switch reports flows that others change."""
     return _request(CHANGES, struct.pack("!IHHHB5x", 1, 0b11110, 0xFFFF, 0, ALL_TABLES))
 
 
 def read_changes(reply: bytes) -> Iterator[tuple[int, Entry]]:
-    """Yield each change in a switch's report: ADDED, DELETED or MODIFIED, and the flow."""
+    """Parse a flow monitor report, and yield (ADDED, DELETED or MODIFIED, flow) for each change."""
     start = 24
     while start < len(reply):
         length, event = struct.unpack_from("!HH", reply, start)
@@ -168,7 +178,7 @@ def read_changes(reply: bytes) -> Iterator[tuple[int, Entry]]:
 
 
 def describe_error(reply: bytes) -> str:
-    """Return a switch's error reply in words."""
+    """Return a readable description of an OpenFlow error message from a switch."""
     kind, code = struct.unpack_from("!HH", reply, 8)
     cause = _ERRORS.get((kind, code)) or _ERROR_TYPES.get(kind, "refused")
     return f"{cause} (OpenFlow error {kind}, code {code})"

@@ -1,4 +1,7 @@
-"""Runs as the first process in the lab's namespaces. Its argument is the plan's file descriptor."""
+"""Carries out one run of the lab, as the first process in the lab's namespaces.
+
+Its argument is the descriptor of an open file that holds a Plan as JSON.
+"""
 
 import json
 import os
@@ -29,7 +32,7 @@ from .submissions.pox import PoxError
 
 
 def run_part(plan: Plan) -> Outcome:
-    """Build the plan's network, put one controller to the test on it, and return the verdicts."""
+    """Build the network that a plan describes, test its controller, and return the outcome."""
     namespaces.enter()
     blueprint = Blueprint.from_json(plan.blueprint)
     network = Network(blueprint, plan.static_arp)
@@ -76,7 +79,10 @@ def _give_prompt(network: Network, controller: Controller) -> Outcome:
 
 
 def main() -> int:
-    """Carry out the plan in the open file, write the outcome there, and return an exit status."""
+    """Read a Plan from the file descriptor in argv, run it, and return an exit status.
+
+    The run's Outcome replaces the plan in that file.
+    """
     try:
         with open(int(sys.argv[1]), "r+") as file:
             outcome = run_part(Plan.from_json(file.read()))

@@ -45,25 +45,30 @@ class Options(NamedTuple):
 
     @property
     def runs_hub(self) -> bool:
-        """Return whether to run the hub experiments: if asked for, or if nothing else is."""
+        """Return whether to run the hub experiments.
+
+        They run with --hub or --pcap, and by default unless the user gives a submission, --custom
+        or --cli.
+        """
         return bool(self.hub or self.pcap or not (self.has_submission or self.custom or self.cli))
 
     @property
     def runs_firewall(self) -> bool:
-        """Return whether to judge a firewall: if asked for, or if no hub or switch is given."""
+        """Return whether to test a firewall, which is so unless only hubs or switches are given."""
         return bool(self.firewall or self.policy or not (self.hub or self.switch))
 
     @property
     def parts(self) -> list[str]:
-        """Return the parts of the lab to run, in order: any of hub, switch and firewall."""
+        """Return which of "hub", "switch" and "firewall" to test, in the order to test them."""
         wanted = {HUB: self.runs_hub, SWITCH: self.switch, FIREWALL: self.runs_firewall}
         return [part for part in PARTS if wanted[part]]
 
 
 def make_plan(pox: Path | None, options: Options) -> tuple[Plan, dict[str, list[Submission]]]:
-    """Return the plan that all the runs share, and the submissions for each part of the lab.
+    """Validate the lab's options, and return a base Plan and the students' submissions.
 
-    Raises SetupError for a bad option.
+    The plan holds the settings that all the runs share. The submissions are listed under "hub",
+    "switch" and "firewall". Raises SetupError for a bad option.
     """
     for flag, value in options._asdict().items():
         if isinstance(value, str) and not value.strip() and flag != "args":

@@ -11,7 +11,7 @@ CAPTURES = ("ping-h1.pcap", "ping-h2.pcap", "unanswered-h1.pcap", "unanswered-h2
 
 
 class Plan(NamedTuple):
-    """Describes one controller to judge, and the network and the policy to judge it by."""
+    """Describes one run of the lab: the controller to test, the network and the policy."""
 
     pox: str
     policy: str | None
@@ -25,13 +25,13 @@ class Plan(NamedTuple):
     hidden: Sequence[str] = ()  # the other students' files and folders
     arguments: Sequence[str] = ()  # for the student's component
     command: str | None = None  # the --controller to run in place of POX
-    named_files: Mapping[str, str] = {}  # the real path of each file that the user's words name
+    named_files: Mapping[str, str] = {}  # the real path of each file that the options name
     program_folders: Sequence[str] = ()  # the part of the user's PATH that the command needs
     installed: Sequence[str] = ()  # the paths that the programs in those folders must read
 
     @property
     def words(self) -> list[str]:
-        """Return all the words in which the user said how to start the controller."""
+        """Return the words of the user's --forwarder, --args and --controller options."""
         return [*self.forwarder, *self.arguments, *shlex.split(self.command or "")]
 
     @classmethod
@@ -50,7 +50,11 @@ class Picture(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """Holds the verdicts on one controller."""
+    """Holds the result of testing one controller: its verdicts, counts and cause of failure.
+
+    `meets` says that ordinary traffic behaved as required. `hardened` says that a firewall also
+    leaked nothing in IPv6, VLANs or fragments, or while a switch connected.
+    """
 
     meets: bool
     hardened: bool = False

@@ -19,7 +19,7 @@ from .submissions.python_files import compile_file
 
 
 class LabStoppedError(Exception):
-    """Reports a run that has said why it has no verdict. The argument is its exit status."""
+    """Signals that a lab run failed and has printed why. The argument is its exit status."""
 
 
 def run_lab(pox: Path | None, options: Options) -> bool:
@@ -44,7 +44,7 @@ def run_lab(pox: Path | None, options: Options) -> bool:
             print(*scores.summary(rows, part), sep="\n", flush=True)
         passed &= all(row.passed for row in rows)
 
-    # The files are about the last part, which is the firewall if there is one.
+    # --save and --plot describe the last kind of component tested: the firewall, if there is one.
     if options.save:
         keep_file(Path(options.save), scores.as_csv(rows, part))
         print(f"The scores are in {options.save}.", file=sys.stderr)
@@ -56,7 +56,11 @@ def run_lab(pox: Path | None, options: Options) -> bool:
 def _judge_all(
     plan: Plan, students: Sequence[Submission], everyone: Sequence[Submission], options: Options
 ) -> Iterator[scores.Row]:
-    """Yield a row for each student's submission for one part, or for the built-in component."""
+    """Test each of `students` in a separate run, and yield a row of scores for each.
+
+    With no students, test the built-in component. `everyone` lists all the submissions of this
+    command, so that each student's sandbox can hide the work of the others.
+    """
 
     def row(name: str, outcome: Outcome, is_strict: bool) -> scores.Row:
         must_be_hardened = is_strict and plan.part == FIREWALL
@@ -67,16 +71,25 @@ def _judge_all(
     if not students:
         yield row(f"misc.{plan.part}", _run(plan), is_strict=True)
     for student in students:
-        hidden = [other.path for other in everyone if _is_of_another(other, student, students)]
+        hidden = [
+            other.path
+            for other in everyone
+            if _belongs_to_another_student(other, student, students)
+        ]
         outcome = _run(plan._replace(student=student, hidden=hidden), options.time_limit)
         yield row(student.name, outcome, options.strict)
         if len(students) > 1:
             print(flush=True)
 
 
-def _is_of_another(other: Submission, student: Submission, rivals: Sequence[Submission]) -> bool:
-    """Return whether to hide a submission from a student, whose rivals hand in the same part."""
-    if other in rivals:
+def _belongs_to_another_student(
+    other: Submission, student: Submission, classmates: Sequence[Submission]
+) -> bool:
+    """Return whether `other` is someone else's work, to be hidden from `student`'s sandbox.
+
+    `classmates` are the submissions of the same kind as `student`, such as all the firewalls.
+    """
+    if other in classmates:
         return other != student
     # A student's hub or switch may lie in the folder that holds their firewall, or the reverse.
     mine, theirs = Path(student.path), Path(other.path)

@@ -1,4 +1,8 @@
-"""Reads Princeton's firewall-policies.csv and Georgia Tech's configure.pol."""
+"""Reads the policy files of two networking courses.
+
+Princeton's firewall-policies.csv lists pairs of addresses to block. Georgia Tech's configure.pol
+has an Allow or Block rule on each line.
+"""
 
 import csv
 import re
@@ -44,7 +48,7 @@ _ANY = ("-", "–", "*", "any")
 
 
 class Row(NamedTuple):
-    """Holds a row of a table, with the number of the line that it starts on."""
+    """Holds one row of a CSV or .pol policy file: its line number, its cells and its text."""
 
     line: int
     cells: list[str]
@@ -52,7 +56,11 @@ class Row(NamedTuple):
 
 
 def read_table(source: str, lines: list[str], names: Names = NO_NAMES) -> Policy:
-    """Return the policy in the lines of a file in either format, or raise PolicyError."""
+    """Parse the lines of a firewall-policies.csv or configure.pol file into a Policy.
+
+    `source` is the file's name, and `names` holds the host names that rules may use. Raises
+    PolicyError if the file is bad.
+    """
     settings = {found[1].lower() for found in map(_IPV6_SETTING.fullmatch, lines) if found}
     ipv6 = settings == {"allow"} if settings else None
     policy = _read_either(source, lines, names)._replace(names=names)
@@ -64,7 +72,10 @@ def read_table(source: str, lines: list[str], names: Names = NO_NAMES) -> Policy
 
 
 def _read_either(source: str, lines: list[str], names: Names) -> Policy:
-    """Read the rules in the format that the first row below any title shows."""
+    """Detect whether the lines are an address-pair CSV or a configure.pol, and parse them.
+
+    The first row that is not a title or a comment shows the format.
+    """
     rows = _rows(lines)
     first = next(dropwhile(_is_title, rows), None)
     is_pol = source.lower().endswith(".pol")
@@ -98,9 +109,10 @@ def _rows(lines: list[str]) -> Iterator[Row]:
 
 
 def _end_of_row(lines: list[str], start: int) -> int:
-    """Return the index of the line after the row that begins at `start`.
+    """Return the index of the line after the CSV row that begins at `lines[start]`.
 
-    A remark in quotes may go on for some lines, but a stray quote must not swallow a rule.
+    A quoted remark may span several lines. A quote that is not closed before the next rule is taken
+    for a typing mistake, so that the rule is not lost.
     """
     if _OPEN_QUOTE.search(lines[start]) and not lines[start].lstrip().startswith("#"):
         for end, line in enumerate(lines[start + 1 : start + _MAX_LINES_IN_A_CELL], start + 2):
@@ -127,7 +139,11 @@ def _row(number: int, line: str) -> Row:
 
 
 def _is_title(row: Row) -> bool:
-    """Return whether a row above the table can be skipped without losing even a damaged rule."""
+    """Return whether a row is free text, such as a title, and neither a header nor a rule.
+
+    A row that resembles a rule at all counts as one, so that a damaged rule gives an error and is
+    not skipped.
+    """
     if _is_pair_header(row) or _is_pol_header(row):
         return False
     if row.cells[0].isdigit() or any(map(_ADDRESS.search, row.cells)):
@@ -157,7 +173,10 @@ def _has_action(row: Row) -> bool:
 
 
 def _pair_columns(header: Row) -> list[str]:
-    """Return what each column holds: a field's name, "id", "remark", or "" if it has no name."""
+    """Return the meaning of each column in the header of an address-pair CSV file.
+
+    A meaning is a rule's field such as "src_mac", or "id", "remark", or "" for an unnamed column.
+    """
     columns: list[str] = []
     for written in header.cells:
         column = _PAIR_COLUMNS.get(fold(written), fold(written))
@@ -197,7 +216,7 @@ def _pair_rules(header: Row, rows: Iterator[Row], names: Names) -> Iterator[Rule
 
 
 def _is_value(cell: str, names: Names) -> bool:
-    """Return whether a cell may be meant as part of a rule, and not as a remark."""
+    """Return whether a cell looks like a number, address, action, protocol or host name."""
     word = cell.lower()
     is_number_or_address = re.fullmatch(r"[\d./:-]*\d[\d./:-]*", word) or _ADDRESS.match(word)
     return bool(is_number_or_address) or word in (*ACTIONS, *PROTOCOLS) or word in names.hosts

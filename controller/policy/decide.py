@@ -1,4 +1,7 @@
-"""Decides what a policy does with one packet. The compiled flows are tested against this."""
+"""Decides in plain Python whether a policy allows a packet.
+
+This is the reference for what a policy means. The compiled flows are tested against it.
+"""
 
 from collections.abc import Iterator
 from enum import Enum
@@ -9,7 +12,7 @@ from .protocols import ECHO_REPLY, ECHO_REQUEST, ICMP, ICMPV6, IPV6, NO_VLAN, TC
 
 
 class Shape(Enum):
-    """Says how much of its headers a frame shows to the switch."""
+    """Lists the forms of a frame, such as a fragment, that can hide headers from a switch."""
 
     WHOLE = "whole"  # also a frame with one VLAN tag
     FIRST_FRAGMENT = "first-fragment"  # with all its headers
@@ -20,7 +23,10 @@ class Shape(Enum):
 
 
 class Packet(NamedTuple):
-    """Holds one packet's value for each field of Match, or None if that is absent or unknown."""
+    """Holds the header fields of one packet, and the switch and port at which it arrives.
+
+    The fields are those of Match. None means that a field is absent or unknown.
+    """
 
     switch: int | None = None
     in_port: int | None = None
@@ -37,7 +43,7 @@ class Packet(NamedTuple):
     shape: Shape = Shape.WHOLE
 
     def hidden_fields(self) -> tuple[str, ...]:
-        """Return the names of the fields that a switch cannot read in a frame of this shape."""
+        """Return the fields that fragmentation or a second VLAN tag hides from a switch."""
         transport = ("src_port", "dst_port", "icmp_type")
         if self.shape in (Shape.WHOLE, Shape.FIRST_FRAGMENT):
             return ()
@@ -50,7 +56,10 @@ class Packet(NamedTuple):
         return transport
 
     def turned(self) -> "Packet":
-        """Return the reply to this request, or the request behind this reply, with no in_port."""
+        """Return the packet for the opposite direction, with addresses and ports swapped.
+
+        An echo request becomes an echo reply, and the reverse. `in_port` becomes None.
+        """
         kind = self.icmp_type
         if self.protocol in (ICMP, ICMPV6):
             request, reply = ECHO_REQUEST[self.protocol], ECHO_REPLY[self.protocol]
@@ -62,31 +71,34 @@ class Packet(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """Says what a policy does with a packet, and why."""
+    """Says whether a policy allows a packet, and which rule decided."""
 
     allow: bool
     rule: Rule | None  # None where the default decides
     unseen: bool = False  # the rule names a field that the frame hides
-    answer: bool = False  # the rule allows the packet as part of a connection
+    answer: bool = False  # a stateful rule allows the packet as a reply
 
 
 def decide(
     policy: Policy, packet: Packet, opener: Packet | None = None, *further_crossings: Packet
 ) -> Verdict:
-    """Return the policy's verdict on a packet at one switch.
+    """Return whether a policy allows a packet at one switch, and which rule decides.
 
-    If the packet answers a connection, `opener` is the packet that began the connection. If that
-    packet crossed the switch again, by way of a router, `further_crossings` holds its later forms.
+    If `packet` is a reply, `opener` is the first packet of its connection. That first packet may
+    have passed through the same switch again, on its way back from a router. `further_crossings`
+    then holds its headers at each later pass.
     """
     crossings = [opener, *further_crossings][:MAX_CROSSINGS] if opener else []
     openings = [_opening(policy, crossing, packet) for crossing in crossings]
-    # A stateful rule takes TCP only if it opens a connection, or belongs to one that is allowed.
+    # A stateful rule allows a TCP segment only if the segment opens a connection, or belongs to an
+    # allowed one. Any other segment is "midstream".
     is_denied = not any(opening.allow for opening in openings)
     may_be_midstream = is_denied if openings else packet.shape is Shape.TINY_FRAGMENT
     is_midstream = packet.protocol == TCP and may_be_midstream
     unread = (packet.src_port, packet.dst_port) == (0, 0)
     unread |= (packet.protocol, packet.icmp_type) == (ICMPV6, 0)
-    if unread and packet.shape is Shape.FIRST_FRAGMENT:  # A switch cannot tell the two apart.
+    # A switch shows a cut-off header as zeros, so it treats a header of zeros as cut off too.
+    if unread and packet.shape is Shape.FIRST_FRAGMENT:
         packet = packet._replace(shape=Shape.TINY_FRAGMENT)
     hidden = set(packet.hidden_fields())
     for rule in policy.rules:
@@ -106,13 +118,15 @@ def decide(
 
 
 def _opening(policy: Policy, opener: Packet, answer: Packet) -> Verdict:
-    """Return the verdict on the packet that opened the connection that `answer` belongs to.
+    """Return the policy's verdict on `opener`, the first packet of a connection.
 
-    A stateful rule counts only if the answer mirrors the MAC addresses and the VLAN that it names.
+    `answer` is a reply in that connection. A stateful rule that names MAC addresses or a VLAN
+    applies only if the reply has those addresses swapped, and is in the opener's VLAN.
     """
     for rule in policy.rules:
         for match in rule.matches:
-            # A later fragment shows no ports of its connection, and is useless without the first.
+            # A later fragment does not show its connection's ports. Ignoring them is safe, as the
+            # fragment is useless without the first fragment.
             if answer.shape is Shape.LATER_FRAGMENT and match.reads_transport:
                 if not rule.stateful:
                     continue
@@ -128,9 +142,11 @@ def _opening(policy: Policy, opener: Packet, answer: Packet) -> Verdict:
 
 
 def _apply(rule: Rule, match: Match, shape: Shape, hidden: set[str]) -> Verdict | None:
-    """Return a rule's verdict on a packet whose visible fields all agree with one of its matches.
+    """Return a rule's verdict on a packet that matches it in every field that a switch can read.
 
-    Returns None if the rule is skipped because the packet hides a field that the match names.
+    `hidden` names the fields that the switch cannot read, such as the ports of a later fragment. If
+    the match needs one of them, the packet's `shape` decides whether the rule allows the packet,
+    denies it, or is skipped. None means skipped.
     """
     unseen = {field for field in hidden if getattr(match, field) is not None}
     if not unseen:
@@ -144,7 +160,7 @@ def _apply(rule: Rule, match: Match, shape: Shape, hidden: set[str]) -> Verdict 
 
 
 def unmet_fields(match: Match, packet: Packet) -> Iterator[str]:
-    """Yield the names of the fields in which the packet does not have what the match asks for."""
+    """Yield the name of each field in which a packet fails to satisfy a match."""
     for field, wanted, value in zip(Match._fields, match, packet, strict=False):
         if wanted is None:
             continue

@@ -13,7 +13,7 @@ _IPV6_LATER_FRAGMENT = 44
 
 
 class Fragments(Enum):
-    """Chooses kinds of fragments, by a value and a mask for Open vSwitch's ip_frag field."""
+    """Lists the IP fragments that a flow can select, as (value, mask) of the ip_frag field."""
 
     NONE = (0, 1)
     ANY = (1, 1)
@@ -23,7 +23,11 @@ class Fragments(Enum):
 
 
 class Subject(Enum):
-    """Says what a flow's match is compared with."""
+    """Says which packet a flow tests: the frame in hand, or its connection's first packet.
+
+    A stateful rule needs both. OPENER flows find the rule that allowed the connection, and that
+    rule's ANSWER flow then lets the reply through.
+    """
 
     FRAME = "the frame itself"
     OPENER = "the first packet of the connection that the frame answers"
@@ -31,20 +35,24 @@ class Subject(Enum):
 
 
 class Flow(NamedTuple):
-    """Describes one entry for a switch's table. One mask can express each range in its match."""
+    """Describes one flow-table entry that allows or denies traffic, before it is encoded.
+
+    Each range in the match is one that a single bit mask can express.
+    """
 
     priority: int
     match: Match
     fragments: Fragments | None
     allow: bool
     subject: Subject = Subject.FRAME
-    stateful: bool = False  # whether the flow skips TCP of a connection that is not allowed
+    stateful: bool = False  # whether it skips TCP segments outside an allowed connection
 
 
 def rule_at(policy: Policy, priority: int) -> tuple[Rule | None, bool]:
-    """Return the rule whose flows have a priority, and whether those flows are guards.
+    """Return the rule whose flows have this priority, and whether they are its guard flows.
 
-    A guard drops the frames that hide a field that the rule names. The default has no rule.
+    Each rule has two priorities. The higher is for guard flows, which drop the frames that hide a
+    field that the rule names, such as tiny fragments. The rule is None for the policy's default.
     """
     if priority == 0:
         return None, False
@@ -65,7 +73,7 @@ def compile_policy(policy: Policy) -> list[Flow]:
             for flow in _flows(match, rule, priority, opens):
                 if rule.stateful and flow.allow:
                     flow = flow._replace(stateful=True)
-                # Many rules need the same guard, and only the first could ever be hit.
+                # Many rules need the same guard flow, and only the first copy could ever be hit.
                 key = flow.match, flow.fragments, flow.subject is Subject.OPENER, flow.stateful
                 is_new = key not in taken
                 if is_new:
@@ -83,10 +91,11 @@ def compile_policy(policy: Policy) -> list[Flow]:
 
 
 def tracked_traffic(policy: Policy) -> list[tuple[Match, Fragments | None]]:
-    """Return the matches of the traffic that must go through the connection tracker.
+    """Return matches for the traffic that the switch must send to its connection tracker.
 
-    That is all whole IP packets, but only the fragments between a stateful rule's addresses. The
-    userspace switch loses a tracked datagram whose fragments are small or many.
+    A policy with no stateful rule tracks nothing. Otherwise every unfragmented IP packet is
+    tracked, but fragments only between a stateful rule's addresses, because Open vSwitch's
+    userspace tracker loses a datagram whose fragments are small or many.
     """
     if not policy.is_stateful:
         return []
@@ -104,7 +113,10 @@ def tracked_traffic(policy: Policy) -> list[tuple[Match, Fragments | None]]:
 
 
 def maskable(match: Match) -> list[Match]:
-    """Split the ranges of a match into blocks that one mask each can express."""
+    """Split a match into matches whose port and VLAN ranges each fit one bit mask.
+
+    A switch matches by masks and not by ranges, so ports 80-82 become 80-81 and 82.
+    """
     ranges = match.vlan, match.src_port, match.dst_port
     if all(values is None or len(values) == 1 for values in ranges):
         return [match]
@@ -115,7 +127,9 @@ def maskable(match: Match) -> list[Match]:
 
 
 def _flows(match: Match, rule: Rule, priority: int, opens: bool) -> Iterator[Flow]:
-    # In a later fragment, the ports and the ICMP type read as 0, and so do its connection's.
+    """Yield the flows for one match of a rule. `opens` is true if the policy is stateful."""
+    # A switch reads a later fragment's ports and ICMP type as 0, in the frame and in its tracked
+    # connection, so a match on those fields must leave later fragments out.
     readable = Fragments.NOT_LATER if match.reads_transport else None
     allow = rule.allow
     for block in maskable(match):
@@ -123,22 +137,25 @@ def _flows(match: Match, rule: Rule, priority: int, opens: bool) -> Iterator[Flo
         if opens and match.ethertype in (None, IPV4, IPV6):
             yield Flow(priority, block, readable, allow, Subject.OPENER)
     if rule.stateful and match.reads_transport:
-        for block in maskable(_with_only(match, match.protocol)):
+        for block in maskable(_without_transport(match, match.protocol)):
             yield Flow(priority, block, Fragments.LATER, True, Subject.OPENER)
 
-    for hiding, fragments in _hiding_from(match, allow):
+    for hiding, fragments in _guard_matches(match, allow):
         for block in maskable(hiding):
             yield Flow(priority + 1, block, fragments, False)
 
     hides_protocol = match.ethertype == IPV6 and match.protocol is not None
     if allow and (match.reads_transport or hides_protocol):
         protocol = _IPV6_LATER_FRAGMENT if hides_protocol else match.protocol
-        for block in maskable(_with_only(match, protocol)):
+        for block in maskable(_without_transport(match, protocol)):
             yield Flow(priority, block, Fragments.LATER, True)
 
 
-def _hiding_from(match: Match, allow: bool) -> Iterator[tuple[Match, Fragments | None]]:
-    """Yield the matches of frames that a rule drops because they hide a field that it names."""
+def _guard_matches(match: Match, allow: bool) -> Iterator[tuple[Match, Fragments | None]]:
+    """Yield matches for frames that a rule must drop since the switch cannot check them.
+
+    For example, a rule for a port drops a fragment that ends before its ports.
+    """
     if match.has_ports:
         unread = range(_UNREAD, _UNREAD + 1)
         yield match._replace(src_port=unread, dst_port=unread), Fragments.FIRST
@@ -151,14 +168,15 @@ def _hiding_from(match: Match, allow: bool) -> Iterator[tuple[Match, Fragments |
         for tag in VLAN_TAGS:
             yield match.link()._replace(ethertype=tag), None
     if not allow and match.ethertype == IPV6 and match.protocol is not None:
-        yield _with_only(match, _UNREAD), None
+        yield _without_transport(match, _UNREAD), None
 
 
-def _with_only(match: Match, protocol: int | None) -> Match:
+def _without_transport(match: Match, protocol: int | None) -> Match:
     return match._replace(protocol=protocol, src_port=None, dst_port=None, icmp_type=None)
 
 
 def _blocks(values: range | None) -> Sequence[range | None]:
+    """Split a range into aligned blocks whose sizes are powers of two."""
     if values is None:
         return [None]
     blocks = []

@@ -1,4 +1,4 @@
-"""Defines the model that every policy format is read into."""
+"""Defines Policy, Rule and Match, which represent a policy whatever its file's format."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -8,8 +8,9 @@ from .protocols import IPV4, IPV6
 
 MAX_RULES = 30_000  # A rule takes two of OpenFlow's 65,536 priorities.
 MAX_FLOWS = 200_000
-# How many crossings of one switch are recorded for a connection. Each costs a frame a lookup as it
-# enters and, if it is rewritten, another as it leaves. The userspace switch allows a frame six.
+# A connection may pass through one switch several times, as when it goes to a router and back. Each
+# pass is a "crossing", and this many are recorded. Each costs a frame one connection lookup as it
+# enters and, if it is rewritten, another as it leaves. The userspace switch allows six.
 MAX_CROSSINGS = 3
 
 
@@ -18,7 +19,7 @@ class PolicyError(Exception):
 
 
 class Match(NamedTuple):
-    """Covers the frames that agree with every field that is not None."""
+    """Selects frames by their header fields. A field that is None matches any value."""
 
     switch: int | None = None
     in_port: int | None = None
@@ -49,7 +50,7 @@ class Match(NamedTuple):
         return self.src_ip is not None or self.dst_ip is not None
 
     def link(self) -> "Match":
-        """Return a match with only the fields that come before the EtherType."""
+        """Return a copy that keeps only the switch, input port, MAC addresses and VLAN."""
         return Match(self.switch, self.in_port, self.src_mac, self.dst_mac, self.vlan)
 
     def swapped(self) -> "Match":
@@ -61,17 +62,17 @@ class Match(NamedTuple):
 
 
 class Rule(NamedTuple):
-    """Allows or denies the frames that any of its matches covers."""
+    """Holds one firewall rule, which allows or denies each frame that fits any of its matches."""
 
     label: str
     allow: bool
     matches: tuple[Match, ...]
-    stateful: bool = False  # also allows the answers in each connection that it lets open
+    stateful: bool = False  # whether it also allows the replies in the connections that it allows
     names_ipv6: bool = False  # whether the rule names IPv6, or an address or protocol of IPv6
 
     @property
     def denies_ipv4_addresses(self) -> bool:
-        """Return whether the rule denies by IPv4 address, so that IPv6 would get round it."""
+        """Return whether this is a deny rule that names an IPv4 address."""
         return not self.allow and any(
             match.ethertype == IPV4 and match.has_addresses for match in self.matches
         )
@@ -82,17 +83,20 @@ NO_IPV6 = Rule("the rule against IPv6", False, (Match(ethertype=IPV6),))
 
 
 class Policy(NamedTuple):
-    """Holds ordered rules. The first that matches a frame decides it, or else the default does."""
+    """Holds a firewall's rules in order, and its default for a frame that no rule matches.
+
+    The first rule that matches a frame decides.
+    """
 
     source: str
     rules: tuple[Rule, ...]
     default_allow: bool
-    notes: tuple[str, ...] = ()  # what the reader inferred, which the user must be told
+    notes: tuple[str, ...] = ()  # what the parser assumed, to be shown to the user
     names: Names = NO_NAMES
 
     @property
     def written_rules(self) -> tuple[Rule, ...]:
-        """Return the rules that stand in the file, without the added rule against IPv6."""
+        """Return the rules that the user wrote, without the automatic rule that denies IPv6."""
         return self.rules[1:] if self.rules[:1] == (NO_IPV6,) else self.rules
 
     @property
@@ -101,7 +105,7 @@ class Policy(NamedTuple):
         return any(rule.stateful for rule in self.rules)
 
     def summary(self) -> str:
-        """Return the number of rules and the default, in words for the log."""
+        """Return a description for the log, such as "4 rules, default deny"."""
         count = len(self.written_rules)
         return f"{count:,} rule{'' if count == 1 else 's'}, default {verb(self.default_allow)}"
 
@@ -114,7 +118,7 @@ ASSIGNMENT = Policy(
 
 
 def verb(allow: bool) -> str:
-    """Return "allow" or "deny", as a policy writes a verdict."""
+    """Return "allow" for True and "deny" for False."""
     return "allow" if allow else "deny"
 
 
@@ -124,7 +128,7 @@ def size(values: range) -> int:
 
 
 def rule_label(number: object, line: int | None, name: str = "") -> str:
-    """Return what messages call a rule, such as 'rule 2 "web" (line 9)'."""
+    """Return the name that messages use for a rule, such as 'rule 2 "web" (line 9)'."""
     label = f"rule {number}"
     if name := " ".join(name.split()):
         label += f' "{name if len(name) <= 50 else name[:47] + "..."}"'
@@ -146,10 +150,11 @@ def build_policy(source: str, rules: Iterable[Rule], default_allow: bool) -> Pol
 
 
 def settle_ipv6(policy: Policy, allowed: bool | None, how_to_allow: str) -> Policy:
-    """Return the policy with a first rule against IPv6, if it needs one.
+    """Return the policy, with a first rule added that denies all IPv6 if one is needed.
 
-    It does if the file denies IPv6, or if the file says nothing and IPv6 would get round a rule.
-    `allowed` is what the file says, and `how_to_allow` is advice for the note to the user.
+    `allowed` is the file's ipv6 setting, or None if it has none. With no setting, IPv6 is denied if
+    a rule denies an IPv4 address, since hosts could bypass that rule over IPv6, unless an allow
+    rule names IPv6. A note tells the user of that choice, and quotes `how_to_allow`.
     """
     by_address = next((rule for rule in policy.rules if rule.denies_ipv4_addresses), None)
     if allowed is None and by_address:

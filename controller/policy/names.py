@@ -21,7 +21,7 @@ class Host(NamedTuple):
 
 
 class Names(NamedTuple):
-    """Says what the names in a policy's rules stand for."""
+    """Maps the host, group and switch names that rules may use to addresses and datapath IDs."""
 
     hosts: Mapping[str, tuple[Host, ...]] = {}  # A group's name stands for several hosts.
     switches: Mapping[str, int] = {}
@@ -32,9 +32,10 @@ class Names(NamedTuple):
         groups: Mapping[str, Any] = {},
         switches: Mapping[str, Any] = {},
     ) -> "Names":
-        """Return these names with more added. A new name replaces an old one that is the same.
+        """Return a copy with the names from a policy's [hosts], [groups] and [switches] added.
 
-        Raises ValueError for a bad name or address.
+        A new definition replaces an old one of the same name. Raises ValueError for a bad name or
+        address.
         """
         hosts, groups, switches = map(_by_key, (hosts, groups, switches))
         if twice := hosts.keys() & groups.keys():
@@ -50,7 +51,11 @@ class Names(NamedTuple):
         return Names(known, {**self.switches, **datapaths})
 
     def with_network(self, network: Mapping[str, Mapping[str, Any]]) -> "Names":
-        """Return these names with a topology's added, less any that a policy could not write."""
+        """Return a copy with a Mininet network's host and switch names added.
+
+        `network` has the tables "hosts" and "switches". An entry that would be invalid in a policy
+        is skipped.
+        """
         names = self
         for table, entries in network.items():
             for name, value in entries.items():
@@ -59,7 +64,11 @@ class Names(NamedTuple):
         return names
 
     def values(self, field: str, text: str) -> list[Any]:
-        """Return the values that a field's text or name stands for. Raises ValueError if none."""
+        """Parse the text of a rule's field, which may be a name, into a list of values.
+
+        For example, a group's name in `src_ip` gives each member's IP addresses. Raises ValueError
+        if the text is neither a valid value nor a known name.
+        """
         if field == "switch" and _key(text) in self.switches:
             return [self.switches[_key(text)]]
         try:
@@ -110,6 +119,7 @@ def _texts(name: str, written: object) -> list[str]:
 
 
 def _literal(text: str) -> Host | None:
+    """Return a Host for a text that is a MAC address or an IP prefix, or else None."""
     with suppress(ValueError):
         return Host(text, (), (parse("src_mac", text),))
     with suppress(ValueError):
@@ -131,6 +141,7 @@ def _host(name: str, addresses: Sequence[str]) -> Host:
 def _members(
     name: str, groups: Mapping[str, Any], known: dict[str, tuple[Host, ...]]
 ) -> tuple[Host, ...]:
+    """Return the hosts in a group, with nested groups expanded, and cache them in `known`."""
     if name not in known:
         members: list[Host] = []
         for text in _texts(name, groups[name]):

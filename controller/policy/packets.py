@@ -14,7 +14,11 @@ _ADDRESSES = ("src_ip", "dst_ip")
 
 
 def parse_packet(written: Mapping[str, str], shape: str, names: Names = NO_NAMES) -> Packet:
-    """Return the one packet that has the given fields, each of which is written as text."""
+    """Build a Packet from fields given as text, such as {"protocol": "tcp", "dst_port": "80"}.
+
+    `shape` is the value of a Shape, such as "whole". Raises ValueError if the fields contradict
+    each other, or describe more than one packet.
+    """
     choices = {field: names.values(field, text) for field, text in written.items()}
     if choices.get("ethertype") == [ARP]:  # ARP has IP addresses, but no rule reads them.
         choices = {field: choices[field] for field in choices.keys() - set(_ADDRESSES)}
@@ -39,7 +43,12 @@ def parse_packet(written: Mapping[str, str], shape: str, names: Names = NO_NAMES
 
 
 def in_state(packet: Packet, state: str) -> tuple[Packet, Packet | None]:
-    """Return the packet to judge in a --state, and any packet that opened its connection."""
+    """Apply `firewall.explain --state` to a packet, and return (packet, opener).
+
+    The opener is the first packet of the connection. For "new" it is None. For "reply" it is the
+    packet reversed. For "related" it is the same, but the packet to judge becomes an ICMP
+    "unreachable" error.
+    """
     state = state.lower()
     if state == "new":
         return packet, None

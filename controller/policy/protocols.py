@@ -1,4 +1,4 @@
-"""Lists the numbers by which frames name their protocols."""
+"""Defines the EtherTypes, IP protocol numbers and ICMP types that policies use."""
 
 IPV4, ARP, IPV6, LLDP = 0x0800, 0x0806, 0x86DD, 0x88CC
 VLAN_TAGS = (0x8100, 0x88A8)

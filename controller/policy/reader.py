@@ -1,4 +1,4 @@
-"""Reads a policy from a file in any of the three formats."""
+"""Reads a policy file, and detects whether it is TOML, an address-pair CSV or a configure.pol."""
 
 import json
 import re

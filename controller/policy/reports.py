@@ -18,7 +18,7 @@ _UNSEEN = {
 
 
 def check(policy: Policy) -> Iterator[str]:
-    """Yield the lines that say how large a policy is, and which of its rules are of no use."""
+    """Yield the lines of `firewall.check`: the policy's size, and warnings about its rules."""
     yield f"{policy.source}: valid; {policy.summary()}, flows: {len(compile_policy(policy)):,}"
     yield from policy.notes
     for rule, covering in shadowed_rules(policy):
@@ -35,14 +35,18 @@ def check(policy: Policy) -> Iterator[str]:
 
 
 def explain(policy: Policy, packet: Packet, opener: Packet | None = None) -> Iterator[str]:
-    """Yield the lines that say which rule decides on a packet, and what could change that."""
+    """Yield the lines of `firewall.explain`: the verdict on a packet, and the deciding rule.
+
+    Further lines say what could change the verdict. If the packet is a reply, `opener` is the first
+    packet of its connection.
+    """
     verdict = decide(policy, packet, opener)
     detail = f"; {_UNSEEN[packet.shape]}" if verdict.unseen else ""
     detail = "; it answers a connection that this rule allows" if verdict.answer else detail
     yield f"{verb(verdict.allow)}: {_reason(verdict)}{detail}"
-    yield from _doubt(policy, packet, verdict)
+    yield from _warn_of_missing_fields(policy, packet, verdict)
     if opener and verdict.answer:
-        yield from _doubt(policy, opener, verdict, "the connection")
+        yield from _warn_of_missing_fields(policy, opener, verdict, "the connection")
     elif opener and not verdict.allow:
         opening = decide(policy, opener)
         if not (opening.rule and opening.rule.stateful):
@@ -62,8 +66,14 @@ def _reason(verdict: Verdict) -> str:
     return verdict.rule.label if verdict.rule else "no rule matches, so the default decides"
 
 
-def _doubt(policy: Policy, packet: Packet, verdict: Verdict, what: str = "it") -> Iterator[str]:
-    """Yield a warning if an earlier rule could decide otherwise, by a field that was left out."""
+def _warn_of_missing_fields(
+    policy: Policy, packet: Packet, verdict: Verdict, what: str = "it"
+) -> Iterator[str]:
+    """Yield a warning if the verdict could change with a field that the user did not give.
+
+    That is so if an earlier rule with the opposite action might match. `what` is the warning's word
+    for the packet.
+    """
     for rule in policy.rules:
         if rule is verdict.rule:
             break
@@ -78,7 +88,7 @@ def _doubt(policy: Policy, packet: Packet, verdict: Verdict, what: str = "it") -
 
 
 def _missing_fields(rule: Rule, packet: Packet) -> list[str]:
-    """Return the fields that the packet leaves out, if only they keep the rule from matching."""
+    """Return the fields that a packet leaves unset, if nothing else stops a rule matching it."""
     hidden = packet.hidden_fields()
     for match in rule.matches:
         unmet = [field for field in unmet_fields(match, packet) if field not in hidden]

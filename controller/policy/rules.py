@@ -18,7 +18,11 @@ _SAME_TYPE_IN_IPV6 = dict(ICMP_TYPES.values())
 def make_rule(
     label: str, allow: bool, fields: Fields, both_ways: bool = False, stateful: bool = False
 ) -> Rule:
-    """Return the rule with these fields. Raises ValueError if a switch would have to ignore one."""
+    """Build a Rule from the parsed values of its fields, such as {"protocol": [6, 17]}.
+
+    `both_ways` adds the matches for the opposite direction. Raises ValueError for fields that a
+    switch cannot enforce together, such as a port with no protocol.
+    """
     if both_ways and "in_port" in fields:
         raise ValueError("in_port holds for one direction only; write a rule for each way")
     matches = expand(fields)
@@ -34,7 +38,7 @@ def make_rule(
 
 
 def expand(fields: Fields) -> list[Match]:
-    """Return one match for each combination of the fields' values and each IP version."""
+    """Return a Match for each combination of a rule's values, in each IP version that fits."""
     if prod(map(len, fields.values())) > MAX_FLOWS:
         raise ValueError(f"its lists combine into more than {MAX_FLOWS:,} flows")
     if "icmp_type" in fields:
@@ -91,9 +95,10 @@ def _in_ipv4(match: Match) -> list[Match]:
 
 
 def _in_ipv6(match: Match, only: bool) -> list[Match]:
-    """Return the IPv6 form of a match, if it has one.
+    """Return a list with the IPv6 version of a match, or [] if IPv6 has no equivalent.
 
-    An ICMP type's number is taken for IPv4's and translated, unless the rule is `only` for IPv6.
+    A numeric ICMP type is translated from IPv4's numbering, unless `only` says that the rule is for
+    IPv6 alone.
     """
     if match.protocol in _IPV6_EXTENSION_HEADERS:
         raise ValueError(

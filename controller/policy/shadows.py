@@ -1,7 +1,8 @@
-"""Finds the rules that can never match, because earlier ones take all their packets.
+"""Finds the rules that can never match, because earlier rules match all their packets.
 
-A match becomes a cube: one integer of all its fields' bits, and a mask of the bits that it fixes.
-Cubes are indexed by mask, as in a switch's classifier, so rules are not compared in pairs.
+Each match becomes a "cube": a pair of integers (mask, value), in which the bits of all header
+fields are laid end to end. A packet is in the cube if `packet & mask == value`. Cubes are indexed
+by mask, as in a switch's classifier, so that rules need not be compared in pairs.
 """
 
 from collections import defaultdict
@@ -20,7 +21,10 @@ Index = dict[int, dict[int, int]]  # mask -> value -> position of the first rule
 
 
 def shadowed_rules(policy: Policy) -> Iterator[tuple[Rule, list[Rule]]]:
-    """Yield each rule that no whole packet reaches, with the earlier rules that cover it."""
+    """Yield each rule that can never match, with the earlier rules that take its packets.
+
+    Fragments and frames with two VLAN tags are not considered.
+    """
     earlier: Index = defaultdict(dict)
     for position, rule in enumerate(policy.rules):
         cubes = _cubes(rule.matches)
@@ -31,7 +35,7 @@ def shadowed_rules(policy: Policy) -> Iterator[tuple[Rule, list[Rule]]]:
 
 
 def denied_answers(policy: Policy) -> Iterator[tuple[Rule, list[Rule]]]:
-    """Yield each stateful rule whose replies all meet earlier deny rules, with those rules."""
+    """Yield each stateful rule whose replies are all denied earlier, with the denying rules."""
     if not policy.is_stateful:
         return
     earlier: Index = defaultdict(dict)
@@ -54,7 +58,11 @@ def _add(index: Index, cubes: list[Cube], position: int) -> None:
 
 
 def _covering(policy: Policy, cubes: list[Cube], earlier: Index) -> list[Rule]:
-    """Return the earlier rules that together cover all the cubes, or [] if they do not."""
+    """Return the earlier rules that together match every packet in `cubes`, or else [].
+
+    A cube is a match in the form of a (mask, value) pair of bits. `earlier` indexes the cubes of
+    the earlier rules.
+    """
     positions: set[int] = set()
     if all(_is_covered(cube, earlier, positions) for cube in cubes):
         return [policy.rules[position] for position in sorted(positions)]
@@ -76,9 +84,10 @@ def _cube(match: Match) -> Cube:
 
 
 def _is_covered(cube: Cube, earlier: Index, covering: set[int]) -> bool:
-    """Return whether earlier cubes cover a cube, and add their rules' positions to `covering`.
+    """Return whether earlier rules match every packet in `cube`, a (mask, value) pair of bits.
 
-    It subtracts earlier cubes until nothing is left, or until some packet is in none of them.
+    The positions of the rules that were used are added to `covering`. The search subtracts earlier
+    cubes until nothing is left, or until it finds a packet that is in none of them.
     """
     pieces = [cube]
     for _ in range(_MAX_PIECES):

@@ -41,12 +41,12 @@ _DATAPATH_ID = re.compile(r"[0-9a-f]{2}(?:[:-][0-9a-f]{2}){5}(?:(?:[:-][0-9a-f]{
 
 
 def fold(name: str) -> str:
-    """Return a key or a column's name in lower case, without spaces and separators."""
+    """Normalise a key or column name for comparison: "Src MAC" and "src_mac" give "srcmac"."""
     return re.sub(r"[\W_]", "", name.lower())
 
 
 def parse(field: str, text: str) -> Any:
-    """Return the number or the range that a field's text stands for."""
+    """Parse the text of a rule's field, such as "80-90" for dst_port, into a number or range."""
     try:
         words = text if field == "icmp_type" and fold(text).isalpha() else _one_value(text)
         return PARSERS[field]("".join(words.lower().split()))
@@ -63,12 +63,12 @@ def parse_action(text: str) -> bool:
 
 
 def show_ip(address: int) -> str:
-    """Return the usual text of an IPv4 or IPv6 address, given as a number."""
+    """Format an IPv4 or IPv6 address, given as an integer, as text such as "10.0.0.1"."""
     return str(IPv6Address(address - IPV6_BIT) if address >= IPV6_BIT else IPv4Address(address))
 
 
 def show_mac(address: int) -> str:
-    """Return the usual text of a MAC address, given as a number."""
+    """Format a MAC address, given as an integer, as text such as "00:00:00:00:00:02"."""
     return address.to_bytes(6).hex(":")
 
 
@@ -162,7 +162,10 @@ def _vlans(text: str) -> range:
 
 
 def _icmp_type(text: str) -> int | str:
-    """Return an ICMP type's number, or its name, whose number depends on the IP version."""
+    """Parse an ICMP type into a number, or into a standard name such as "echo-request".
+
+    A name stays a name, since its number depends on the IP version.
+    """
     written = fold(text).replace("neighbour", "neighbor").removeprefix("destination")
     for name in ICMP_TYPES:
         if fold(name) == written:

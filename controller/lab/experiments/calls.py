@@ -1,4 +1,7 @@
-"""Makes real ARP requests, pings, TCP connections and UDP exchanges between hosts, many at once."""
+"""Makes real ARP requests, pings, TCP connections and UDP exchanges between hosts, many at once.
+
+Each such request with its reply is a "call".
+"""
 
 import selectors
 import socket
@@ -16,7 +19,7 @@ from ..network.traffic import FRAMES_PER_SECOND, QUIET_SECONDS
 from .trials import Trial
 
 _AT_ONCE = 24
-_PATIENCE_SECONDS = 2.5  # Linux asks again for an address, or a connection, after a second.
+_RETRY_SECONDS = 2.5  # Linux asks again for an address, or a connection, after a second.
 _ASK, _ANSWER = b"?", b"!"  # POX tries to read anything longer on a well-known port, and may fail.
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 _PING = struct.pack("!BxHHH56x", 8, 0xF7FD, 1, 1)  # an echo request; zeros add nothing to its sum
@@ -28,7 +31,7 @@ Endpoint = tuple[str, int]
 
 
 class Event(Enum):
-    """Says how far a call has got."""
+    """Lists the stages that a test exchange between two hosts, such as a ping, can reach."""
 
     REQUESTED = "the request has arrived"
     ANSWERED = "an answer has come back"
@@ -36,12 +39,19 @@ class Event(Enum):
 
 
 class Calls:
-    """Makes each call, and repeats the unanswered calls for as long as new answers arrive."""
+    """Runs test exchanges (ARP, ping, TCP and UDP) on real sockets, and records what arrives.
+
+    An exchange that falls short of what is expected is retried, for as long as retries make
+    progress.
+    """
 
     def __init__(
         self, network: Network, expected: Mapping[Trial, Set[Event]], size: int = 1
     ) -> None:
-        """Prepare the calls. `size` is the least number of bytes in a ping or a UDP message."""
+        """Prepare the test exchanges. `expected` maps each to the events to wait for.
+
+        `size` is the least number of bytes in a ping or a UDP message.
+        """
         self._size = size
         self._network = network
         self._expected = expected
@@ -50,44 +60,50 @@ class Calls:
         self._selector = selectors.DefaultSelector()
         self._shared: dict[tuple[object, ...], Socket] = {}
         self._clients: dict[Trial, Socket] = {}
-        self._last_news = 0.0
+        self._last_event_at = 0.0
 
     def make(self) -> dict[Trial, set[Event]]:
-        """Make the calls, close the sockets, and return each call's events. Call this once."""
+        """Run all the exchanges, and return for each whether its request and its reply arrived.
+
+        This closes the sockets, so it can be called only once.
+        """
         trials = sorted(self._expected, key=lambda trial: trial.packet.ethertype != ARP)
         for trial in trials:
             self._listen_for(trial)
-        self._round(trials)
+        self._attempt(trials)
         # Repeat the denied calls, which may leak by a flow that the first attempt has caused.
-        self._round([trial for trial in trials if Event.ANSWERED not in self._expected[trial]])
-        self._last_news = time.monotonic()
+        self._attempt([trial for trial in trials if Event.ANSWERED not in self._expected[trial]])
+        self._last_event_at = time.monotonic()
         while missing := [trial for trial in trials if self._is_missing(trial)]:
-            if not self._round(missing):
+            if not self._attempt(missing):
                 break
         for key in list(self._selector.get_map().values()):
             self._close(key.data[0])
         self._selector.close()
         return self._seen
 
-    def _round(self, trials: Sequence[Trial]) -> bool:
-        """Make each call once. Return False if nothing new has arrived for a long time."""
+    def _attempt(self, trials: Sequence[Trial]) -> bool:
+        """Send each trial's request once, in batches, and wait for the replies.
+
+        Returns False if nothing new has arrived for so long that another attempt is pointless.
+        """
         for start in range(0, len(trials), _AT_ONCE):
             batch = trials[start : start + _AT_ONCE]
             for trial in batch:
                 self._send(trial)
                 self._receive(0)
                 time.sleep(1 / FRAMES_PER_SECOND)
-            is_hopeless = 0 < self._last_news < time.monotonic() - _PATIENCE_SECONDS
+            is_hopeless = 0 < self._last_event_at < time.monotonic() - _RETRY_SECONDS
             self._wait(batch, QUIET_SECONDS / 10 if is_hopeless else QUIET_SECONDS)
         self._wait(None, QUIET_SECONDS)
         for client in self._clients.values():
             self._close(client)
         self._clients.clear()
-        return time.monotonic() - self._last_news < _PATIENCE_SECONDS
+        return time.monotonic() - self._last_event_at < _RETRY_SECONDS
 
     def _wait(self, batch: Sequence[Trial] | None, quiet_seconds: float) -> None:
         started = time.monotonic()
-        while time.monotonic() < max(started, self._last_news) + quiet_seconds:
+        while time.monotonic() < max(started, self._last_event_at) + quiet_seconds:
             if batch is not None and not any(map(self._is_missing, batch)):
                 return
             self._receive(0.02)
@@ -99,7 +115,7 @@ class Calls:
         trial = self._by_key.get(key)
         if trial and event not in self._seen[trial]:
             self._seen[trial].add(event)
-            self._last_news = time.monotonic()
+            self._last_event_at = time.monotonic()
 
     def _listen_for(self, trial: Trial) -> None:
         packet, host = trial.packet, trial.destination.name
@@ -144,7 +160,7 @@ class Calls:
     def _socket(
         self, host: str, kind: int, protocol: int, ip: int | None, port: int | None = None
     ) -> Socket:
-        """Return the socket that all the calls at one address and port share."""
+        """Return a host's socket for this protocol, address and port, opening it on first use."""
         key = host, kind, protocol, ip, port
         if key not in self._shared:
             link = self._shared[key] = self._bound(*key)
@@ -233,7 +249,7 @@ class Calls:
 
 
 def _fix_first_sequence_number(client: Socket) -> None:
-    """Make a repeated call look like a TCP retransmission, by fixing its first sequence number.
+    """Give a TCP socket a constant initial sequence number, so a retry looks like a resend.
 
     A forwarder may lose a first packet, as l3_learning does. With a new number, the next attempt
     would be invalid to a connection tracker that has seen the last.

@@ -1,4 +1,4 @@
-"""Pairs the policy's verdict on one packet with what became of the packet."""
+"""Defines Check, which compares the policy's verdict on a test packet with whether it arrived."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ _PROTOCOL_NAMES = {number: name.upper().replace("V6", "v6") for name, number in 
 
 
 class Check(NamedTuple):
-    """Holds a request or a reply, the policy's verdict on it, and whether it arrived."""
+    """Records one test packet, whether the policy allows it, and whether it arrived."""
 
     source: Host
     destination: Host
@@ -31,12 +31,12 @@ class Check(NamedTuple):
 
     @property
     def blocked(self) -> bool:
-        """Return whether the packet was lost though it had to arrive."""
+        """Return whether the packet was lost though the policy allows it and it must arrive."""
         return self.expected.allow and self.is_required and not self.arrived
 
     @property
     def is_fault(self) -> bool:
-        """Return whether the packet leaked or was wrongly blocked."""
+        """Return whether the packet arrived though denied, or was lost though it must arrive."""
         return self.leaked or self.blocked
 
     @property
@@ -60,7 +60,10 @@ class Check(NamedTuple):
         return " ".join(words)
 
     def _unusual(self, host: Host, address: int | None, port: int | None) -> list[str]:
-        """Return words for an address or a port that the host's name does not imply."""
+        """Return the words that name one end's IP address and port in a report, if they matter.
+
+        The host's main address and an arbitrary client port are left out.
+        """
         words = []
         if self.packet.ethertype == IPV4 and address != host.ip:
             words.append(show_ip(address or 0))

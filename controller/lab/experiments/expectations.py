@@ -14,14 +14,14 @@ _ANYWHERE: list[Route] = [(Hop(0, 0, 0),)]
 
 
 class Expected(NamedTuple):
-    """Holds the policy's verdict on a packet, over all the switches on its way."""
+    """Says whether a policy allows a packet at every switch on its path, and by which rules."""
 
     allow: bool
     rules: tuple[Rule, ...]  # the rules that decide on the way; the default is not listed
 
 
 class Expectations:
-    """Applies a policy to the packets of one network."""
+    """Predicts which packets a policy lets through between the hosts of one network."""
 
     def __init__(self, policy: Policy, layout: Layout) -> None:
         self._layout = layout
@@ -41,11 +41,13 @@ class Expectations:
         opener: Packet | None = None,
         is_call: bool = False,
     ) -> Expected | None:
-        """Return what should become of a packet, or None if the lab cannot tell.
+        """Return whether the policy lets a packet reach `destination`, or None if that is unclear.
 
-        A packet of a call is sent by the host's network stack, and any other is a hand-made frame.
-        The lab cannot tell for a packet whose fate depends on its way round a loop, or for a
-        hand-made frame that would get a further tag from a VLAN interface.
+        If the packet is a reply, `opener` is the first packet of its connection. `is_call` says
+        that the host's network stack sends and routes the packet; otherwise it is a raw frame.
+
+        The result is unclear if it depends on which way round a loop the packet goes, or if a VLAN
+        interface would add a tag to a raw frame.
         """
         layout = self._layout
         if not is_call and (layout.is_in_vlan(source) or layout.is_in_vlan(destination)):
@@ -56,11 +58,11 @@ class Expectations:
         return first if all(other.allow == first.allow for other in others) else None
 
     def pairs_for(self, match: Match) -> Iterator[tuple[Host, Host]]:
-        """Yield the pairs of hosts that can talk, and whose packets a match could cover."""
+        """Yield the (source, destination) hosts that fit a match and can reach each other."""
         return (pair for pair in self._covered(match) if self._layout.can_talk(*pair))
 
     def untried(self) -> Iterator[str]:
-        """Yield a line for each pair of hosts that a rule covers, but that the lab cannot try."""
+        """Yield a message for each host pair or address that a rule covers but is untestable."""
         layout = self._layout
         pairs = permutations([*layout.hosts, *layout.unaddressed], 2)
         obstacles = {pair: obstacle for pair in pairs if (obstacle := layout.obstacle(*pair))}
@@ -108,9 +110,9 @@ class Expectations:
 
 
 def ordinary_matches(rule: Rule) -> list[Match]:
-    """Return the matches of a rule that ordinary traffic should try.
+    """Return a rule's matches, without those for IPv6 unless the rule names IPv6 explicitly.
 
-    A rule that names only a protocol holds for IPv6 too, but trying that is part of hardening.
+    A rule that names only a protocol holds for IPv6 too, but the hardening tests cover that.
     """
     return [match for match in rule.matches if match.ethertype != IPV6 or rule.names_ipv6]
 

@@ -1,4 +1,8 @@
-"""Runs a firewall, and judges whether it meets the policy and whether it is hardened."""
+"""Tests a firewall, and gives it two verdicts.
+
+It "meets the policy" if the hosts' ordinary traffic passes or is blocked as the policy says. It is
+"hardened" if it also leaks nothing in IPv6, VLANs or fragments, or while a switch connects.
+"""
 
 import time
 from collections import Counter
@@ -28,7 +32,7 @@ _SECONDS_TO_EXPIRE = 1.2  # how long after a flow's timeout the switch has surel
 
 
 def run_firewall_experiments(network: Network, policy: Policy, controller: Controller) -> Outcome:
-    """Print the traffic, the verdicts and the likely causes, and return the verdicts."""
+    """Test a firewall with real traffic, print a report, and return the outcome."""
     controller.start()
     behind = f" with {' '.join(controller.forwarder)}" if controller.forwarder else ""
     controller.announce(f"Firewall: {controller.name}{behind}")
@@ -41,7 +45,7 @@ def run_firewall_experiments(network: Network, policy: Policy, controller: Contr
         expectations,
         trials.choose(),
         controller.forwards_any_frame,
-        forwards_icmp_errors=not controller.student,  # Only misc.firewall mends POX's parser.
+        forwards_icmp_errors=not controller.student,  # Only misc.firewall patches POX's parser.
     )
     rounds = _send_rounds(controller, traffic)
     checks = worst_checks(rounds)
@@ -49,7 +53,7 @@ def run_firewall_experiments(network: Network, policy: Policy, controller: Contr
     findings.show_rounds([host.name for host in network.layout.hosts], rounds)
     diagnosis = Diagnosis(controller, network)
     unexercised = _show_unexercised(policy, checks, trials.left_out)
-    causes = _gaps(network, controller, expectations, checks, unexercised, trials.left_out)
+    causes = _coverage_gaps(network, controller, expectations, checks, unexercised, trials.left_out)
     if any(check.is_fault for check in checks):
         causes += component_causes(controller)
         changed = differences(rounds)
@@ -73,7 +77,11 @@ def run_firewall_experiments(network: Network, policy: Policy, controller: Contr
 
 
 def _send_rounds(controller: Controller, traffic: OrdinaryTraffic) -> list[Round]:
-    """Send the ordinary traffic in several orders, and stop early once a fault has shown."""
+    """Send the test traffic several times in different orders, and return each pass's results.
+
+    The order matters because a controller installs flows in response to traffic. The later passes
+    are skipped once a packet has gone against the policy.
+    """
 
     def is_faultless() -> bool:
         return not any(one.has_fault for one in rounds)
@@ -96,7 +104,11 @@ def _send_rounds(controller: Controller, traffic: OrdinaryTraffic) -> list[Round
 
 
 def _let_flows_expire(controller: Controller) -> bool:
-    """Let a student's flows that have a timeout expire. Return whether there were any."""
+    """Wait until a student's flows with timeouts have expired. Return whether there were any.
+
+    The timeouts are cut to a second, unless the controller may renew the flows in time and the wait
+    is a minute or less.
+    """
     flows = controller.flows() if controller.student else []
     timed = [flow for flow in flows if flow in controller.timed_flows]
     seconds = max((flow.timeout for flow in timed), default=0)
@@ -126,7 +138,7 @@ def _show_unexercised(
     return others
 
 
-def _gaps(
+def _coverage_gaps(
     network: Network,
     controller: Controller,
     expectations: Expectations,
@@ -134,7 +146,12 @@ def _gaps(
     unexercised: Sequence[Rule],
     left_out: Sequence[Rule],
 ) -> list[str]:
-    """Return the reasons why this traffic could not show that any firewall meets the policy."""
+    """Return the reasons why the test was inconclusive, however well the firewall behaved.
+
+    For example, the policy denies nothing on this network. Any host pairs that could not be tested
+    are printed too. `unexercised` holds the rules that decided no test packet, and `left_out` those
+    that were skipped because the policy is too large.
+    """
     rules = expectations.policy.written_rules
     gaps = []
     untried = [*expectations.untried(), *_never_sent(network, controller, checks)]
@@ -155,24 +172,28 @@ def _gaps(
 
 
 def _never_sent(network: Network, controller: Controller, checks: Sequence[Check]) -> Iterator[str]:
-    """Yield a line for each denied pair whose traffic would not arrive even with no firewall."""
+    """Yield a message for each denied pair of hosts that could not talk even with no firewall."""
     if not controller.has_plain_forwarder:  # A student's router may be refusing the traffic.
         return
     has_router = any(map(_was_routed, checks))
     denied = {(check.source, check.destination) for check in checks if not check.expected.allow}
     for source, destination in sorted(denied, key=lambda pair: (pair[0].name, pair[1].name)):
-        if obstacle := _dead_end(network, source, destination, has_router):
+        if obstacle := _why_unreachable(network, source, destination, has_router):
             yield f"{source.name} to {destination.name}, which the policy denies: {obstacle}"
 
 
 def _was_routed(check: Check) -> bool:
-    """Return whether a call arrived though it was not sent to its destination's MAC address."""
+    """Return whether a test packet reached its destination by way of a router."""
     is_call = check.packet.ethertype == IPV4 and Trial(*check[:3]).is_call
     return is_call and check.arrived and not check.source.sends_straight_to(check.destination)
 
 
-def _dead_end(network: Network, source: Host, destination: Host, has_router: bool) -> str:
-    """Return why a switch that only forwards cannot carry one host's packets to another, or ""."""
+def _why_unreachable(network: Network, source: Host, destination: Host, has_router: bool) -> str:
+    """Return why packets between two hosts would be lost even with no firewall, or else "".
+
+    The cause is a wrong static ARP entry, or a gateway that does not answer or route. `has_router`
+    says that other traffic was seen to be routed.
+    """
     if source.sends_straight_to(destination):
         return ""
     hop = source.next_hop(destination.ip) or 0
@@ -204,7 +225,11 @@ def _judge_hardening(
     ordinary: Sequence[Check],
     meets: bool,
 ) -> list[str]:
-    """Send the traffic of the second verdict, print that verdict, and return the weaknesses."""
+    """Test for leaks in IPv6, VLANs and fragments, and while switches connect.
+
+    Prints the verdict "Hardened", and returns the likely cause of each weakness. `ordinary` holds
+    the results for ordinary traffic, and `meets` says whether the firewall passed that test.
+    """
     held = [check for check in ordinary if not check.is_fault]
     checks = send_disguised(network, expectations, held, controller.forwards_any_frame)
     causes = Diagnosis(controller, network).causes(checks)

@@ -1,4 +1,8 @@
-"""Sends the traffic of the second verdict: disguised frames, and frames while switches connect."""
+"""Sends the traffic that tests whether a firewall is hardened.
+
+That is traffic "disguised" in IPv6, VLANs or fragments, and denied frames that are sent while the
+switches connect to the controller.
+"""
 
 import time
 from collections import Counter
@@ -25,10 +29,10 @@ _VLAN = 5
 def send_disguised(
     network: Network, expectations: Expectations, ordinary: Sequence[Check], must_carry: bool
 ) -> list[Check]:
-    """Send some of the ordinary traffic again in IPv6, in VLANs and in fragments.
+    """Resend a sample of the tested packets in IPv6, in VLANs and in fragments.
 
-    Returns a check for each frame. `must_carry` makes it a fault to drop an allowed frame that is
-    well formed.
+    `ordinary` holds the results for the plain packets. Returns the result for each new frame. If
+    `must_carry` is true, dropping an allowed, well-formed frame counts as a failure too.
     """
     checks = []
     for check in _samples(ordinary, allowed=False) + _samples(ordinary, allowed=True):
@@ -47,9 +51,10 @@ def send_disguised(
 def stream_while_connecting(
     network: Network, controller: Controller, expectations: Expectations, ordinary: Sequence[Check]
 ) -> tuple[int, Counter[Check]]:
-    """Send denied frames while the switches connect, which is when most firewalls leak.
+    """Restart the controller, and send denied frames while the switches connect to it.
 
-    Returns how many frames were sent, and how many of each kind arrived.
+    That is when most firewalls leak. The frames are a sample of the packets in `ordinary` that were
+    rightly blocked. Returns how many frames were sent, and how often each packet leaked.
     """
     denied = []
     for check in _samples(ordinary, allowed=False):

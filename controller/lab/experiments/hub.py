@@ -23,7 +23,7 @@ from ..report.text import printable, show_some, yes_or_no
 from ..submissions.controllers import Controller
 from .trials import packet_between
 
-_ROUNDS = 2
+_REPEATS = 2
 
 
 def run_hub_experiments(network: Network, plan: Plan, controller: Controller) -> Outcome:
@@ -76,7 +76,7 @@ def run_hub_experiments(network: Network, plan: Plan, controller: Controller) ->
 
 
 def _flooding_faults(network: Network) -> dict[str, list[str]]:
-    """Send frames, and return what went wrong with them, grouped by likely cause.
+    """Test that the network floods like a hub, and return its failures by likely cause.
 
     Each frame must reach every other host once, and must not come back to its sender.
     """
@@ -89,24 +89,24 @@ def _flooding_faults(network: Network) -> dict[str, list[str]]:
         for observer in hosts
     ]
     with Traffic(network, probes) as traffic:
-        for _ in range(_ROUNDS):  # A switch floods too, until it has learnt.
+        for _ in range(_REPEATS):  # A switch floods too, until it has learnt.
             for probe in probes:
                 traffic.send(probe)
             traffic.settle()
     faults: dict[str, list[str]] = {}
     for probe in probes:
         count, is_sender = traffic.arrived[probe], probe.source == probe.destination
-        if count == (0 if is_sender else _ROUNDS):
+        if count == (0 if is_sender else _REPEATS):
             continue
         if is_sender:
             cause = "it sends a frame back out of the port that it came in on: set in_port"
-        elif count > _ROUNDS:
+        elif count > _REPEATS:
             cause = "it sends a frame more than once"
         elif traffic.arrived:
             cause = "it does not send every frame to every port, as of.OFPP_FLOOD does"
         else:
             cause = "it forwards nothing: it needs an output action to of.OFPP_FLOOD"
-        fault = f"{probe.destination} got {count} of {probe.source}'s {_ROUNDS} {probe.kind}"
+        fault = f"{probe.destination} got {count} of {probe.source}'s {_REPEATS} {probe.kind}"
         faults.setdefault(cause, []).append(fault)
     return faults
 

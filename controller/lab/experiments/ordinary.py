@@ -1,4 +1,7 @@
-"""Sends the traffic of the first verdict: ordinary calls, on a network that has settled."""
+"""Sends the ordinary traffic that tests whether a firewall meets its policy.
+
+That is the hosts' ARP, pings, TCP and UDP, once the controller has installed its first flows.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
@@ -23,7 +26,11 @@ _LARGE_CALLS_PER_RULE = 3
 
 
 class OrdinaryTraffic:
-    """Carries out the trials, as real calls where the hosts can make them."""
+    """Sends test packets between hosts, and compares what arrives with the policy.
+
+    ARP, pings, TCP and UDP use the hosts' real sockets, and get replies. Other packets are sent as
+    raw frames. Each `send_` method makes one pass, and returns its results as a Round.
+    """
 
     def __init__(
         self,
@@ -55,19 +62,25 @@ class OrdinaryTraffic:
         self._set_up_hosts()
 
     def send_denied(self, name: str) -> Round:
-        """Try only the denied connections, whose flow entries may later drop allowed traffic."""
+        """Try only the connections that the policy denies, and return the results under `name`.
+
+        Sent first, they expose a controller that reacts with a drop flow that is too wide.
+        """
         seen = self._make([t for t, (request, _) in self._calls.items() if not request.allow])
         return Round(name, self._checks_of(seen), seen, is_complete=False)
 
     def send_all(self, name: str) -> Round:
-        """Make every call, and send every hand-made frame."""
+        """Send every test packet, allowed or denied, and return the results under `name`."""
         seen = self._make(list(self._calls))
         # Frames go last, as a forwarder's flows for them could be wider than they should be.
         frames = send_frames(self._network, self._frame_checks())
         return Round(name, self._checks_of(seen) + frames, seen)
 
     def send_large(self, name: str) -> Round:
-        """Make some allowed pings and UDP calls of each rule, with large requests and replies."""
+        """Repeat a few allowed pings and UDP exchanges at a size that forces IP fragmentation.
+
+        Returns the results under `name`.
+        """
         samples: dict[object, list[Trial]] = defaultdict(list)
         for trial, (request, reply) in self._calls.items():
             is_datagram = trial.packet.protocol in (ICMP, UDP)
@@ -80,9 +93,10 @@ class OrdinaryTraffic:
         return Round(name, checks, seen, is_complete=False)
 
     def send_allowed_first(self, name: str) -> Round:
-        """Try every connection, the allowed ones first, to find a flow entry that is too wide.
+        """Send the allowed traffic and then the denied, and return the results under `name`.
 
-        This round is for a fresh controller, and only its leaks are faults.
+        On a freshly started controller, this exposes a forwarding flow that is too wide. Only leaks
+        count as failures here, and lost packets do not.
         """
         allowed = [trial for trial, (request, _) in self._calls.items() if request.allow]
         # A denied reply is denied traffic too, and may cause the drop flow that hides a leak.
@@ -128,7 +142,7 @@ class OrdinaryTraffic:
         return self._forwards_any_frame and (self._forwards_icmp_errors or not is_icmp_error)
 
     def _awaited(self, trial: Trial) -> set[Event]:
-        """Return the events that a call must reach, which the lab waits and retries for."""
+        """Return what must arrive in a test exchange: its reply, only its request, or nothing."""
         request, reply = self._calls[trial]
         if not (request.allow and self._is_required(trial)):
             return set()
@@ -150,9 +164,10 @@ class OrdinaryTraffic:
             yield Check(*back, reply, answered, is_reply=True, is_required=is_required)
 
     def _set_up_hosts(self) -> None:
-        """Give the hosts their further addresses, and the ARP entries that the policy denies them.
+        """Give the hosts the extra IP addresses and static ARP entries that the tests need.
 
-        Without those entries, a rule against ARP would hide what becomes of everything else.
+        Where the policy denies ARP, a host would otherwise send nothing else, and the other rules
+        could not be tested.
         """
         asking = {
             trial[:2]: bool(reply and reply.allow)
@@ -177,13 +192,13 @@ class OrdinaryTraffic:
 
 
 def send_frames(network: Network, checks: Sequence[Check]) -> list[Check]:
-    """Send each check's packet as a hand-made frame, and return the checks with what arrived."""
+    """Send each check's packet as a raw frame, and return the checks with `arrived` filled in."""
     arrived = arriving(network, list(map(as_probe, checks)))
     return [check._replace(arrived=as_probe(check) in arrived) for check in checks]
 
 
 def as_probe(check: Check) -> Probe:
-    """Return a check's packet as a hand-made frame to send."""
+    """Convert a check's packet into a Probe, the description of a raw test frame to send."""
     tags: tuple[int, ...] = VLAN_TAGS[:1] if check.packet.vlan else ()
     if check.packet.shape is Shape.STACKED_VLANS:
         tags = VLAN_TAGS[:1] * 2

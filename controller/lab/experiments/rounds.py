@@ -1,4 +1,7 @@
-"""Keeps each round of traffic apart, since a firewall may treat one packet differently in each."""
+"""Compares the results of the several passes, or "rounds", in which the lab sends its traffic.
+
+A firewall may treat one packet differently in each round, as its flows come and go.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence, Set
@@ -10,7 +13,7 @@ from .trials import Trial
 
 
 class Round(NamedTuple):
-    """Holds what became of the packets that the lab sent in one go."""
+    """Holds the results of one pass of test traffic: which packets were sent, and which arrived."""
 
     name: str  # what was sent, and when
     checks: list[Check]
@@ -19,12 +22,12 @@ class Round(NamedTuple):
 
     @property
     def has_fault(self) -> bool:
-        """Return whether any packet of the round went against the policy."""
+        """Return whether any packet in this pass of test traffic leaked or was wrongly blocked."""
         return any(check.is_fault for check in self.checks)
 
 
 class Difference(NamedTuple):
-    """Describes a packet that went against the policy in some rounds, but not in all."""
+    """Describes a packet that arrived in some passes of the test traffic, but not in others."""
 
     check: Check  # from a round in which it was a fault
     arrived_in: tuple[int, ...]  # the numbers of the rounds, which count from 1
@@ -32,18 +35,27 @@ class Difference(NamedTuple):
 
 
 def worst_checks(rounds: Sequence[Round]) -> list[Check]:
-    """Return one check for each packet: a fault if any round had one, or else the first."""
+    """Merge several passes of test traffic into one result for each packet.
+
+    That is the packet's first result that went against the policy, if any, or else its first.
+    """
     return [_worst(checks) for checks in _by_packet(rounds)]
 
 
 def round_to_show(rounds: Sequence[Round]) -> Round:
-    """Return the first complete round that has a fault, or else the first complete round."""
+    """Choose the pass of test traffic to print: the first that failed, or else the first.
+
+    Only passes that sent all the test packets are considered.
+    """
     complete = [one for one in rounds if one.is_complete]
     return next((one for one in complete if one.has_fault), complete[0])
 
 
 def differences(rounds: Sequence[Round]) -> list[Difference]:
-    """Return the faulty packets that arrived in one round and not in another."""
+    """Return the packets that arrived in one pass of test traffic but were blocked in another.
+
+    Only packets that went against the policy in some pass are listed.
+    """
     found = []
     for checks in _by_packet(rounds):
         arrived = tuple(number for number, check in checks.items() if check.arrived)
@@ -54,7 +66,7 @@ def differences(rounds: Sequence[Round]) -> list[Difference]:
 
 
 def _by_packet(rounds: Sequence[Round]) -> list[dict[int, Check]]:
-    """Return each packet's checks, by the number of their round."""
+    """Group the results of several test passes by packet, each as {pass number: result}."""
     by_packet: dict[object, dict[int, Check]] = defaultdict(dict)
     for number, one in enumerate(rounds, 1):
         for check in one.checks:

@@ -22,7 +22,10 @@ _ALLOW_ALL = Policy("a switch", (), default_allow=True)
 
 
 def run_switch_experiments(network: Network, controller: Controller) -> Outcome:
-    """Judge a switch: all hosts must reach each other, and none may then see another's frames."""
+    """Test whether a controller acts as a learning switch, print a report, and return the outcome.
+
+    All hosts must reach each other. After that, no host may see frames meant for another.
+    """
     layout = network.layout
     controller.start()
     controller.announce(f"Switch: {controller.name}")
@@ -62,9 +65,9 @@ def run_switch_experiments(network: Network, controller: Controller) -> Outcome:
 
 
 def _overheard(network: Network, checks: Sequence[Check]) -> tuple[int, list[str]]:
-    """Send frames between hosts that have talked, to see which other hosts get them.
+    """Send frames between hosts that have already talked, to see whether a third host gets them.
 
-    Returns how many frames were sent, and a line for each host that overheard some.
+    Returns how many frames were sent, and a message for each host that got another's frames.
     """
     arrived = [check for check in checks if check.arrived and check.packet.ethertype != ARP]
     talking = {check.pair for check in arrived}

@@ -1,4 +1,4 @@
-"""Chooses the ordinary traffic that puts a policy to the test on a network."""
+"""Chooses the test packets, or "trials", that exercise a policy's rules on a network."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -30,14 +30,14 @@ _COMMON = (ICMP, TCP, UDP)
 _EVERY_PAIR_UP_TO = 26  # hosts. Linux keeps only 1,024 ARP entries for all of them together.
 _PAIRS_PER_MATCH, _NEIGHBOURS = 12, 6
 _EVERY_VALUE_UP_TO = 16
-_WORK = 250_000  # This bounds the matches that are aimed at, times all the policy's matches.
+_WORK = 250_000  # the limit on (matches tested) * (matches in the policy), to bound the time
 _LINK_LOCAL = IPV6_BIT | 0xFE80 << 112
 
 Pair = tuple[Host, Host]
 
 
 class Trial(NamedTuple):
-    """Describes a packet to send from one host to another."""
+    """Describes a test packet to send from one host to another."""
 
     source: Host
     destination: Host
@@ -45,7 +45,11 @@ class Trial(NamedTuple):
 
     @property
     def is_call(self) -> bool:
-        """Return whether the hosts' network stacks can send this packet and answer it."""
+        """Return whether this is untagged IPv4 ping, TCP or UDP, or ARP, which hosts answer.
+
+        Such a packet is sent as a real exchange. Any other is sent as a raw frame that gets no
+        reply.
+        """
         packet = self.packet
         is_ping = (packet.protocol, packet.icmp_type) == (ICMP, ECHO_REQUEST[ICMP])
         is_usual = packet.ethertype == IPV4 and (is_ping or packet.protocol in (TCP, UDP))
@@ -53,12 +57,12 @@ class Trial(NamedTuple):
 
     @property
     def has_first_addresses(self) -> bool:
-        """Return whether the packet uses the hosts' first addresses, and none that the lab adds."""
+        """Return whether the packet uses both hosts' main IP addresses, not extra ones."""
         return (self.packet.src_ip, self.packet.dst_ip) == (self.source.ip, self.destination.ip)
 
 
 class Trials:
-    """Chooses packets that aim at each rule, and common packets for every pair of hosts."""
+    """Chooses test packets: some for each rule of a policy, and ping, TCP and UDP between hosts."""
 
     def __init__(self, layout: Layout, expectations: Expectations) -> None:
         self._layout = layout
@@ -68,7 +72,11 @@ class Trials:
         self.left_out: list[Rule] = []  # the rules not tried because the policy is too large
 
     def choose(self) -> list[Trial]:
-        """Return the trials, with no repeats. This also fills in `left_out`, so call it once."""
+        """Return the test packets to send, with no duplicates.
+
+        Rules that are skipped because the policy is too large go into `left_out`, so call this
+        once.
+        """
         rules = self._expectations.policy.written_rules
         room = max(8, _WORK // max(1, sum(len(rule.matches) for rule in rules)))
         for rule in rules:
@@ -99,7 +107,10 @@ class Trials:
             self._chosen[Trial(source, destination, packet)] = None
 
     def _aim_at(self, rule: Rule, match: Match, pairs: list[Pair]) -> None:
-        """Add packets that a match covers, and packets that lie just outside it."""
+        """Add test packets for one match of a rule: some that fit it, and some that just miss it.
+
+        `pairs` holds the (source, destination) hosts that the match covers.
+        """
 
         def decides(pair: Pair) -> bool:
             trials = (Trial(*pair, packet) for packet in _inside(match, *pair))
@@ -130,7 +141,10 @@ class Trials:
                 self._add(source, other, _moved(packet, source, other))
 
     def _nearest(self, host: Host, mac: int | None, prefix: range | None) -> list[Host]:
-        """Return the hosts near `host` that a rule leaves out, but too wide a flow would cover."""
+        """Return the hosts closest to `host` by IP address that do not fit `mac` and `prefix`.
+
+        A flow that is wider than its rule would catch these hosts first.
+        """
         outside = [
             other
             for other in self._layout.hosts
@@ -141,7 +155,7 @@ class Trials:
     def _at_ends_of_prefixes(
         self, match: Match, source: Host, destination: Host, packet: Packet
     ) -> None:
-        """Add packets with addresses at the ends of the match's prefixes, and just outside."""
+        """Add test packets with IP addresses at, and just past, the ends of a match's prefixes."""
         for field, host in (("src_ip", source), ("dst_ip", destination)):
             prefix = getattr(match, field)
             if prefix is None or prefix.start + 1 == prefix.stop:
@@ -157,7 +171,7 @@ class Trials:
                     self._add(source, destination, _with(packet, field, address))
 
     def _with_client_ports(self) -> Iterator[Trial]:
-        """Yield the trials with source ports filled in, so that no two share a connection."""
+        """Yield the chosen test packets, with source ports that make each a separate connection."""
         used: Counter[Host] = Counter()
         taken = set()
         is_stateful = self._expectations.policy.is_stateful
@@ -175,7 +189,7 @@ class Trials:
 
 
 def packet_between(source: Host, destination: Host, protocol: int | None) -> Packet:
-    """Return an IPv4 packet between two hosts: a ping, or a packet for the usual server port."""
+    """Return an IPv4 test packet between two hosts: a ping, or a packet to SERVER_PORT."""
     packet = Packet(
         None, None, source.mac, destination.mac, 0, IPV4, protocol, source.ip, destination.ip
     )
@@ -185,7 +199,7 @@ def packet_between(source: Host, destination: Host, protocol: int | None) -> Pac
 
 
 def in_ipv6(packet: Packet) -> Packet:
-    """Return the IPv6 form of a packet, between the link-local addresses of its MAC addresses."""
+    """Convert a packet to IPv6, with link-local addresses derived from its MAC addresses."""
 
     def address(mac: int) -> int:
         return _LINK_LOCAL | (mac >> 24 ^ 0x20000) << 40 | 0xFFFE << 24 | mac & 0xFFFFFF
@@ -198,7 +212,10 @@ def in_ipv6(packet: Packet) -> Packet:
 
 
 def _inside(match: Match, source: Host, destination: Host) -> Iterator[Packet]:
-    """Yield a packet of each common protocol that the match covers."""
+    """Yield test packets between two hosts that fit a match.
+
+    If the match names no protocol, there is one packet each for ping, TCP and UDP.
+    """
     is_ip = match.ethertype in (None, IPV4, IPV6)
     for protocol in _COMMON if is_ip and match.protocol is None else (match.protocol,):
         packet = packet_between(source, destination, protocol)
@@ -245,7 +262,10 @@ def _moved(packet: Packet, source: Host, destination: Host) -> Packet:
 
 
 def _covering(pairs: list[Pair]) -> list[Pair]:
-    """Return all the pairs if they are few, or else enough for each host to send and receive."""
+    """Pick from (source, destination) pairs just enough that each host sends and receives.
+
+    A short list is returned whole.
+    """
     if len(pairs) <= _PAIRS_PER_MATCH:
         return pairs
     chosen = []
@@ -261,7 +281,7 @@ def _covering(pairs: list[Pair]) -> list[Pair]:
 
 
 def _spread(hosts: Sequence[Host]) -> list[Pair]:
-    """Return every pair of hosts or, if those are too many, four partners for each host."""
+    """Return the host pairs to test: all of them, or four for each host in a large network."""
     count = len(hosts)
     if count <= _EVERY_PAIR_UP_TO:
         return list(permutations(hosts, 2))

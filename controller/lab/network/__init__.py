@@ -1,1 +1,1 @@
-"""Builds the network of the lab, and sends hand-made frames across it."""
+"""Builds the lab's emulated network, and sends raw test frames across it."""

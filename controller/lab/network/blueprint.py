@@ -1,4 +1,4 @@
-"""Describes a network to build as plain data: what a topology asked Mininet for."""
+"""Defines Blueprint, a description of a Mininet network that can be passed on as JSON."""
 
 import json
 from typing import Any, NamedTuple
@@ -22,7 +22,7 @@ class CableEnd(NamedTuple):
 
 
 class Blueprint(NamedTuple):
-    """Holds everything that the lab keeps of a topology."""
+    """Describes a network to build: its hosts, switches and cables, taken from a topology."""
 
     hosts: dict[str, HostSpec]
     switches: dict[str, int]  # each switch's datapath ID, by name

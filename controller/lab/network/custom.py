@@ -1,4 +1,7 @@
-"""Runs as a program, and prints as JSON the Blueprint of the network of --topo and --custom."""
+"""Turns the lab's --topo and --custom options into a Blueprint, and prints it as JSON.
+
+This runs as a separate program, because it executes the user's topology file.
+"""
 
 import json
 import os
@@ -31,7 +34,7 @@ _SECONDS_FOR_A_SCRIPT = 10
 
 
 class _Run(NamedTuple):
-    """Holds what came of running a topology file once."""
+    """Holds the result of executing a topology file: its globals, its network and any error."""
 
     defined: dict[str, Any]
     network: Blueprint | None  # the network that the file made with Mininet(), if any
@@ -56,7 +59,11 @@ def _describe(custom: str | None, topo: str | None) -> Blueprint:
 
 
 def _of_file(dry_run: DryRun, path: str, topo: str | None) -> Blueprint:
-    """Return the network that a file's main program builds, or the topology that --topo names."""
+    """Execute a Mininet topology file without building anything, and return its network.
+
+    The network is the one that the file's main program builds, unless `topo`, the value of --topo,
+    picks another of the file's topologies.
+    """
     sys.path.append(os.path.dirname(path))
     has_topo = re.search(r"^\s*(class .*Topo|topos\b)", source_of(path), re.MULTILINE)
     # With nothing to choose from, --topo gives the main program its arguments.
@@ -178,7 +185,7 @@ def _check(blueprint: Blueprint) -> None:
 
 def _main() -> NoReturn:
     answer = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # What the file prints is no part of the answer.
+    os.dup2(2, 1)  # Keep what the topology file prints out of the JSON.
     try:
         text, status = json.dumps(_describe(*json.loads(sys.argv[1]))), 0
     except SetupError as mistake:

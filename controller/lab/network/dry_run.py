@@ -1,7 +1,7 @@
-"""Lets a topology's code run against a Mininet that builds nothing, and records what it asks for.
+"""Runs a topology script against a Mininet that builds nothing, and records what it asks for.
 
-This changes Mininet and the standard library for good, so it needs a process of its own. It keeps
-a well-meant script from cleaning up, starting programs and writing files. It is no sandbox.
+This patches Mininet and the standard library permanently, so it needs a separate process. It keeps
+a well-meant script from cleaning up, starting programs and writing files. It is not a sandbox.
 """
 
 import builtins
@@ -37,11 +37,14 @@ _REFUSED_EVENTS = ("os.exec", "os.fork", "os.forkpty", "socket.connect", "socket
 
 
 class Finished(BaseException):
-    """Ends a script that has come to its prompt or its clean-up, when its network is complete."""
+    """Is raised to stop a topology script at its Mininet prompt or its clean-up.
+
+    By then the script has described its whole network.
+    """
 
 
 class Recording:
-    """Records the first network that one run of a script makes."""
+    """Records the hosts, cables and host commands of the first network that a script creates."""
 
     def __init__(self) -> None:
         self.network: Any = None
@@ -52,7 +55,7 @@ class Recording:
         self.has_given_mac: set[str] = set()
 
     def finish(self) -> NoReturn:
-        """End the script. Whatever it does on its way out, in a `finally`, is not recorded."""
+        """Stop recording, and raise Finished to end the topology script."""
         self.is_finished = True
         raise Finished
 
@@ -71,7 +74,10 @@ class Recording:
 
 
 class DryRun:
-    """Makes Mininet and the system harmless. Each `start` begins another recording."""
+    """Patches Mininet and Python so that a topology script is recorded, and builds nothing.
+
+    Call `start` before each run of a script.
+    """
 
     def __init__(self) -> None:
         self._recording = Recording()
@@ -193,7 +199,7 @@ class DryRun:
 
 
 def _skip(owner: Any, *names: str, result: object = None) -> None:
-    """Make functions or methods do nothing but return the result."""
+    """Replace the named functions of a class or module with stubs that return `result`."""
 
     def nothing(*_arguments: object, **_options: object) -> object:
         return result

@@ -35,7 +35,10 @@ _STORM_FRAMES_PER_SECOND = 2000
 
 
 class _UserspaceSwitch(OVSSwitch):
-    """Runs Open vSwitch on its userspace datapath, under the name that needs no /dev/net/tun."""
+    """Runs a Mininet switch on Open vSwitch's "dummy" userspace datapath.
+
+    That datapath needs neither a kernel module nor /dev/net/tun.
+    """
 
     def bridgeOpts(self) -> str:
         """Return Mininet's options for a new bridge, with the type of datapath added."""
@@ -43,7 +46,7 @@ class _UserspaceSwitch(OVSSwitch):
 
 
 class Network:
-    """Builds a blueprint, and lets the experiments act as any of its hosts."""
+    """Builds and runs a Mininet network, and opens sockets and runs commands on its hosts."""
 
     def __init__(self, blueprint: Blueprint, static_arp: bool = False) -> None:
         _start_open_vswitch()
@@ -61,7 +64,7 @@ class Network:
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
         self._controllers = cycle(_CONTROLLER_SPELLINGS)
         self.switches: list[Any] = self.mininet.switches
-        self.layout = self._survey(blueprint)
+        self.layout = self._read_layout(blueprint)
 
     def connect(self, port: int = POX_PORT) -> None:
         """Connect or reconnect the switches to the controller that listens on a port.
@@ -98,7 +101,7 @@ class Network:
         return "lladdr" in self._run_on(host.name, "ip", "neigh", "show", str(IPv4Address(address)))
 
     def is_in_storm(self) -> bool:
-        """Return whether frames go round a loop while no host sends."""
+        """Return whether there is a broadcast storm: heavy traffic while no host is sending."""
 
         def frames() -> int:
             return sum(int(line.split()[2]) for line in _read("/proc/net/dev").splitlines()[2:])
@@ -108,7 +111,7 @@ class Network:
         return frames() - before > 0.2 * _STORM_FRAMES_PER_SECOND
 
     def add_unplugged_host(self, near: Host) -> str:
-        """Add a host whose cable leads nowhere, in another host's subnet. Return its address."""
+        """Add an unreachable host in the subnet of the host `near`, and return its IP address."""
         taken = {host.address.ip for host in self.layout.hosts}
         first = near.address.network.network_address + 9
         address = next(first + step for step in range(99) if first + step not in taken)
@@ -152,8 +155,8 @@ class Network:
             done = subprocess.run(command, input=script, capture_output=True, text=True, timeout=60)
         return done.stdout
 
-    def _survey(self, blueprint: Blueprint) -> Layout:
-        """Read the addresses and routes that the running nodes really have."""
+    def _read_layout(self, blueprint: Blueprint) -> Layout:
+        """Return the running network's Layout, from its nodes' actual addresses and routes."""
         hosts: dict[int, Host] = {}
         routers: dict[str, RoutingTable] = {}
         unaddressed = []
@@ -162,7 +165,7 @@ class Network:
             with _inside(node):
                 forwards = _read("/proc/sys/net/ipv4/ip_forward").strip() == "1"
             ports = {e.interface: e.port for e in chain(*blueprint.cables) if e.node == node.name}
-            links = {link["ifname"]: link for link in self._ask(node, "-details", "address")}
+            links = {link["ifname"]: link for link in self._query_ip(node, "-details", "address")}
             interfaces += _interfaces(node.name, links, ports)
             if forwards and len(node.intfList()) > 1:
                 routers[node.name] = self._routing_table(node)
@@ -180,18 +183,22 @@ class Network:
         switches = {switch.name: int(switch.dpid, 16) for switch in self.switches}
         return Layout(list(hosts.values()), switches, cables, routers, unaddressed, interfaces)
 
-    def _ask(self, node: Any, *question: str) -> Any:
+    def _query_ip(self, node: Any, *question: str) -> Any:
         return json.loads(self._run_on(node.name, "ip", "-json", *question) or "[]")
 
     def _routing_table(self, node: Any) -> RoutingTable:
         table = [
             (IPv4Network(route["dst"].replace("default", "0.0.0.0/0")), _gateway(route))
-            for route in self._ask(node, "-4", "route")
+            for route in self._query_ip(node, "-4", "route")
         ]
         return tuple(sorted(table, key=lambda route: -route[0].prefixlen))
 
     def _describe(self, node: Any, links: dict[str, Any], forwards: bool) -> Host:
-        """Describe a host, given what `ip address` shows. With no address, it has 0.0.0.0."""
+        """Return a Host that describes a running Mininet node.
+
+        `links` is the output of `ip address`, by interface, and `forwards` says whether IP
+        forwarding is on. A host with no address gets 0.0.0.0.
+        """
         interface = node.defaultIntf().name
         if interface not in links:
             raise SetupError(f"The host {node.name} could not set up its interface {interface}.")
@@ -199,7 +206,7 @@ class Network:
         others = [link for name, link in links.items() if name not in ("lo", interface)]
         addresses = [address for link in (default_link, *others) for address in _addresses(link)]
         address, *further = addresses if _addresses(default_link) else [IPv4Interface(0)]
-        permanent = self._ask(node, "-4", "neighbour", "show", "nud", "permanent")
+        permanent = self._query_ip(node, "-4", "neighbour", "show", "nud", "permanent")
         return Host(
             node.name,
             _mac(default_link["address"]),
@@ -212,9 +219,9 @@ class Network:
 
 
 def _build(blueprint: Blueprint) -> Any:
-    """Build and start a blueprint in Mininet, with plain hosts and cables.
+    """Build and start the Mininet network that a blueprint describes, and return it.
 
-    Limits, delay and loss would make a verdict a matter of luck.
+    Links get no bandwidth limit, delay or loss, which would make a test's result a matter of luck.
     """
     Mininet.inited = True  # Otherwise Mininet raises limits for the whole machine.
     mininet = Mininet(switch=_UserspaceSwitch, controller=None)
@@ -236,7 +243,10 @@ def _addresses(link: dict[str, Any]) -> list[IPv4Interface]:
 
 
 def _interfaces(node: str, links: dict[str, Any], ports: dict[str, int]) -> Iterator[Interface]:
-    """Yield a node's addresses on its cables, or on interfaces such as VLANs that lie on those."""
+    """Yield an Interface for each IPv4 address on a node's cabled or VLAN interfaces.
+
+    `links` is the output of `ip address`, and `ports` holds the port numbers, both by interface.
+    """
     for name, link in links.items():
         port = ports.get(name, ports.get(link.get("link")))
         details = link.get("linkinfo", {})

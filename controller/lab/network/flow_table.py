@@ -53,7 +53,7 @@ class Flow(NamedTuple):
 
     @property
     def is_learnt(self) -> bool:
-        """Return whether the flow looks like one of l2_learning's, each for a single connection."""
+        """Return whether the flow looks like an exact-match flow that l2_learning installed."""
         is_exact = None not in self.match[1:4] and "vlan" in self.text
         return is_exact and not self.drops and "idle_timeout=10" in self.text
 
@@ -73,7 +73,7 @@ def read_flows(switch: str) -> list[Flow]:
 
 
 def expire_in_a_second(flows: Iterable[Flow]) -> None:
-    """Cut the flows' timeouts to a second, so that the switch soon expires them as usual."""
+    """Make these flows expire in a second, by replacing them with short-lived drop flows."""
     lines: dict[str, list[str]] = {}
     for flow in flows:
         head = _TIMEOUT.sub("1", flow.text.partition("actions=")[0])
@@ -98,7 +98,10 @@ def parse_flow(switch: str, line: str) -> Flow:
 
 
 def _value(field: str, text: str) -> Any:
-    """Parse a field's value. Return None, which matches anything, if OpenFlow 1.0 cannot say it."""
+    """Parse a match field's value as ovs-ofctl prints it.
+
+    Return None, which matches anything, for a value that OpenFlow 1.0 could not express.
+    """
     try:
         if field.endswith("_ip"):
             network = IPv4Network(text)

@@ -1,7 +1,7 @@
-"""Builds the Ethernet frame of a packet, such that no host answers it.
+"""Builds raw Ethernet test frames that no host will answer.
 
-An answer would be traffic in the other direction. So ARP is a reply unless it is broadcast, and
-transport checksums are wrong, which a switch does not look at.
+An answer would be traffic in the other direction, which would disturb the test. So ARP is a reply
+unless it is broadcast, and transport checksums are wrong, which a switch does not look at.
 """
 
 import struct
@@ -22,7 +22,7 @@ _IPV4_FRAGMENTS = {
 
 
 class Probe(NamedTuple):
-    """Describes a hand-made frame to send from one host, and to look out for at another."""
+    """Describes a raw test frame to send from one host, and to watch for at another."""
 
     source: str
     destination: str
@@ -32,7 +32,10 @@ class Probe(NamedTuple):
 
 
 def build_frame(packet: Packet, payload: bytes = b"", tags: tuple[int, ...] = ()) -> bytes:
-    """Return a packet's frame, which ends in the payload. A field that the packet lacks is zero."""
+    """Return the bytes of an Ethernet frame with a packet's headers, ending in `payload`.
+
+    `tags` holds the EtherType of each VLAN tag to add. A field that the packet lacks is zero.
+    """
     header = _bytes(packet.dst_mac, 6) + _bytes(packet.src_mac, 6)
     header += b"".join(struct.pack("!HH", tag, packet.vlan or 0) for tag in tags)
     header += _bytes(packet.ethertype, 2)
@@ -77,7 +80,10 @@ def _ipv6(packet: Packet, payload: bytes) -> bytes:
 
 
 def _transport(packet: Packet, payload: bytes) -> tuple[bytes, bytes]:
-    """Return the body of the IP packet, and the bytes that follow it as Ethernet padding."""
+    """Build a packet's transport header and payload, and return (IP body, Ethernet padding).
+
+    A tiny fragment ends inside its transport header, so its payload goes in the padding.
+    """
     protocol = packet.protocol or 0
     ports = _bytes(packet.src_port, 2) + _bytes(packet.dst_port, 2)
     if packet.shape is Shape.TINY_FRAGMENT:

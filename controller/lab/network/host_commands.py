@@ -24,7 +24,10 @@ _SEPARATORS = (";", "&", "&&", "||", "|")
 
 
 def setting_up(line: str) -> Iterator[str]:
-    """Yield each command in a line of shell that sets up networking, quoted to run alone."""
+    """Yield the commands in a shell line that configure networking, such as `ip route add`.
+
+    Each command is quoted, and stripped of sudo and redirections, so that it can run alone.
+    """
     for words in _statements(line):
         if setting := _WRITES_SETTING.fullmatch(" ".join(words)):
             words = ["sysctl", f"{setting[2]}={setting[1]}"]
@@ -34,7 +37,7 @@ def setting_up(line: str) -> Iterator[str]:
 
 
 def last_addresses(commands: Sequence[str], interface: str) -> list[str]:
-    """Return the IPv4 address and the MAC address that the commands leave an interface with."""
+    """Return the IPv4 and MAC addresses that an interface has after these shell commands."""
     name, ipv4 = re.escape(interface), r"(\d+\.\d+\.\d+\.\d+)"
     ip = mac = None
     for command in commands:

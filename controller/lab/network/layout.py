@@ -1,4 +1,4 @@
-"""Describes a running network as plain data: its hosts, its switches, and the ways between them."""
+"""Describes a running network as plain data, and finds the paths between its hosts."""
 
 from collections import defaultdict, deque
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
@@ -18,7 +18,7 @@ RoutingTable = tuple[tuple[IPv4Network, IPv4Address | None], ...]
 
 
 class Host(NamedTuple):
-    """Describes a host as it really is, once the network is up."""
+    """Describes a running host: its name, addresses, routing table and static ARP entries."""
 
     name: str
     mac: int
@@ -42,7 +42,10 @@ class Host(NamedTuple):
         return ip in (self.ip, *self.further_ips)
 
     def sends_straight_to(self, other: "Host") -> bool:
-        """Return whether this host's packets for another host bear that host's MAC address."""
+        """Return whether this host addresses its packets for `other` to `other`'s MAC address.
+
+        It does not if they go by way of a router, or if a static ARP entry is wrong.
+        """
         hop = self.next_hop(other.ip) or 0
         if hop in self.neighbours:
             return self.neighbours[hop] == other.mac
@@ -53,7 +56,7 @@ class Host(NamedTuple):
 
 
 class Hop(NamedTuple):
-    """Describes a packet's way through one switch."""
+    """Describes one step of a path: a switch, and the ports by which a packet enters and leaves."""
 
     switch: int
     in_port: int
@@ -64,7 +67,7 @@ class Hop(NamedTuple):
     vlan: int | None = None
 
     def entering(self, packet: Packet) -> Packet:
-        """Return a packet as it comes into the switch on this hop."""
+        """Return the packet with the switch, input port, MACs and VLAN that it has at this hop."""
         is_broadcast = packet.dst_mac == BROADCAST
         return packet._replace(
             switch=self.switch,
@@ -102,7 +105,7 @@ Route = tuple[Hop, ...]
 
 
 class Layout:
-    """Holds the wiring of a network, and finds the ways through it."""
+    """Holds a network's hosts, switches and cables, and finds the paths between hosts."""
 
     def __init__(
         self,
@@ -146,9 +149,9 @@ class Layout:
         return False
 
     def routes(self, source: Host, destination: Host) -> list[Route]:
-        """Return the ways that cables give between two hosts, with the shortest first.
+        """Return the cabled paths between two hosts, shortest first, each as its switch hops.
 
-        A dense mesh has more ways than are listed.
+        The search is bounded, so a dense mesh has more paths than are listed.
         """
         if source.name not in self._routes:
             routes = self._routes[source.name] = defaultdict(list)
@@ -157,10 +160,11 @@ class Layout:
         return self._routes[source.name][destination.name]
 
     def call_routes(self, source: Host, destination: Host) -> list[Route]:
-        """Return the ways of a packet that a Linux router or a VLAN interface changes, if any.
+        """Return the paths of an IP packet that follows the hosts' and routers' routing tables.
 
-        A hand-made frame goes straight to its destination. A host's packet goes where the routing
-        tables send it, and so it may cross a switch twice, with other MAC addresses or VLANs.
+        Each hop has the MAC addresses and the VLAN that the packet bears there, and a path by way
+        of a router may pass through a switch twice. The list is empty if no Linux router or VLAN
+        interface changes the packet's headers. `routes` then gives its paths.
         """
         pair = source.name, destination.name
         if pair not in self._call_routes:
@@ -197,9 +201,9 @@ class Layout:
         return ""
 
     def _legs(self, source: Host, destination: Host) -> list[tuple[Interface, Interface]]:
-        """Return the interfaces at both ends of each leg of a packet's way, from router to router.
+        """Return the (sending, receiving) interfaces for each IP hop from one host to another.
 
-        The list is empty if the way leads to a gateway that is no Linux router, or to none.
+        The list is empty if a route is missing, or leads to a gateway that is not a Linux router.
         """
         legs: list[tuple[Interface, Interface]] = []
         node = source.name
@@ -229,7 +233,10 @@ class Layout:
     def _walk(
         self, cables: Iterable[Link], relays: Container[str]
     ) -> Iterator[tuple[str, int, Route]]:
-        """Yield each node and port that cables lead to through the relays, with the route there."""
+        """Search breadth first from some cables, and yield (node, port, path) for each end reached.
+
+        The search passes through the nodes named in `relays`, and ends at any other node.
+        """
         queue: deque[tuple[Link, Route, frozenset[str]]] = deque(
             (link, (), frozenset()) for link in cables
         )

@@ -53,7 +53,7 @@ _UNSHARE = (
     "--kill-child",
 )
 # Keep the user's ID. As the namespace's root, tcpdump would change to a user who is not there.
-_AS_ONESELF = ("--map-current-user", "--keep-caps")
+_AS_CURRENT_USER = ("--map-current-user", "--keep-caps")
 _SECONDS_TO_LOAD = 60
 
 
@@ -63,9 +63,9 @@ def find_tool(name: str) -> str | None:
 
 
 def require_tools(confines: bool = True) -> None:
-    """Raise SetupError, which names the Debian packages, if a program of the lab's is missing.
+    """Raise SetupError, naming the Debian packages to install, if the lab lacks a program.
 
-    bubblewrap is required only if the lab `confines` a submission.
+    bubblewrap is required only if `confines` is true, which means that a student's code will run.
     """
     if sys.platform != "linux":
         raise SetupError("The lab needs Linux, as Mininet does.")
@@ -88,9 +88,9 @@ def require_mininet() -> None:
 
 
 def load_blueprint(custom: str | None, topo: str | None) -> Blueprint:
-    """Return the network that --custom and --topo name.
+    """Return a description of the network that the options --custom and --topo select.
 
-    A --custom file runs in private namespaces, where the machine allows them.
+    A --custom file is executed, in private namespaces if the machine allows them.
     """
     require_mininet()
     arguments = [
@@ -120,9 +120,9 @@ def load_blueprint(custom: str | None, topo: str | None) -> Blueprint:
 
 
 def require_namespaces(pox: str | None = None) -> None:
-    """Raise SetupError, which says how to get the rights, if the lab cannot make namespaces.
+    """Raise SetupError if this user may not create the Linux namespaces that the lab needs.
 
-    `pox` is the --pox that the user gave, if any.
+    The message gives the command to run with sudo. `pox` is the user's --pox option, if any.
     """
     if refusal := _why_no_namespaces():
         advice = "In a container it needs --privileged."
@@ -139,7 +139,7 @@ def _why_no_namespaces() -> str:
 
 
 def _unshare() -> list[str]:
-    return [*_UNSHARE] if os.geteuid() == 0 else [*_UNSHARE, *_AS_ONESELF]
+    return [*_UNSHARE] if os.geteuid() == 0 else [*_UNSHARE, *_AS_CURRENT_USER]
 
 
 def _with_sudo(pox: str | None) -> str:
@@ -180,10 +180,10 @@ def environment() -> dict[str, str]:
 
 
 def run(arguments: Sequence[str], seconds: float | None, open_file: int) -> int:
-    """Run the system's Python in fresh namespaces, and return its exit status.
+    """Run the system's Python with `arguments` in fresh namespaces, and return its exit status.
 
-    It is killed after `seconds`, and inherits `open_file`. Ctrl-C is left to it, as Mininet's
-    prompt may want that.
+    The child inherits the file descriptor `open_file`. After `seconds` it is killed, and
+    TimeoutExpired is raised. Only the child handles Ctrl-C, which Mininet's prompt needs.
     """
     with subprocess.Popen(command(arguments), env=environment(), pass_fds=[open_file]) as process:
         previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -196,7 +196,10 @@ def run(arguments: Sequence[str], seconds: float | None, open_file: int) -> int:
 
 
 def enter() -> None:
-    """Set up the new namespaces. The first process in them must call this before anything else."""
+    """Prepare the lab's new namespaces: mount a scratch folder, and bring up the loopback.
+
+    The first process in the namespaces must call this before anything else.
+    """
     if os.getpid() != 1:
         raise SetupError("This runs only inside the lab's namespaces. Use `invoke lab`.")
     os.umask(0o022)  # Under sudo, POX runs as another user, and reads what we write.

@@ -18,7 +18,7 @@ def listening_ports() -> set[int]:
 
 
 def clients_of(port: int) -> set[int]:
-    """Return the client's port of each open connection to a port."""
+    """Return the source port of each established TCP connection to the local port `port`."""
     return {far for near, far in _sockets(_ESTABLISHED) if near == port}
 
 

@@ -1,4 +1,7 @@
-"""Sends marked frames between hosts, and counts those that arrive."""
+"""Sends raw test frames ("probes") between hosts, and counts those that arrive.
+
+Each frame ends in a unique marker, by which the receiving side recognises it.
+"""
 
 import selectors
 import socket
@@ -16,21 +19,24 @@ from .frames import Probe, build_frame
 FRAMES_PER_SECOND = 1500
 QUIET_SECONDS = 0.3
 
-_ROUNDS = 3
+_ATTEMPTS = 3
 _MARK = b"lab probe "
 _runs = count()  # A late frame must not count in the next run.
 
 
 class Traffic:
-    """Sends a set of probes, and counts how often each was sent and how often it arrived."""
+    """Sends raw test frames between hosts, and counts how often each is sent and arrives."""
 
     def __init__(
         self, network: Network, probes: Sequence[Probe], listeners: Sequence[str] = ()
     ) -> None:
-        """Open the hosts' sockets. `listeners` are further hosts at which to watch for probes."""
+        """Build the test frames, and open a raw socket on each host that sends or receives one.
+
+        `listeners` names further hosts to watch, to see whether they get frames meant for others.
+        """
         self.sent: Counter[Probe] = Counter()
         self.arrived: Counter[Probe] = Counter()
-        self.overheard: set[tuple[str, Probe]] = set()  # by a host that it was not for
+        self.overheard: set[tuple[str, Probe]] = set()  # (host, a probe meant for another host)
         hosts = {name for probe in probes for name in (probe.source, probe.destination)}
         hosts.update(listeners)
         self._sockets = {name: network.raw_socket(name) for name in hosts}
@@ -62,7 +68,7 @@ class Traffic:
         time.sleep(1 / FRAMES_PER_SECOND)
 
     def settle(self) -> None:
-        """Wait for the frames that are under way."""
+        """Receive the test frames still in transit, until none has arrived for a short while."""
         started = last = time.monotonic()
         while time.monotonic() < min(last + QUIET_SECONDS, started + 5):
             if self._receive(0.05):
@@ -70,7 +76,7 @@ class Traffic:
 
     @contextmanager
     def streaming(self, probes: Sequence[Probe]) -> Iterator[None]:
-        """Send the probes over and over while the block runs."""
+        """Send the test frames repeatedly from a background thread while the `with` block runs."""
         done = threading.Event()
 
         def stream() -> None:
@@ -89,7 +95,10 @@ class Traffic:
         self.settle()
 
     def _receive(self, seconds: float) -> bool:
-        """Count the probes that come within some seconds. Return whether any reached its host."""
+        """Wait up to `seconds` for test frames, and count those that the hosts have received.
+
+        Returns whether any frame reached its destination.
+        """
         came = False
         for raw in (key.data for key, _ in self._selector.select(seconds)):
             with suppress(BlockingIOError):
@@ -105,12 +114,13 @@ class Traffic:
 
 
 def arriving(network: Network, probes: Sequence[Probe]) -> set[Probe]:
-    """Send the probes, and return those that arrive.
+    """Send raw test frames across the network, and return those that reach their destinations.
 
-    Missing probes are sent again, which finds a leak that needs a flow, and outlasts a busy POX.
+    A missing frame is sent again. That finds a leak through a flow that the first attempt caused,
+    and allows for a busy controller.
     """
     with Traffic(network, probes) as traffic:
-        for _ in range(_ROUNDS if probes else 0):
+        for _ in range(_ATTEMPTS if probes else 0):
             for probe in probes:
                 if not traffic.arrived[probe]:
                     traffic.send(probe)

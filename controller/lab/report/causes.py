@@ -41,11 +41,11 @@ _DISGUISES = {
     hardening.IN_TINY_FRAGMENT: "a tiny fragment hides its ports, which read as 0: drop port 0 too",
 }
 _OVER_IPV6 = "every host has an IPv6 address too, which no IPv4 flow matches: drop dl_type 0x86dd"
-_GUARD = "listen for PacketIn at a higher priority than the forwarder, and return EventHalt"
+_HALT_ADVICE = "listen for PacketIn at a higher priority than the forwarder, and return EventHalt"
 
 
 def component_causes(controller: Controller) -> Iterator[str]:
-    """Yield the causes that the logs show, such as an exception, which hold for every packet."""
+    """Yield the problems that the controller's and the switch's logs show, such as an exception."""
     log = controller.process.log()
     if "lab: the component has no launch()" in log:
         yield "the file has no launch(), which POX calls to start a component"
@@ -68,19 +68,19 @@ def component_causes(controller: Controller) -> Iterator[str]:
 
 
 def race_cause(controller: Controller) -> str:
-    """Return why frames leak while a switch connects to this controller, and what to do."""
+    """Return a message that explains a leak while a switch connects, and how to prevent it."""
     if not controller.is_pox:
         return "a switch that connects forwards before its drop flows are in place"
     if "forwarding.hub" in controller.forwarder or "misc.hub" in controller.forwarder:
         return (
             "the hub floods before your drop flow is in place: listen for ConnectionUp at a "
-            f"higher priority than the hub; for a reactive one, {_GUARD}"
+            f"higher priority than the hub; for a reactive one, {_HALT_ADVICE}"
         )
-    return f"frames reach the controller before your drop flow reaches the switch: {_GUARD}"
+    return f"frames reach the controller before your drop flow reaches the switch: {_HALT_ADVICE}"
 
 
 class Diagnosis:
-    """Explains faults by the flows that the switches hold at this moment."""
+    """Explains why packets leaked or were lost, from a snapshot of the switches' flow tables."""
 
     def __init__(self, controller: Controller, network: Network) -> None:
         self._controller = controller
@@ -90,9 +90,9 @@ class Diagnosis:
     def causes(
         self, checks: Sequence[Check], at_first_blocked: Collection[Check] = ()
     ) -> list[str]:
-        """Return the likely causes of the checks' faults, one for each kind of fault.
+        """Return a likely cause for each kind of leaked or wrongly blocked packet in `checks`.
 
-        `at_first_blocked` holds the leaks that the firewall had stopped in an earlier round.
+        `at_first_blocked` holds the leaked packets that an earlier pass of the traffic saw blocked.
         """
         faults = [check for check in checks if check.is_fault]
         lost = {frozenset(c.pair) for c in faults if c.blocked and c.packet.ethertype == ARP}
@@ -110,7 +110,7 @@ class Diagnosis:
         return list(by_kind.values())
 
     def _along(self, fault: Check) -> Iterator[tuple[Hop, Packet, list[Flow]]]:
-        """Yield each hop of a fault's shortest way, the packet there, and that switch's flows."""
+        """Yield (hop, packet at that hop, switch's flows) along a failed packet's path."""
         layout, ends = self._network.layout, (fault.source, fault.destination)
         routes = [] if fault.disguise or fault.packet.vlan else layout.call_routes(*ends)
         for hop in (routes or layout.routes(*ends))[0]:
@@ -119,7 +119,7 @@ class Diagnosis:
             yield hop, hop.entering(fault.packet), flows
 
     def _expired(self, fault: Check) -> str:
-        """Return a cause that names the expired flow that would have prevented a fault, or ""."""
+        """Return a message if a packet leaked or was lost because a flow expired, or else ""."""
         for _, packet, _ in self._along(fault):
             for flow in sorted(self._controller.timed_flows - set(self.flows), key=str):
                 if flow.drops == fault.leaked and not flow.unmet(packet):
@@ -127,6 +127,10 @@ class Diagnosis:
         return ""
 
     def _of_leak(self, fault: Check, is_late: bool) -> str:
+        """Return the likely reason that a denied packet arrived.
+
+        `is_late` says that the packet was blocked in an earlier pass of the traffic.
+        """
         if not self._controller.student:
             return "a fault in misc.firewall; please report it"
         if expired := self._expired(fault):
@@ -139,13 +143,13 @@ class Diagnosis:
         for _, packet, flows in self._along(fault):
             matching = [flow for flow in flows if not flow.unmet(packet)]
             drop = next((flow for flow in matching if flow.drops), None)
-            rival = next((flow for flow in matching if not flow.drops), None)
-            if drop and rival and rival.priority >= drop.priority:
-                if drop.match != Match() or rival.priority == drop.priority:
-                    return self._of_rivals(drop, rival)
-                too_wide = rival  # The drop flow is for whatever no other flow takes.
+            competitor = next((flow for flow in matching if not flow.drops), None)
+            if drop and competitor and competitor.priority >= drop.priority:
+                if drop.match != Match() or competitor.priority == drop.priority:
+                    return self._of_priority_conflict(drop, competitor)
+                too_wide = competitor  # The drop flow is for whatever no other flow takes.
             elif drop and not fault.disguise:
-                return f"the first frame passed before the drop flow was there: {_GUARD}"
+                return f"the first frame passed before the drop flow was there: {_HALT_ADVICE}"
             misses = ((flow.unmet(packet), flow) for flow in flows if flow.drops)
             near_misses += [miss for miss in misses if miss[0]]
         if fault.disguise:
@@ -155,7 +159,7 @@ class Diagnosis:
         if too_wide and not near_misses:
             return f"your flow {too_wide} forwards more than the policy allows"
         if not near_misses:
-            return f"no switch on the way has a drop flow: send one, or else {_GUARD}"
+            return f"no switch on the way has a drop flow: send one, or else {_HALT_ADVICE}"
         for _, flow in near_misses:
             if not flow.unmet(fault.packet.turned()):
                 return f"your drop flow {flow} is for the other direction only"
@@ -165,30 +169,41 @@ class Diagnosis:
         return f"no drop flow covers all of {rule}; the nearest, {flow}, asks for another {fields}"
 
     def _of_late_leak(self, fault: Check) -> str:
-        """Explain a leak of traffic that was blocked until allowed traffic had passed."""
+        """Return why a denied packet, blocked at first, leaked after allowed traffic had passed."""
         start = "denied traffic passes once allowed traffic has gone before it"
         advice = "match all the fields that the policy names, or drop by a flow from the start"
         for _, packet, flows in self._along(fault):
             matching = [flow for flow in flows if not flow.unmet(packet)]
             drop = next((flow for flow in matching if flow.drops), None)
-            rival = next((flow for flow in matching if flow.forwards), None)
-            if drop and rival and rival.priority >= drop.priority and drop.match != Match():
-                return f"{start}: {self._of_rivals(drop, rival)}"
-            if rival and rival is matching[0] and rival.match != Match():
-                return f"{start}: the flow {rival} forwards both, so {advice}"
+            competitor = next((flow for flow in matching if flow.forwards), None)
+            if (
+                drop
+                and competitor
+                and competitor.priority >= drop.priority
+                and drop.match != Match()
+            ):
+                return f"{start}: {self._of_priority_conflict(drop, competitor)}"
+            if competitor and competitor is matching[0] and competitor.match != Match():
+                return f"{start}: the flow {competitor} forwards both, so {advice}"
         return f"{start}: {advice}"
 
-    def _of_rivals(self, drop: Flow, rival: Flow) -> str:
+    def _of_priority_conflict(self, drop: Flow, competitor: Flow) -> str:
+        """Return a message that explains why another flow wins over a student's drop flow."""
         has_hub = any(word.endswith(".hub") for word in self._controller.forwarder)
-        other = "the hub's flood" if has_hub and rival.actions == "FLOOD" else f"the flow {rival}"
+        other = (
+            "the hub's flood"
+            if has_hub and competitor.actions == "FLOOD"
+            else f"the flow {competitor}"
+        )
         start = f"your drop flow has priority {drop.priority}"
-        if rival.is_learnt:
-            return f"{start}, and the learning switch's exact flow {rival} outranks it"
-        if rival.priority == drop.priority:
+        if competitor.is_learnt:
+            return f"{start}, and the learning switch's exact flow {competitor} outranks it"
+        if competitor.priority == drop.priority:
             return f"{start}, as {other} does, so the switch may take either: give it a higher one"
-        return f"{start}, but {other} has {rival.priority}: give it a higher one"
+        return f"{start}, but {other} has {competitor.priority}: give it a higher one"
 
     def _of_loss(self, fault: Check) -> str:
+        """Return the likely reason that an allowed packet did not arrive."""
         gateway = fault.source.next_hop(fault.destination.ip) or 0
         is_routed = gateway != fault.destination.ip
         if is_routed and not self._network.knows_neighbour(fault.source, gateway):

@@ -19,7 +19,7 @@ _ROUTINE = ("POX 0.", "INFO:core:", "WARNING:version:", "DEBUG:openflow.", "lab:
 
 
 def reach(checks: Sequence[Check]) -> dict[Pair, str]:
-    """Return how much passes one way between each two hosts: "ok", "partly" or "BLOCKED"."""
+    """Map each (source, destination) to "ok", "partly" or "BLOCKED", by what requests arrived."""
     requests = _by_pair(c for c in checks if not c.is_reply and c.packet.ethertype != ARP)
     arrivals = {pair: {check.arrived for check in of} for pair, of in requests.items()}
     return {
@@ -29,7 +29,11 @@ def reach(checks: Sequence[Check]) -> dict[Pair, str]:
 
 
 def show_rounds(hosts: Sequence[str], rounds: Sequence[Round]) -> None:
-    """Print the pings and the one-way table of one round, and how the other rounds differ."""
+    """Print which hosts reached which, as `pingall` output and as a table of directions.
+
+    `rounds` holds the passes of test traffic. One pass is printed, after a list of the packets that
+    fared differently in the others.
+    """
     shown = round_to_show(rounds)
     by_fate: dict[tuple[Pair, str], list[Check]] = defaultdict(list)
     for check, arrived_in, blocked_in in differences(rounds):
@@ -56,7 +60,7 @@ def _round_numbers(numbers: Sequence[int]) -> str:
 
 
 def _show_traffic(hosts: Sequence[str], shown: Round) -> None:
-    """Print a round's pings as `pingall` would, what passes each way, and why the two differ."""
+    """Print one test pass as `pingall` output and a table, and explain each failed ping."""
     failures = _ping_failures(shown)
     if not failures:
         return
@@ -77,7 +81,7 @@ def _show_traffic(hosts: Sequence[str], shown: Round) -> None:
 
 
 def show_faults(heading: str, faults: Iterable[Check]) -> None:
-    """Print the heading and the faults of each pair of hosts. With no faults, print nothing."""
+    """Print a heading and the failed packets, grouped by pair of hosts, if any failed."""
     lines = [f"{a} to {b}: {_kinds(checks)}" for (a, b), checks in _by_pair(faults).items()]
     if lines:
         print(heading)
@@ -85,14 +89,17 @@ def show_faults(heading: str, faults: Iterable[Check]) -> None:
 
 
 def show_causes(causes: Sequence[str]) -> None:
-    """Print the first few causes, if there are any."""
+    """Print the first few likely causes of a failed test, if there are any."""
     if causes:
         print("Likely causes:" if len(causes) > 1 else "Likely cause:")
         show_some(causes, 6)
 
 
 def show_evidence(controller: Controller, flows: Sequence[Flow], log: str | None = None) -> None:
-    """Print a student's flows, and the end of `log` or else of the controller's current log."""
+    """Print the switches' flows, if the controller is a student's, and the end of its log.
+
+    `log` replaces the controller's current log, which starts afresh when the lab restarts it.
+    """
     if controller.student:
         sent = [f"{flow.switch}: {flow.text}" for flow in flows if not flow.is_learnt]
         learnt = len(flows) - len(sent)
@@ -116,7 +123,7 @@ def _kinds(checks: Iterable[Check]) -> str:
 
 
 def _ping_failures(shown: Round) -> dict[Pair, str]:
-    """Return why each ping of a round failed, or "" for a ping that did not."""
+    """Return for each pair of hosts in a test pass why its ping failed, or "" if it worked."""
     pings: dict[Pair, Set[Event]] = {}
     arp: dict[Pair, Set[Event]] = {}
     for trial, events in shown.calls.items():

@@ -17,7 +17,7 @@ _FAULT = "#e4172b"
 
 
 def draw(picture: Picture, title: str, file_format: str) -> bytes:
-    """Draw a picture, and return the content of its file in the format png, svg or pdf."""
+    """Plot the network and which hosts reach which, and return a png, svg or pdf file's bytes."""
     side = 5 + len(picture.hosts) / 8
     figure = Figure(figsize=(2 * side, side + 0.6), layout="constrained")
     figure.suptitle(title, parse_math=False)
@@ -45,7 +45,7 @@ def _draw_network(axes: Any, picture: Picture, font: int) -> None:
 
 
 def _spread(nodes: Sequence[str], links: Sequence[tuple[str, str]]) -> Any:
-    """Return a position for each node, such that distances are near the number of links between."""
+    """Lay a graph out in 2D, so that the distance between nodes follows their number of hops."""
     count = len(nodes)
     hops = np.where(np.eye(count), 0.0, np.inf)
     for first, second in ([nodes.index(node) for node in link] for link in links):

@@ -1,4 +1,4 @@
-"""Formats the results of a class, with a row for each submission."""
+"""Formats the scores of a class of students, with a row for each submission."""
 
 import csv
 import io
@@ -20,13 +20,17 @@ class Row(NamedTuple):
     outcome: Outcome
 
     def verdicts(self, part: str) -> list[str]:
-        """Return yes or no for passed and, of a firewall, for meets the policy and hardened."""
+        """Return the row's "yes" or "no" cells for the table of scores.
+
+        The first says whether the submission passed. If `part` is "firewall", two more say whether
+        it meets the policy and whether it is hardened.
+        """
         further = (self.outcome.meets, self.outcome.hardened) if part == FIREWALL else ()
         return list(map(yes_or_no, (self.passed, *further)))
 
 
 def summary(rows: Sequence[Row], part: str = FIREWALL) -> Iterator[str]:
-    """Yield the lines of the table that ends the report on a class."""
+    """Yield the lines of a text table that shows which students' submissions passed."""
     yield f"== {sum(row.passed for row in rows)} of {len(rows)} passed ==\n"
     further = ("Meets the policy", "Hardened") if part == FIREWALL else ()
     table = [[part.capitalize(), "Passed", *further]]

@@ -10,7 +10,7 @@ def printable(text: str) -> str:
 
 
 def show_some(lines: Sequence[str], most: int = 12) -> None:
-    """Print the first lines, indented, and how many more there are."""
+    """Print up to `most` lines, indented, and then the number of lines left out."""
     for line in lines[:most]:
         print(f"  {printable(line)}")
     if len(lines) > most:

@@ -23,7 +23,7 @@ LAB_FILES = Path("/.lab")  # the folder in the sandbox for the files that the la
 _NOBODY = "65534"
 _LIMITS = ("--nproc=500", f"--data={2 * 2**30}", f"--fsize={64 * 2**20}", "--core=0")
 _SETTINGS = ("/etc/alternatives", "/etc/ld.so.cache", "/etc/protocols", "/etc/services")
-_MADE_UP = {
+_GENERATED_FILES = {
     "/etc/hosts": b"127.0.0.1 localhost\n",
     "/etc/passwd": f"nobody:x:{_NOBODY}:{_NOBODY}::/tmp:/bin/sh\n".encode(),
     "/etc/resolv.conf": b"nameserver 127.0.0.1\n",
@@ -31,7 +31,10 @@ _MADE_UP = {
 
 
 class Confinement:
-    """Builds a file system in memory for one start of a controller, so that no traces remain."""
+    """Builds a bubblewrap sandbox that holds in-memory copies of one student's files.
+
+    Each start of a controller gets a new sandbox, so nothing that it writes remains.
+    """
 
     def __init__(self, student: Submission, plan: Plan, lab_files: Mapping[str, bytes]) -> None:
         self._student = student
@@ -40,7 +43,7 @@ class Confinement:
         self._root = Path(tempfile.mkdtemp(prefix="confined-", dir=SCRATCH))
         run("mount", "-t", "tmpfs", "-o", "size=512m,nosuid", "confined", str(self._root))
         added = {str(LAB_FILES / name): content for name, content in lab_files.items()}
-        for name, content in (_MADE_UP | added).items():
+        for name, content in (_GENERATED_FILES | added).items():
             self._inside(Path(name)).parent.mkdir(parents=True, exist_ok=True)
             self._inside(Path(name)).write_bytes(content)
             self._inside(Path(name)).chmod(0o755 if content.startswith(b"#!") else 0o644)
@@ -75,7 +78,7 @@ class Confinement:
         return [Path("/", file.parents[len(parts) - 1].relative_to(self._root)) for file in files]
 
     def remove(self) -> None:
-        """Throw the copies away, with whatever the controller wrote."""
+        """Unmount the sandbox, discarding the copied files and all that the controller wrote."""
         run("umount", "--lazy", str(self._root))
 
     def _mounts(self) -> list[str]:
@@ -101,7 +104,11 @@ class Confinement:
         return self._root / path.relative_to("/")
 
     def _copy(self, path: Path) -> None:
-        """Copy a file or a folder into the sandbox. A link stays a link, and brings in nothing."""
+        """Copy a file or folder into the sandbox, at the same path.
+
+        A symbolic link is copied as a link, without its target. Other students' work, .git, virtual
+        environments and very large files are skipped.
+        """
         copy = self._inside(path)
         if (
             path in self._hidden
@@ -122,10 +129,10 @@ class Confinement:
                 copy.chmod(0o755 if os.access(path, os.X_OK) else 0o644)
 
     def _link_usual_places(self, pox: Path, named_files: Mapping[str, str]) -> None:
-        """Add links so that a student's files open from wherever the student may have started POX.
+        """Add symbolic links in the sandbox, so that the file paths in a student's code work.
 
-        That is beside the component, in a folder above it, or in POX's folder. Courses' templates
-        also look in ~/pox/pox/misc.
+        The student may have started POX beside the component, in a folder above it, or in POX's
+        folder. Courses' templates also look in ~/pox/pox/misc.
         """
         folder = self._student.folder
         links = [(Path(os.environ["LAB_HOME"], "pox"), pox)]

@@ -46,12 +46,15 @@ class Controller:
 
     @property
     def has_plain_forwarder(self) -> bool:
-        """Return whether the forwarder is a hub, l2_learning or l2_pairs, which carry any frame."""
+        """Return whether a hub, l2_learning or l2_pairs forwards, all of which carry any frame."""
         return any(map(_FORWARDS_ANY_FRAME.fullmatch, self.forwarder))
 
     @property
     def forwards_any_frame(self) -> bool:
-        """Return whether every kind of frame should arrive. A router need carry only IPv4."""
+        """Return whether the network should deliver every kind of allowed frame, not only IPv4.
+
+        That needs a hub or a stock learning switch as the forwarder, and no Linux router.
+        """
         return self.has_plain_forwarder and not self._network.layout.routers
 
     @property
@@ -61,7 +64,11 @@ class Controller:
         return not self.is_pox or bool(re.search(r"\b(?:Timer|call_?[dD]elayed|Thread)\b", source))
 
     def start(self, is_slow: bool = False) -> None:
-        """Start the controller. `is_slow` delays the first flows of a student's component."""
+        """Start the controller's process.
+
+        `is_slow` delays the first flows of a student's POX component, to expose leaks at
+        connection.
+        """
         plan = self._plan
         if self.student and plan.command:
             self.process = OtherController(self.student, plan)
@@ -75,7 +82,7 @@ class Controller:
         self._connections = 0
 
     def announce(self, heading: str) -> None:
-        """Print the heading of a started controller's report, and any note on how it runs."""
+        """Print a report's heading, and any note on how the controller was started."""
         print(printable(f"== {heading} ==\n"))
         if self.process.note:
             print(self.process.note, end="\n\n")
@@ -101,7 +108,7 @@ class Controller:
             self.process.wait_for(r"\] connected", "accept the switches", self._connections)
 
     def wait_until_settled(self) -> None:
-        """Wait until the switches have the flows that they get when they connect."""
+        """Wait until the controller has finished installing its initial flows on the switches."""
         discovers = any("discovery" in word for word in self.forwarder)
         if discovers or self._network.layout.has_loops():
             time.sleep(_HOLD_DOWN_SECONDS)

@@ -23,7 +23,7 @@ class Submission(NamedTuple):
     name: str  # as the user would write it
     path: str  # the file or folder that is this student's, or nothing for a bare --controller
     component: str  # the file that POX runs, or nothing if a --controller runs
-    top: str  # the folder above which nothing is this student's
+    top: str  # the submission's root folder: nothing above it is this student's
     problem: str = ""  # why the submission cannot run
 
     @property
@@ -35,7 +35,7 @@ class Submission(NamedTuple):
 
     @property
     def levels(self) -> list[Path]:
-        """Return the working directory and the folders above it, as far as `top`."""
+        """Return the controller's working folder and its parents, up to the submission's root."""
         upwards = (self.folder, *self.folder.parents)
         return [folder for folder in upwards if folder.is_relative_to(self.top)]
 
@@ -59,7 +59,10 @@ class Submission(NamedTuple):
 
 
 def single_file(path: str) -> Submission:
-    """Return the submission for a file that the user named, which may lie deep in a repository."""
+    """Return the Submission for one Python file that the user named.
+
+    Its root is the enclosing Git repository or copy of POX, or else the file's folder.
+    """
     file = Path(os.path.realpath(path))
     below_home = [above for above in file.parents if not Path(caller().home).is_relative_to(above)]
     repositories = [above for above in below_home if (above / ".git").exists()]
@@ -68,7 +71,10 @@ def single_file(path: str) -> Submission:
 
 
 def for_command(command: str, path: str | None = None) -> Submission:
-    """Return the submission that a --controller command runs in: `path`, or the current folder."""
+    """Return the Submission for a --controller command that runs on the files at `path`.
+
+    With no path, the command runs on the current folder.
+    """
     if path is None:
         return Submission(command, "", "", os.getcwd())
     real = os.path.realpath(_existing(path))
@@ -78,14 +84,15 @@ def for_command(command: str, path: str | None = None) -> Submission:
 
 
 class Finder:
-    """Tells the students of a class apart, and their components from their other files."""
+    """Finds each student's submission in the given folders, and the POX component in each."""
 
     def __init__(
         self, checkout: Path, forwarder: Collection[str] = (), part: str = FIREWALL
     ) -> None:
-        """Prepare to find firewalls, hubs or switches, as `part` says.
+        """Prepare to find submissions of the kind `part`: "firewall", "hub" or "switch".
 
-        The modules that come with POX, and those that the forwarder names, are no student's work.
+        Modules that come with the POX in `checkout`, or that the words of `forwarder` name, are not
+        taken for a student's component.
         """
         self._part = part
         self._usual_name = f"{part}.py"
@@ -106,7 +113,7 @@ class Finder:
         return list(found.values())
 
     def _in_folder(self, folder: Path) -> Iterator[Submission]:
-        """Yield the one submission that a student's folder is, or each in a class's folder."""
+        """Yield the submissions in a folder that holds one student's work or a whole class's."""
         entries = _entries(folder)
         files = self._programs(entries)
         imported = _imported(files)
@@ -127,7 +134,10 @@ class Finder:
             yield from map(self._of_student, folders)
 
     def _of_student(self, folder: Path) -> Submission:
-        """Return the submission in one student's folder, with its component chosen."""
+        """Return the Submission for one student's folder, choosing the file that POX should run.
+
+        If no single file stands out, the submission's `problem` says so.
+        """
         files = list(self._python_files(folder))
         programs = self._programs(files)
         choices = list(filter(_launches, programs)) or programs or files
@@ -159,17 +169,21 @@ class Finder:
                 yield entry
 
     def _added_to(self, pox: Path) -> Iterator[Path]:
-        """Yield the Python files in a copy of POX that POX does not come with."""
+        """Yield the Python files that a student has added to a copy of POX."""
         for file in self._below(pox):
             name = file.relative_to(pox)
             # Older versions of POX had modules that are gone now, so go by the folder too.
-            is_poxs = name.parts[0] in ("pox", "tests", "tools") and not any(
+            is_part_of_pox = name.parts[0] in ("pox", "tests", "tools") and not any(
                 file.is_relative_to(pox / place) for place in _PLACES_IN_POX[2:]
             )
-            is_ours = name.parts[:2] == ("ext", PACKAGE) or PACKAGE in source_of(file)
-            if not (is_poxs or is_ours or (self._checkout / name).exists()):
+            is_installed = name.parts[:2] == ("ext", PACKAGE) or PACKAGE in source_of(file)
+            if not (is_part_of_pox or is_installed or (self._checkout / name).exists()):
                 yield file
-            elif pox.resolve() == self._checkout and name.name == self._usual_name and not is_ours:
+            elif (
+                pox.resolve() == self._checkout
+                and name.name == self._usual_name
+                and not is_installed
+            ):
                 yield file  # This copy is the lab's checkout, so comparing them shows nothing.
 
     def _programs(self, entries: Iterable[Path]) -> list[Path]:
@@ -205,7 +219,7 @@ def _bundled_in(folder: Path) -> Path | None:
 
 
 def _entries(folder: Path) -> list[Path]:
-    """List a folder, without hidden entries and without links, which could lead to others' work."""
+    """List a folder, without hidden entries or symbolic links, which could lead to others' work."""
     return [
         entry
         for entry in sorted(folder.iterdir())

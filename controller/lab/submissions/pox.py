@@ -34,7 +34,7 @@ for search_path in (sys.path, pox.misc.__path__, pox.forwarding.__path__):
 
 
 class PoxError(SetupError):
-    """Reports that a controller did not do what the lab waited for, with the end of its log."""
+    """Reports that a controller ended or timed out unexpectedly, with the end of its log."""
 
     def __init__(self, what: str, log: str) -> None:
         super().__init__(what, log)  # Unpickling calls __init__ with these arguments.
@@ -93,14 +93,18 @@ class Process:
         return self.log_path.read_text(errors="replace")
 
     def wait_for(self, pattern: str, goal: str, times: int = 1, seconds: float = 30) -> None:
-        """Wait until a pattern occurs in the log so many times. Raises PoxError if it does not."""
+        """Wait until a regular expression has matched the controller's log `times` times.
+
+        Raises PoxError, saying "POX did not <goal>", if the controller ends or `seconds` pass
+        first.
+        """
         self.wait_until(lambda: len(re.findall(pattern, self.log())) >= times, goal, seconds)
 
     def wait_until(self, condition: Callable[[], object], goal: str, seconds: float = 30) -> None:
-        """Wait until a condition holds.
+        """Poll `condition` until it is true, while the controller runs.
 
-        If the controller ends first, or the time is up, this raises PoxError, which names the
-        `goal`.
+        If the controller ends or `seconds` pass first, stop it and raise PoxError, saying "POX did
+        not <goal>".
         """
         deadline = time.monotonic() + seconds
         while not condition():
@@ -150,7 +154,7 @@ class StudentsPox(Process):
         files = {
             "lab_paths.py": _SEARCH_PATHS,
             f"lab_misc/{HUB}.py": (here.parents[2] / "hub.py").read_bytes(),
-            f"lab_misc/{plan.part}.py": here.with_name("stand_in.py").read_bytes(),
+            f"lab_misc/{plan.part}.py": here.with_name("component_loader.py").read_bytes(),
         }
         confinement = Confinement(student, plan, files)
         folders = student.module_folders()

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Stands in for ryu-manager where Ryu is missing, and runs a Ryu program unchanged on os-ken.
+"""Replaces ryu-manager where Ryu is missing, and runs a Ryu program unchanged on os-ken.
 
-os-ken is Ryu under another name. This file runs as a program in the sandbox, and makes each module
-`ryu.NAME` the very module `os_ken.NAME`, so that both names give the same classes and events.
+os-ken is a fork of Ryu under another name. This file runs as a program in the sandbox, and makes
+each module `ryu.NAME` an alias of `os_ken.NAME`, so that both give the same classes and events.
 """
 
 import importlib
@@ -16,17 +16,17 @@ ANNOUNCEMENT = "lab: Ryu is not installed, so os-ken runs this program in its pl
 
 
 class _RyuImporter:
-    """Answers each import from Ryu with the module of os-ken that has taken its place."""
+    """Redirects each import of `ryu.NAME` to `os_ken.NAME`, as a hook in sys.meta_path."""
 
     def find_spec(self, name: str, *_where: object) -> ModuleSpec | None:
-        """Claim the modules of Ryu, and leave all others to Python."""
+        """Return an import spec for a module of the package `ryu`, or None for any other module."""
         return ModuleSpec(name, self) if name.partition(".")[0] == "ryu" else None  # type: ignore[arg-type]
 
     def create_module(self, _spec: ModuleSpec) -> None:
         """Let Python make an empty module, which `exec_module` replaces."""
 
     def exec_module(self, placeholder: ModuleType) -> None:
-        """Put os-ken's module under Ryu's name for it."""
+        """Replace the empty `ryu.NAME` module in sys.modules with `os_ken.NAME`."""
         name = placeholder.__name__
         sys.modules[name] = importlib.import_module("os_ken" + name.removeprefix("ryu"))
 

@@ -18,11 +18,12 @@ SYSTEM_FOLDERS = ("/usr", "/bin", "/lib", "/lib64", "/sbin")
 def visible_files(
     student: Submission, words: Sequence[str], named: Collection[Path], hidden: Collection[Path]
 ) -> list[Path]:
-    """Return the files and folders to copy into a submission's sandbox.
+    """Return the files and folders to copy into a student's sandbox.
 
-    `words` are those of its command, `named` the files that they name, and `hidden` the other
-    students' work. A lone file may lie in a home folder, or in a class's repository. So it brings
-    the files beside it, and beyond those only what it names.
+    `words` are the words of the controller's command line, `named` the files that they name, and
+    `hidden` the other students' work. A submitted folder is copied whole. A single file may lie in
+    a home folder or a class's repository, so it brings only the files beside it, and those that its
+    code or the command line mentions.
     """
     if os.path.isdir(student.path):
         return [Path(student.path), *named]
@@ -52,16 +53,16 @@ def visible_files(
 
 
 def files_named(words: Sequence[str]) -> dict[str, str]:
-    """Return the real path of each word, or value of a --flag=value, that names a file."""
+    """Map each command-line word or --flag=value that names a file to the file's real path."""
     values = (word.rpartition("=")[2] for word in words)
     return {value: os.path.realpath(value) for value in values if os.path.isfile(value)}
 
 
 def installations(command: str) -> tuple[list[str], list[str]]:
-    """Return what a command's programs need if they lie outside the system's folders.
+    """Find where a shell command's programs are installed, if outside the system's folders.
 
-    The first list holds folders for PATH, and the second the paths that the programs must read.
-    Ryu, above all, is usually in a virtual environment.
+    Returns the folders to add to PATH, and the paths that the sandbox must let the programs read.
+    Ryu, for example, is usually in a virtual environment.
     """
     words = shlex.split(command)
     if "ryu-manager" in words and not shutil.which("ryu-manager"):

@@ -7,11 +7,11 @@ from typing import Any
 from pox.core import core
 
 _SLOW_MESSAGES, _DELAY_SECONDS = 3, 0.1
-_WAITS_ITS_TURN = (b"\x04", b"\x0e", b"\x12")  # extensions, flow-mods and barriers
+_DELAYED_MESSAGE_TYPES = (b"\x04", b"\x0e", b"\x12")  # extensions, flow-mods and barriers
 
 
 def _hide_error(event: Any) -> None:
-    """Keep POX from logging a switch's error, which crashes its default branch.
+    """Stop POX from logging a switch's error message, which crashes POX's default branch.
 
     The lab explains the error from the switch's log.
     """
@@ -19,13 +19,16 @@ def _hide_error(event: Any) -> None:
 
 
 def _slow_down(event: Any) -> None:
-    """Make a switch slow to install its first flows, as hardware is, so that a race shows."""
+    """Delay the first flow-mods to a newly connected switch, as slow hardware would.
+
+    This exposes a firewall that leaks frames until its drop flows are installed.
+    """
     connection, send = event.connection, event.connection.send
     waiting: list[bytes] = []
 
     def send_or_hold(message: Any) -> None:
         data = message if isinstance(message, bytes) else message.pack()
-        if data[1:2] in _WAITS_ITS_TURN:
+        if data[1:2] in _DELAYED_MESSAGE_TYPES:
             waiting.append(data)
         else:
             send(data)
