@@ -104,7 +104,7 @@ def _refuse_name_clashes(pox: Path) -> None:
         ):
             if (pox / clash).exists():
                 raise SetupError(
-                    f"POX would load {pox / clash} as misc.{name}, in place of ours. "
+                    f"POX would load {pox / clash} as misc.{name}, in place of this project's. "
                     "Rename it and install again. Nothing was changed."
                 )
     for hidden in ("ext/misc.py", f"ext/{PACKAGE}.py"):

@@ -136,7 +136,10 @@ def _check_combination(options: Options, counts: Mapping[str, int], forwarder: l
     if options.args and len(kinds) != 1:
         raise SetupError("--args is for your component: give one of --firewall, --hub or --switch.")
     if options.controller and (len(kinds) > 1 or (options.pcap and not options.hub)):
-        raise SetupError("--controller is judged as one thing: a firewall, a --hub or a --switch.")
+        raise SetupError(
+            "--controller is judged as one thing: a firewall, a --hub or a --switch. "
+            "Run a separate command for each."
+        )
     if options.plot and not options.runs_firewall:
         raise SetupError("--plot is for a firewall. Give --firewall or --policy too.")
     if options.save and not options.runs_firewall and len(kinds) > 1:
@@ -146,7 +149,9 @@ def _check_combination(options: Options, counts: Mapping[str, int], forwarder: l
     if not forwarder and not counts[FIREWALL] and options.runs_firewall:
         raise SetupError("--forwarder none is for a --firewall of yours that also forwards.")
     if options.plot and Path(options.plot).suffix.lower() not in PICTURE_FORMATS:
-        raise SetupError(f"--plot {options.plot}: end it in one of {', '.join(PICTURE_FORMATS)}.")
+        raise SetupError(
+            f"--plot {options.plot}: the name must end in one of {', '.join(PICTURE_FORMATS)}."
+        )
     if options.save and options.save == options.plot:
         raise SetupError("--save and --plot name the same file. Give each a different name.")
     if options.time_limit < 1:

@@ -206,7 +206,10 @@ def _pair_rules(header: Row, rows: Iterator[Row], names: Names) -> Iterator[Rule
         try:
             for column, cell in filled:
                 if not column and "remark" not in columns and _is_value(cell, names):
-                    raise ValueError(f"{quote(cell)} stands in a column that has no name")
+                    raise ValueError(
+                        f"{quote(cell)} stands in a column that has no name; remove it, or name "
+                        "the column comment if it holds remarks"
+                    )
             if set(cells) not in _PAIRS:
                 raise ValueError("a row holds either two MAC addresses or two IP addresses")
             fields = {field: names.values(field, cell) for field, cell in cells.items()}
@@ -244,7 +247,10 @@ def _pol_rule(row: Row, names: Names) -> Rule:
         # One dash too many pushes the port into the comment, which would widen the rule.
         is_wildcard = len(comment) > 1 and comment[0].lower() in _ANY
         if is_wildcard or (comment and re.fullmatch(r"\d[\d-]*", comment[0])):
-            raise ValueError(f"{quote(comment[0])} stands in the comment's place: a column extra?")
+            raise ValueError(
+                f"{quote(comment[0])} stands in the comment's place, so the row seems to have a "
+                "column too many; remove the extra column"
+            )
         fields = {}
         for field, cell in zip(_POL_FIELDS, cells, strict=True):
             if not cell:

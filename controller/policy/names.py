@@ -39,7 +39,7 @@ class Names(NamedTuple):
         """
         hosts, groups, switches = map(_by_key, (hosts, groups, switches))
         if twice := hosts.keys() & groups.keys():
-            raise ValueError(f"{quote(min(twice))} is both a host and a group")
+            raise ValueError(f"{quote(min(twice))} is both a host and a group; rename one")
         known = {name: members for name, members in self.hosts.items() if name not in groups}
         known |= {name: (_host(name, _texts(name, written)),) for name, written in hosts.items()}
         try:
@@ -98,7 +98,7 @@ def _key(name: str) -> str:
 
 def _by_key(table: object) -> dict[str, Any]:
     if not isinstance(table, Mapping):
-        raise ValueError("names stand under [hosts], [groups] or [switches], as in name = value")
+        raise ValueError("write each name under [hosts], [groups] or [switches], as name = value")
     by_key = {}
     for name, value in table.items():
         if not _NAME.fullmatch(_key(name)) or _literal(name):

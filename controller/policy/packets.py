@@ -31,7 +31,9 @@ def parse_packet(written: Mapping[str, str], shape: str, names: Names = NO_NAMES
     for field, value in matches[0]._asdict().items():
         several = any(getattr(match, field) != value for match in matches)
         if several or (isinstance(value, range) and size(value) > 1):
-            raise ValueError(f"{field} {quote(written[field])} is more than one packet has")
+            raise ValueError(
+                f"{field} {quote(written[field])} covers several values; give a single value"
+            )
         if value is not None:
             fields[field] = value.start if isinstance(value, range) else value
     # A host's name gives its MAC address too.
@@ -58,7 +60,9 @@ def in_state(packet: Packet, state: str) -> tuple[Packet, Packet | None]:
         raise ValueError(f"the state {state} needs a whole packet with a protocol")
     if packet.protocol in (ICMP, ICMPV6):
         if packet.icmp_type not in (None, ECHO_REPLY[packet.protocol]):
-            raise ValueError("describe the reply itself, which for ICMP is an echo-reply")
+            raise ValueError(
+                "with this --state, describe the reply: give --icmp-type echo-reply, or omit it"
+            )
         packet = packet._replace(icmp_type=ECHO_REPLY[packet.protocol])
     if state == "reply":
         return packet, packet.turned()

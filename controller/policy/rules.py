@@ -40,7 +40,7 @@ def make_rule(
 def expand(fields: Fields) -> list[Match]:
     """Return a Match for each combination of a rule's values, in each IP version that fits."""
     if prod(map(len, fields.values())) > MAX_FLOWS:
-        raise ValueError(f"its lists combine into more than {MAX_FLOWS:,} flows")
+        raise ValueError(f"its lists combine into more than {MAX_FLOWS:,} flows; shorten them")
     if "icmp_type" in fields:
         fields = {"protocol": [ICMP], **fields}
     matches = [
@@ -71,7 +71,7 @@ def _for_each_ip_version(match: Match) -> list[Match]:
         return [match]
     if match.ethertype not in (None, IPV4, IPV6):
         field = "an IP address" if match.has_addresses else "a protocol"
-        raise ValueError(f"{field} matches IPv4 and IPv6 only, but the ethertype is another")
+        raise ValueError(f"{field} needs the ethertype ipv4 or ipv6; change or remove ethertype")
 
     named = {match.ethertype} - {None}
     for prefix in (match.src_ip, match.dst_ip):

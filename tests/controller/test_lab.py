@@ -104,7 +104,7 @@ def test_the_lab_does_not_run_outside_its_namespaces():
     [
         (Options(pcap="."), f"{CAPTURES[1]} exists"),
         (Options(save="a.py"), "a.py exists"),
-        (Options(plot="picture.gif"), "end it in one of .png"),
+        (Options(plot="picture.gif"), "must end in one of .png"),
         (Options(plot="p.png", firewall=["a.py", "b.py"]), "--plot is for one firewall"),
         (Options(save="s.csv", cli=True), "which --cli skips"),
         (Options(firewall=["c.py"]), "no such file or folder"),

@@ -193,7 +193,7 @@ def test_rule_headers_in_different_cases_keep_their_order(write):
         ("p.toml", RULE + "src_ip = []", "empty list"),
         ("p.toml", RULE + 'src_ip = "10.0.0.1/24"', "host bits set; write 10.0.0.0/24"),
         ("p.toml", RULE + 'src_ip = "fd00::1"\ndst_ip = "10.0.0.1"', "IPv4 only, and some IPv6"),
-        ("p.toml", RULE + 'src_ip = "10.0.0.1"\nethertype = "arp"', "the ethertype is another"),
+        ("p.toml", RULE + 'src_ip = "10.0.0.1"\nethertype = "arp"', "needs the ethertype ipv4"),
         ("p.toml", RULE + "stateful = true", "stateful is for allow rules"),
         ("p.toml", RULE + "vlan = 4096", "a VLAN ID up to 4095"),
         ("p.toml", RULE + 'protocol = "tcp"\nicmp_type = 8', "icmp_type needs the protocol icmp"),

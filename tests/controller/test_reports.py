@@ -73,7 +73,7 @@ def test_explain_names_the_rule_that_decides(packet, answer):
     ("packet", "cause"),
     [
         ("--dst-port 80", "a port needs the protocol"),
-        ("--src-ip 10.0.0.0/8", "more than one packet has"),
+        ("--src-ip 10.0.0.0/8", "covers several values"),
         ("--protocol icmp --shape tiny-fragment", "needs the protocol tcp"),
         ("--shape round", "is not one of whole"),
     ],

@@ -46,7 +46,7 @@ class Check(NamedTuple):
 
     @property
     def kind(self) -> str:
-        """Return what a report calls the packet, such as "TCP to port 80"."""
+        """Return a short description of the packet for reports, such as "TCP to port 80"."""
         packet = self.packet
         words = ["IPv6", _name(packet)] if packet.ethertype == IPV6 else [_name(packet)]
         if self.is_reply:

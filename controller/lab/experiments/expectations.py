@@ -118,6 +118,6 @@ def ordinary_matches(rule: Rule) -> list[Match]:
 
 
 def _fits(host: Host, match: Match, mac: int | None, prefix: range | None) -> bool:
-    # The topology gives hosts no IPv6 address, so a hand-made frame may carry any address.
+    # The topology gives hosts no IPv6 address, so a raw test frame may carry any address.
     has_address = prefix is None or match.ethertype == IPV6 or host.ip in prefix
     return has_address and mac in (None, host.mac)

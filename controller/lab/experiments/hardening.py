@@ -58,7 +58,7 @@ def stream_while_connecting(
     """
     denied = []
     for check in _samples(ordinary, allowed=False):
-        # A hand-made frame skips the router, behind which the call may have been denied.
+        # A raw frame skips the router, and the real packet may have been denied only after it.
         as_frame = expectations.of(check.source, check.destination, check.packet)
         if as_frame and not as_frame.allow and not check.arrived:
             denied.append(check)

@@ -48,9 +48,7 @@ def run_switch_experiments(network: Network, controller: Controller) -> Outcome:
 
     sent, overheard = _overheard(network, checks)
     if sent:
-        print(
-            f"Frames between hosts that it has learnt reach no third: {yes_or_no(not overheard)}."
-        )
+        print(f"Frames between learnt hosts reach no third host: {yes_or_no(not overheard)}.")
         show_some(overheard)
     if overheard:
         causes.append(

@@ -180,7 +180,10 @@ def _check(blueprint: Blueprint) -> None:
     for name, dpid in blueprint.switches.items():
         other = named.setdefault(dpid, name)
         if other != name:
-            raise SetupError(f"the switches {other} and {name} have the same datapath ID.")
+            raise SetupError(
+                f"the switches {other} and {name} have the same datapath ID. "
+                "Give each a different dpid."
+            )
 
 
 def _main() -> NoReturn:

@@ -175,7 +175,10 @@ class Network:
                     unaddressed.append(host)
                 elif hosts.setdefault(host.ip, host) is not host:
                     twins = f"{hosts[host.ip].name} and {host.name}"
-                    raise SetupError(f"The hosts {twins} have the same address, {host.address.ip}.")
+                    raise SetupError(
+                        f"The hosts {twins} have the same address, {host.address.ip}. "
+                        "Give each a different address."
+                    )
         cables = [
             Link(near.node.name, near.node.ports[near], far.node.name, far.node.ports[far])
             for near, far in ((link.intf1, link.intf2) for link in self.mininet.links)

@@ -23,7 +23,7 @@ from .blueprint import Blueprint
 
 SYSTEM_PYTHON = "/usr/bin/python3"
 
-# A file system in memory covers this folder, which hides the machine's own switch database.
+# A file system in memory covers this folder, which hides the machine's switch database.
 SCRATCH = Path("/var/lib/openvswitch")
 
 _PROJECT = Path(__file__).parents[3]
@@ -112,7 +112,10 @@ def load_blueprint(custom: str | None, topo: str | None) -> Blueprint:
     except subprocess.TimeoutExpired:
         raise SetupError(f"{custom} did not load in {_SECONDS_TO_LOAD} s.") from None
     if done.returncode or not done.stdout:
-        raise SetupError(printable(done.stdout.strip()) or f"{custom} ended Python as it loaded.")
+        raise SetupError(
+            printable(done.stdout.strip())
+            or f"Python exited while loading {custom}. Check that the file runs under Mininet."
+        )
     blueprint = Blueprint.from_json(done.stdout)
     if blueprint.warning:
         print(printable(blueprint.warning), file=sys.stderr)

@@ -1,4 +1,4 @@
-"""Finds the likely cause of each fault, from the switches' flows and the logs."""
+"""Finds why a test packet leaked or was lost, from the switches' flows and the logs."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -209,9 +209,9 @@ class Diagnosis:
         if is_routed and not self._network.knows_neighbour(fault.source, gateway):
             return f"nothing answers ARP for the gateway {show_ip(gateway)}"
         if fault.disguise == LARGE:
-            return "the call's small packets arrive, but the fragments of a large one do not"
+            return "small packets arrive, but the fragments of a large packet do not"
         if not self._controller.student:
-            return "the forwarder did not send it on"
+            return "the forwarder did not deliver a packet that the policy allows"
         if expired := self._expired(fault):
             return expired
         if not self._controller.is_pox:
@@ -225,7 +225,7 @@ class Diagnosis:
                 return f"your flow {flow} drops {what}"
             ports = flow and re.fullmatch(r"output:(\d+)", flow.actions)
             if ports and int(ports[1]) != hop.out_port and not self._network.layout.has_loops():
-                return f"your flow {flow} sends it out of the wrong port; the way is {hop.out_port}"
+                return f"your flow {flow} sends it out of the wrong port; use port {hop.out_port}"
         if self._controller.forwarder:
             return f"no flow drops it, so a PacketIn handler halts or loses {what}"
         return f"neither a flow nor a PacketIn handler forwards {what}"
