@@ -22,8 +22,7 @@ def collector(
     is_usual_encoding: bool,
     dumps: Callable[[Any], bytes],
     loads: Callable[[bytes], Any],
-    splitters: Any,
-    builders: Any,
+    sent_layouts: Any,
     key_and_value: Callable[[Any, Any], tuple[Any, Any]],
     /,
 ) -> tuple[_Emit, _Emit, _Method, Callable[[], int]]:
@@ -32,7 +31,7 @@ def collector(
 def groups(
     next_frames: Callable[[], bytes],
     loads: Callable[[bytes], Any],
-    builders: Any,
+    received_layouts: Callable[[bytes], Any],
     value_order: Any,
     note_second_pass: Callable[[], None],
     /,

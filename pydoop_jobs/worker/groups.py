@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import pydoop_jobs_native as native
 from pydoop_jobs.formats import keys
 from pydoop_jobs.formats.typed import dumps
-from pydoop_jobs.worker.value_parts import BUILDERS, SPLITTERS
+from pydoop_jobs.worker.object_layouts import SENT, received_layouts
 from pydoop_jobs.worker.watching import own_line
 
 SIZES = struct.Struct(">II")
@@ -77,8 +77,7 @@ class Collector:
             is_usual,
             dumps,
             pickle.loads,
-            SPLITTERS,
-            BUILDERS,
+            SENT,
             key_and_value,
         )
 
@@ -110,7 +109,7 @@ class Groups:
         self._second_pass: list[str] = []  # The user's line that first began one.
         note = functools.partial(_note_line, self._second_pass)
         self._next_key, self.totals, self._was_read_again, self.values = native.groups(
-            next_frames, pickle.loads, BUILDERS, order, note
+            next_frames, pickle.loads, received_layouts, order, note
         )
 
     @contextlib.contextmanager

@@ -5,6 +5,7 @@ import collections
 import contextlib
 import dataclasses
 import datetime
+import decimal
 import gc
 import itertools
 import math
@@ -20,6 +21,7 @@ from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -31,8 +33,10 @@ from pydoop_jobs.formats.printing import editable
 from pydoop_jobs.jobs.wordcount import CountTokens, Sum
 from pydoop_jobs.locations import PackedLocations, merge_locations
 from pydoop_jobs.readers.lines import Lines
+from pydoop_jobs.readers.tables import Rows
 from pydoop_jobs.words import words
 from pydoop_jobs.worker import groups
+from pydoop_jobs.worker.object_layouts import SentLayouts
 from tests import reference
 
 any_text = st.text(st.characters(exclude_categories=()))
@@ -57,6 +61,8 @@ few_keys = st.sampled_from(
         2**70,
         1.5,
         ("a", 1),
+        ("a", datetime.date(2020, 2, 29)),
+        datetime.datetime(2020, 2, 29, 1),
     ]
 )
 
@@ -329,6 +335,27 @@ class Doubled(Place):
         return super().__new__(cls, 2 * x, y)
 
 
+@dataclasses.dataclass(slots=True)
+class Slotted:
+    low: int
+    high: object = None
+
+
+class Guarded:
+    size = property(lambda self: 1, lambda self, value: 1 / 0)
+
+
+def _with(made, **attributes):
+    vars(made).update(attributes)
+    return made
+
+
+def _half_set():
+    made = Slotted(1)
+    del made.high
+    return made
+
+
 def _in_a_cycle():
     made = object.__new__(Frozen)
     vars(made).update(day=made, tags=None)
@@ -353,6 +380,18 @@ def _twice():
         Failure("why"),
         Doubled(1, 2),
         datetime.datetime(2020, 1, 1, 5),
+        datetime.datetime(9999, 12, 31, 23, 59, 59, 999_999),
+        datetime.datetime(2020, 1, 1, fold=1),
+        datetime.datetime(2020, 1, 1, tzinfo=datetime.UTC),
+        decimal.Decimal("-1.50"),
+        collections.defaultdict(None, a=1),
+        Slotted(1, [Slotted(2)]),
+        _half_set(),
+        _with(Guarded(), size=2),
+        _with(Frozen(1, 2), more=3),
+        np.array([[True], [False]]),
+        np.zeros((0, 3), np.complex64),
+        np.arange(6)[::2],
         np.arange(6).reshape(2, 3),
         np.arange(6.0).reshape(2, 3).T,
         np.array(2.5),
@@ -363,11 +402,54 @@ def _twice():
     ],
     ids=lambda value: type(value).__name__,
 )
-def test_a_value_crosses_the_shuffle_as_its_pickle_would(value):
+def test_a_value_crosses_the_shuffle_as_its_pickle_would(monkeypatch, value):
+    monkeypatch.setattr(groups, "SENT", SentLayouts())
     collector = groups.Collector(keys.encode)
     for _ in range(2):
         collector.emit("key", value)
     [(first, second)] = [list(values) for _, values in groups.Groups(collector.drain())]
     expected = pickle.loads(pickle.dumps(value, 5))
-    assert type(first) is type(value) and first is not second
+    assert type(first) is type(value)
+    assert first is not second or type(value) is datetime.datetime  # Which nothing can change.
     assert pickletools.optimize(pickle.dumps(first)) == pickletools.optimize(pickle.dumps(expected))
+
+
+@pytest.mark.unit
+def test_senders_number_their_layouts_apart_and_may_run_out_of_them(monkeypatch):
+    made = [_with(Frozen(1, 2), **{f"extra{number}": number}) for number in range(40)]
+    blocks = []
+    for origin, values in [(b"1", made), (b"2", made[::-1])]:
+        monkeypatch.setattr(groups, "SENT", SentLayouts())
+        collector = groups.Collector(keys.encode)
+        for value in values:
+            collector.emit("key", value)
+        blocks += collector.drain(origin=origin)
+    [arrived] = [list(map(vars, values)) for _, values in groups.Groups(blocks)]
+    assert arrived == list(map(vars, made + made[::-1]))
+
+
+USES = {
+    "nothing": lambda row, kept: None,
+    "keeps the row": lambda row, kept: kept.append((row, repr(row))),
+    "keeps a cell": lambda row, kept: kept.append((row["a"], repr(row["a"]))),
+    "hashes a cell": lambda row, kept: hash(row["a"]),
+    "interns a cell": lambda row, kept: sys.intern(row["b"]),
+    "changes a cell": lambda row, kept: row.update(a=[row["b"]], b=row["a"].upper()),
+    "moves a key": lambda row, kept: row.update(a=row.pop("a")),
+    "swaps a key": lambda row, kept: row.update(c=row.pop("b")),
+    "empties the row": lambda row, kept: row.clear(),
+}
+short_cells = st.text("ab", min_size=1, max_size=3)
+
+
+@pytest.mark.unit
+@given(st.lists(st.tuples(short_cells, short_cells, st.sampled_from(sorted(USES))), min_size=1))
+def test_a_mapper_cannot_tell_that_rows_are_filled_again(cases):
+    table = pa.table({"a": [case[0] for case in cases], "b": [case[1] for case in cases]})
+    rows, kept = Rows(table).dicts(0, len(cases)), []
+    for a, b, use in cases:
+        row = next(rows)
+        assert list(row.items()) == [("a", a), ("b", b)]
+        assert use != "hashes a cell" or hash(row["a"]) == hash(a)
+        USES[use](row, kept)
+    assert all(repr(thing) == shown for thing, shown in kept)

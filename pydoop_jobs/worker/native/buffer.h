@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <utility>
+#include <vector>
 
 #include "python.h"
 
@@ -15,14 +16,22 @@ class Buffer {
   static constexpr size_t SLACK = 32;
   char* data = nullptr;
   size_t size = 0;
-  size_t capacity = 0;
+  size_t capacity = 0;  // 0 also while the bytes belong to an `Arena`.
 
   Buffer() = default;
   Buffer(Buffer&& other) noexcept
       : data(std::exchange(other.data, nullptr)),
         size(std::exchange(other.size, 0)),
         capacity(std::exchange(other.capacity, 0)) {}
-  ~Buffer() { std::free(data); }
+  Buffer& operator=(Buffer&& other) noexcept {
+    std::swap(data, other.data);
+    std::swap(size, other.size);
+    std::swap(capacity, other.capacity);
+    return *this;
+  }
+  ~Buffer() {
+    if (capacity) std::free(data);
+  }
 
   // Where the next bytes go. The caller writes at most `wanted` there, and adds to `size`.
   char* room(size_t wanted) {
@@ -67,11 +76,34 @@ class Buffer {
 
   __attribute__((noinline)) void grow(size_t wanted) {
     size_t larger = size + (size < SMALL ? size : size / 2) + wanted + SLACK;
-    char* moved = static_cast<char*>(std::realloc(data, larger));
+    char* moved = static_cast<char*>(std::realloc(capacity ? data : nullptr, larger));
     if (!moved) throw std::bad_alloc();
+    if (!capacity) std::copy_n(data, size, moved);
     data = moved;
     capacity = larger;
   }
+};
+
+// Holds many small strings of bytes, and frees them all at once, which is far quicker.
+class Arena {
+ public:
+  static constexpr size_t LARGEST_STRING = 4 << 10;
+
+  // Gives an empty buffer a copy of some bytes. The buffer moves out of here if it grows.
+  void lend(Buffer& empty, std::string_view bytes) {
+    if (pages.empty() || used + bytes.size() > PAGE) {
+      pages.emplace_back(new char[PAGE]);
+      used = 0;
+    }
+    empty.data = pages.back().get() + used;
+    empty.size = bytes.copy(empty.data, bytes.size());
+    used += bytes.size();
+  }
+
+ private:
+  static constexpr size_t PAGE = 64 << 10;
+  std::vector<std::unique_ptr<char[]>> pages;
+  size_t used = 0;
 };
 
 // Takes from the front of some bytes, which may be damaged.

@@ -8,14 +8,14 @@
 class Collector {
  public:
   // The limit in bytes, what is called there, the job's `encode_key`, whether that is the usual
-  // one, `dumps`, `loads`, the splitters and builders of value_parts.py, and a function of `key`
+  // one, `dumps`, `loads`, the `SentLayouts`, and a function of `key`
   // and `value` that gives both.
   explicit Collector(Arguments arguments)
-      : limit(to_size(arguments.expect(9)[0])),
+      : limit(to_size(arguments.expect(8)[0])),
         flush(share(arguments[1])),
         coding(new Coding{share(arguments[2]), arguments[3] == Py_True, share(arguments[4]),
-                          share(arguments[5]), share(arguments[6]), share(arguments[7])}),
-        parameters(share(arguments[8])) {}
+                          share(arguments[5]), SentLayouts(arguments[6])}),
+        parameters(share(arguments[7])) {}
 
   Object emit(Arguments arguments) {
     with_pair(arguments, parameters.get(),
@@ -87,15 +87,14 @@ class Collector {
     waiting_bytes.size = start;
     std::unique_ptr<Buffer> encoded = spare ? std::move(spare) : std::make_unique<Buffer>();
     encoded->size = 0;
-    Encoder(*encoded, coding->splitters.get()).write(value, coding->dumps.get());
+    Encoder(*encoded, &coding->layouts).write(value, coding->dumps.get());
     add_encoded(key, is_named, encoded->all());
     spare = std::move(encoded);
   }
 
   void add_encoded(PyObject* key, bool is_named, std::string_view value) {
     if (!is_named) {
-      ValueList& values = other_values(key);
-      groups.memory += values.add(value);
+      groups.add(other_values(key), value);
       pairs++;
       return;
     }
@@ -118,11 +117,11 @@ class Collector {
       return utf8.has_value();
     }
     waiting_bytes.put(NOT_TEXT);
-    return Encoder(waiting_bytes).write_plain_key(key);
+    return Encoder::without_layouts(waiting_bytes).write_plain_key(key);
   }
 
   bool write_plain(PyObject* value) {
-    if (!is_short_ascii(value)) return Encoder(waiting_bytes).write_plain(value);
+    if (!is_short_ascii(value)) return Encoder::without_layouts(waiting_bytes).write_plain(value);
     char* out = waiting_bytes.room(2);
     out[0] = 'A';
     out[1] = PyUnicode_GET_LENGTH(value);
@@ -179,8 +178,7 @@ class Collector {
       __builtin_prefetch(steps.data + steps.size);
     }
     for (Waiting* pair = batch.data(); pair < end; pair++) {
-      groups.memory +=
-          groups.lists[pair->number].add(waiting_between(pair->value_start, pair->end));
+      groups.add(groups.lists[pair->number], waiting_between(pair->value_start, pair->end));
     }
     waiting_bytes.size = 0;
   }

@@ -11,7 +11,7 @@
 constexpr char NOT_TEXT = '\xff';
 
 struct GroupTable {
-  // A key that needs a pickle, such as a date. Python's own hashing finds these.
+  // A key that needs a pickle, such as a Decimal. Python's own hashing finds these.
   struct Other {
     Object key;
     std::string code;
@@ -22,6 +22,23 @@ struct GroupTable {
   std::vector<ValueList> lists;  // By the number of the name.
   std::vector<Other> others;
   size_t memory = 0;  // Roughly.
+
+  Arena first_values;  // Many keys never get a second value.
+  Buffer scratch;
+
+  // Takes an encoded value, after which 16 bytes can be read.
+  void add(ValueList& values, std::string_view padded) {
+    bool is_long = padded.size() > LONGEST_SHORT_VALUE;
+    if (values.count || !is_long || padded.size() > Arena::LARGEST_STRING) {
+      memory += values.add(padded);
+      return;
+    }
+    scratch.size = 0;
+    ValueList::put_long(scratch, padded);
+    first_values.lend(values.steps, scratch.all());
+    values.count = 1;
+    memory += scratch.size;
+  }
 
   size_t size() const { return lists.size() + others.size(); }
 

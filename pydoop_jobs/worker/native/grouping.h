@@ -9,13 +9,13 @@
 // The blocks that hold the least key that is left. They come in the order of their first keys.
 class Merge {
  public:
-  // What gives the next frames, or b"" after the last; `loads`; the builders; the order of a
+  // What gives the next frames, or b"" after the last; `loads`; `received_layouts`; the order of a
   // key's values; and what `Groups` calls at the first second pass.
   explicit Merge(Arguments arguments)
       : order(arguments.expect(5)[3]),
         next_frames(share(arguments[0])),
         loads(share(arguments[1])),
-        builders(share(arguments[2])) {}
+        read_layouts(share(arguments[2])) {}
 
   const ValueOrder order;
 
@@ -55,7 +55,7 @@ class Merge {
   using Reader = std::unique_ptr<BlockReader>;
   Object next_frames;
   Object loads;
-  Object builders;
+  Object read_layouts;
   Object message;
   ByteReader frames;
   bool has_started = false;
@@ -78,8 +78,8 @@ class Merge {
       holder = to_bytes(block);
       block = bytes_of(holder.get());
     }
-    return std::make_unique<BlockReader>(std::move(holder), block,
-                                         Loads{loads.get(), builders.get()}, order);
+    return std::make_unique<BlockReader>(std::move(holder), block, loads.get(), read_layouts.get(),
+                                         order);
   }
 };
 

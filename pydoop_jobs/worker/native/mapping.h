@@ -13,6 +13,7 @@ struct Record {
   PyObject head;
   PyObject* key;  // Null while it is yet to be made of `name` and `first_line`.
   PyObject* value;
+  PyObject* emit;     // Python finds it sooner here than in the `__dict__`.
   PyObject* name;     // The bytes that start the key, or a function that raises.
   size_t first_line;  // The number of the batch's first line.
   Py_ssize_t index;   // Of the record in its batch.
@@ -59,6 +60,7 @@ struct Record {
     PyTypeObject* own_type = Py_TYPE(object);
     Py_XDECREF(self.key);
     Py_XDECREF(self.value);
+    Py_XDECREF(self.emit);
     Py_XDECREF(self.name);
     own_type->tp_free(object);
     Py_DECREF(own_type);
@@ -67,6 +69,7 @@ struct Record {
   static bool define() {
     static PyMemberDef members[] = {
         {"value", T_OBJECT_EX, offsetof(Record, value), 0, nullptr},
+        {"emit", T_OBJECT_EX, offsetof(Record, emit), 0, nullptr},
         {"record_index", T_PYSSIZET, offsetof(Record, index), READONLY, nullptr},
         {},
     };

@@ -34,6 +34,7 @@ PyMODINIT_FUNC PyInit_pydoop_jobs_native() {
   };
   static PyModuleDef module = {PyModuleDef_HEAD_INIT, "pydoop_jobs_native", nullptr, -1, functions};
   return guarded([] {
+    check(PyDateTime_IMPORT);
     check(Values::define() && Record::define());
     Object made = own(PyModule_Create(&module));
     check(PyModule_AddType(made.get(), Record::type) == 0);

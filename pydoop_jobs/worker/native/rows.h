@@ -19,17 +19,34 @@ class Column {
     is_ascii = is_all_ascii(letters);
   }
 
-  Object cell(size_t row) {
+  Object cell(size_t row) const {
     if (offsets.empty()) {
       PyObject* value = PyList_GetItem(given.get(), row);
       check(value);
       return share(value);
     }
-    int32_t ends[2];
-    std::memcpy(ends, offsets.data() + row * sizeof(int32_t), sizeof ends);
-    std::string_view utf8 = letters.substr(ends[0], ends[1] - ends[0]);
+    std::string_view utf8 = text(row);
     return is_ascii ? known_ascii(utf8)
                     : own(PyUnicode_DecodeUTF8(utf8.data(), utf8.size(), nullptr));
+  }
+
+  // Tries to make an earlier row's cell serve for this row, and returns whether it did. Python
+  // itself writes over a string on the same terms: one reference, and no hash yet.
+  bool reuse(PyObject* earlier, size_t row) const {
+    if (!is_ascii || !PyUnicode_CheckExact(earlier) || !PyUnicode_IS_COMPACT_ASCII(earlier)) {
+      return false;
+    }
+    std::string_view wanted = text(row);
+    auto header = reinterpret_cast<PyASCIIObject*>(earlier);
+    char* data = static_cast<char*>(PyUnicode_DATA(earlier));
+    if (size_t(header->length) != wanted.size()) return false;
+    if (Py_REFCNT(earlier) > 1 || header->hash != -1)
+      return wanted.compare({data, wanted.size()}) == 0;
+#if PY_VERSION_HEX < 0x030C0000
+    if (header->wstr) return false;  // An old extension has asked for a wide copy.
+#endif
+    wanted.copy(data, wanted.size());
+    return true;
   }
 
  private:
@@ -37,9 +54,16 @@ class Column {
   std::string_view offsets;
   std::string_view letters;
   bool is_ascii = false;
+
+  std::string_view text(size_t row) const {
+    int32_t ends[2];
+    std::memcpy(ends, offsets.data() + row * sizeof(int32_t), sizeof ends);
+    return letters.substr(ends[0], ends[1] - ends[0]);
+  }
 };
 
 // Makes a dict for each row, only when that is wanted, so that it stays in the processor's cache.
+// A row that the mapper has let go of is filled again, which spares most cells a new string.
 class RowMaker {
  public:
   // Takes a dict of columns, and their length.
@@ -56,12 +80,17 @@ class RowMaker {
   // Gives the next row, or None after the last.
   Object next(Arguments) {
     if (made == count) return share(Py_None);
-    Object row = own(PyDict_Copy(blank.get()));  // It then has its keys, and need not grow.
-    for (Column& column : columns) {
+    Object& row = recent[made % std::size(recent)];
+    bool is_reused = row && Py_REFCNT(row.get()) == 1 && find_cells(row.get());
+    if (!is_reused)
+      row = own(PyDict_Copy(blank.get()));  // It then has its keys, and need not grow.
+    for (size_t at = 0; at < columns.size(); at++) {
+      const Column& column = columns[at];
+      if (is_reused && column.reuse(cells[at], made)) continue;
       check(PyDict_SetItem(row.get(), column.name.get(), column.cell(made).get()) == 0);
     }
     made++;
-    return row;
+    return share(row.get());
   }
 
  private:
@@ -69,4 +98,19 @@ class RowMaker {
   size_t made = 0;
   std::vector<Column> columns;
   Object blank = own(PyDict_New());
+  Object recent[2];  // The context still holds the latest row while the next is made.
+  std::vector<PyObject*> cells;
+
+  // Puts a row's values in `cells`. False if the mapper has changed its keys or their order.
+  bool find_cells(PyObject* row) {
+    if (size_t(PyDict_GET_SIZE(row)) != columns.size()) return false;
+    cells.resize(columns.size());
+    Py_ssize_t place = 0;
+    for (size_t at = 0; at < columns.size(); at++) {
+      PyObject* name;
+      PyDict_Next(row, &place, &name, &cells[at]);
+      if (name != columns[at].name.get()) return false;
+    }
+    return true;
+  }
 };

@@ -1,9 +1,9 @@
 // How pairs cross Hadoop's shuffle. worker/groups.py explains why, and describes a frame.
 //
-// A frame's record is a block: some neighbouring groups of one sorted run. It is the block's
-// origin, and then for each group its key's code, its number of values, its key and its list of
-// values. All but the number come after their lengths. The key is empty where it is the text in its
-// code.
+// A frame's record is a block: some neighbouring groups of one sorted run. It is the sender's
+// layouts, the block's origin, and then for each group its key's code, its number of values, its
+// key and its list of values. All but the number come after their lengths. The key is empty where
+// it is the text in its code.
 #pragma once
 
 #include <array>
@@ -16,8 +16,8 @@ class BlockWriter {
  public:
   Buffer frames;
 
-  BlockWriter(std::string_view origin, size_t block_size)
-      : origin(origin), block_size(block_size) {}
+  BlockWriter(std::string_view origin, size_t block_size, const SentLayouts& layouts)
+      : origin(origin), block_size(block_size), layouts(layouts) {}
 
   // `order` is the code of the first value, under `sort_values`.
   void add(uint32_t reducer, std::string_view code, std::string_view order, std::string_view key,
@@ -34,8 +34,12 @@ class BlockWriter {
 
   void end_block() {
     if (!block.size) return;
-    require(block.size <= INT32_MAX, PyExc_OverflowError, "one key's values take more than 2 GiB");
-    frames.put_big_endian(block.size);
+    Buffer start;
+    start.put_sized(bytes_of(layouts.header().get()));
+    size_t size = start.size + block.size;
+    require(size <= INT32_MAX, PyExc_OverflowError, "one key's values take more than 2 GiB");
+    frames.put_big_endian(size);
+    frames.put(start.all());
     frames.put(block.all());
     block.size = 0;
   }
@@ -45,6 +49,7 @@ class BlockWriter {
  private:
   std::string origin;
   size_t block_size;
+  const SentLayouts& layouts;
   Buffer block;
   Buffer spare;
   uint32_t block_reducer = 0;
@@ -70,9 +75,14 @@ class BlockReader {
   std::string_view code;
   uint64_t count = 0;
 
-  // `holder` keeps the block's bytes alive.
-  BlockReader(Object holder, std::string_view block, Loads loads, const ValueOrder& order)
-      : holder(std::move(holder)), groups(block), loads(loads), order(order) {
+  // `holder` keeps the block's bytes alive. `read_layouts` is Python's `received_layouts`.
+  BlockReader(Object holder, std::string_view block, PyObject* pickle_loads, PyObject* read_layouts,
+              const ValueOrder& order)
+      : holder(std::move(holder)), groups(block), loads{pickle_loads}, order(order) {
+    if (std::string_view header = groups.sized(); !header.empty()) {
+      layouts = call(read_layouts, to_bytes(header));
+      loads.layouts = layouts.get();
+    }
     origin = groups.sized();
     ByteReader::require_whole(next_group());
   }
@@ -118,6 +128,7 @@ class BlockReader {
   Object holder;
   ByteReader groups;
   Loads loads;
+  Object layouts;
   const ValueOrder& order;
   std::string_view origin;
   std::string_view encoded_key;

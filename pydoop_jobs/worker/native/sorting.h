@@ -12,10 +12,9 @@ struct Coding {
   bool has_usual_order;  // Whether `encode_key` gives plain keys the codes of keys.h.
   Object dumps;
   Object loads;
-  Object splitters;
-  Object builders;
+  SentLayouts layouts;
 
-  Loads loading() const { return {loads.get(), builders.get()}; }
+  Loads loading() const { return {loads.get(), layouts.by_number()}; }
 };
 
 class SortedRun {
@@ -27,7 +26,7 @@ class SortedRun {
     size_t reducers = to_size(arguments[0]);
     size_t bytes = sort_keys(reducers, arguments[1]);
     size_t block = std::clamp(bytes / reducers / BLOCKS_A_RUN, SMALLEST_BLOCK, LARGEST_BLOCK);
-    writer.emplace(bytes_of(arguments[2]), block);
+    writer.emplace(bytes_of(arguments[2]), block, this->coding->layouts);
   }
 
   // Gives the next frames, or b"" once all are gone.
@@ -195,7 +194,7 @@ class SortedRun {
   void encode_key(size_t group) {
     key.size = 0;
     if (!is_named(group)) {
-      Encoder(key, coding->splitters.get()).write(key_object(group).get(), coding->dumps.get());
+      Encoder(key, &coding->layouts).write(key_object(group).get(), coding->dumps.get());
       return;
     }
     std::string_view name = groups.names[group];

@@ -39,11 +39,15 @@ struct alignas(64) ValueList {
     if (value) {
       put_short(padded, value ^ last);
     } else {
-      steps.put(LONG_VALUE);
-      steps.put_sized(padded);
+      put_long(steps, padded);
     }
     last = value;
     return steps.capacity - before;
+  }
+
+  static void put_long(Buffer& out, std::string_view value) {
+    out.put(LONG_VALUE);
+    out.put_sized(value);
   }
 
   // More copies of the last value, which must be short.
