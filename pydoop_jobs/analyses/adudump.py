@@ -1,7 +1,7 @@
 """The output of adudump. Each ADU record gives its sender's address."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from pydoop_jobs.formats.lazy import pa, pc
@@ -34,7 +34,7 @@ class Sender(CellType):
         rf"|(?:{OTHER_RECORDS}): [^:\n]*"
     )
 
-    def cast(self, cells: Any) -> Any:
+    def cast(self, cells: Any, possible: Collection[str]) -> Any:
         from pydoop_jobs.formats.arrays import to_arrow, to_numpy
 
         is_send = pc.and_kleene(pc.starts_with(cells, "ADU"), cells.is_valid())

@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from array import array
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from hdfs_tools import containers, sources
@@ -90,7 +90,7 @@ class Hour(CellType):
     arrow_type = "int64"
     plain = f"{dates.PLAIN_DAY} {dates.PLAIN_CLOCK}"
 
-    def cast(self, cells: Any) -> Any:
+    def cast(self, cells: Any, possible: Collection[str]) -> Any:
         return pc.hour(cells.cast(pa.timestamp("s")))
 
     def readings(self, cell: str) -> Readings:

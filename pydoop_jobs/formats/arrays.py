@@ -4,11 +4,14 @@ Arrow's own conversions import pandas wherever it is installed, which takes long
 """
 
 from collections.abc import Sequence
+from datetime import date, datetime, timedelta
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+
+EPOCH, MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
 
 
 def to_arrow(numbers: NDArray[Any]) -> pa.Array:
@@ -24,7 +27,11 @@ def from_values(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
         texts = [value.encode() for value in present]
         array = strings(b"".join(texts), np.cumsum([0, *map(len, texts)]))
     elif kind == pa.date32():
-        array = to_arrow(np.array(present, "datetime64[D]").astype(np.int32)).cast(kind)
+        days = np.array(list(map(date.toordinal, present)), np.int32) - EPOCH.toordinal()
+        array = to_arrow(days).cast(kind)
+    elif kind == pa.timestamp("us"):
+        counts = [(moment - EPOCH) // MICROSECOND for moment in present]
+        array = to_arrow(np.array(counts, np.int64)).cast(kind)
     elif kind in (pa.int64(), pa.float64()):
         array = to_arrow(np.array(present, np.int64 if kind == pa.int64() else np.float64))
     else:

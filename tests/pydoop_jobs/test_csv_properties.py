@@ -7,6 +7,7 @@ from datetime import date, datetime
 from decimal import Decimal
 
 import openpyxl
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -18,6 +19,8 @@ from pydoop_jobs import Step, run, trace
 from pydoop_jobs.engines.simulated.engine import Simulated
 from pydoop_jobs.readers import Csv, JsonLines
 from pydoop_jobs.readers.csv import cutting
+from pydoop_jobs.readers.csv.cells import cell_type
+from pydoop_jobs.readers.csv.typed_columns import TypedColumn
 from pydoop_jobs.runner.execution import execute
 from pydoop_jobs.runner.specification import JobSpecification
 from pydoop_jobs.styles.choosing import program_of
@@ -237,3 +240,40 @@ def test_a_workbooks_numbers_are_not_read_in_the_notation_of_its_text(tmp_path):
     workbook.save(path)
     with pytest.raises(BadInput, match="line 3"):
         traced(Csv(types={"b": float}), path)
+
+
+def _joined(*choices):
+    return st.tuples(*map(st.sampled_from, choices)).map("".join)
+
+
+TIMESTAMPS = st.sampled_from(["", "x", "2020-01-02", "01/02/2020"]) | _joined(
+    ["2020-02-29", "2021-02-29", "2020-1-2", "01/02/2020", "25.02.20", "2/25/2020", "3-Mar-2020"],
+    " T",
+    ["0", "00", "5", "11", "12", "13", "23", "24"],
+    [":00", ":07", ":59:58", ":30:01.5", ":30:01.000001", ":30:60"],
+    ["", "", "", "Z", " UTC", " AM", "pm", " PM", "+01:00", " -0330", "+14", " CST"],
+)
+AMOUNTS = _joined(["", "-"], ["1", "12", "1234", "1.234"], ["", ",5", ",500", ".5"], ["", "e2"])
+
+
+@pytest.mark.unit
+@settings(max_examples=300)
+@given(
+    st.tuples(st.sampled_from([date, datetime]), st.lists(TIMESTAMPS, min_size=1, max_size=6))
+    | st.tuples(st.sampled_from([int, float, Decimal]), st.lists(AMOUNTS, min_size=1, max_size=6))
+)
+def test_a_column_read_by_arrow_equals_its_cells_read_one_by_one(case):
+    kind, cells = cell_type(case[0]), case[1]
+    whole, singly = (TypedColumn(kind, kind.notations) for _ in range(2))
+    whole.observe_array(array := pa.array(cells))
+    singly.observe(cells)
+    assert whole.possible == singly.possible
+    assert whole.doubtful()[:1] == singly.doubtful()[:1]
+    values, causes = whole.convert(array)
+    for place, cell in enumerate(cells):
+        try:
+            expected = singly.value(cell)
+        except ValueError as cause:
+            assert repr(causes[place]) == repr(cause)
+        else:
+            assert (values[place].as_py(), causes.get(place)) == (expected, None)

@@ -16,6 +16,7 @@ from pydoop_jobs.worker.map_runners import map_runner_of
 Conf = dict[str, object]
 PYTHON = "pydoop.jobs.python"  # The programs that a task tries, a line each.
 FILE_COMMITTER = "org.apache.hadoop.mapreduce.lib.output.FileOutputCommitterFactory"
+SORT_MB, COMBINED_SORT_MB = 256, 24  # A combiner seldom leaves much of a split.
 VERSION = "{}.{}".format(*sys.version_info)
 
 # Runs before any import, since Pydoop and Arrow were built for one Python and a newer C library.
@@ -70,12 +71,13 @@ def for_job(prepared: Prepared) -> Conf:
 def for_step(number: int, step: Step, split_bytes: int, plan: Path, output: str) -> Conf:
     """Return the Hadoop settings that one step adds. `plan` is the file of its splits."""
     shuffled = int(split_bytes * map_runner_of(step.mapper).shuffled_share)
+    most_mb = COMBINED_SORT_MB if step.combiner else SORT_MB
     return {
         "pydoop.jobs.step": number,
         "pydoop.jobs.splits": plan,
         "pydoop.jobs.output": output,
         # Room for one spill of a split's output. Java clears it all, which a small job would feel.
-        "mapreduce.task.io.sort.mb": min(256, 2 + (shuffled >> 20)),
+        "mapreduce.task.io.sort.mb": min(most_mb, 2 + (shuffled >> 20)),
     }
 
 

@@ -10,8 +10,8 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
-from pydoop_jobs.formats.lazy import pa
-from pydoop_jobs.readers.csv import dates
+from pydoop_jobs.formats.lazy import pa, pc
+from pydoop_jobs.readers.csv import clock_times, dates
 
 Readings = dict[str, Any]  # A cell's values, by notation.
 
@@ -26,8 +26,7 @@ class CellType:
     arrow_type: str  # As `pyarrow.type_for_alias` takes it.
     notations: tuple[str, ...] = ("",)
     argument = ""  # Of `Csv`, with which the user names the notation.
-    # Arrow reads cells that match this RE2 pattern, far faster than `read`. They are in the first
-    # notation.
+    # Arrow reads cells that match this RE2 pattern, far faster than `read`.
     plain: str | None = None
     # Patterns of the plain cells that bear on the notation. One cell stands for all that match, and
     # the empty pattern matches all.
@@ -51,13 +50,21 @@ class CellType:
         """
         return value
 
-    def cast(self, cells: "pa.Array") -> "pa.Array":
-        """Reads an Arrow array of plain cells and nulls."""
+    def plain_in(self, possible: Collection[str]) -> str | None:
+        """Return the pattern of the cells that `cast` reads, in a column with these notations."""
+        return self.plain
+
+    def cast(self, cells: "pa.Array", possible: Collection[str]) -> "pa.Array":
+        """Convert an Arrow array of nulls, and of cells that match `plain_in(possible)`."""
         return cells.cast(pa.type_for_alias(self.arrow_type))
 
-    def reads_plain(self, possible: Collection[str]) -> bool:
-        """Return whether `cast` is right for a column that is in one of these notations."""
-        return self.notations[0] in possible
+    def simplified(self, cells: "pa.Array") -> tuple["pa.Array", "pa.Array | None"]:
+        """Return cells that repeat more often, and what to add to their values, if anything.
+
+        Python reads each distinct cell once, so this spares it work. A simplified cell must fit
+        the same notations as the cell that it stands for.
+        """
+        return cells, None
 
     def named(self, notation: str) -> set[str]:
         """Return the notations that the user means by a value of `argument`."""
@@ -110,7 +117,7 @@ class Float(CellType):
     arrow_type = "float64"
     notations = (POINT, COMMA)
     argument = "decimal"
-    plain = r"-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?"
+    plain: str = r"-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?"
     telling: tuple[str, ...] = (
         r"^-?[1-9]\d{0,2}\.\d{3}(?:[eE].*)?$",  # Such as 2.500, which may be either.
         r"\.(?:\d{1,2}|\d{4,})(?:[eE].*)?$|^-?(?:0\d*|\d{4,})\.",
@@ -133,6 +140,13 @@ class Float(CellType):
 
     def checked(self, value: Any, cell: str) -> Any:
         return float(value)
+
+    def plain_in(self, possible: Collection[str]) -> str | None:
+        return self.plain if POINT in possible else self.plain.replace(r"\.", COMMA)
+
+    def cast(self, cells: "pa.Array", possible: Collection[str]) -> "pa.Array":
+        with_points = cells if POINT in possible else pc.replace_substring(cells, COMMA, POINT)
+        return super().cast(with_points, possible)
 
     def presumed(self, cells: Collection[str], separator: str, others: set[str]) -> str | None:
         marks = {POINT if POINT in cell else COMMA for cell in cells}
@@ -199,9 +213,17 @@ class Date(CellType):
     arrow_type = "date32"
     notations: tuple[str, ...] = dates.ORDERS
     argument = "date_order"
+    plain = dates.PLAIN_DAY
+    telling = ("",)
 
     def read(self, text: str) -> Readings:
         return dates.readings(dates.split_clock(text)[0])
+
+    def plain_in(self, possible: Collection[str]) -> str | None:
+        return None if set(dates.ORDERS).isdisjoint(possible) else self.plain
+
+    def simplified(self, cells: "pa.Array") -> tuple["pa.Array", "pa.Array | None"]:
+        return clock_times.at_twelve(cells)[0], None
 
     def presumed(self, cells: Collection[str], separator: str, others: set[str]) -> str | None:
         orders = {other.removesuffix(WITH_ZONE) for other in others} & set(dates.ORDERS)
@@ -223,7 +245,6 @@ class DateTime(Date):
     arrow_type = "timestamp[us]"
     notations = (*dates.ORDERS, *(order + WITH_ZONE for order in dates.ORDERS))
     plain = rf"{dates.PLAIN_DAY}[ T]{dates.PLAIN_CLOCK}(?:\.\d{{1,6}})?"
-    telling = ("",)
 
     def read(self, text: str) -> Readings:
         found = {}
@@ -234,8 +255,8 @@ class DateTime(Date):
                 found[order + WITH_ZONE] = (moment - offset).replace(tzinfo=None)
         return found
 
-    def reads_plain(self, possible: Collection[str]) -> bool:
-        return not set(dates.ORDERS).isdisjoint(possible)
+    def simplified(self, cells: "pa.Array") -> tuple["pa.Array", "pa.Array | None"]:
+        return clock_times.at_twelve(cells)
 
     def conflict(self, cell: str, notations: Collection[str]) -> str:
         zones = {name.endswith(WITH_ZONE) for name in self.read(cell.strip())}

@@ -14,6 +14,31 @@ class Undecided(ValueError):
     """The file leaves a cell's meaning in doubt. Skipping the cell would not settle the others."""
 
 
+class _Cells:
+    """One block's cells of a column: the plain ones that Arrow reads, and the others."""
+
+    def __init__(self, cells: "pa.Array", kind: CellType, plain: str | None) -> None:
+        self.cells, self.plain = cells, plain
+        self.is_plain = pc.match_substring_regex(cells, f"^(?:{plain})$") if plain else None
+        self.others = cells.filter(pc.invert(self.is_plain)) if plain else cells
+        simplified, self.additions = self.others, None
+        if len(self.others):
+            simplified, self.additions = kind.simplified(self.others)
+        encoded = simplified.dictionary_encode()
+        self.distinct: list[str] = encoded.dictionary.to_pylist()  # Of the simplified others.
+        self.codes = encoded.indices  # The place of each of the others in `distinct`.
+
+    def serves_for(self, plain: str | None) -> bool:
+        """Return whether dividing the cells by another pattern would give the same others."""
+        return plain == self.plain or (plain is None and len(self.others) == len(self.cells))
+
+    def places_of_others(self) -> "np.ndarray":
+        """Return the index in `cells` of each cell that is not plain."""
+        if self.is_plain is None:
+            return np.arange(len(self.cells))
+        return arrays.to_numpy(pc.indices_nonzero(pc.invert(self.is_plain)))
+
+
 class TypedColumn:
     """What is known so far of one column's notation, and the reading of its cells in that."""
 
@@ -24,37 +49,50 @@ class TypedColumn:
         # The first cell of each sort, in the file's order. Others of its sort prove no more.
         self.evidence: dict[object, str] = {}
         self.readings = functools.lru_cache(REMEMBERED_CELLS)(kind.readings)
-        self._latest: tuple[object, Any] = None, None
+        self.sort_of = functools.lru_cache(REMEMBERED_CELLS)(self._sort_of)
+        self.value = functools.lru_cache(REMEMBERED_CELLS)(self._value)
+        self._latest: _Cells | None = None
+
+    def _sort_of(self, cell: str) -> object:
+        """Return what a cell shows about the column's notation, or None if it cannot be read."""
+        if not self.can_read(cell):
+            return None
+        readings = self._readings_in(self.allowed, cell)
+        values = list(readings.values())
+        return tuple(readings), tuple(map(values.index, values)), "." in cell, "," in cell
 
     def observe(self, cells: Iterable[str]) -> None:
         """Learn from some cells in the file's order, but not from one that contradicts others."""
-        for cell in filter(self.can_read, cells):
-            readings = self._readings_in(self.allowed, cell)
-            values = list(readings.values())
-            sort = tuple(readings), tuple(map(values.index, values)), "." in cell, "," in cell
-            if sort not in self.evidence:
-                self.evidence[sort] = cell
-                self._narrow(readings)
+        for cell in cells:
+            self._note(self.sort_of(cell), cell)
+
+    def _note(self, sort: object, cell: str) -> None:
+        if sort and sort not in self.evidence:
+            self.evidence[sort] = cell
+            self._narrow(self._readings_in(self.allowed, cell))
 
     def observe_array(self, cells: "pa.Array") -> None:
-        """Learn from an Arrow array, of whose plain cells Python sees only the telling few."""
+        """Learn from an Arrow array of cells. Python looks only at the first of each sort."""
         if len(self.possible) == 1 or not len(cells):
             return
-        if self.kind.plain:
-            is_plain = self._is_plain(cells)
-            places = arrays.to_numpy(pc.indices_nonzero(pc.invert(is_plain))).tolist()
-            for pattern in self.kind.telling:
-                tells = (
-                    pc.and_(is_plain, pc.match_substring_regex(cells, pattern))
-                    if pattern
-                    else is_plain
-                )
-                places += pc.indices_nonzero(tells)[:1].to_pylist()
-            cells = cells.take(arrays.to_arrow(np.array(sorted(places), np.int64)))
-        self.observe(cells.unique().to_pylist())
+        block = self._divided(cells, self.kind.plain)
+        firsts: dict[int, object] = {}  # The sort of some cells, by their places.
+        for pattern in self.kind.telling:
+            tells = block.is_plain
+            if pattern:
+                tells = pc.and_(tells, pc.match_substring_regex(cells, pattern))
+            for place in pc.indices_nonzero(tells)[:1].to_pylist():
+                firsts[place] = self.sort_of(cells[place].as_py())
+        sorts = list(map(self.sort_of, block.distinct))
+        for sort in set(sorts) - self.evidence.keys():
+            first_other = np.argmax(arrays.to_numpy(block.codes) == sorts.index(sort))
+            firsts[int(block.places_of_others()[first_other])] = sort
+        for place in sorted(firsts):
+            self._note(firsts[place], cells[place].as_py())
 
     def _narrow(self, notations: Collection[str]) -> None:
         self.possible = self.possible.intersection(notations) or self.possible
+        self.value.cache_clear()
 
     def doubtful(self) -> list[str]:
         """Return a cell of each sort whose value depends on which possible notation it is in."""
@@ -73,7 +111,7 @@ class TypedColumn:
     def _values(self, cell: str) -> set[Any]:
         return set(self._readings_in(self.possible, cell).values())
 
-    def value(self, cell: str) -> Any:
+    def _value(self, cell: str) -> Any:
         """Return a cell's value, or raise ValueError with the cause."""
         values = self._values(cell)
         if len(values) > 1:
@@ -87,36 +125,45 @@ class TypedColumn:
 
     def convert(self, cells: "pa.Array") -> tuple["pa.Array", dict[int, ValueError]]:
         """Return an array's values, and by its index the cause for each cell that has none."""
-        if not self.kind.plain or not self.kind.reads_plain(self.possible) or self.doubtful():
-            return self._convert_each(cells)
-        is_plain = self._is_plain(cells)
-        if is_plain.true_count == len(cells):
-            return self.kind.cast(cells), {}
-        is_other = pc.invert(is_plain)
-        values = self.kind.cast(pc.if_else(is_plain, cells, pa.nulls(len(cells), cells.type)))
-        others, causes = self._convert_each(cells.filter(is_other))
-        places = pc.indices_nonzero(is_other)
-        by_place = {places[index].as_py(): cause for index, cause in causes.items()}
-        return pc.replace_with_mask(values, is_other, others), by_place
+        block = self._divided(cells, None if self.doubtful() else self.kind.plain_in(self.possible))
+        if block.is_plain is None:
+            return self._convert_others(block)
+        if not len(block.others):
+            return self.kind.cast(cells, self.possible), {}
+        plain = pc.if_else(block.is_plain, cells, pa.nulls(len(cells), cells.type))
+        values = self.kind.cast(plain, self.possible)
+        others, causes = self._convert_others(block)
+        return pc.replace_with_mask(values, pc.invert(block.is_plain), others), causes
 
-    def _is_plain(self, cells: "pa.Array") -> "pa.Array":
-        if self._latest[0] is not cells:  # Each array is first observed, and then converted.
-            self._latest = cells, pc.match_substring_regex(cells, f"^(?:{self.kind.plain})$")
-        return self._latest[1]
+    def _divided(self, cells: "pa.Array", plain: str | None) -> _Cells:
+        """Divide an array by a pattern. This is done once, where observing it has done so."""
+        latest = self._latest
+        if not (latest and latest.cells is cells and latest.serves_for(plain)):
+            latest = self._latest = _Cells(cells, self.kind, plain)
+        return latest
 
-    def _convert_each(self, cells: "pa.Array") -> tuple["pa.Array", dict[int, ValueError]]:
-        encoded = cells.dictionary_encode()
-        values, causes = [], {}
-        for code, cell in enumerate(encoded.dictionary.to_pylist()):
-            try:
-                values.append(self.value(cell))
-            except (ValueError, ArithmeticError) as cause:
-                values.append(None)
-                causes[code] = cause if isinstance(cause, ValueError) else ValueError(cause)
-        codes = enumerate(encoded.indices.to_pylist()) if causes else ()
-        by_index = {index: causes[code] for index, code in codes if code in causes}
-        distinct = arrays.from_values(values, pa.type_for_alias(self.kind.arrow_type))
-        return distinct.take(encoded.indices), by_index
+    def _value_or_cause(self, cell: str) -> Any:
+        try:
+            return self.value(cell)
+        except (ValueError, ArithmeticError) as cause:
+            return cause if isinstance(cause, ValueError) else ValueError(cause)
+
+    def _convert_others(self, block: _Cells) -> tuple["pa.Array", dict[int, ValueError]]:
+        """Return the values of the cells that are not plain, and any causes by their places."""
+        results = list(map(self._value_or_cause, block.distinct))
+        failed = [code for code, each in enumerate(results) if isinstance(each, ValueError)]
+        for code in failed:
+            results[code] = None
+        distinct = arrays.from_values(results, pa.type_for_alias(self.kind.arrow_type))
+        values = distinct.take(block.codes)
+        if block.additions is not None:
+            values = pc.add(values, block.additions)
+        if not failed:
+            return values, {}
+        places = block.places_of_others()[np.isin(arrays.to_numpy(block.codes), failed)].tolist()
+        # A message must quote the file's cell, and not the simplified one.
+        cause_of = functools.cache(self._value_or_cause)
+        return values, {place: cause_of(block.cells[place].as_py()) for place in places}
 
     def can_read(self, cell: str) -> bool:
         """Return whether a cell has the column's type, in any of its notations."""
