@@ -89,6 +89,10 @@ def submit(
 
     With no --input it runs on a small sample.
     """
+    from pydoop_jobs.engines.hadoop import fork_server
+
+    fork_server.start_early(engine)  # It loads on another core, while the rest is imported here.
+
     from pydoop_jobs.engines.choosing import choose
     from pydoop_jobs.programs.program import Stage
     from pydoop_jobs.programs.settings import assigned

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from hdfs_tools.engines import Hadoop
 from hdfs_tools.errors import UserError
-from hdfs_tools.sandbox.daemons import Sandbox
 from pydoop_jobs.engines import task_python
 from pydoop_jobs.engines.hadoop import fork_server
 from pydoop_jobs.engines.hadoop.configuration import PYTHON, Conf
@@ -24,8 +23,7 @@ class Local(HadoopEngine):
 
     def get_ready(self) -> None:
         super().get_ready()
-        Sandbox().create()
-        fork_server.start_early()
+        fork_server.start_early(self.name)
 
     def run(self, prepared: Prepared) -> Submitted:
         if prepared.specification.python_archive:

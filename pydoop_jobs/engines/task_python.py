@@ -8,7 +8,8 @@ from pathlib import Path
 from hdfs_tools.toolchain import pydoop
 from pydoop_jobs.worker import native
 
-START = """import importlib, os, sys
+START = """import gc, importlib, os, sys
+gc.set_threshold(50_000)
 sys.path[:1] = os.environ["PYDOOP_JOBS_PATH"].split(":")
 server, *descriptors = sys.argv[1:]
 del sys.argv[1:]

@@ -9,11 +9,11 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from hdfs_tools import forks
+from hdfs_tools import engines, forks
 from hdfs_tools.errors import UserError
 from hdfs_tools.sandbox.daemons import Sandbox, guarded_environment
 from hdfs_tools.toolchain import hadoop, tools
-from pydoop_jobs.engines import task_python
+from pydoop_jobs.engines import first_use, task_python
 
 _idle: list["ForkServer"] = []
 os.register_at_fork(after_in_child=_idle.clear)  # They serve the parent.
@@ -84,10 +84,16 @@ def lend(packages: Path | None = None) -> Iterator[ForkServer]:
     _idle.append(lent)
 
 
-def start_early() -> None:
-    """Start a fork server early, so that it loads while the client does."""
-    with lend():
-        pass
+def start_early(engine: str | None) -> None:
+    """Start a fork server for the local engine, so that it loads while the client does.
+
+    Nothing is started for another engine, or before first use has built the tools.
+    """
+    builds = first_use.builds(with_sandbox=True).values()
+    if engines.choose(engine) == "local" and all(build.path.exists() for build in builds):
+        Sandbox().create()
+        with lend():
+            pass
 
 
 def _environment(packages: Path | None) -> dict[str, str]:
