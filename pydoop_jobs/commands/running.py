@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -103,6 +104,7 @@ def submit(
     from pydoop_jobs.runner.specification import JobSpecification
     from pydoop_jobs.styles.choosing import program_of
 
+    gc.freeze()  # Or Python would walk all that has been imported once more as it ends.
     if reduce_only and (map_only or grouped or not input):
         raise UserError("--reduce-only takes what --map-only wrote as its --input, in a later run")
     stages = {Stage.GROUPED: grouped, Stage.MAP_ONLY: map_only, Stage.REDUCE_ONLY: reduce_only}

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydoop_jobs.formats.lazy import native
 
-Columns = tuple[list[str], list[str]]
+Columns = tuple[list[Any], list[str]]
 
 
 @dataclass
@@ -19,16 +19,16 @@ class LinePairs:
 
     lines: bytes
     # What starts each key, which its line's number ends. A function is called in place of making a
-    # key, where the lines' numbers are not known.
+    # key, where the lines' numbers are not known. With `int`, a key is its line's offset.
     name: bytes | Callable[[], Any] | None = None
-    first_line: int = 0
+    first_line: int = 0  # The first line's number, or its offset.
 
     def columns(self) -> Iterator[Columns]:
         """Return the keys and the values of a few lines at a time."""
         next_columns, _ = native.line_cutter(self.lines, self.name, self.first_line)
         return iter(next_columns, None)
 
-    def __iter__(self) -> Iterator[tuple[str, str]]:
+    def __iter__(self) -> Iterator[tuple[Any, str]]:
         return itertools.chain.from_iterable(itertools.starmap(zip, self.columns()))
 
     def map(

@@ -11,6 +11,8 @@ from hdfs_tools.sources import SourceFile
 from pydoop_jobs.formats.line_pairs import LinePairs
 from pydoop_jobs.readers.base import InputScan, Reader, Source
 
+OffsetLines = LinePairs | list[tuple[int, str | bytes]]
+
 
 class AsHadoopCuts(InputScan):
     """A scan that keeps small files whole, as programs that were written for Hadoop expect."""
@@ -35,12 +37,15 @@ class Lines(Reader):
     def __init__(self, *, decode: bool = True) -> None:
         self.decodes = decode
 
-    def batches(self, source: Source) -> Iterator[list[tuple[int, str | bytes]]]:
+    def batches(self, source: Source) -> Iterator[OffsetLines]:
         for stored, tidy in self._chunks(source):
+            source.line_of, start = stored.line.__add__, source.start + stored.start
+            if self.decodes and tidy.data == stored.data:
+                yield LinePairs(tidy.data, int, start)
+                continue
             raw = stored.data.splitlines(keepends=True)
             lines = tidy.data.decode().split("\n")[:-1] if self.decodes else tidy.data.splitlines()
-            offsets = itertools.accumulate(map(len, raw[:-1]), initial=source.start + stored.start)
-            source.line_of = stored.line.__add__
+            offsets = itertools.accumulate(map(len, raw[:-1]), initial=start)
             yield list(zip(offsets, lines, strict=True))
 
     def _chunks(self, source: Source) -> Iterator[tuple[text.Chunk, text.Chunk]]:
@@ -52,7 +57,9 @@ class Lines(Reader):
     def glimpse(self, batch: Any, whole: bool = False) -> Any:
         return batch
 
-    def size(self, batch: list[tuple[int, str | bytes]]) -> int:
+    def size(self, batch: OffsetLines) -> int:
+        if isinstance(batch, LinePairs):
+            return len(batch.lines)
         return batch[-1][0] - batch[0][0] + len(batch[-1][1])
 
 

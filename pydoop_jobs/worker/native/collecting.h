@@ -164,6 +164,7 @@ class Collector {
   // overlap.
   void settle() {
     Waiting* end = batch.data() + std::exchange(waiting, 0);
+    if (groups.lists.size() > MANY_GROUPS) fetch_long_names(end);
     for (Waiting* pair = batch.data(); pair < end; pair++) {
       pair->name->text = waiting_between(pair->start, pair->value_start);  // It may have moved.
       pair->number = groups.names.number(*pair->name);
@@ -171,16 +172,29 @@ class Collector {
         add_group();
         groups.memory += GROUP_COST + 2 * pair->name->text.size();
       }
-      __builtin_prefetch(&groups.lists[pair->number]);
+      prefetch(&groups.lists[pair->number]);
     }
     for (Waiting* pair = batch.data(); pair < end; pair++) {
       Buffer& steps = groups.lists[pair->number].steps;
-      __builtin_prefetch(steps.data + steps.size);
+      prefetch(steps.data + steps.size);
     }
     for (Waiting* pair = batch.data(); pair < end; pair++) {
       groups.add(groups.lists[pair->number], waiting_between(pair->value_start, pair->end));
     }
     waiting_bytes.size = 0;
+  }
+
+  // A long name must be compared letter by letter with the one that the table holds.
+  void fetch_long_names(const Waiting* end) const {
+    std::array<uint32_t, BATCH> numbers;
+    size_t count = 0;
+    for (const Waiting* pair = batch.data(); pair < end; pair++) {
+      if (pair->name->text.size() <= Word::LONGEST_SHORT) continue;
+      if (std::optional<uint32_t> number = groups.names.likely_number(*pair->name)) {
+        groups.names.expect_number(numbers[count++] = *number);
+      }
+    }
+    for (size_t at = 0; at < count; at++) prefetch(groups.names[numbers[at]].data());
   }
 
   void add_group() {

@@ -78,9 +78,9 @@ class Index {
   // Many at a time and in stages, so that the waits for memory overlap.
   void note(std::vector<Occurrence>& met) {
     lists.resize(words.size());
-    for (auto& [word, location] : met) __builtin_prefetch(&lists[word].bytes());
+    for (auto& [word, location] : met) prefetch(&lists[word].bytes());
     for (auto& [word, location] : met)
-      __builtin_prefetch(lists[word].bytes().data() + lists[word].bytes().size());
+      prefetch(lists[word].bytes().data() + lists[word].bytes().size());
     for (auto& [word, location] : met) {
       noted -= lists[word].bytes().capacity();
       lists[word].add(location, books[location.book]);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 
 #include "mapping.h"
 
@@ -27,7 +28,8 @@ void each_keyed_line(PyObject* bytes, OnLine on_line) {
 class LineCutter {
  public:
   // Takes the lines, what starts each key, and the number that ends the first. With None for the
-  // start, a line's key is what it has before its first tab.
+  // start, a line's key is what it has before its first tab. With the class `int`, it is the line's
+  // offset, and the number is that of the first.
   explicit LineCutter(Arguments arguments)
       : lines(share(arguments.expect(3)[0])),
         name(share(arguments[1])),
@@ -43,8 +45,8 @@ class LineCutter {
     Object values = own(PyList_New(0));
     for (size_t count = 0; count < AT_ONCE && !rest.empty(); count++) {
       std::string_view line = take_until('\n', rest);
-      append(keys, is_numbered() ? Record::numbered_key(bytes_of(name.get()), number++)
-                                 : text(take_until('\t', line)));
+      append(keys,
+             is_numbered() ? Record::numbered_key(bytes_of(name.get()), number++) : key_of(line));
       append(values, text(line));
     }
     return own(PyTuple_Pack(2, keys.get(), values.get()));
@@ -57,7 +59,7 @@ class LineCutter {
     loop.record.first_line = number;
     while (!rest.empty()) {
       std::string_view line = take_until('\n', rest);
-      Object key = is_numbered() ? nullptr : text(take_until('\t', line));
+      Object key = is_numbered() ? nullptr : key_of(line);
       loop.give(std::move(key), text(line));
     }
     return loop.given();
@@ -71,7 +73,14 @@ class LineCutter {
   size_t number;
   bool is_ascii;
 
-  bool is_numbered() const { return name.get() != Py_None; }
+  bool has_offsets() const { return name.get() == reinterpret_cast<PyObject*>(&PyLong_Type); }
+  bool is_numbered() const { return name.get() != Py_None && !has_offsets(); }
+
+  // Makes the key of a line that is not numbered, and leaves the line's value in `line`.
+  Object key_of(std::string_view& line) {
+    if (!has_offsets()) return text(take_until('\t', line));
+    return own(PyLong_FromSize_t(std::exchange(number, number + line.size() + 1)));
+  }
 
   Object text(std::string_view utf8) const { return is_ascii ? known_ascii(utf8) : to_text(utf8); }
 };

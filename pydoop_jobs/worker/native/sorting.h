@@ -3,6 +3,7 @@
 
 #include <numeric>
 
+#include "codes.h"
 #include "group_table.h"
 #include "runs.h"
 
@@ -50,47 +51,7 @@ class SortedRun {
   static constexpr size_t GROUP_BYTES = 8;  // The least that one takes in a block.
   static constexpr size_t MESSAGE = 256 << 10;
 
-  // Something to sort. Most comparisons need only the first bytes of its code.
-  struct Entry {
-    uint64_t first;
-    uint64_t second;
-    uint32_t reducer;
-    uint32_t number;
-  };
-
-  // Some codes, one after the other.
-  struct Codes {
-    Buffer bytes;
-    std::vector<size_t> ends{0};
-
-    std::string_view operator[](size_t number) const {
-      return {bytes.data + ends[number], ends[number + 1] - ends[number]};
-    }
-
-    void clear() {
-      bytes.size = 0;
-      ends.resize(1);
-    }
-
-    // Of the code that has just been written.
-    Entry end_code() {
-      uint32_t number = ends.size() - 1;
-      ends.push_back(bytes.size);
-      uint64_t start[2] = {};
-      (*this)[number].copy(reinterpret_cast<char*>(start), sizeof start);
-      return {__builtin_bswap64(start[0]), __builtin_bswap64(start[1]), 0, number};
-    }
-
-    void sort(Entry* start, Entry* end) const {
-      auto comes_before = [this](const Entry& one, const Entry& other) {
-        if (one.first != other.first) return one.first < other.first;
-        if (one.second != other.second) return one.second < other.second;
-        int by_rest = (*this)[one.number].compare((*this)[other.number]);
-        return by_rest ? by_rest < 0 : one.number < other.number;
-      };
-      if (!std::is_sorted(start, end, comes_before)) std::sort(start, end, comes_before);
-    }
-  };
+  using Entry = Codes::Entry;
 
   GroupTable groups;
   std::shared_ptr<Coding> coding;
@@ -173,12 +134,12 @@ class SortedRun {
     if (written + FAR >= entries.size()) return;
     uint32_t far = entries[written + FAR].number;
     uint32_t near = entries[written + NEAR].number;
-    __builtin_prefetch(&groups.values(far));
-    __builtin_prefetch(&codes.ends[far]);
+    prefetch(&groups.values(far));
+    prefetch(&codes.ends[far]);
     if (is_named(far)) groups.names.expect_number(far);
-    __builtin_prefetch(groups.values(near).steps.data);
-    __builtin_prefetch(codes[near].data());
-    if (is_named(near)) __builtin_prefetch(groups.names[near].data());
+    prefetch(groups.values(near).steps.data);
+    prefetch(codes[near].data());
+    if (is_named(near)) prefetch(groups.names[near].data());
   }
 
   void write(const Entry& entry) {

@@ -12,6 +12,12 @@
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
 constexpr size_t PADDING = 16;  // Text is read this many bytes at a time.
 
+// Starts to fetch some memory into the processor's cache.
+inline void prefetch(const void* address) {
+  __builtin_prefetch(address);
+  asm volatile("");  // Or GCC takes a function that only fetches for useless, and drops its calls.
+}
+
 // A short word is its own code, so finding it reads no letters. A long word's code is a hash.
 struct Word {
   static constexpr size_t LONGEST_SHORT = 11;
@@ -54,10 +60,19 @@ class Vocabulary {
   }
 
   // Starts to fetch the word's slot into the processor's cache.
-  void expect(const Word& word) const { __builtin_prefetch(&slots[home(word.low, word.high)]); }
+  void expect(const Word& word) const { prefetch(&slots[home(word.low, word.high)]); }
 
   // The same for the place of a word that has its number.
-  void expect_number(uint32_t number) const { __builtin_prefetch(&ends[number]); }
+  void expect_number(uint32_t number) const { prefetch(&ends[number]); }
+
+  // The number of the word with the same code, which is nearly always this word. It reads no
+  // letters.
+  std::optional<uint32_t> likely_number(const Word& word) const {
+    for (size_t at = home(word.low, word.high); slots[at].high; at = next(at)) {
+      if (slots[at].low == word.low) return slots[at].number;
+    }
+    return {};
+  }
 
   std::optional<uint32_t> find(const Word& word) const {
     const Slot& slot = slots[place(word)];
