@@ -136,8 +136,7 @@ class ValueReader {
     copies--;
     if (shared) return share(shared.get());
     Object value = Decoder(encoded).read(loads);
-    bool may_be_changed = std::strchr("([{PR", encoded[0]);
-    if (copies && !may_be_changed) shared = share(value.get());
+    if (copies && !std::strchr(MAY_BE_CHANGED, encoded[0])) shared = share(value.get());
     return value;
   }
 
@@ -145,6 +144,7 @@ class ValueReader {
   uint64_t copies = 0;       // How many of it are left.
 
  private:
+  static constexpr const char* MAY_BE_CHANGED = "([{PR";  // The tags of such values.
   ByteReader steps;
   char last[32] = {};
   Object shared;
