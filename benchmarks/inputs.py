@@ -205,7 +205,7 @@ class Inputs:
         )
 
     def on_disk(self, name: str, folder: Path) -> str:
-        """Copies an input out of HDFS, for a peer that cannot read it there."""
+        """Copy an input out of HDFS, for a peer that cannot read it there."""
         (folder / f"{name}-copy").mkdir(exist_ok=True)
         for number, file in enumerate(sources.find(f"hdfs:{name}", self.hdfs)):
             with (folder / f"{name}-copy/{number}.txt").open("wb") as out:

@@ -21,7 +21,7 @@ HEADER = (
 
 
 def run(books: Path, names: Sequence[str], runs: int, chart: str | None) -> None:
-    """Runs the suites that are named, and prints their table."""
+    """Run the suites that are named, and print their table."""
     names = [*SUITES] if "all" in names else names
     if unknown := set(names) - {*SUITES, "firewall"}:
         raise UserError(f"--suite {unknown.pop()}: it takes all, firewall, {', '.join(SUITES)}")
@@ -98,7 +98,7 @@ def _run_firewall(runs: int) -> None:
 
 
 def draw(results: dict[str, dict[str, Timing]], file: str) -> None:
-    """Saves a bar chart of the races that PySpark is in."""
+    """Save a bar chart of the races that PySpark is in."""
     from matplotlib.figure import Figure
 
     colours = {OURS: "#2a6fb0", "Java": "#777777", "PySpark": "#b8b8b8"}

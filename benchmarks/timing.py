@@ -77,7 +77,7 @@ class Memory(threading.Thread):
 
 
 def measure(command: list[str], folder: Path) -> tuple[Timing, bytes]:
-    """Runs a command once, and gives what it took and what it printed."""
+    """Run a command once, and return what it took and what it printed."""
     if engine := Sandbox().pid("engine"):
         Path(f"/proc/{engine}/clear_refs").write_text("5")  # Forgets an earlier command's peak.
     with tempfile.TemporaryFile() as errors:

@@ -1,4 +1,4 @@
-"""Files that Hadoop's codecs wrote. Hadoop knows them by suffix, and three have no other mark."""
+"""Decompresses files that Hadoop's codecs wrote, which are known by their suffixes."""
 
 import bz2
 import gzip
@@ -13,7 +13,7 @@ from hdfs_tools.streams import as_file
 PIECE = 1 << 20
 PACKAGE = "org.apache.hadoop.io.compress"
 DEFAULT = f"{PACKAGE}.DefaultCodec"
-# Each codec's class, and what Parquet calls the nearest of its own.
+# The Java class of each of Hadoop's codecs, with the nearest codec that Parquet has.
 IN_PARQUET = {
     DEFAULT: "gzip",
     f"{PACKAGE}.DeflateCodec": "gzip",
@@ -24,11 +24,12 @@ IN_PARQUET = {
     f"{PACKAGE}.ZStandardCodec": "zstd",
 }
 LZ4_BEST_RATIO = 255
+# Files with these suffixes start with no magic number, so only the name shows the codec.
 UNMARKED = (".deflate", ".snappy", ".lz4")
 
 
 def through_arrow(codec: str, stream: IO[bytes]) -> Any:
-    """Return a stream of what Arrow's codec of that name unpacks."""
+    """Return a stream that decompresses another with one of Arrow's codecs, such as `zstd`."""
     import pyarrow
 
     return pyarrow.CompressedInputStream(stream, codec)
@@ -45,7 +46,10 @@ def _inflated(stream: IO[bytes]) -> Iterator[bytes]:
 
 
 def _blocks(codec: str, stream: IO[bytes]) -> Iterator[bytes]:
-    """Unpack Hadoop's blocks. Each is its plain size, and then chunks, each after its own size."""
+    """Yield the decompressed chunks of a file in Hadoop's block format for Snappy or LZ4.
+
+    A block is its plain size, and then its compressed chunks, each after its size.
+    """
     while header := stream.read(4):
         left = int.from_bytes(header)
         while left > 0:
@@ -56,7 +60,7 @@ def _blocks(codec: str, stream: IO[bytes]) -> Iterator[bytes]:
 
 
 def _unpacked(codec: str, chunk: bytes, most: int) -> bytes:
-    """Unpack one chunk. Its plain size, which is at most `most`, follows the writer's buffer."""
+    """Decompress one Snappy or LZ4 chunk, whose plain size is at most `most` bytes."""
     import cramjam
 
     try:
@@ -83,5 +87,5 @@ def is_compressed(name: str) -> bool:
 
 
 def decompressed(name: str, stream: IO[bytes]) -> IO[bytes]:
-    """Return the plain bytes of a file with that name."""
+    """Return a stream of a file's plain bytes, decompressed as its name's suffix says."""
     return DECOMPRESSORS[os.path.splitext(name)[1]](stream) if is_compressed(name) else stream

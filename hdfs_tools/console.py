@@ -1,4 +1,4 @@
-"""How code speaks to the user: messages, progress, and numbers in words."""
+"""Shows the user messages and progress, and puts numbers into words for them."""
 
 import contextlib
 import contextvars
@@ -15,7 +15,7 @@ is_called_from_python = contextvars.ContextVar("is_called_from_python", default=
 
 @contextlib.contextmanager
 def called_from_python() -> Iterator[None]:
-    """Mark this thread, within the `with`, as serving a script or a notebook and not a command."""
+    """Note, within the `with`, that a script or a notebook is calling us, so `tell` is silent."""
     token = is_called_from_python.set(True)
     try:
         yield
@@ -24,12 +24,12 @@ def called_from_python() -> Iterator[None]:
 
 
 def show(event: events.Event) -> None:
-    """Passes an event to the display that suits the user."""
+    """Show an event to the user, in the terminal, the notebook or the workbench's page."""
     displays.current().show(event)
 
 
 def say(message: str) -> None:
-    """Shows a message on standard error."""
+    """Show a message on standard error."""
     show(events.Message(message))
 
 
@@ -40,7 +40,7 @@ def tell(message: str) -> None:
 
 
 def unsaid(_message: str) -> None:
-    """Discard a message. It stands in for `say` when something is read a second time."""
+    """Discard a message. Pass this in place of `say` to keep a second reading of a file silent."""
 
 
 def command() -> str:
@@ -65,14 +65,14 @@ def counted(number: int, noun: str) -> str:
 
 
 class Progress:
-    """Reports on long work, no more often than the display can use."""
+    """Shows the progress of some long work, and limits how often the display is updated."""
 
     def __init__(self, title: str) -> None:
         self.title = title
         self.started = self.shown = time.monotonic()
 
     def show(self, state: str, done: float | None = None) -> None:
-        """Reports a state. `done` is the share of the work, if that is known."""
+        """Show the work's present state. `done` is the fraction finished, if that is known."""
         now, display = time.monotonic(), displays.current()
         has_the_line = threading.current_thread() is threading.main_thread()
         if has_the_line and now - self.shown >= display.seconds_between_progress:

@@ -1,4 +1,4 @@
-"""The plain files inside compressed files, archives and workbooks."""
+"""Opens compressed files, archives and workbooks, and gives the plain files inside them."""
 
 import bz2
 import csv
@@ -51,14 +51,14 @@ Member = tuple[str, IO[bytes]]
 
 
 class Workbook(NamedTuple):
-    """What the reader of one sheet must know of its workbook."""
+    """The facts about a whole spreadsheet file that the reader of one of its sheets needs."""
 
     heads: Mapping[str, bytes]  # The first lines of each visible sheet, by its title.
     has_fractions: bool  # Whether the sheet stores a number that is written with a decimal point.
 
 
 class Sheet(io.BytesIO):
-    """One sheet of a workbook, as CSV."""
+    """One sheet of a spreadsheet file, converted to CSV in memory."""
 
     workbook: Workbook
 
@@ -180,9 +180,10 @@ def _sheets(name: str, stream: IO[bytes], warn: Callable[[str], None]) -> Iterat
 
 
 def _as_typed(cell: Any, among_times: bool) -> Any:
-    """Return a workbook's cell as its author typed it.
+    """Return a spreadsheet cell's value as its author typed it, such as 3 and not 3.0.
 
-    A workbook holds no integers, and stores midnight as it does a bare date.
+    A workbook holds no integers, and stores midnight as it does a bare date. `among_times` says
+    that other cells of the column have a time of day.
     """
     if among_times and type(cell) is date:
         return datetime.combine(cell, time())

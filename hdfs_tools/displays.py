@@ -1,4 +1,4 @@
-"""The ways in which events reach the user. None uses standard output, which is for results."""
+"""Shows events in a log, a terminal, a notebook or the workbench. Standard output is not used."""
 
 import json
 import os
@@ -20,7 +20,7 @@ def progress_line(event: ProgressMade, *, with_bar: bool) -> str:
 
 
 class Log:
-    """Standard error where it is a file or a pipe. Progress gets a new line now and then."""
+    """Shows events when standard error is a file or a pipe. Progress gets a line every 5 s."""
 
     seconds_between_progress = 5.0
     way_to_stop = "Ctrl-C"
@@ -43,11 +43,11 @@ class Log:
 
 
 class Notebook(Log):
-    """Progress is one line, which is written over."""
+    """Shows events in a Jupyter notebook, where progress is one line that is written over."""
 
     seconds_between_progress = 0.1
     way_to_stop = "interrupting the kernel"
-    width = 0  # Of that line.
+    width = 0  # The length of the line of progress.
 
     def show(self, event: Event) -> None:
         match event:
@@ -65,7 +65,7 @@ class Notebook(Log):
 
 
 class Terminal(Notebook):
-    """A message also wipes the line of progress."""
+    """Shows events in a terminal, where a message first wipes the line of progress."""
 
     way_to_stop = Log.way_to_stop
 
@@ -74,7 +74,10 @@ class Terminal(Notebook):
 
 
 class Workbench(Log):
-    """Text goes to standard error, among what the job prints. All but messages also go as JSON."""
+    """Shows events in the workbench, our web interface, which runs commands as child processes.
+
+    Text goes to standard error. Every event but a plain message also goes down a pipe, as JSON.
+    """
 
     seconds_between_progress = 0.1
     way_to_stop = "Cancel"
@@ -113,7 +116,7 @@ def _has_width() -> bool:
 
 
 def current() -> Log:
-    """Return the display that suits where standard error goes now."""
+    """Return the display for where standard error goes: workbench, terminal, notebook or log."""
     if _WORKBENCH:
         return _WORKBENCH
     if sys.stderr.isatty() and _has_width():

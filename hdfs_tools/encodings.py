@@ -1,4 +1,4 @@
-"""Which encoding a file has. It has one, from its first line to its last."""
+"""Works out a file's text encoding. One encoding holds from its first line to its last."""
 
 import codecs
 import re
@@ -23,7 +23,7 @@ def _fail(bad: BadInput) -> None:
 
 @dataclass(frozen=True)
 class Decoding:
-    """How a file's bytes are to become text."""
+    """The options for decoding a file: any encoding that is known, and where problems go."""
 
     named: str | None = None  # By `--encoding`, for the files that are not UTF-8.
     declared: Callable[[bytes], str | None] = lambda head: None  # By the file's first lines.
@@ -34,7 +34,7 @@ class Decoding:
 
 
 def checked(name: str | None) -> str | None:
-    """Return the value of `--encoding`, as Python spells it."""
+    """Return the value of `--encoding` as Python spells it. Raise UserError if it is unknown."""
     if not name:
         return None
     try:
@@ -61,16 +61,14 @@ def can_decode(data: bytes, encoding: str = UTF8) -> bool:
 
 @dataclass
 class Evidence:
-    """What some lines show of their encoding. A line with a zero byte shows nothing."""
+    """Counts of a file's non-ASCII lines that are valid UTF-8 and that are not, with a sample."""
 
-    valid: int = 0  # How many of them are UTF-8, and not ASCII.
-    invalid: int = 0  # How many are not UTF-8.
-    sample: bytes = b""  # The first of those.
+    valid: int = 0  # The number of lines that are UTF-8, and not ASCII.
+    invalid: int = 0  # The number of lines that are not UTF-8.
+    sample: bytes = b""  # The first lines that are not UTF-8.
 
     def observe(self, lines: bytes) -> None:
-        """Count the lines of a block that are valid UTF-8 and those that are not, and keep a
-        sample.
-        """
+        """Add some lines to the counts and to the sample. A line with a zero byte is ignored."""
         if lines.isascii():
             return
         are_all_invalid = lines.decode(errors="ignore").isascii()
@@ -132,7 +130,7 @@ def best_guess(lines: Collection[bytes]) -> str:
 
 
 def why_undecodable(line: bytes, encoding: str, guess: str) -> str:
-    """Return the cause for a line that is not in its file's encoding, with the guess to try."""
+    """Return the message for a line that cannot be decoded, which suggests the encoding `guess`."""
     text = line.decode(guess, "replace")
     first = next((at for at, letter in enumerate(text) if not letter.isascii()), 0)
     return (

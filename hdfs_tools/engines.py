@@ -1,4 +1,4 @@
-"""Which Hadoop a command talks to."""
+"""Chooses between the sandbox and a cluster, and connects a command to that Hadoop."""
 
 import os
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ DESCRIPTIONS = {
 
 @dataclass(frozen=True)
 class Hadoop:
-    """A Hadoop that is running, and the way to its files."""
+    """A running Hadoop: the engine's name, its configuration folder, and a client for its HDFS."""
 
     engine: str
     conf: Path
@@ -44,7 +44,10 @@ class Hadoop:
 
 
 def cluster_conf() -> Path | None:
-    """Return the folder that HADOOP_CONF_DIR names, unless that is a sandbox's."""
+    """Return the cluster's configuration folder from HADOOP_CONF_DIR, or None if there is none.
+
+    A variable that points at a sandbox's folder does not count.
+    """
     named = os.environ.get("HADOOP_CONF_DIR")
     if not named or is_a_sandboxes(Path(named)):
         return None
@@ -52,7 +55,10 @@ def cluster_conf() -> Path | None:
 
 
 def choose(engine: str | None) -> str:
-    """Return the name of the engine to use, where the user gave this one or none."""
+    """Return the engine to run jobs on: `local`, `yarn` or `cluster`.
+
+    `engine` is the user's choice. Without one, the environment variables decide.
+    """
     engine = engine or ("cluster" if cluster_conf() else os.environ.get(ENGINE_VARIABLE, "local"))
     if engine not in DESCRIPTIONS:
         raise UserError(f"--engine is {engine!r}; it takes {', '.join(DESCRIPTIONS)}")
@@ -70,7 +76,7 @@ def _client(conf: Path, _daemon: int | None, _process: int) -> Hdfs:
 
 @contextmanager
 def connect(engine: str | None, *, to_run_jobs: bool = False) -> Iterator[Hadoop]:
-    """Reaches the cluster, or starts the sandbox and keeps it up within the `with`."""
+    """Connect to the cluster, or start the sandbox and keep it running within the `with`."""
     engine = choose(engine)
     if engine == "cluster":
         conf = cluster_conf()
@@ -83,7 +89,7 @@ def connect(engine: str | None, *, to_run_jobs: bool = False) -> Iterator[Hadoop
 
         yield Hadoop(engine, conf, files := ClusterFiles(conf), cluster=files)
         return
-    # These would make the sandbox's owner a stranger to it.
+    # With these set, HDFS would take the sandbox's owner for another user.
     for name in ("HADOOP_USER_NAME", "HADOOP_PROXY_USER", "HADOOP_TOKEN_FILE_LOCATION"):
         os.environ.pop(name, None)
     sandbox = Sandbox()
@@ -93,7 +99,7 @@ def connect(engine: str | None, *, to_run_jobs: bool = False) -> Iterator[Hadoop
 
 
 class Connection(ExitStack):
-    """Connects when Hadoop is first needed, which may be never."""
+    """A lazy connection to Hadoop, so that a command which never needs HDFS does not start it."""
 
     def __init__(self, engine: str | None, *, to_run_jobs: bool = False) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Failures that get a message and no traceback."""
+"""Defines the errors that are shown as a message with no traceback, and explains Hadoop's."""
 
 import functools
 import re
@@ -16,11 +16,11 @@ ARGUMENTS = {
     "--set": "settings={NAME: VALUE}",
 }
 
-# The ways in which Hadoop and the system say so.
+# The ways in which Hadoop and the system say that the disk is full.
 FULL_DISK = re.compile(
     "No space left|Out of space|could only be written to 0|Resources are low|valid local directory"
 )
-# What else Hadoop says, and what that means.
+# Patterns of Hadoop's error messages, each with our explanation for the user.
 CAUSES = {
     r"Kerberos tgt|GSS initiate failed|cannot authenticate via|Ticket expired": (
         "you have no Kerberos ticket, or it has expired: run kinit"
@@ -71,11 +71,11 @@ def hadoops_cause(message: str) -> str:
 
 
 class UserError(Exception):
-    """Something that the user can put right."""
+    """An error that the user can put right. It is shown as a message, with no traceback."""
 
 
 class BadInput(UserError):
-    """A place in an input file that cannot be read.
+    """An error for a line of an input file that cannot be read, with its place and cause.
 
     `line` counts from byte `start`, where the task that found it began to read.
     """
@@ -97,18 +97,25 @@ class BadInput(UserError):
 
 
 class BadHeader(BadInput):
-    """A fault in a header. Its line counts from the start of the file, wherever the task began."""
+    """An error in a table's header. Its line counts from the start of the whole file."""
 
 
 class NeedsSurvey(BadInput):
-    """A task needs the lines before its piece of a file counted, or the file's encoding settled."""
+    """Raised by a task that cannot read its piece of a large file without facts about the rest.
+
+    The client then runs a survey, a job whose tasks count each piece's lines and test its encoding.
+    After that it runs the step again.
+    """
 
     def __init__(self, file: str, *_: object) -> None:
         super().__init__(file, 0, "its pieces have not been surveyed")
 
 
 class NeedsReaderSurvey(NeedsSurvey):
-    """A task cannot read its piece of a file until its reader has looked through all the pieces."""
+    """Raised by a task whose piece of a file leaves a format in doubt, such as a date's order.
+
+    The client then has tasks look through all the pieces, and runs the step again.
+    """
 
 
 # Each kind of bad input by its name, with which a task reports it to the client.
@@ -116,8 +123,10 @@ BAD_INPUTS = {kind.__name__: kind for kind in (BadInput, BadHeader, NeedsSurvey,
 
 
 def for_python_callers(function: Callable[Given, Returned]) -> Callable[Given, Returned]:
-    """Wrap a public function, so that its `UserError` has none of our frames and names arguments in
-    place of flags.
+    """Decorate a public function, so that its `UserError` suits a caller in Python.
+
+    The traceback loses our frames, and a note gives the argument for each flag that the message
+    names.
     """
 
     @functools.wraps(function)

@@ -1,16 +1,16 @@
-"""What a command reports as it works. `displays.py` shows these to the user."""
+"""Defines the events that a command reports as it works. `displays.py` shows them to the user."""
 
 from typing import NamedTuple
 
 
 class Message(NamedTuple):
-    """A line of text for the user."""
+    """The event of a line of text for the user."""
 
     text: str
 
 
 class ProgressMade(NamedTuple):
-    """How far some long work has come."""
+    """The event that tells how far some long work has come."""
 
     title: str
     state: str
@@ -19,37 +19,37 @@ class ProgressMade(NamedTuple):
 
 
 class ProgressEnded(NamedTuple):
-    """Some long work is over, whether or not it succeeded."""
+    """The event that some long work is over, whether or not it succeeded."""
 
     title: str
 
 
 class InputsNamed(NamedTuple):
-    """A job has been loaded, and takes inputs by these names, or by none."""
+    """The event that a job has been loaded, with the names of the inputs that it takes."""
 
     names: list[str]
 
 
 class RunFailed(NamedTuple):
-    """A job has failed on Hadoop, and its report is kept."""
+    """The event that a job has failed on Hadoop, with the ID under which its report is kept."""
 
     run: str
 
 
 class ResultReady(NamedTuple):
-    """A job's result is whole, and has its name."""
+    """The event that tells the user the path of a job's finished result."""
 
     path: str
 
 
 class ResultMade(NamedTuple):
-    """A job has given a result, which its caller may or may not tell the user of."""
+    """The event that a job has stored a result. It is not shown, but the workbench notes it."""
 
     path: str
 
 
 class Failed(NamedTuple):
-    """The command ends with an error."""
+    """The event that the command is ending with an error."""
 
     text: str
     places: list[tuple[str, int]]  # The files and lines of the user's code that it names.

@@ -12,7 +12,7 @@ from typing import Protocol, TypeVar
 
 
 class HasDescriptor(Protocol):
-    """A file, a pipe or a socket."""
+    """Anything with a file descriptor: a file, a pipe or a socket."""
 
     def fileno(self) -> int: ...
 
@@ -25,7 +25,7 @@ _files: "weakref.WeakSet[HasDescriptor]" = weakref.WeakSet()
 
 
 def unshared(file: File) -> File:
-    """Marks an open file or socket as this process's alone."""
+    """Register an open file or socket to be closed in every forked child, and return it."""
     with held_off:
         _files.add(file)
     return file

@@ -27,11 +27,11 @@ ELSEWHERE = re.compile(r"[a-z][a-z0-9+.-]+://[^/]*|file:")
 
 
 class HdfsError(UserError):
-    """HDFS refused something, or did not answer."""
+    """An error for an operation that HDFS refused, or did not answer."""
 
 
 class Status(NamedTuple):
-    """What HDFS says of a file or a folder."""
+    """The metadata of a file or a folder in HDFS."""
 
     path: str
     isdir: bool
@@ -44,7 +44,7 @@ class Status(NamedTuple):
 
 @contextmanager
 def explained(action: str) -> Iterator[None]:
-    """Turns the client's exceptions into an `HdfsError` that says what was being done."""
+    """Turn the client's exceptions into an `HdfsError` that says what was being done."""
     try:
         yield
     except (RuntimeError, OSError) as failure:
@@ -71,9 +71,9 @@ def is_valid(path: str) -> bool:
 
 
 class Hdfs:
-    """The sandbox's. A subclass for other file systems replaces the private methods."""
+    """A client for the sandbox's HDFS. The subclass for clusters replaces the private methods."""
 
-    is_private = True  # Whether all of it is the user's.
+    is_private = True  # Whether no other user has files in this file system.
 
     def __init__(self, conf_dir: Path) -> None:
         self.conf_dir = conf_dir
@@ -87,16 +87,14 @@ class Hdfs:
 
     @cached_property
     def home(self) -> str:
-        """Return the user's folder, from which relative paths start."""
+        """Return the user's home folder in HDFS, from which relative paths start."""
         with explained("reach HDFS"):
             if not self.status(OWN_FOLDER):
                 self._make_folder(OWN_FOLDER, 0o700)
             return f"/user/{self._status(OWN_FOLDER).owner}"
 
     def absolute(self, path: str) -> str:
-        """Return the full form of a path, which may be relative to the user's home or have a
-        scheme.
-        """
+        """Return the absolute form of an HDFS path. A relative path starts at the user's home."""
         if other := ELSEWHERE.match(path):
             path = path[other.end() :] or "/"
             is_usual = self.is_private and USUAL_HDFS.fullmatch(other[0])
@@ -156,9 +154,10 @@ class Hdfs:
 
     @contextmanager
     def draft(self, path: str, pieces: Iterable[bytes]) -> Iterator[str]:
-        """Give a hidden file beside `path`, which is removed unless the caller renames it.
+        """Write a hidden temporary file beside `path`, and give its path for the caller to rename.
 
-        An open file reserves a whole block of disk and of quota, so a small one gets small blocks.
+        If the caller does not rename the file, it is removed. An open file reserves a whole block
+        of disk and of quota, so a small file gets small blocks.
         """
         draft = posixpath.join(posixpath.dirname(path), f".{secrets.token_hex(6)}.partial")
         rest, first, size = iter(pieces), [], 0
@@ -179,7 +178,7 @@ class Hdfs:
             self.rename(draft, path, overwrite=overwrite)
 
     def write_once(self, path: str, pieces: Iterable[bytes]) -> None:
-        """Write a file that is named by its content, which another command may be writing too."""
+        """Write a file unless another command does so first. Its name must follow from its content."""
         with self.draft(path, pieces) as draft:
             try:
                 self.rename(draft, path)

@@ -1,4 +1,4 @@
-"""Looking ahead in a stream that can be read only once."""
+"""Looks ahead in a stream that can be read only once."""
 
 import io
 import pickle
@@ -11,7 +11,7 @@ IN_MEMORY = 16 << 20
 
 
 class Lookahead(Generic[Item]):
-    """An iterator whose coming items can be looked at. They wait on disk until their turn."""
+    """An iterator whose later items can be read early. They are kept on disk until their turn."""
 
     def __init__(self, items: Iterable[Item]) -> None:
         self.items = iter(items)

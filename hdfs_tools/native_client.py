@@ -34,7 +34,7 @@ _fsspecs: set[Any] = set()
 
 
 class _Helpers:
-    """Daemon threads, since Python would wait at exit for those of a `ThreadPoolExecutor`."""
+    """A pool of daemon threads. Python would wait at exit for those of a `ThreadPoolExecutor`."""
 
     def __init__(self) -> None:
         self.calls: queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]]] = queue.SimpleQueue()
@@ -74,7 +74,7 @@ class NativeClient:
         _clients.add(self)
 
     def call(self, method: str, *arguments: Any) -> Any:
-        """Calls a method of `hdfs_native.Client`."""
+        """Call a method of `hdfs_native.Client` by its name, with a time limit."""
         return self.wait_for(getattr(self.client, method), *arguments)
 
     def wait_for(self, function: Callable[..., Answer], *arguments: Any) -> Answer:
@@ -105,9 +105,7 @@ class NativeClient:
             yield from iter(lambda: self.wait_for(next, pieces, None), None)
 
     def create(self, path: str, block_size: int | None) -> Any:
-        """Open a file in HDFS for writing. Dropping the writer does not finish the file.
-        close.
-        """
+        """Open a file in HDFS for writing, and return its writer, which the caller must close."""
         options = self.library.WriteOptions(block_size=block_size)
         return self.wait_for(self.client.inner.create, path, options)
 
@@ -145,8 +143,9 @@ def keep_fsspecs_clients() -> None:
 
 
 def _never_free_inherited_clients() -> None:
-    """Keep a forked child from freeing its parent's clients, which would wait for missing
-    threads.
+    """Keep a forked child from freeing its parent's HDFS clients.
+
+    Freeing a client waits for its threads, which exist only in the parent.
     """
     for client in _clients:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(client))

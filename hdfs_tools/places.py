@@ -1,4 +1,4 @@
-"""Where the user's files are kept, and how one is written safely."""
+"""Names the folders for the cache and the sandbox, and writes local files atomically."""
 
 import os
 import secrets
@@ -16,7 +16,7 @@ def cache_dir() -> Path:
 
 
 def own_cache_dir() -> Path:
-    """Return the cache folder that this user can write. A teacher's shared cache is only read."""
+    """Return a cache folder that this user can write to. A class's shared cache is read-only."""
     chosen = cache_dir().expanduser().absolute()
     is_others = chosen.exists() and not os.access(chosen, os.W_OK)
     return Path(platformdirs.user_cache_dir("pydoop-jobs")) if is_others else chosen
@@ -32,22 +32,20 @@ def disk_use(folder: Path) -> int:
 
 
 def data_dir() -> Path:
-    """Return the folder that holds the sandbox, with all that the user stored in it."""
+    """Return the sandbox's folder, which holds the user's private HDFS and its logs."""
     chosen = os.environ.get("PYDOOP_JOBS_HOME") or platformdirs.user_data_dir("pydoop-jobs")
     return Path(chosen).expanduser().absolute()
 
 
 def is_a_sandboxes(folder: Path) -> bool:
-    """Return whether a folder of commands or settings belongs to a sandbox, and not to a
-    cluster.
-    """
+    """Return whether a `bin` or configuration folder is a sandbox's, and not a real cluster's."""
     home = folder.parent.parent if folder.parts[-2:] == ("etc", "hadoop") else folder.parent
     return all(os.path.exists(home / name) for name in ("format", "run", "conf"))
 
 
 @contextmanager
 def draft_file(path: Path) -> Iterator[Path]:
-    """Give a hidden name beside `path`. The file is removed unless the caller renames it."""
+    """Give a temporary path beside `path`, whose file is removed unless the caller renames it."""
     draft = path.with_name(f".{secrets.token_hex(6)}.partial")
     try:
         yield draft
@@ -57,7 +55,7 @@ def draft_file(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def whole_file(path: Path) -> Iterator[BinaryIO]:
-    """Write a local file that appears whole or not at all."""
+    """Open a local file for writing, so that it appears whole or not at all."""
     with draft_file(path) as draft:
         with draft.open("xb") as stream:
             yield stream

@@ -1,4 +1,4 @@
-"""From the files, folders and globs that a user names, here or in HDFS, to files."""
+"""Finds the files that a user's paths and patterns name, on this machine or in HDFS."""
 
 import glob
 import itertools
@@ -64,7 +64,7 @@ class SourceFile:
 
 @dataclass(frozen=True)
 class MemoryFile(SourceFile):
-    """Bytes that stand in for a file, such as the lines that a test gives."""
+    """An input file whose bytes are held in memory, such as the lines that a test gives."""
 
     data: bytes = b""
 
@@ -78,12 +78,12 @@ def memory_file(name: str, data: bytes) -> MemoryFile:
 
 
 def is_hidden(path: str) -> bool:
-    """Return whether Hadoop passes over a file by its name, as it does an unfinished upload."""
+    """Return whether Hadoop skips a file for its name, which starts with `.` or `_`, for one."""
     return posixpath.basename(path).startswith((".", "_")) or path.endswith("._COPYING_")
 
 
 def is_bookkeeping(path: str) -> bool:
-    """Return whether a hidden file is one that nobody would take for data."""
+    """Return whether a hidden file is a marker such as `_SUCCESS`, which needs no warning."""
     return BOOKKEEPING.fullmatch(posixpath.basename(path)) is not None
 
 
@@ -93,7 +93,10 @@ def is_remote(name: str) -> bool:
 
 
 def require_whole(hdfs: "Hdfs", folder: str, paths: Iterable[str]) -> None:
-    """Refuse a result that is still being copied. On an object store, `_SUCCESS` arrives last."""
+    """Raise UserError for a job's output in an object store that has no `_SUCCESS` yet.
+
+    Such a store copies the files one by one, so some parts may be missing.
+    """
     names = {posixpath.basename(path) for path in paths}
     is_result = any(name.startswith(("part-", "_pydoop-jobs-")) for name in names)
     if is_result and "_SUCCESS" not in names and not hdfs.renames_at_once(folder):
@@ -101,14 +104,14 @@ def require_whole(hdfs: "Hdfs", folder: str, paths: Iterable[str]) -> None:
 
 
 def require_local(flag: str, name: str) -> str:
-    """Return the path on this machine that a flag's value means."""
+    """Return a flag's value as a local path. Raise UserError if it is in HDFS or another store."""
     if is_remote(name):
         raise UserError(f"{flag} {name}: it takes a path on this machine")
     return os.path.expanduser(re.sub(r"^file:(//(?=/))?", "", name))
 
 
 def local_file(name: str) -> SourceFile:
-    """Return the ordinary file at a path on this machine. Anything else is refused."""
+    """Return a `SourceFile` for a local path. Raise UserError unless it is an ordinary file."""
     try:
         status = os.stat(name)
     except OSError as failure:
@@ -122,7 +125,7 @@ def local_file(name: str) -> SourceFile:
 
 
 def scratch_file(path: str, name: str) -> SourceFile:
-    """Return an input file for a scratch copy of the user's data, under the user's name for it."""
+    """Return a `SourceFile` for a temporary copy of some input, shown to the user as `name`."""
     return replace(local_file(path), name=name, full_name=posixpath.join("/", name))
 
 
@@ -167,7 +170,7 @@ def _name_left_out(paths: list[str], why: str) -> None:
 
 
 def all_local(specs: Iterable[str]) -> bool:
-    """Return whether a command can do without starting HDFS."""
+    """Return whether all these input paths are on this machine, so that HDFS need not start."""
     return all(
         spec.startswith("file:") or is_stream(spec) or os.path.lexists(spec) or glob.glob(spec)
         for spec in map(os.path.expanduser, specs)
@@ -175,7 +178,7 @@ def all_local(specs: Iterable[str]) -> bool:
 
 
 def exists(spec: str, reach_hdfs: Callable[[], "Hdfs"]) -> bool:
-    """Return whether any text, taken as it is, names a file or a folder here or in HDFS."""
+    """Return whether a text is the exact path of a file or a folder, here or in HDFS."""
     if os.path.lexists(os.path.expanduser(spec)):
         return True
     try:
@@ -254,7 +257,7 @@ def find_all(
     recursive: bool = False,
     enters: Enters = _no_folder,
 ) -> list[SourceFile]:
-    """Return the files that some paths name, each once. A pipe's content is kept in `scratch`."""
+    """Return the files that some paths name, each once. A pipe is first copied to `scratch`."""
     found = (
         [_spooled(spec, scratch)]
         if is_stream(spec)

@@ -1,4 +1,4 @@
-"""Readable files made from pieces of bytes."""
+"""Makes readable files from iterators of bytes, and from functions that read ranges."""
 
 import io
 import itertools
@@ -40,7 +40,7 @@ def peeked(stream: IO[bytes], size: int) -> tuple[bytes, IO[bytes]]:
 
 
 class Ranges(io.RawIOBase):
-    """A file for Arrow, which asks for whole ranges."""
+    """A seekable file for Arrow, which gets its bytes by calling `read(start, end)`."""
 
     def __init__(self, size: int, read: Callable[[int, int], bytes]) -> None:
         self.size, self._read, self.position = size, read, 0

@@ -1,4 +1,4 @@
-"""Tasks for books and the sandbox."""
+"""Defines the commands that download and upload books, and that start and stop the sandbox."""
 
 from collections.abc import Sequence
 

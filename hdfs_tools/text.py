@@ -1,4 +1,4 @@
-"""From a file's bytes to chunks of whole lines in UTF-8 with LF."""
+"""Turns a file's bytes into chunks of whole lines, in UTF-8 and ending in LF."""
 
 import codecs
 import itertools
@@ -33,26 +33,27 @@ WIDE_MARKS = {
 
 
 class Chunk(NamedTuple):
-    """Some whole lines, with where they came from."""
+    """A run of whole lines from a file, with its first line's number and its byte offsets."""
 
     data: bytes
     line: int  # The number of its first line, counted from where the stream began.
     start: int  # The bytes of the stream that it came from.
     end: int
-    encoding: str = UTF8  # Of those bytes.
-    faults: tuple[BadInput, ...] = ()  # Its lines that are not text, where those are left in.
+    encoding: str = UTF8  # The encoding of the stored bytes.
+    faults: tuple[BadInput, ...] = ()  # An error for each undecodable line that it keeps.
 
 
 def is_plain(name: str, head: bytes) -> bool:
-    """Return whether a file with this name and these first bytes can be read from any
-    line's start.
-    """
+    """Return whether a file can be split at line ends: it is not compressed, UTF-16 or binary."""
     is_packed = MAGIC.match(head) or name.endswith(UNMARKED)
     return not is_packed and not head.startswith(tuple(WIDE_MARKS)) and b"\0" not in head
 
 
 def raw_chunks(name: str, stream: IO[bytes], *, breaks_lines: bool = False) -> Iterator[Chunk]:
-    """Yield the bytes as they are, cut at line ends. `breaks_lines` cuts a long line at commas."""
+    """Yield a stream's bytes unchanged, in chunks of about 1 MiB that end with a line.
+
+    With `breaks_lines`, a longer line is cut after a comma, which suits JSON.
+    """
     line, start, pending = 1, 0, list[bytes]()
     while piece := stream.read(CHUNK):
         if not start and not pending and piece.startswith(PARQUET):
@@ -88,7 +89,7 @@ def lines_between(file: SourceFile, start: int, end: int) -> int:
 
 
 def next_line_start(file: SourceFile, offset: int) -> int:
-    """Return the first offset from this one on that follows an LF, or else the file's end."""
+    """Return the offset of the first line that starts at or after `offset`, or the file's size."""
     if offset == 0:
         return 0
     offset -= 1
@@ -100,16 +101,16 @@ def next_line_start(file: SourceFile, offset: int) -> int:
 
 
 def chunks(name: str, stream: IO[bytes], decoding: Decoding) -> Iterator[Chunk]:
-    """Return the text of a file, in UTF-8 with LF."""
+    """Return a file's text as chunks of whole lines, converted to UTF-8 with LF line ends."""
     return (tidy for _, tidy in stored_and_tidy(name, stream, decoding))
 
 
 def stored_and_tidy(
     name: str, stream: IO[bytes], decoding: Decoding
 ) -> Iterator[tuple[Chunk, Chunk]]:
-    """Yield each chunk as it is stored, and in UTF-8 with LF.
+    """Yield each chunk of a file twice over: as it is stored, and in UTF-8 with LF line ends.
 
-    A line that is not text is rejected.
+    A line that is not text is passed to `decoding.reject`, and left out.
     """
     for chunk in _with_encodings(name, stream, decoding):
         if tidy := _in_utf8(chunk):
@@ -124,7 +125,7 @@ def stored_and_tidy(
 def verbatim_chunks(
     name: str, stream: IO[bytes], decoding: Decoding, *, breaks_lines: bool = False
 ) -> Iterator[Chunk]:
-    """Yield a file's text in UTF-8, with its own line ends, for records that may span lines.
+    """Yield a file's text in UTF-8 with its line ends unchanged, for records that span lines.
 
     A line that is not text stays in its place, and is among the chunk's `faults`.
     """
@@ -156,9 +157,7 @@ def _with_encodings(
 def _settle(
     name: str, first: Chunk, stored: Lookahead[Chunk], head: bytes, decoding: Decoding
 ) -> str | None:
-    """Return the file's encoding, given a chunk that is not ASCII. None if that proves
-    nothing yet.
-    """
+    """Work out a file's encoding at its first chunk that is not ASCII. None means not yet known."""
     if not decoding.named and b"\0" not in first.data and encodings.can_decode(first.data):
         return UTF8
     if decoding.is_partial:
@@ -209,7 +208,7 @@ def _faults(name: str, chunk: Chunk) -> Iterator[BadInput]:
 
 
 def _runs_of_text(name: str, chunk: Chunk, decoding: Decoding) -> Iterator[Chunk]:
-    """Yield the stretches of a chunk between its lines that are not text, and reject those."""
+    """Yield the good stretches of a chunk, and reject each undecodable line between them."""
     faults = {fault.line: fault for fault in _faults(name, chunk)}
     lines, start = enumerate(chunk.data.splitlines(keepends=True), chunk.line), chunk.start
     for is_bad, alike in itertools.groupby(lines, lambda numbered: numbered[0] in faults):

@@ -29,9 +29,10 @@ LISTING = ("-l", "--list", "-V", "--version", "--complete", "--print-completion-
 
 
 def namespace_for_invoke() -> Collection:
-    """Return Invoke's collection of tasks.
+    """Return the collection of commands for Invoke to list.
 
-    Under the plain `invoke` command, run the task instead.
+    If the program that is running is Invoke's own `invoke`, run the command with our parser
+    instead, and exit.
     """
     script = Path(sys.argv[0])
     if {script.name, script.parent.name} & {"invoke", "inv"}:
@@ -40,7 +41,7 @@ def namespace_for_invoke() -> Collection:
 
 
 def main() -> NoReturn:
-    """Runs the task that the command line names, and turns a failure into a message."""
+    """Run the command that the command line names, and turn a failure into a message."""
     if sys.platform != "linux":
         sys.exit(
             "error: pydoop-jobs runs on Linux. Use the dev container or WSL 2: see docs/setup.md."
@@ -84,7 +85,7 @@ def _fail(message: str) -> NoReturn:
 
 
 def insert_gn() -> NoReturn:
-    """Run the task `upload`, under the name that the lab's handout gives it."""
+    """Run the `upload` command, as the script `insert_gn` that a course's handout names."""
     sys.argv.insert(1, "upload")
     main()
 

@@ -1,4 +1,4 @@
-"""Counts from Arrow columns. Python sees each distinct value once, and no row."""
+"""Counts and filters Arrow columns for a `BlockMapper`, so that Python never loops over rows."""
 
 from array import array
 from collections.abc import Iterator, Sequence
@@ -12,13 +12,13 @@ from pydoop_jobs.formats.arrays import to_arrow, to_numpy
 
 
 def count_values(column: pa.Array | pa.ChunkedArray) -> Iterator[tuple[Any, int]]:
-    """Return each distinct value, and how often it occurs."""
+    """Return an iterator of `(value, count)` for each distinct value in an Arrow column."""
     values, counts = pc.value_counts(column).flatten()
     return zip(values.to_pylist(), to_numpy(counts).tolist(), strict=True)
 
 
 def count_rows(table: pa.Table, first: str, second: str) -> Iterator[tuple[Any, Any, int]]:
-    """Return each distinct pair of values in two columns, and how often it occurs."""
+    """Return an iterator of `(first value, second value, count)` for two columns of a table."""
     one, other = (
         table[name].combine_chunks().dictionary_encode("encode") for name in (first, second)
     )
@@ -31,7 +31,7 @@ def count_rows(table: pa.Table, first: str, second: str) -> Iterator[tuple[Any, 
 
 
 def rows_where(table: pa.Table, column: str, among: Sequence[Any]) -> pa.Table:
-    """Return the rows whose value in the column is one of some values."""
+    """Return the rows of an Arrow table whose value in `column` is one of those in `among`."""
     kind = table[column].type
     values = to_arrow(np.asarray(among)) if isinstance(among, array) else pa.array(among, kind)
     return table.filter(pc.is_in(table[column], values))

@@ -1,4 +1,4 @@
-"""A mapper that gathers the words of many lines, and emits each word once for them all."""
+"""Provides a mapper that counts or indexes the words of many lines in C++, and emits each once."""
 
 import heapq
 import itertools
@@ -24,7 +24,7 @@ MEMORY = 128 << 20  # Past this, what was gathered is emitted, and the gathering
 
 
 class GatheringMapRunner(BlockMapRunner):
-    """Gives a `GatheringMapper` its lines as bytes, and has it emit before it closes."""
+    """Calls a `GatheringMapper` with blocks of lines as bytes, and flushes its words at the end."""
 
     imports = ""
 
@@ -40,7 +40,7 @@ class GatheringMapRunner(BlockMapRunner):
 
 
 class _Words:
-    """Emits gathered words, and keeps the few that a report shows as `map` would emit them."""
+    """Emits counted or indexed words, and keeps the first and the commonest for the job's report."""
 
     def __init__(self, emit: Emit) -> None:
         self.emit, self.emitted = emit, 0
@@ -49,7 +49,7 @@ class _Words:
         self.last, self.coolest = chr(sys.maxunicode), 0  # What a word must beat to join those.
 
     def found(self, word: str, value: int | str | bytes) -> None:
-        """Takes a word with its count, its locations, or a longer list of them that is packed."""
+        """Emit a word with its value: a count, a text of locations, or packed locations."""
         self.emitted += 1
         held: Any = value
         if isinstance(value, int):
@@ -68,10 +68,7 @@ class _Words:
         self.emit(word, held)
 
     def tell(self, sampler: Sampler) -> None:
-        """Give the sampler the first and the hottest words.
-
-        A location counts once for each line.
-        """
+        """Add the alphabetically first words and the commonest words to the report's samples."""
         for word, value in self.first:
             if isinstance(value, int):
                 sampler.follow("mapped", keys.encode(word), word, itertools.repeat(1, value), value)
@@ -87,29 +84,32 @@ class _Words:
 
 
 class GatheringMapper(BlockMapper):
-    """A mapper for books, whose `context.value` is whole `ID:line<TAB>text` lines in UTF-8."""
+    """A mapper that counts or indexes words in C++, over blocks of `ID:line<TAB>text` lines."""
 
     block_size = 64 << 10
     _map_runner = GatheringMapRunner
 
     def count_tokens(self, context: Context) -> None:
-        """Emits each token between whitespace, and how often it occurs."""
+        """Count the whitespace-separated tokens in `context.value`, to be emitted later."""
         self._gather(context, native.counts, _split, False)
 
     def count_words(self, context: Context) -> None:
-        """Emits each word, and how often it occurs."""
+        """Count the lower-case words in `context.value`, to be emitted later."""
         self._gather(context, native.counts, spell, True)
 
     def locate_words(self, context: Context) -> None:
-        """Emits each word, and its lines' keys as `1:2, 1:5`, or if many as `PackedLocations`."""
+        """Note the `ID:line` of each word in `context.value`, to be emitted later as a list.
+
+        The list is text such as `1:2, 1:5`, or `PackedLocations` if it is long.
+        """
         self._gather(context, native.index, spell, id_order)
 
     def gathered(self, context: Context, word: str, value: Any) -> None:
-        """Emit one gathered word with its value. Override this to filter or change the pairs."""
+        """Emit one word with its count or locations. Override this to filter or change the pairs."""
         context.emit(word, value)
 
     def emit_gathered(self, context: MappingContext) -> None:
-        """Emit all the words that have been gathered. The worker calls this before `close`."""
+        """Emit all the words counted or indexed so far. The worker calls this before `close`."""
         has_plain_form = has_two_forms(self)
         is_unchanged = has_plain_form and type(self).gathered is GatheringMapper.gathered
         # Each word comes once, which leaves a combiner nothing to do.

@@ -1,4 +1,4 @@
-"""How a job declares its steps."""
+"""Defines `Job`, `Step`, `Setting` and `Scripts`, with which a user declares a job."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -73,10 +73,7 @@ class Step:
 
     @property
     def input_names(self) -> list[str]:
-        """Return the names of the step's inputs.
-
-        There are none if it takes whatever input there is.
-        """
+        """Return the names of the step's inputs, or [] if it has one mapper for all of the input."""
         by_name = [each for each in (self.mapper, self.reader) if isinstance(each, Mapping)]
         return list(by_name[0]) if by_name else []
 
@@ -227,7 +224,7 @@ class Job:
         return number == 0 or step.reader is not None or bool(step.input_names)
 
     def reader(self, number: int, input_name: str | None = None) -> "Reader":
-        """Return the reader that a step names, or else its default."""
+        """Return the reader of the step with that index: the one it names, or else the default."""
         from pydoop_jobs.readers.numbered import NumberedLines
         from pydoop_jobs.readers.pairs import StepPairs
 

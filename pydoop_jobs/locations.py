@@ -1,4 +1,4 @@
-"""Lists of locations, kept as the index prints them: `2701:2, 2701:1004`, distinct and in order."""
+"""Merges lists of locations, which are text such as `2701:2, 2701:1004`, distinct and in order."""
 
 import itertools
 import re
@@ -16,7 +16,7 @@ LOCATION = re.compile(r"([^\s:,]+):0*(\d{1,18})", re.ASCII)
 
 
 class PackedLocations(StandsForText):
-    """A long list of locations on its way to the reducer, packed into a fifth of the bytes."""
+    """A long list of `ID:line` locations, compressed to a fifth of its size for the shuffle."""
 
     def __init__(self, packed: bytes) -> None:
         self.packed = packed
@@ -26,7 +26,7 @@ class PackedLocations(StandsForText):
 
 
 def merge_locations(lists: Iterable[str | PackedLocations]) -> str | PackedLocations:
-    """Merge several sorted lists of locations into one."""
+    """Merge several sorted lists of `ID:line` locations into one sorted list with no repeats."""
     given = list(lists)
     if len(given) == 1:
         return given[0]
@@ -39,7 +39,7 @@ def merge_locations(lists: Iterable[str | PackedLocations]) -> str | PackedLocat
 
 
 def tidy_entry(word: object, typed: object) -> tuple[str, str]:
-    """Return a word and its locations in their usual form, from the way that someone typed them."""
+    """Check a word and locations that someone edited by hand, and return them in the index's form."""
     if not isinstance(word, str):
         raise ValueError("a word that looks like a number or a list needs quotes")
     locations = set()

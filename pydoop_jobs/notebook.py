@@ -1,4 +1,4 @@
-"""For Jupyter and Colab: Hadoop's commands in every cell, and a job's stages in one."""
+"""Supports Jupyter and Colab, with Hadoop's commands in every cell and the function `trace`."""
 
 import os
 import shlex
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def load_ipython_extension(shell: Any) -> None:
-    """Set the variables that `env` sets in a terminal, and add `%hadoop_env`, for `%load_ext`."""
+    """Handle `%load_ext pydoop_jobs`: put Hadoop's commands on PATH, and add `%hadoop_env`."""
     shell.register_magic_function(hadoop_env)
     os.register_at_fork(before=native_client.keep_fsspecs_clients)  # Each `!` forks.
     hadoop_env(f"--engine {engines.choose(None)}")
@@ -28,7 +28,7 @@ def load_ipython_extension(shell: Any) -> None:
 
 @for_python_callers
 def hadoop_env(line: str) -> None:
-    """Takes `--standalone` or `--engine NAME`, as `env` does, for every later cell."""
+    """Handle `%hadoop_env`: set Hadoop's variables for `--standalone` or `--engine NAME`."""
     from IPython.core.magic_arguments import MagicArgumentParser
 
     parser = MagicArgumentParser("%hadoop_env")

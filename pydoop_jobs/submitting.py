@@ -1,4 +1,4 @@
-"""Run a job on Hadoop from a script or a notebook."""
+"""Runs a job on Hadoop from a script or a notebook."""
 
 import os
 import sys

@@ -154,7 +154,7 @@ def _warn(message: str) -> None:
 
 
 def as_input(job: Job, given: Any, name: str | None = None) -> Any:
-    """Makes a file in memory of text or of a list of lines, and leaves other inputs as they are."""
+    """Make a file in memory of text or of a list of lines, and leave other inputs as they are."""
     if not name and job.steps[0].input_names and isinstance(given, Path) and given.is_dir():
         return {path.stem: path for path in sorted(given.glob("[!.]*"))}
     if isinstance(given, Mapping):
@@ -181,7 +181,7 @@ def as_input(job: Job, given: Any, name: str | None = None) -> Any:
 
 
 def _check_other_choices(usual: Simulation) -> None:
-    """Runs the job again for each choice that Hadoop may make otherwise."""
+    """Run the job again for each choice that Hadoop may make otherwise."""
     job = usual.prepared.job
     noise = rounding_noise(each for step in usual.plan.outputs for each in step.metadata("watched"))
 

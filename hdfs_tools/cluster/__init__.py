@@ -1,1 +1,1 @@
-"""A user's own Hadoop, through its own Java."""
+"""Reaches a user's Hadoop cluster, through the Java client that the cluster provides."""

@@ -1,4 +1,4 @@
-"""A JVM of the cluster's own Hadoop, which Agent.java lets us question."""
+"""Runs Agent.java under the cluster's `hadoop jar`, and sends it requests such as `list`."""
 
 import contextlib
 import functools
@@ -46,7 +46,11 @@ def _deliver(answers: IO[bytes], waiting: Waiting) -> None:
 
 
 class Agent:
-    """Threads may ask at once. It starts when it is first asked, and ends with its input."""
+    """A helper JVM that does file and YARN operations for us with the cluster's Hadoop client.
+
+    It starts at the first request, and ends when its standard input closes. Several threads may
+    send requests at once.
+    """
 
     def __init__(self) -> None:
         self.lock, self.numbers = threading.Lock(), itertools.count()

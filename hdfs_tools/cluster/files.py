@@ -1,4 +1,4 @@
-"""Any file system that a cluster's Hadoop has. Java writes; `hdfs-native` reads where it can."""
+"""Reads and writes a cluster's file systems. Java writes, and `hdfs-native` reads where it can."""
 
 import contextlib
 import json
@@ -26,7 +26,7 @@ READ, OPEN_FILES, YARN_SECONDS = 8 << 20, 8, 15
 
 
 def _stamp(conf_dir: Path) -> str:
-    """Return a mark that changes with the cluster's configuration and with the user's identity."""
+    """Return a hash that changes with the cluster's configuration or the user's Kerberos ticket."""
     ticket = os.environ.get("KRB5CCNAME", f"/tmp/krb5cc_{os.getuid()}").removeprefix("FILE:")
     files = [file for file in [*sorted(conf_dir.iterdir()), Path(ticket)] if file.exists()]
     variables = sorted(item for item in os.environ.items() if item[0].startswith("HADOOP_"))
@@ -38,13 +38,13 @@ def _with_port(address: str) -> str:
 
 
 class ClusterFiles(Hdfs):
-    """The `Hdfs` of a cluster, through its own client."""
+    """The file operations of `Hdfs`, carried out on a user's cluster and not on the sandbox."""
 
     is_private = False
 
     def __init__(self, conf_dir: Path) -> None:
         self.conf_dir, self.agent = conf_dir, Agent()
-        self.writing = threading.Semaphore(OPEN_FILES)  # Each holds a block of the user's quota.
+        self.writing = threading.Semaphore(OPEN_FILES)  # An open file reserves a block of quota.
         self.settings = self._resolved()
         self.address = self.settings["fs.defaultFS"].rstrip("/")
         self.is_read_natively = self.address.startswith("hdfs://")
@@ -67,16 +67,17 @@ class ClusterFiles(Hdfs):
         config = {name: re.sub(r"\s", "", value) for name, value in self.settings.items()}
         config |= {name: _with_port(value) for name, value in config.items() if "rpc-add" in name}
         is_service = f"dfs.ha.namenodes.{self.address.removeprefix('hdfs://')}" in config
-        config["dfs.client.failover.max.attempts"] = "2"  # Java's turn comes next.
+        config["dfs.client.failover.max.attempts"] = "2"  # After that the Java client tries.
         try:
             address = self.address if is_service else _with_port(self.address)
-            self.client = NativeClient(address, config, Path(__file__).parent)  # It has no XML.
+            # A folder with no XML.
+            self.client = NativeClient(address, config, Path(__file__).parent)
         except (RuntimeError, OSError):
             self.is_read_natively = False
 
     @cached_property
     def home(self) -> str:
-        """Return the user's folder, which is made if it is missing."""
+        """Return the user's home folder in HDFS, and create it if it is missing."""
         home = "/" + (os.environ.get(HOME_VARIABLE) or self.settings["home"]).strip("/")
         if not self.status(own := posixpath.join(home, OWN_FOLDER)):
             try:
@@ -178,6 +179,6 @@ class ClusterFiles(Hdfs):
         return list(zip(fields[::2], fields[1::2], strict=True))
 
     def kill(self, application: str) -> None:
-        """Asks YARN to end an application, and ignores a refusal."""
+        """Ask YARN to end an application, and ignore a refusal."""
         with contextlib.suppress(RuntimeError, OSError):
             self.agent.ask("kill", application, seconds=YARN_SECONDS)

@@ -1,4 +1,4 @@
-"""The user's own `hadoop` command, and how it is run."""
+"""Finds the `hadoop` command of the user's cluster, with its jars and its environment."""
 
 import functools
 import os
@@ -16,7 +16,7 @@ PATHS = ("HADOOP_CONF_DIR", "HADOOP_HOME")
 
 
 def command(name: str = "hadoop") -> str:
-    """Return the path of the user's own `hadoop`, or of another of Hadoop's commands."""
+    """Return the path of the cluster's `hadoop` command, or of another such as `hdfs`."""
     homes = [f"{home}/bin" for home in [os.environ.get("HADOOP_HOME")] if home]
     theirs = [folder for folder in homes + os.get_exec_path() if not is_a_sandboxes(Path(folder))]
     found = shutil.which(name, path=os.pathsep.join(theirs))
@@ -26,7 +26,7 @@ def command(name: str = "hadoop") -> str:
 
 
 def environment() -> dict[str, str]:
-    """Return the environment for a `hadoop jar` that unpacks and works in a folder of its own."""
+    """Return the environment variables for running `hadoop jar` in a temporary folder."""
     env = {name: os.path.abspath(os.environ[name]) for name in PATHS if os.environ.get(name)}
     options = f"{os.environ.get('HADOOP_CLIENT_OPTS', '')} -Djava.io.tmpdir=."
     return {**os.environ, **env, "HADOOP_CLIENT_OPTS": options}
@@ -34,7 +34,7 @@ def environment() -> dict[str, str]:
 
 @functools.cache
 def class_path() -> str:
-    """Return the jars of the user's Hadoop."""
+    """Return the Java class path of the cluster's Hadoop. Refuse a version that is too old."""
     asking = [command(), "classpath", "--glob"]
     try:
         answer = subprocess.run(asking, capture_output=True, text=True, timeout=60, check=True)

@@ -1,1 +1,1 @@
-"""Books keyed `ID:line`: their IDs, keying, upload and download."""
+"""Downloads Project Gutenberg's books, puts an `ID:line` key on each line, and uploads them."""

@@ -1,4 +1,4 @@
-"""A book without Project Gutenberg's header and licence."""
+"""Removes Project Gutenberg's header and licence from a book."""
 
 import re
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,4 @@
-"""Where keyed books are put: a folder in HDFS, or one on disk."""
+"""Stores keyed books in a folder, which is in HDFS or on this machine's disk."""
 
 import posixpath
 from collections.abc import Callable, Iterable, Iterator
@@ -13,7 +13,7 @@ from hdfs_tools.sources import SourceFile
 
 
 class HdfsDestination:
-    """A folder in HDFS, which is made if it is missing."""
+    """A folder in HDFS that books are written to. It is made if it is missing."""
 
     def __init__(self, hdfs: Hdfs, folder: str) -> None:
         self.hdfs, self.folder = hdfs, hdfs.absolute(folder)
@@ -36,7 +36,7 @@ class HdfsDestination:
 
 
 class LocalDestination:
-    """A folder on this machine, with the methods of `HdfsDestination`."""
+    """A folder on this machine that books are written to, like an `HdfsDestination`."""
 
     def __init__(self, folder: str) -> None:
         self.folder = Path(sources.require_local("--to", folder))

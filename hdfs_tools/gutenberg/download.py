@@ -1,4 +1,4 @@
-"""Books from a Project Gutenberg mirror. Its main site is for people, and blocks robots."""
+"""Downloads books from a Project Gutenberg mirror. The main site blocks programs."""
 
 import hashlib
 import os
@@ -33,9 +33,7 @@ RETRIES = urllib3.Retry(
 
 
 def _pool(url: str) -> urllib3.PoolManager:
-    """Return a connection pool that uses HTTPS_PROXY or HTTP_PROXY, unless NO_PROXY spares the
-    host.
-    """
+    """Return an HTTP connection pool for a URL, through the user's proxy if one applies."""
     parts = urlsplit(url)
     if not (named := getproxies().get(parts.scheme)) or proxy_bypass(parts.netloc):
         return urllib3.PoolManager()
@@ -60,7 +58,7 @@ class Mirror:
         self.next_request = 0.0
 
     def book(self, number: int) -> Path:
-        """Return the book's text, in the cache."""
+        """Return the path of a book's text in the cache, and download it first if need be."""
         cached = self.cache / f"{number}.txt"
         if not cached.exists():
             body = self._fetch(number)
@@ -86,7 +84,7 @@ class Mirror:
 
     @cached_property
     def robots(self) -> RobotFileParser:
-        """Return the mirror's rules for programs."""
+        """Return the rules in the mirror's robots.txt, and adopt the delay that it asks for."""
         rules = RobotFileParser()
         text = self._get(urljoin(self.url, "/robots.txt")) or b""
         rules.parse(text.decode(errors="replace").splitlines())

@@ -1,4 +1,4 @@
-"""A book's ID, and the order of IDs and locations."""
+"""Derives a book's ID from its file's name, and sorts IDs and `ID:line` locations."""
 
 import functools
 import itertools
@@ -26,7 +26,7 @@ def id_from_name(path: str) -> str:
 
 
 def assign_ids(paths: Iterable[str], allows_copies: bool = True) -> dict[str, str]:
-    """Return each file's ID. Files whose IDs would clash get longer ones, from their paths.
+    """Return each file's book ID, by its path. IDs that would clash get parts of their paths.
 
     With `allows_copies`, a Gutenberg book's editions share an ID, as do a file and its keyed copy.
     """

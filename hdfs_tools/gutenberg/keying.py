@@ -1,4 +1,4 @@
-"""Any book, raw or keyed, as lines of `ID:line<TAB>text`."""
+"""Reads a book, raw or keyed, as keyed lines. A keyed line is `ID:line<TAB>text`."""
 
 import codecs
 import itertools
@@ -25,7 +25,7 @@ TELLING_LINES = 10
 
 
 class Passage(NamedTuple):
-    """Neighbouring lines of one book."""
+    """A run of consecutive lines from one book, with the file that they came from."""
 
     book: str
     stored: bytes  # The lines, with their keys only if the file had those.
@@ -35,7 +35,7 @@ class Passage(NamedTuple):
 
     @property
     def data(self) -> bytes:
-        """Return the lines with their keys."""
+        """Return the passage's lines, each starting with its `ID:line` key and a tab."""
         return self.stored if self.keyed else add_keys(self.book, self.chunk)
 
     @property
@@ -51,7 +51,7 @@ def has_key(head: bytes) -> bool:
 
 
 def starts_as_keying_writes(head: bytes) -> bool:
-    """Return whether the first lines have numeric IDs, and within each ID count from 1."""
+    """Return whether a file starts like our keyed books: `2701:1<TAB>`, `2701:2<TAB>` and so on."""
     lines = head.removeprefix(codecs.BOM_UTF8).split(b"\n", TELLING_LINES)
     book, number = b"", 0
     for line in lines[:-1] or lines:
@@ -67,9 +67,9 @@ def starts_as_keying_writes(head: bytes) -> bool:
 
 
 def declared_encoding(head: bytes) -> str | None:
-    """Return the encoding that a book's header names.
+    """Return the encoding in a book's "Character set encoding" line, or None if it is UTF-8.
 
-    Of a book that is not UTF-8. Those that say Latin-1 often hold Windows' quotation marks.
+    Latin-1 is read as cp1252, since such books often hold Windows' quotation marks.
     """
     found = CHARACTER_SET.search(head, 0, 16 << 10)
     try:
@@ -86,7 +86,7 @@ def declared_encoding(head: bytes) -> str | None:
 def read_books(
     name: str, stream: IO[bytes], decoding: Decoding, book_of: Callable[[str], str] = id_from_name
 ) -> Iterator[Passage]:
-    """Yield the passages of every book in a file, which may be compressed or an archive."""
+    """Yield the books in a file as runs of lines. The file may be compressed, or an archive."""
     decoding = replace(decoding, declared=declared_encoding)
     for member, plain in containers.members(name, stream, decoding.warn, PICTURE):
         yield from passages(member, text.chunks(member, plain, decoding), book_of(member))
@@ -95,9 +95,9 @@ def read_books(
 def passages(
     name: str, chunks: Iterable[Chunk], book: str, *, keyed: bool | None = None
 ) -> Iterator[Passage]:
-    """Cut a file's chunks into passages, each of one book.
+    """Cut a file's chunks of lines into runs that each belong to one book.
 
-    The first line shows whether the file is keyed, unless the caller says.
+    The first line shows whether the file already has `ID:line` keys, unless `keyed` says so.
     """
     for chunk in chunks:
         if keyed is None:
@@ -109,7 +109,7 @@ def passages(
 
 
 def add_keys(book: str, chunk: Chunk) -> bytes:
-    """Puts `ID:line` and a tab before each line."""
+    """Put `ID:line` and a tab before each line."""
     lines = chunk.data.split(b"\n")[:-1]
     form = book.encode().replace(b"%", b"%%") + b":%d\t%b\n"
     return form * len(lines) % tuple(itertools.chain.from_iterable(enumerate(lines, chunk.line)))

@@ -1,4 +1,4 @@
-"""The lab's shared folder of raw books, in which `group8/2701` names a book."""
+"""Finds books in a course's shared HDFS folder, where a name such as `group8/2701` is a book."""
 
 import os
 import posixpath
@@ -9,7 +9,7 @@ DEFAULT_ROOT = "/shared/gutenberg/all"
 
 
 def lab_path(name: str, root: str | None) -> str | None:
-    """Return where the lab keeps a book such as `group8/2701`. None for any other kind of name."""
+    """Return the HDFS path of a course's book such as `group8/2701`, or None for another name."""
     if match := LAB_NAME.fullmatch(name):
         root = root or os.environ.get("PYDOOP_JOBS_LIBRARY") or DEFAULT_ROOT
         return posixpath.join(root, match[1], f"{match[2]}.txt")

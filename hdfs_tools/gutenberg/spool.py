@@ -1,4 +1,4 @@
-"""The lines of keyed files, put aside on disk by book. A book may be scattered over them all."""
+"""Gathers each book's lines in temporary files, since keyed files may scatter a book anywhere."""
 
 import hashlib
 import heapq
@@ -18,7 +18,7 @@ from hdfs_tools.text import CHUNK
 
 
 class Spool:
-    """Collects each book's lines from all of the keyed files, until all have been read."""
+    """Holds the lines of keyed files on disk, grouped by book, until all files have been read."""
 
     def __init__(self) -> None:
         self.folder = tempfile.TemporaryDirectory(prefix="keyed-")
@@ -36,7 +36,7 @@ class Spool:
 
     @contextmanager
     def unless_it_fails(self, file: str) -> Iterator[None]:
-        """Discard the lines that were put aside from a file, if reading that file fails."""
+        """Mark a file's books as damaged if reading the file raises an error within the `with`."""
         try:
             yield
         except UserError:
@@ -44,9 +44,7 @@ class Spool:
             raise
 
     def add(self, file: str, passages: Iterable[Passage]) -> None:
-        """Store a file's keyed lines in a temporary file, grouped by book, until all files are
-        read.
-        """
+        """Append the lines read from one file to the temporary files of their books."""
         for passage in passages:
             with self.lock:
                 self.books_of[file].add(passage.book)

@@ -1,4 +1,4 @@
-"""Key books and put each in a folder as `ID.txt_gn`."""
+"""Puts an `ID:line` key on each line of some books, and stores each book as `ID.txt_gn`."""
 
 import hashlib
 import itertools
@@ -75,7 +75,7 @@ def _digest_of(file: SourceFile) -> bytes | None:
 
 def _sources_in(book: Book) -> list[str]:
     name, open_stream = book
-    with suppress(BadInput):  # Reading it will say so.
+    with suppress(BadInput):  # The upload reports this later.
         if containers.ARCHIVE.search(name):
             return [
                 member for member, _ in containers.members(name, open_stream(), unsaid, PICTURE)
@@ -96,7 +96,7 @@ def _or_left_out(outcomes: list[str]) -> Iterator[None]:
 
 @dataclass
 class Upload:
-    """One run of `upload`, with its options."""
+    """One run of the `upload` command: where the keyed books go, and the user's options."""
 
     destination: Destination
     book_id: str | None = None
@@ -115,7 +115,7 @@ class Upload:
         if self.book_id is not None and not re.fullmatch(r"[^\s:,/]+", self.book_id):
             raise UserError(f"--id {self.book_id!r} may hold no space, colon, comma or slash")
         self._ids = assign_ids(itertools.chain.from_iterable(map(_sources_in, books)))
-        # Namesakes go one after the other, so that the same one wins every time.
+        # Files with one ID are uploaded in turn, so that the same file wins every time.
         namesakes = defaultdict(list)
         for book in books:
             namesakes[self._book_of(book[0])].append(book)
@@ -135,9 +135,10 @@ class Upload:
         return self.book_id or self._ids.get(source) or id_from_name(source)
 
     def _put_files(self, spool: Spool, books: list[Book]) -> list[str]:
-        """Upload each book that the files hold.
+        """Upload each book in some files, and return an outcome such as `written` for each.
 
-        A keyed file is only put aside, since more of its books' lines may follow anywhere.
+        A file that already has keys is only spooled, since more of its books' lines may follow in
+        other files.
         """
         outcomes: list[str] = []
         for name, open_stream in books:

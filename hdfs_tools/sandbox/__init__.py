@@ -1,1 +1,1 @@
-"""A private HDFS and YARN that start on demand and serve one account."""
+"""Runs the sandbox: a private HDFS and YARN that start on demand and serve one account."""

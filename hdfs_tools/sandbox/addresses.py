@@ -1,4 +1,4 @@
-"""The ports that handouts name. The sandbox takes them when they are free, and others when not."""
+"""Chooses the sandbox's ports: those that course handouts name if they are free, or else others."""
 
 import errno
 import re
@@ -21,7 +21,10 @@ def _is_taken(family: socket.AddressFamily, host: str, port: int) -> bool:
 
 
 def usual_or_free(usual: int) -> str:
-    """Return an address to listen on. A client may look for `localhost` under IPv6 first."""
+    """Return `localhost:PORT` with the usual port if that is free, or else with any free port.
+
+    The port must be free under IPv6 too, where a client may look first.
+    """
     if not _is_taken(socket.AF_INET, "127.0.0.1", usual) and not _is_taken(
         socket.AF_INET6, "::1", usual
     ):

@@ -1,4 +1,4 @@
-"""The JVM options that a user's variables give a command, as Hadoop's own scripts read them."""
+"""Turns variables such as HADOOP_OPTS into JVM options, as Hadoop's shell scripts do."""
 
 import os
 import shlex
@@ -17,7 +17,7 @@ READ_BY_JAVA = (
 
 
 def java_options(tool: str, subcommand: str) -> list[str]:
-    """Return the options for one command, such as `hdfs dfs`. A later one overrides an earlier."""
+    """Return the JVM options that the user's variables give a command such as `hdfs dfs`."""
     env, options = os.environ, []
     largest = ["YARN_HEAPSIZE"] * (tool == "yarn") + ["HADOOP_HEAPSIZE_MAX", "HADOOP_HEAPSIZE"]
     for flag, names in {"-Xmx": largest, "-Xms": ["HADOOP_HEAPSIZE_MIN"]}.items():
@@ -38,6 +38,6 @@ def java_options(tool: str, subcommand: str) -> list[str]:
 
 
 def class_path(hadoops: list[str]) -> list[str]:
-    """Return Hadoop's class path with the user's, which comes first if they ask for that."""
+    """Return Hadoop's class path, with the entries of HADOOP_CLASSPATH before or after it."""
     users = list(filter(None, [os.environ.get("HADOOP_CLASSPATH")]))
     return users + hadoops if os.environ.get("HADOOP_USER_CLASSPATH_FIRST") else hadoops + users

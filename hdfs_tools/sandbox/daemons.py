@@ -1,4 +1,4 @@
-"""Start, find and stop the sandbox's JVMs."""
+"""Starts, finds and stops the JVMs that run the sandbox's HDFS and YARN."""
 
 import functools
 import os
@@ -29,7 +29,7 @@ GUARD = "libpydoop_jobs_owner_only.so"
 
 @functools.cache
 def guard() -> Build:
-    """Return the library that keeps other accounts from the ports of the sandbox's JVMs."""
+    """Return the build of the C library that keeps other accounts from the sandbox's ports."""
     source = Path(__file__).with_name("owner_only.c")
 
     def make(folder: Path) -> None:
@@ -39,7 +39,7 @@ def guard() -> Build:
 
 
 def launcher() -> Build:
-    """Return the jar that starts the daemons. It has the example jobs too."""
+    """Return the build of the jar that starts the sandbox's daemons and holds the example jobs."""
     sources = sorted(Path(__file__).parent.glob("java/**/*.java"))
 
     def make(folder: Path) -> None:
@@ -55,7 +55,10 @@ def launcher() -> Build:
 
 
 def guarded_environment() -> dict[str, str]:
-    """Return the environment for a sandbox's JVM: our guard, and no settings of another Hadoop."""
+    """Return the environment variables for one of the sandbox's JVMs.
+
+    They preload the library that refuses other accounts, and leave out any other Hadoop's settings.
+    """
     foreign = ("HADOOP_", "YARN_", "JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS", "JDK_JAVA_OPTIONS")
     env = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
     # By name and search path, because LD_PRELOAD cannot hold a path with a space.
@@ -80,7 +83,7 @@ class Sandbox:
         self.run = self.home / "run"
 
     def pid(self, daemon: str) -> int | None:
-        """Return the process ID of a daemon that `NAMES` lists, or None if it is not running."""
+        """Return the process ID of a daemon such as `hdfs` or `yarn`, or None if it is not running."""
         return locks.holder(self.run / f"{daemon}.lock")
 
     def serving(self, daemon: str) -> bool:
@@ -92,7 +95,7 @@ class Sandbox:
         return own_settings.properties_in(self.conf / "core-site.xml")["fs.defaultFS"]
 
     def variables(self, conf: Path) -> dict[str, str]:
-        """Return the variables by which a program finds this Hadoop, with some configuration."""
+        """Return HADOOP_HOME and the like for the sandbox, with `conf` as HADOOP_CONF_DIR."""
         homes = {f"HADOOP{part}_HOME": str(self.home) for part in ("", "_COMMON", "_MAPRED")}
         return homes | {"HADOOP_CONF_DIR": str(conf)}
 
@@ -106,7 +109,7 @@ class Sandbox:
         return "\n  ".join(lines)
 
     def create(self) -> None:
-        """Make the folder, or check that it is a sandbox which this release can open."""
+        """Make the sandbox's folder, or check that an existing one has a format that we can open."""
         if re.search(r"[,:$]", str(self.home)):
             raise UserError(f"Hadoop cannot use {self.home}: set PYDOOP_JOBS_HOME without , : or $")
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -126,8 +129,9 @@ class Sandbox:
 
     @contextmanager
     def in_use(self, *, yarn: bool = False, history: bool = False) -> Iterator[int]:
-        """Start the daemons that are needed, and keep them from stopping while a descriptor is
-        open.
+        """Start HDFS, and any other daemon asked for, and keep them running within the `with`.
+
+        It gives the descriptor of a lock. An idle sandbox does not stop while that is open.
         """
         self.create()
         with locks.holding(self.run / "busy.lock", shared=True) as busy:
@@ -210,7 +214,7 @@ class Sandbox:
             )
 
     def stop(self, daemon: str = "hdfs") -> None:
-        """Ends a daemon and those that need it, while no other command can start them."""
+        """End a daemon and those that need it, while no other command can start them."""
         if not self.run.exists():
             return
         self._require_this_machine()
@@ -219,7 +223,7 @@ class Sandbox:
                 self.end(each)
 
     def end(self, daemon: str) -> None:
-        """Ends one daemon's process, and kills it if it lingers."""
+        """End one daemon's process, and kill it if it lingers."""
         pid = self.pid(daemon)
         if pid is None:
             return

@@ -19,7 +19,7 @@ WANTS_INPUT, OUTPUT, ERRORS, STATUS, DECLINED = range(5)
 HEADER = struct.Struct(">BI")
 PIECE = 1 << 20
 NEED_THEIR_OUTPUT = ("-cat", "-head", "-tail", "-text")  # The others go on if nobody reads it.
-# These options and paths mean something only to a JVM of the command's own.
+# With these options or paths, the command must run in a new JVM.
 GENERIC_OPTIONS = {
     "-conf",
     "-D",
@@ -34,7 +34,10 @@ OWN_PATHS = ("/dev/", "/proc/")
 
 
 def run(sandbox: Sandbox, arguments: Sequence[str]) -> int | None:
-    """Return the command's exit status. None, with nothing done, if it needs a JVM of its own."""
+    """Run `hadoop fs` inside the running HDFS daemon, and return the command's exit status.
+
+    Return None, with nothing done, if the command needs a new JVM.
+    """
     # An HDFS that an earlier release started has no shell, so the file's name has the process's.
     port = sandbox.run / f"shell-{sandbox.pid('hdfs')}"
     if not port.exists() or _needs_its_own_jvm(arguments):

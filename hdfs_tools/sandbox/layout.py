@@ -1,4 +1,4 @@
-"""The sandbox's folder as a `HADOOP_HOME`, and the variables that lead a shell to it."""
+"""Lays the sandbox's folder out as a `HADOOP_HOME`, and gives the variables for a shell."""
 
 import os
 import shlex
@@ -20,7 +20,7 @@ TOOLS = ("hadoop", "hdfs", "mapred", "yarn")
 STREAMING_JAR = f"share/hadoop/tools/lib/hadoop-streaming-{hadoop.VERSION}.jar"
 EXAMPLES_JAR = f"share/hadoop/mapreduce/hadoop-mapreduce-examples-{hadoop.VERSION}.jar"
 ALL_JARS = "share/hadoop/classpath.jar"  # It names the others, since libhdfs expands no `*`.
-STANDALONE_VARIABLE = "PYDOOP_JOBS_STANDALONE"  # The time at which that was asked for.
+STANDALONE_VARIABLE = "PYDOOP_JOBS_STANDALONE"  # The time at which standalone mode was asked for.
 INSERT_GN = "from pydoop_jobs.cli import insert_gn; insert_gn()"
 STARTUP_FOLDER = shlex.quote(str(Path(__file__).with_name("python_startup")))
 STARTUP = f'export PYTHONPATH={STARTUP_FOLDER}"${{PYTHONPATH:+:$PYTHONPATH}}"\n'
@@ -28,7 +28,7 @@ PROJECTS = ("common", "hdfs", "mapreduce", "yarn")
 
 
 def is_standalone() -> bool:
-    """Return whether the paths of Hadoop's commands are this machine's."""
+    """Return whether Hadoop is in standalone mode, where paths are local files and not HDFS."""
     if engines.cluster_conf():
         return False
     since = float(os.environ.get(STANDALONE_VARIABLE) or 0)
@@ -37,7 +37,7 @@ def is_standalone() -> bool:
 
 
 def install_commands(sandbox: Sandbox) -> Path:
-    """Writes the scripts that stand for Hadoop's, and gives their folder."""
+    """Write the sandbox's `hadoop`, `hdfs` and other wrapper scripts, and return their folder."""
     sandbox.create()
     (folder := sandbox.home / "bin").mkdir(exist_ok=True)
     places = [f"PYDOOP_JOBS_HOME={sandbox.home}", f"PYDOOP_JOBS_CACHE={cache_dir().absolute()}"]
@@ -57,7 +57,7 @@ def install_commands(sandbox: Sandbox) -> Path:
 
 
 def hadoop_command(conf: Path) -> str:
-    """Return the `hadoop` that goes with a configuration."""
+    """Return the path of the `hadoop` command for a configuration: the sandbox's or a cluster's."""
     sandbox = Sandbox()
     if conf != sandbox.conf:
         return installation.command()
@@ -121,7 +121,7 @@ def _path_after(*folders: str) -> str:
 
 
 def variables(engine: str, *, standalone: bool) -> dict[str, str]:
-    """Lays the folder out, and gives what `env` sets."""
+    """Lay the sandbox out as a HADOOP_HOME, and return the variables that `invoke env` prints."""
     sandbox = Sandbox()
     home, commands = sandbox.home, str(install_commands(sandbox))
     if engine == "cluster":

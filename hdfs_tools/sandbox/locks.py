@@ -1,4 +1,4 @@
-"""File locks that Java sees too. The kernel frees them, so none is ever stale, as a pid file is."""
+"""Takes file locks that Java sees too. The kernel frees them, so no lock is ever stale."""
 
 import fcntl
 import struct
@@ -17,7 +17,10 @@ def _whole_file(kind: int) -> bytes:
 
 @contextmanager
 def holding(path: Path, *, shared: bool = False) -> Iterator[int]:
-    """Wait for the lock. It belongs to the descriptor that this gives, and lasts across exec."""
+    """Wait for the lock on a file, and hold it within the `with`.
+
+    It gives the lock's descriptor. The lock belongs to that, and so can last across exec.
+    """
     with forks.held_off:
         file = forks.unshared(path.open("a+b"))
     with file:
@@ -27,8 +30,9 @@ def holding(path: Path, *, shared: bool = False) -> Iterator[int]:
 
 
 def holder(path: Path) -> int | None:
-    """Return the id of the process that holds the lock, which is not positive if the kernel cannot
-    say.
+    """Return the ID of the process that holds a file's lock, or None if the lock is free.
+
+    The ID is not positive if the kernel cannot say, as for a process in another container.
     """
     try:
         with path.open("rb") as file:

@@ -1,4 +1,4 @@
-"""The files in `etc/hadoop`, which are the user's to edit. Daemons read them as they start."""
+"""Reads the XML files in the sandbox's `etc/hadoop`, which the user may edit."""
 
 import re
 from pathlib import Path
@@ -34,7 +34,10 @@ def properties_in(file: Path | str) -> dict[str, str]:
 
 
 def honoured(home: Path, name: str) -> dict[str, str]:
-    """Return the settings in one of the user's files, less those that the sandbox must choose."""
+    """Return the Hadoop settings from one of the user's XML files, such as `hdfs-site.xml`.
+
+    Addresses, folders and security settings are left out, since the sandbox must choose those.
+    """
     file = home / FOLDER / name
     if file.parent.is_symlink() or not file.exists():  # 0.2.0 has a link to the sandbox's own.
         return {}
@@ -46,7 +49,10 @@ def honoured(home: Path, name: str) -> dict[str, str]:
 
 
 def names_hdfs(home: Path, since: float) -> bool | None:
-    """Return whether `core-site.xml` makes HDFS the default. None if it is older than some time."""
+    """Return whether the user's `core-site.xml` makes HDFS the default file system.
+
+    Return None if the file has not been changed after the time `since`.
+    """
     file = home / FOLDER / "core-site.xml"
     if not file.exists() or file.stat().st_mtime <= since:
         return None

@@ -1,4 +1,4 @@
-"""The Hadoop configuration of a sandbox. Its daemons add the addresses that they bind."""
+"""Writes a sandbox's Hadoop configuration files. The daemons add the addresses that they bind."""
 
 import os
 import pwd
@@ -37,7 +37,7 @@ def cores() -> int:
 
 
 def write_xml(path: Path, settings: Mapping[str, object]) -> None:
-    """Writes settings as one of Hadoop's configuration files."""
+    """Write settings as one of Hadoop's configuration files."""
     root = ElementTree.Element("configuration")
     for name, value in settings.items():
         entry = ElementTree.SubElement(root, "property")
@@ -83,7 +83,7 @@ def _local_runner(home: Path) -> dict[str, object]:
 
 
 def write_for_standalone(home: Path) -> Path:
-    """Writes the configuration of a Hadoop with no daemons, and gives its folder."""
+    """Write the configuration for Hadoop with no daemons, and return its folder."""
     (conf := home / STANDALONE).mkdir(exist_ok=True)
     _write_basics(home, conf)
     write_xml(conf / "core-site.xml", {"fs.defaultFS": "file:///", "hadoop.tmp.dir": home / "tmp"})
@@ -92,7 +92,7 @@ def write_for_standalone(home: Path) -> Path:
 
 
 def write_for_hdfs(home: Path, jar: Path) -> None:
-    """Writes the configuration that HDFS and jobs need. `jar` has the sandbox's own classes."""
+    """Write the sandbox's core, HDFS and MapReduce settings. `jar` has our daemons' classes."""
     _write_basics(home, conf := home / "conf")
     _write_site(
         home,
@@ -172,7 +172,7 @@ def account() -> str:
 
 
 def write_for_history(home: Path) -> None:
-    """Writes the addresses of the job history server."""
+    """Write the configuration file with the addresses of the job history server."""
     write_xml(
         home / "conf/history-daemon.xml",
         {
@@ -189,7 +189,7 @@ def _container_options(home: Path) -> str:
 
 
 def write_for_yarn(home: Path, variables: Mapping[str, str]) -> None:
-    """Write the configuration of a YARN with one node. Its containers get some variables."""
+    """Write the configuration of a one-node YARN, whose containers get `variables`."""
     variables = {**variables, "JAVA_HOME": str(jdk()), HISTORY_VARIABLE: "localhost:0"}
     masters_mb = 2 * MASTER_MB  # A master stays for five seconds after its job.
     node_mb = masters_mb + TASK_MB * cores()

@@ -1,4 +1,4 @@
-"""Hadoop's commands. They run Hadoop's own classes, bound to the sandbox."""
+"""Implements `hadoop`, `hdfs`, `mapred` and `yarn` by running Hadoop's classes on the sandbox."""
 
 import contextlib
 import fnmatch
@@ -50,7 +50,7 @@ def _is_our_streaming(sandbox: Sandbox, name: str, rest: list[str]) -> bool:
 
 
 def _with_our_examples(jar: str) -> str:
-    """Return a command's words with our examples jar, where a handout names another Hadoop's."""
+    """Return the path of our examples jar if `jar` names a missing one of Hadoop's, or else `jar`."""
     if fnmatch.fnmatch(Path(jar).name, "hadoop*examples*") and not os.path.exists(jar):
         return str(daemons.launcher().ensure() / daemons.JAR)
     return jar

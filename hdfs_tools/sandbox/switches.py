@@ -1,4 +1,4 @@
-"""The many ways in which handouts start, stop and list Hadoop's daemons."""
+"""Starts, stops and lists the daemons for scripts such as `start-dfs.sh` and for `jps`."""
 
 from hdfs_tools.console import say
 from hdfs_tools.errors import UserError
@@ -18,9 +18,7 @@ JVM_OF |= {"historyserver": "history", "dfs": "hdfs", "yarn": "yarn"}
 
 
 def run_script(sandbox: Sandbox, name: str, arguments: list[str]) -> int:
-    """Start or stop daemons as a script such as `start-dfs.sh` would, and return the exit
-    status.
-    """
+    """Start or stop daemons as a script such as `start-dfs.sh` would. Return the exit status."""
     verb, _, what = name.removesuffix(".sh").partition("-")
     if "daemon" in what:
         return switch(sandbox, arguments)
@@ -29,7 +27,7 @@ def run_script(sandbox: Sandbox, name: str, arguments: list[str]) -> int:
 
 
 def switch(sandbox: Sandbox, words: list[str]) -> int:
-    """Start or stop a daemon, as the words after `--daemon` ask, and return the exit status."""
+    """Handle words such as `start namenode`, which follow `--daemon`. Return the exit status."""
     verb, daemon = [*words, "", ""][:2]
     if daemon == "secondarynamenode":
         say("The sandbox needs no SecondaryNameNode: its NameNode saves its state as it starts.")
@@ -48,7 +46,7 @@ def switch(sandbox: Sandbox, words: list[str]) -> int:
 
 
 def sends_jobs_to_yarn(sandbox: Sandbox) -> bool:
-    """Return whether the user has started the YARN that is running."""
+    """Return whether the running YARN was started by `start-yarn.sh`, so that jobs go to it."""
     asked = sandbox.home / ON_YARN
     return asked.exists() and asked.read_text() == str(sandbox.pid("yarn"))
 

@@ -1,1 +1,1 @@
-"""Hadoop's jars and a built Pydoop, in the user's cache."""
+"""Fetches and builds Hadoop's jars, Pydoop and other tools, into the user's cache."""

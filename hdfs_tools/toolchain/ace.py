@@ -1,4 +1,4 @@
-"""Ace, the workbench's editor, from its WebJar."""
+"""Fetches Ace, the code editor in the workbench's pages, from its WebJar."""
 
 import shutil
 import zipfile

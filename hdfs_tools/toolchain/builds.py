@@ -1,4 +1,4 @@
-"""Cache entries that are built once, and appear whole or not at all."""
+"""Builds entries of the cache. Each is built once, and appears whole or not at all."""
 
 import hashlib
 import os
@@ -19,7 +19,7 @@ NEARLY_FULL = 20 << 20
 
 
 def fingerprint(*ingredients: str | Path) -> str:
-    """Return a short name for some strings and the contents of some files."""
+    """Return a short hash of some strings and of the contents of some files."""
     digest = hashlib.sha256()
     for item in ingredients:
         digest.update(item.read_bytes() if isinstance(item, Path) else os.fsencode(item))
@@ -29,7 +29,7 @@ def fingerprint(*ingredients: str | Path) -> str:
 
 @dataclass(frozen=True)
 class Build:
-    """A folder in the cache, with the function that fills it."""
+    """A cached tool: the name of its folder in the cache, and the function that builds it."""
 
     name: str
     title: str
@@ -109,7 +109,7 @@ def run_tool(
 
 
 def side_by_side(work: Mapping[str, Callable[[], object]]) -> None:
-    """Make several builds at once. Some of it waits on the network, and some on the compiler."""
+    """Run several builds at once in threads, show their progress, and raise the first failure."""
     failures: list[BaseException] = []
 
     def attempt(make: Callable[[], object]) -> None:

@@ -17,7 +17,7 @@ SUBDIR = {"x86_64": "linux-64"}.get(platform.machine())
 
 
 class Pin(NamedTuple):
-    """One line of the lock file."""
+    """One pinned conda-forge package, as a line of the lock file has it."""
 
     group: str
     subdir: str
@@ -67,7 +67,7 @@ def _record(pin: Pin, base_url: str) -> Any:
 
 
 def main(prefix: str, final_prefix: str, *groups: str) -> None:
-    """Installs some groups of packages, in a process that has `rattler`."""
+    """Install some groups of packages, in a process that has `rattler`."""
     import asyncio
 
     import rattler

@@ -1,4 +1,4 @@
-"""Hadoop's jars, pinned by hash and fetched by Maven, and Java compiled against them."""
+"""Fetches Hadoop's jars with Maven, checks their hashes, and compiles Java against them."""
 
 import functools
 import hashlib
@@ -14,7 +14,7 @@ from hdfs_tools.toolchain import tools
 from hdfs_tools.toolchain.builds import Build, fingerprint, run_tool
 
 VERSION = "3.5.0"
-OLDEST_JAVA, OLDEST_HADOOP = 8, (3, 1)  # That a cluster may have.
+OLDEST_JAVA, OLDEST_HADOOP = 8, (3, 1)  # The oldest versions that a cluster may have.
 LOCK = Path(__file__).with_name("hadoop.lock")
 EMPTY_PROJECT = """<project><modelVersion>4.0.0</modelVersion><packaging>pom</packaging>
 <groupId>pydoopjobs</groupId><artifactId>jars</artifactId><version>1</version></project>"""
@@ -59,7 +59,7 @@ def _maven_jars(mvn: Path) -> str:
 
 
 def fetch_jars(folder: Path, pinned: Mapping[str, str]) -> None:
-    """Puts jars into the folder's `lib`. `pinned` has each one's hash, by its Maven name."""
+    """Put jars into the folder's `lib`. `pinned` has each one's hash, by its Maven name."""
     (plexus := folder / "scratch/extension/META-INF/plexus").mkdir(parents=True)
     (plexus / "components.xml").write_text(EXTENSION)
     (scratch := folder / "scratch").joinpath("pom.xml").write_text(EMPTY_PROJECT)
@@ -98,7 +98,7 @@ def _fetch(folder: Path) -> None:
 
 
 def add_web_folders(folder: Path) -> None:
-    """Unpacks HDFS's pages. Only its jar of tests has them, and the rest of that is of no use."""
+    """Extract the NameNode's and DataNode's web pages from HDFS's test jar, which alone has them."""
     for name in WEB_FOLDERS:  # The daemons need them, if only empty.
         (folder / "web" / name).mkdir(parents=True)
     for tests in folder.glob("lib/hadoop-hdfs-*-tests.jar"):
@@ -110,7 +110,7 @@ def add_web_folders(folder: Path) -> None:
 
 @functools.cache
 def build() -> Build:
-    """Return the folder of Hadoop's jars."""
+    """Return the build that downloads Hadoop's jars into the cache."""
     return Build(
         f"hadoop-{VERSION}-{fingerprint(LOCK)}",
         f"Fetching Hadoop {VERSION} with Maven, 100 MiB",
@@ -119,7 +119,7 @@ def build() -> Build:
 
 
 def class_path() -> str:
-    """Return Hadoop's own jars come first, since most classes are found there."""
+    """Return the class path of Hadoop's jars. Its `hadoop-*` jars come first, for speed."""
     jars = (build().ensure() / "lib").glob("*.jar")
     return ":".join(map(str, sorted(jars, key=lambda jar: (jar.name[:7] != "hadoop-", jar.name))))
 
@@ -138,7 +138,7 @@ def compile_jar(
     release: int = tools.OLDEST_JDK,
     main_class: str = "",
 ) -> None:
-    """Compiles Java sources into a jar. `against` is their class path."""
+    """Compile Java sources into a jar. `against` is their class path."""
     classes = jar.with_suffix(".classes")
     if resources:
         shutil.copytree(resources, classes)

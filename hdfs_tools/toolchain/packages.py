@@ -1,4 +1,4 @@
-"""Python packages that a job or a build asks for."""
+"""Installs the Python packages that a job or a build needs, into the cache."""
 
 import sys
 import sysconfig
@@ -12,7 +12,7 @@ PIP = [sys.executable, "-m", "pip", "--disable-pip-version-check", "--no-input",
 
 
 def install(requirements: list[str]) -> Path:
-    """Installs packages into a folder of the cache, once, and gives that folder."""
+    """Install packages into a folder of the cache, once, and return that folder."""
 
     def make(folder: Path) -> None:
         command = [*PIP, "install", "--no-user", "--target", "."]

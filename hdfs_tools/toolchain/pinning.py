@@ -34,7 +34,7 @@ GROUPS = {
 
 
 def resolved(version: str) -> Build:
-    """Return the build of any version of Hadoop, with the jars that Maven works out for pom.xml."""
+    """Return the build that has Maven resolve and download the jars of any version of Hadoop."""
 
     def make(folder: Path) -> None:
         shutil.copy(POM, folder)

@@ -1,4 +1,4 @@
-"""Pydoop, built from its source distribution, since `pip install pydoop` fails."""
+"""Builds Pydoop from its source distribution, since `pip install pydoop` fails."""
 
 import compileall
 import functools
@@ -91,14 +91,14 @@ def _unpack(folder: Path) -> None:
 
 @functools.cache
 def source() -> Build:
-    """Return Pydoop's source, unpacked and mended."""
+    """Return the build that downloads Pydoop's source and patches it for today's tools."""
     name = f"pydoop-source-{fingerprint(SHA256, repr(EDITS))}"
     return Build(name, f"Fetching Pydoop {VERSION} with pip, 1 MiB", _unpack)
 
 
 @functools.cache
 def build() -> Build:
-    """Return the `pydoop` package, with its pipes extension compiled for this Python."""
+    """Return the build of the `pydoop` package, with its C++ extension compiled for this Python."""
 
     def make(folder: Path) -> None:
         tree = source().ensure()

@@ -1,4 +1,4 @@
-"""The JDK, Maven and the compiler: the machine's own, or else conda-forge's, in the cache."""
+"""Finds a JDK, Maven and a C++ compiler on the machine, or fetches them from conda-forge."""
 
 import functools
 import os
@@ -20,7 +20,7 @@ from hdfs_tools.toolchain import conda_forge, packages
 from hdfs_tools.toolchain.builds import Build, fingerprint, run_tool
 
 OLDEST_JDK = 17
-OLDEST_GLIBC = (2, 28)  # That a cluster's nodes may have. Arrow's wheels need it too.
+OLDEST_GLIBC = (2, 28)  # The oldest that a cluster's nodes may have, as Arrow's wheels need.
 OLD_LIBRARIES = Path(__file__).with_name("old_libraries.h")
 HEADERS = "headers-{}.{}".format(*sys.version_info)
 NODES_PYTHON = "nodes-{}.{}".format(*sys.version_info)
@@ -42,7 +42,7 @@ def _described(groups: Sequence[str]) -> str:
 
 
 def fetch(groups: Sequence[str], prefix: Path) -> None:
-    """Installs some groups of conda-forge's packages into a folder."""
+    """Install some groups of conda-forge's packages into a folder."""
     for group in groups:
         if not conda_forge.pins(group):
             raise UserError(f"install {NAMES[group]}: it cannot be fetched on {platform.machine()}")
@@ -91,9 +91,7 @@ def maven() -> Path:
 
 
 def python2() -> str:
-    """Return the Python 2 for a script that asks for one, which is fetched if the machine
-    has none.
-    """
+    """Return the path of a Python 2 for old scripts. It is fetched if the machine has none."""
     # A sandbox's own `python2` leads back here, also by way of a version manager's.
     path = ":".join(each for each in os.get_exec_path() if not is_a_sandboxes(Path(each)))
     for found in filter(None, (shutil.which(name, path=path) for name in ("python2", "python2.7"))):

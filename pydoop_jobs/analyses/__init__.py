@@ -1,1 +1,1 @@
-"""What only the three analyses need: their records, made-up input and charts."""
+"""Holds what only the three built-in analyses need: record formats, made-up input and charts."""

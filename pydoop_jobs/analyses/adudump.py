@@ -1,4 +1,4 @@
-"""The output of adudump. Each ADU record gives its sender's address."""
+"""Reads the output of adudump, a network tool that logs each unit of data (ADU) that hosts send."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -26,7 +26,7 @@ def _address(endpoint: str) -> str:
 
 
 class Sender(CellType):
-    """From a whole record to its sender's address, or to None if it is no ADU."""
+    """Converts a line of adudump's log to its sender's IP address, or to None if it is no ADU."""
 
     arrow_type = "string"
     plain = (
@@ -71,7 +71,7 @@ class Sender(CellType):
 
 
 class AduDump(Csv):
-    """A row for each ADU record, with its `sender`. A whole line is the one cell."""
+    """Reads adudump's log as a table with one column, `sender`, and a row for each ADU record."""
 
     def __init__(self) -> None:
         types = {"sender": Sender()}

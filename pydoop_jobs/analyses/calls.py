@@ -1,4 +1,4 @@
-"""A log of telephone calls: date and time, company, caller, recipient, seconds."""
+"""Reads a log of telephone calls: date and time, company, caller, recipient, seconds."""
 
 import os
 import re
@@ -49,7 +49,7 @@ def phone_number(text: str) -> int:
 
 
 def phone_numbers(setting: str) -> "array[int]":
-    """Return the numbers in a list, or in the file that it names."""
+    """Return the phone numbers in a setting, which is a list of them or the name of a file."""
     if not os.path.exists(setting) and not re.search("[A-Za-z]", setting):
         numbers = array("q", _listed(setting))
     else:
@@ -85,7 +85,7 @@ def print_phone(number: int) -> str:
 
 
 class Hour(CellType):
-    """From a date and a time to the hour as it is written, whatever the zone."""
+    """Converts a cell with a date and a time to its hour of the day, ignoring any time zone."""
 
     arrow_type = "int64"
     plain = f"{dates.PLAIN_DAY} {dates.PLAIN_CLOCK}"
@@ -106,7 +106,7 @@ class Hour(CellType):
 
 
 class Company(CellType):
-    """A name, in which any run of whitespace is one space."""
+    """Converts a cell to a company's name, with each run of whitespace made one space."""
 
     arrow_type = "string"
 
@@ -117,7 +117,7 @@ class Company(CellType):
 
 
 class Phone(CellType):
-    """A US telephone number, as an integer."""
+    """Converts a cell with a US telephone number to an integer."""
 
     arrow_type = "int64"
     plain = r"\d{8,10}"
@@ -127,7 +127,7 @@ class Phone(CellType):
 
 
 class Seconds(CellType):
-    """A call's length. No answer needs it, but it shows that the line is whole."""
+    """Checks a cell with a call's length. No answer needs it, but it shows that the line is whole."""
 
     arrow_type = "string"
     plain = r"\d+"
@@ -139,7 +139,7 @@ class Seconds(CellType):
 
 
 def _roles(row: Row) -> list[str | None]:
-    """Return the role that each cell of a row names, on the assumption that the row is a header."""
+    """Return the column, such as `caller`, that each cell of a header row names, or else None."""
     headings = (re.sub(r"[\W_]+", " ", cell[:200]).lower() for cell in row.cells[: row.filled])
     return [
         next((role for role, words in HEADINGS.items() if words.search(heading)), None)
@@ -154,9 +154,9 @@ def _is_header(row: Row) -> bool:
 
 
 def _column_names(header: Row, first_call: list[str]) -> list[str]:
-    """Return the role of each of a header's columns.
+    """Return our name, such as `caller` or `company`, for each column of a call log's header.
 
-    A heading that is not known takes the role that is left. Raises ValueError in doubt.
+    An unknown heading gets the one name that is left over. Raise ValueError if that is ambiguous.
     """
     roles = _roles(header)
     if roles.count("hour") > 1:  # The date and the time are columns of their own.
@@ -181,7 +181,7 @@ def _column_names(header: Row, first_call: list[str]) -> list[str]:
 
 
 class CallLog(Csv):
-    """A row for each call, with its `hour`, `company`, `caller` and `recipient`."""
+    """Reads a call log as a row for each call, with `hour`, `company`, `caller` and `recipient`."""
 
     def __init__(self) -> None:
         kinds = [Hour(), Company(), Phone(), Phone(), Seconds()]
@@ -189,10 +189,7 @@ class CallLog(Csv):
         super().__init__(names=USUAL_ORDER, columns=USUAL_ORDER, types=types)
 
     def layout(self, head: Head) -> Layout:
-        """Return the layout of a file of calls.
-
-        A header is optional, and decides the columns' order.
-        """
+        """Return a call log's dialect and columns. A header is optional, and sets their order."""
         for place, row in enumerate(head.opening):
             if _is_header(row):
                 first_call = next((later.cells for later in head.rows[place + 1 :]), [])

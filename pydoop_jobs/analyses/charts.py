@@ -1,4 +1,4 @@
-"""The built-in jobs' charts. Each takes the result's lines and a Matplotlib figure."""
+"""Draws the built-in jobs' charts. Each function takes a result's lines and a Matplotlib figure."""
 
 import heapq
 import math
@@ -66,12 +66,12 @@ def word_frequencies(lines: Iterable[str], figure: "Figure") -> None:
 
 
 def busiest_hosts(lines: Iterable[str], figure: "Figure") -> None:
-    """Draw the hosts that sent most, as bars."""
+    """Draw a bar chart of the hosts that sent most, from the result of `hostcount`."""
     _bars(figure.subplots(), "The hosts that sent most", "ADUs sent", _largest(lines))
 
 
 def biggest_spikes(lines: Iterable[str], figure: "Figure") -> None:
-    """Draw the regions with the highest ratios, as bars."""
+    """Draw a bar chart of the largest weekly rises in cases, from the result of `covid-spikes`."""
     spikes = heapq.nlargest(BARS, map(str.split, lines), key=lambda spike: float(spike[2]))
     bars = [(region, float(ratio)) for region, _, ratio in spikes]
     labels = [f"{float(ratio):,.1f}× on {day}" for _, day, ratio in spikes]
@@ -80,7 +80,7 @@ def biggest_spikes(lines: Iterable[str], figure: "Figure") -> None:
 
 
 def answers(lines: Iterable[str], figure: "Figure") -> None:
-    """Draw a panel for each heading of the answers. A heading with a single answer gets none."""
+    """Draw a bar chart for each heading in the result of `donotcall`."""
     panels: dict[str, list[str]] = {}
     heading = "Do Not Call"
     for line in filter(None, lines):
@@ -106,7 +106,7 @@ def _number(text: str) -> float | None:
 
 
 def labels_and_numbers(lines: Iterable[str], figure: "Figure") -> None:
-    """Draw any result: as a curve if its labels are numbers, and else as a bar for each label."""
+    """Draw a result whose lines end in a number: as points if the keys are numbers, else as bars."""
     places, values, largest = array("d"), array("d"), list[tuple[float, int, str]]()
     for count, line in enumerate(lines):
         label, value = _label_and_number(line)

@@ -1,4 +1,4 @@
-"""Made-up input for the analyses, of any size. The same seed gives the same bytes."""
+"""Generates input of any size for the analyses. The same seed gives the same bytes."""
 
 import itertools
 import math
@@ -16,7 +16,7 @@ SYLLABLES = ["al", "bor", "cas", "del", "en", "far", "gil", "hav", "ist", "kel",
 
 
 def parse_size(text: str, flag: str = "--size") -> int:
-    """Return the bytes in a size such as `200MB`. `flag` is named if it is not one."""
+    """Return the number of bytes in a size such as `200MB`. An error's message names `flag`."""
     match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([kmg]i?)?b?", text.strip().lower())
     if not match:
         raise UserError(f"{flag} {text}: write it as 200MB, 64KiB or 2GB")
@@ -24,7 +24,7 @@ def parse_size(text: str, flag: str = "--size") -> int:
 
 
 def generate(job: str, size: int, seed: int) -> Iterator[bytes]:
-    """Yield whole generated records, up to the first that reaches `size` bytes in all."""
+    """Yield about `size` bytes of made-up input for a built-in analysis, as whole records."""
     if job not in GENERATORS:
         raise UserError(f"--job takes one of {', '.join(GENERATORS)} here")
     return _limited(GENERATORS[job](random.Random(seed), size), size)
@@ -47,7 +47,7 @@ def _names(chance: random.Random, count: int) -> list[str]:
 
 
 def _skewed(chance: random.Random, count: int) -> Callable[[], int]:
-    """Return a random number below `count`. A few numbers come up often, and most seldom."""
+    """Return a function that draws random numbers below `count`, and low ones most often."""
     uniform = chance.random
     return lambda: int(count * uniform() ** 3)
 

@@ -1,4 +1,4 @@
-"""Counts kept in a dict, so that one value carries many of them through the shuffle."""
+"""Adds up tallies, which are dicts of counts, so that one shuffled value carries many counts."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -7,7 +7,7 @@ from pydoop.mapreduce.api import Context, Reducer
 
 
 def added(tallies: Iterable[dict[Any, int]]) -> dict[Any, int]:
-    """Return the sum of several tallies, item by item."""
+    """Return the sum of several dicts of counts, key by key."""
     total: dict[Any, int] = {}
     for tally in tallies:
         if len(tally) < 16:
@@ -21,7 +21,7 @@ def added(tallies: Iterable[dict[Any, int]]) -> dict[Any, int]:
 
 
 class AddTallies(Reducer):
-    """A combiner that adds up a key's tallies."""
+    """A combiner for values that are dicts of counts. It emits their sum."""
 
     def reduce(self, context: Context) -> None:
         context.emit(context.key, added(context.values))

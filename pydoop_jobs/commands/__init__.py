@@ -1,6 +1,6 @@
-"""The command line's tasks: flags in, one call, text out. Elsewhere a task is Hadoop's.
+"""Defines the commands, which Invoke calls tasks. Elsewhere in the code a task is Hadoop's.
 
-Each imports what it needs when it runs, so that `--help` needs no toolchain.
+Each command imports what it needs when it runs, so that `--help` needs no toolchain.
 """
 
 from invoke import Collection

@@ -1,4 +1,4 @@
-"""Other tools' commands, with their own flags. `env` puts them on PATH by their usual names."""
+"""Defines the commands that take the flags of `mapred streaming` and `pydoop`, and `env`."""
 
 import os
 import shlex
@@ -23,7 +23,7 @@ def env(_: Context, engine: str = "local", standalone: bool = False) -> None:
     from pydoop_jobs.engines.environment import variables
 
     for name, value in variables(engine, standalone=standalone).items():
-        # Lines that are saved in a profile must keep the PATH of their day.
+        # The lines may be saved in a shell's profile, so they add to PATH and do not fix it.
         own = value.removesuffix(os.environ.get(name, "")) if name == "PATH" else value
         print(f"export {name}={shlex.quote(own)}" + ('"$PATH"' if own != value else ""))
 

@@ -1,4 +1,4 @@
-"""Tasks that test and measure."""
+"""Defines the commands that run the tests and the benchmarks."""
 
 import subprocess
 import sys

@@ -1,4 +1,4 @@
-"""Tasks that build the tools, and report on them."""
+"""Defines the commands that build the tools, and report on them."""
 
 from invoke import Context, task
 

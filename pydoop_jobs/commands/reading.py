@@ -1,4 +1,4 @@
-"""Tasks that read and tidy results."""
+"""Defines the commands that read, compare and remove results."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from hdfs_tools.tasks import ENGINE_HELP
 
 @contextmanager
 def _trouble_exits_with_2() -> Iterator[None]:
-    """For a task whose status 1 is an answer."""
+    """Make an error exit with status 2, for a command such as `diff` whose status 1 is an answer."""
     try:
         yield
     except BrokenPipeError:
@@ -111,7 +111,7 @@ def show(
     skipped: bool = False,
     engine: str | None = None,
 ) -> None:
-    """Print a result, with its parts merged."""
+    """Print a job's result, with its part files merged in the order of their keys."""
     from hdfs_tools.engines import connect
     from pydoop_jobs.formats.result_folder import SKIPPED, ResultFolder
     from pydoop_jobs.results import seeking

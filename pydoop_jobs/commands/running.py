@@ -1,4 +1,4 @@
-"""Tasks that run a job."""
+"""Defines the commands that write, run and debug a job."""
 
 import contextlib
 import functools

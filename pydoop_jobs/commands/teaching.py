@@ -1,4 +1,4 @@
-"""Tasks for learning and for teaching."""
+"""Defines the commands for a class: the workbench in the browser, and grading."""
 
 import os
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from hdfs_tools.tasks import ENGINE_HELP
     }
 )
 def web(_: Context, port: int = 0, no_browser: bool = False, engine: str | None = None) -> None:
-    """Open a workbench in the browser, on the jobs in this folder."""
+    """Open the workbench, a page in the browser for editing and running this folder's jobs."""
     from hdfs_tools import engines
     from pydoop_jobs.engines.choosing import choose
 
@@ -81,7 +81,7 @@ def grade(
     unconfined: bool = False,
     overwrite: bool = False,
 ) -> None:
-    """Mark jobs on some cases, each in confinement and with no JVM.
+    """Mark students' jobs on some test cases, each in a sandboxed process with no JVM.
 
     A student checks their own with: grade my_job.py --public cases
     """

@@ -1,1 +1,1 @@
-"""Where a job runs: local, yarn, cluster or simulated. Each engine is one class."""
+"""Holds the engines, the places where a job can run: local, yarn, cluster and simulated."""

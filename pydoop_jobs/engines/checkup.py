@@ -1,4 +1,4 @@
-"""Tries each thing that a job needs of a cluster, in the order in which it needs them."""
+"""Checks a cluster for `doctor`, by trying each thing that a job needs there in turn."""
 
 import posixpath
 import secrets
@@ -19,7 +19,10 @@ from pydoop_jobs.runner.specification import JobSpecification
 
 
 def findings(word_count: Program) -> Iterator[tuple[str, str]]:
-    """Yield each part of the set-up with its state. Raise UserError at the first that is wrong."""
+    """Check a cluster step by step, and yield each check's name and outcome.
+
+    Raise UserError at the first check that fails.
+    """
     yield "Command", installation.command()
     with engines.connect(Cluster.name) as hadoop:
         files = hadoop.cluster

@@ -1,4 +1,4 @@
-"""The engine that `--engine`, or the environment, names."""
+"""Picks the engine that `--engine` or the environment names."""
 
 from hdfs_tools import engines
 from pydoop_jobs.engines.cluster import Cluster
@@ -10,5 +10,5 @@ ENGINES = {engine.name: engine for engine in (Local, Yarn, Cluster)}
 
 
 def choose(name: str | None) -> HadoopEngine:
-    """Return the engine of a name. The default is the cluster if HADOOP_CONF_DIR names one."""
+    """Return the engine named `local`, `yarn` or `cluster`. With None, the environment decides."""
     return ENGINES[engines.choose(name)]()

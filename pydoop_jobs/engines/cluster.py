@@ -1,4 +1,4 @@
-"""The user's own Hadoop, which HADOOP_CONF_DIR names."""
+"""Runs jobs on the user's Hadoop cluster, which HADOOP_CONF_DIR names."""
 
 import math
 from collections.abc import Sequence
@@ -47,7 +47,8 @@ class Cluster(OnYarn):
         conf, shipment = super().job_settings(hadoop, prepared, jvm), Shipment(hadoop.hdfs)
         if first_use.portable().path.exists():
             conf = _with_portable_builds(conf, shipment)
-        if conf[PYTHON] == NODES_PYTHONS and shipment.has_sent_python():  # They needed it before.
+        # An earlier job found no Python on the nodes.
+        if conf[PYTHON] == NODES_PYTHONS and shipment.has_sent_python():
             return with_python(conf, shipment.conda_python())
         return conf
 
@@ -77,8 +78,9 @@ def _with_portable_builds(conf: Conf, shipment: "Shipment") -> Conf:
 
 
 def containers(nodes: list[tuple[int, int]]) -> int:
-    """Return how many tasks can run at once on nodes with these cores and MiB, beside
-    their master.
+    """Return how many tasks YARN can run at once, given each node's cores and MiB of memory.
+
+    One container is left for the job's master.
     """
     rounded = math.ceil(CONTAINER_MB / 1024) * 1024
     return max(1, sum(min(cores, memory // rounded) for cores, memory in nodes) - 1)

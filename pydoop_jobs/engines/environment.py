@@ -1,4 +1,4 @@
-"""The variables that give a shell or a notebook Hadoop's commands."""
+"""Gives the environment variables that put Hadoop's commands in a shell or a notebook."""
 
 from hdfs_tools import engines
 from hdfs_tools.errors import UserError
@@ -7,7 +7,7 @@ from pydoop_jobs.engines import first_use
 
 
 def variables(engine: str, *, standalone: bool) -> dict[str, str]:
-    """Return the environment variables that `env` prints, and build the things that they name."""
+    """Return the variables that `invoke env` prints, after building the tools that they name."""
     if standalone and engine != "local":
         raise UserError("--standalone goes with the local engine alone")
     if engines.choose(engine) != "cluster":

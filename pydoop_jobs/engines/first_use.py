@@ -1,4 +1,4 @@
-"""What a job needs built. Nothing here imports Pydoop, which would build it alone and first."""
+"""Builds the tools that jobs need on first use. Importing Pydoop here would build it too early."""
 
 import contextlib
 import re
@@ -18,9 +18,7 @@ BUILD = re.compile(r"(?!packages-|resolved-)[\w.-]+-[0-9a-f]{16}|.*\.partial-\w+
 
 
 def builds(*, with_sandbox: bool) -> dict[str, Build]:
-    """Return the builds that a task needs, and perhaps our Hadoop, by the names that progress
-    shows.
-    """
+    """Return the builds that jobs need, by name. `with_sandbox` adds Hadoop and its daemons."""
     needed = {"Pydoop": pydoop.build(), "the worker": native.build()}
     if with_sandbox:
         needed |= {
@@ -32,7 +30,10 @@ def builds(*, with_sandbox: bool) -> dict[str, Build]:
 
 
 def build_missing(*, with_sandbox: bool, libhdfs: bool = False, everything: bool = False) -> None:
-    """Makes the builds that are not there, side by side. `everything` adds what few jobs need."""
+    """Build the tools that are not yet in the cache, in parallel.
+
+    `everything` adds those that few jobs need.
+    """
     needed = builds(with_sandbox=with_sandbox)
     if libhdfs or everything:
         needed["libhdfs"] = pydoop.libhdfs()
@@ -72,7 +73,7 @@ def portable() -> Build:
 
 
 def remove_other_versions() -> int:
-    """Removes the builds that no running process names, and gives the number of bytes freed."""
+    """Delete other versions' unused builds from the cache, and return the bytes freed."""
     import psutil
 
     current = [*builds(with_sandbox=True).values(), pydoop.source(), pydoop.hdfs_library()]

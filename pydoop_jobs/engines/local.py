@@ -16,7 +16,7 @@ from pydoop_jobs.runner.preparing import Prepared
 
 
 class Local(HadoopEngine):
-    """Tasks are threads of the driver's JVM, each with a Python from our fork server."""
+    """The default engine. Hadoop's local runner runs each task as a thread with a forked Python."""
 
     name = framework = "local"
     retries_tasks = False

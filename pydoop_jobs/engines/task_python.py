@@ -25,7 +25,7 @@ HASH_SEED = {"PYTHONHASHSEED": "0"}
 
 
 def path(packages: Path | None) -> list[str]:
-    """Return what a task adds to `sys.path`. `packages` has the job's own requirements."""
+    """Return the folders that a task adds to `sys.path`. `packages` has the job's requirements."""
     inherited = map(os.path.abspath, filter(None, os.environ.get("PYTHONPATH", "").split(":")))
     return [*map(str, filter(None, [pydoop.site(), native.build().ensure(), packages])), *inherited]
 
@@ -36,7 +36,7 @@ def command(server: str, *descriptors: int) -> list[str]:
 
 
 def environment(inherited: Mapping[str, str], folders: Sequence[str]) -> dict[str, str]:
-    """Return the variables of a task's Python, which imports from some more folders."""
+    """Return the environment variables of a task's Python, with `folders` on its import path."""
     ours = {"PYDOOP_JOBS_PATH": ":".join(folders)}
     if users := inherited.get("PYTHONPATH"):  # A task has another working folder.
         ours["PYTHONPATH"] = ":".join(map(os.path.abspath, users.split(":")))

@@ -1,4 +1,4 @@
-"""The sandbox's HDFS and its YARN, where each task is a container as on a cluster."""
+"""Runs jobs under YARN, where each task is a container as on a cluster."""
 
 import sys
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ ARCHIVES = "mapreduce.job.cache.archives"
 
 
 class OnYarn(HadoopEngine):
-    """What the sandbox's YARN and a cluster share: all that a task needs is sent to its node."""
+    """The base of the engines that use YARN. It sends each node the code that a task needs."""
 
     framework = "yarn"
     retries_tasks = True
@@ -63,7 +63,7 @@ class OnYarn(HadoopEngine):
         return ()
 
     def node_settings(self, class_sharing: list[str]) -> Conf:
-        """Return the settings for how nodes find their Python, and how often the driver polls."""
+        """Return the settings that name the nodes' Python, and how often the driver polls YARN."""
         raise NotImplementedError
 
 

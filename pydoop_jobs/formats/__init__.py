@@ -1,1 +1,1 @@
-"""The bytes of keys, pairs, order files and saved results."""
+"""Defines how keys, pairs and results are stored as bytes."""

@@ -62,7 +62,7 @@ def line_starts(data: bytes) -> NDArray[np.int32]:
 
 
 def joined(texts: pa.Array) -> pa.Buffer:
-    """Return the strings of an array, one after the other."""
+    """Return the bytes of all the strings in an Arrow array as one buffer, with no copy."""
     _, offsets, data = texts.buffers()
     cuts = np.frombuffer(offsets, np.int32)
     return data[int(cuts[texts.offset]) : int(cuts[texts.offset + len(texts)])]

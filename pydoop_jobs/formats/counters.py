@@ -1,4 +1,4 @@
-"""Hadoop's names for what every job counts. Ours count a job's own pairs, however they travel."""
+"""Names Hadoop's standard counters. Ours count the job's pairs, and not the blocks they go in."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -39,16 +39,16 @@ HADOOPS_GROUPS = (
 
 
 def as_rows(counters: Counters) -> list[tuple[str, str, int]]:
-    """Return counters as rows for JSON, in the order of the data's flow and then by name."""
+    """Return counters as `(group, name, amount)` rows for JSON, with Hadoop's standard ones first."""
     names = [name for name in STANDARD if name in counters] + sorted(counters.keys() - STANDARD)
     return [(*name, counters[name]) for name in names]
 
 
 def from_rows(rows: Iterable[tuple[str, str, int]]) -> Counters:
-    """Return the counters in the rows that `as_rows` made."""
+    """Return a `Counter` by `(group, name)`, from rows of `(group, name, amount)`."""
     return Counter({(group, name): amount for group, name, amount in rows})
 
 
 def own(counters: Counters) -> dict[tuple[str, str], int]:
-    """Return the counters that the job made itself."""
+    """Return only the counters that the job defined, without Hadoop's standard ones."""
     return {name: amount for name, amount in counters.items() if name not in STANDARD}

@@ -31,7 +31,7 @@ def encode(key: Any) -> bytes:
 
 
 def encode_rarer(key: Any) -> bytes:
-    """Return the sort bytes of a time, or of a number whose type is not Python's own."""
+    """Return the sort bytes of a key that the C++ does not handle: a time, or a `Decimal`, say."""
     if isinstance(key, numbers.Integral):
         return encode(int(key))
     if isinstance(key, numbers.Real) and float(key) == key:  # NaN equals nothing.

@@ -1,4 +1,4 @@
-"""Modules that load when first used. Arrow takes 0.3 s, which a client or a reducer never needs."""
+"""Imports slow modules on first use. Arrow takes 0.3 s, and most processes never need it."""
 
 import importlib
 from typing import TYPE_CHECKING, Any

@@ -12,7 +12,7 @@ Columns = tuple[list[Any], list[str]]
 
 @dataclass
 class LinePairs:
-    """The key and the value of each of some whole lines.
+    """A block of lines, seen as the `(key, value)` pairs that a mapper gets.
 
     By default a line is cut at its first tab, and one without a tab is all key.
     """
@@ -24,7 +24,7 @@ class LinePairs:
     first_line: int = 0  # The first line's number, or its offset.
 
     def columns(self) -> Iterator[Columns]:
-        """Return the keys and the values of a few lines at a time."""
+        """Return an iterator of `(keys, values)` lists, for a few lines at a time."""
         next_columns, _ = native.line_cutter(self.lines, self.name, self.first_line)
         return iter(next_columns, None)
 
@@ -34,6 +34,6 @@ class LinePairs:
     def map(
         self, context: Any, map_record: Callable[[Any], Any], check: Callable[[Any], Any]
     ) -> int:
-        """Call a mapper for each line, as `native.map_pairs` would, and return their number."""
+        """Call a mapper for each line, in C++, and return the number of lines."""
         _, map_lines = native.line_cutter(self.lines, self.name, self.first_line)
         return map_lines(context, map_record, check)

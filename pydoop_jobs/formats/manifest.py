@@ -22,7 +22,7 @@ class Stored(msgspec.Struct, rename=_spaced, omit_defaults=True):
 
 
 class TaskNotes(Stored):
-    """What one task notes for the report."""
+    """What one task records for the job's report: its times, counters and sample data."""
 
     name: str = ""  # Such as m-00003.
     attempt: int = 0
@@ -30,9 +30,9 @@ class TaskNotes(Stored):
     ended: float = 0.0
     counters: CounterRows = []
     profile: list[tuple[str, int, str, str, float]] = []  # As `profiling.Sampler.stop` gives it.
-    files: list[str] = []  # The first few that it read.
+    files: list[str] = []  # The first few files that the task read.
     unsplit: list[str] = []  # Large files that could not be cut.
-    input: list[list[str]] = []  # The fields of its first records.
+    input: list[list[str]] = []  # The fields of the task's first input records.
     output: list[list[str]] = []  # The fields of the first lines that it wrote.
     reduced: list[list[str]] = []  # The same for a reducer, each after the code of its key.
     followed_mapped: list[Followed] = []
@@ -47,7 +47,7 @@ class TaskNotes(Stored):
     sorts_values: bool | list[bool] = False
 
     def followed(self, stage: str) -> list[Followed]:
-        """Return the keys that the task followed as they were mapped, combined or grouped."""
+        """Return the sample keys and values at a stage: `mapped`, `combined` or `grouped`."""
         return getattr(self, f"followed_{stage}")
 
 
@@ -57,7 +57,7 @@ def total(number: int | list[int]) -> int:
 
 
 class StepRecord(Stored):
-    """What one of a job's steps did."""
+    """The record of one step of a job: its counters, its times, and its tasks' notes."""
 
     counters: CounterRows = []
     tasks: list[TaskNotes] = []
@@ -76,12 +76,15 @@ class InputRecord(Stored):
 
 
 class Manifest(Stored):
-    """One run of a job. The manifest of a result that another program wrote is empty."""
+    """The metadata stored with a result: its job, input, settings, steps and counters.
+
+    The manifest of a result that another program wrote is empty.
+    """
 
     format: int = 0
     run: str = ""  # The run's ID.
     job: str = ""
-    input: str = ""  # In words.
+    input: str = ""  # A description for people.
     inputs: list[InputRecord] = []
     engine: str = ""
     output: str = ""
@@ -89,7 +92,7 @@ class Manifest(Stored):
     settings: dict[str, str] = {}
     job_code: dict[str, str] = {}  # The text of each of the job's files.
     code: dict[str, str] = {}  # Older results have this instead, with unrelated files too.
-    step_count: int = 0  # With the steps that a failure left out.
+    step_count: int = 0  # It includes the steps that a failure kept from running.
     steps: list[StepRecord] | None = None  # None in a result from before steps were recorded.
     counters: CounterRows = []
     failure: str = ""
@@ -109,5 +112,5 @@ class Manifest(Stored):
         return msgspec.convert(json.loads(data), cls, strict=False)
 
     def encode(self) -> bytes:
-        """Return the manifest as JSON. Python's own encoder also takes a file name's surrogates."""
+        """Return the manifest as JSON, by Python's encoder, which accepts any file name."""
         return json.dumps(msgspec.to_builtins(self)).encode()

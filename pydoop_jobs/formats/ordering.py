@@ -1,6 +1,6 @@
-"""The `_order-r-N` file beside a part: the encoded key that each of the part's lines came from.
+"""Writes and reads `_order-r-N`, the file with the sort key of each line of a reducer's output.
 
-It is frames, an empty frame, a JSON list, and the offset of that list in 8 bytes. For each frame
+The file is frames, an empty frame, a JSON list, and the offset of that list in 8 bytes. For each frame
 the list has its first key in hex, its offset in the part, and its offset in `_pairs`, which 0.2.0
 left out. A frame is a count, the keys' lengths, the lines' lengths and the keys. Numbers are
 8 bytes, little-endian.
@@ -19,21 +19,21 @@ NUMBER = struct.Struct("<Q")
 
 
 class Seeking(NamedTuple):
-    """What a reduce task says of its part."""
+    """Says whether a key can be looked up in a reducer's output file without reading it all."""
 
-    is_by_own_keys: bool  # Whether the order file has the lines' own keys.
-    are_simple: bool  # Whether those are all numbers or text.
+    is_by_own_keys: bool  # Whether the reducer emitted each line under its input key.
+    are_simple: bool  # Whether the keys are all numbers or text.
 
 
 class Span(NamedTuple):
-    """Some neighbouring pairs: the offsets of their lines in a part, and in its `_pairs` file."""
+    """The byte ranges that some consecutive pairs take in a `part` file and in its `_pairs` file."""
 
     lines: tuple[int, int | None]
     typed: tuple[int, int | None]
 
 
 class Writer:
-    """Writes an order file as its part is written."""
+    """Writes the `_order` file, which holds the sort key of each line of a reducer's `part` file."""
 
     def __init__(self, write: Callable[[bytes], None]) -> None:
         self.write = write
@@ -43,7 +43,10 @@ class Writer:
     def add(
         self, key_sizes: bytes, line_sizes: bytes, keys: bytes, covered: int, typed: int
     ) -> None:
-        """Writes the frame of the next `covered` bytes of the part, and `typed` of its `_pairs`."""
+        """Append the sort keys and lengths of a batch of output lines.
+
+        The batch takes `covered` bytes of the `part` file, and `typed` bytes of the `_pairs` file.
+        """
         if key_sizes:
             frame = NUMBER.pack(len(key_sizes) // NUMBER.size) + key_sizes + line_sizes + keys
             self.write(frame)
@@ -54,7 +57,7 @@ class Writer:
             self.typed += typed
 
     def close(self) -> None:
-        """Ends the file with the table by which a key is found without reading it all."""
+        """End the file with an index of each batch's first key, for finding a key quickly."""
         starts = json.dumps(self.starts).encode()
         self.write(NUMBER.pack(0) + starts + NUMBER.pack(self.written + NUMBER.size))
 
@@ -66,7 +69,7 @@ def _frames(order: IO[bytes]) -> Iterator[tuple[list[bytes], tuple[int, ...]]]:
 
 
 def keys_in(order: IO[bytes]) -> Iterator[bytes]:
-    """Return the key of each of a part's lines, from its order file."""
+    """Return an iterator of the sort key of each line of a `part` file, from its `_order` file."""
     return itertools.chain.from_iterable(keys for keys, _ in _frames(order))
 
 
@@ -77,14 +80,15 @@ def _keyed_lines(order: IO[bytes], part: IO[bytes]) -> Iterator[tuple[bytes, byt
 
 
 def merge(parts: Iterable[tuple[IO[bytes], IO[bytes]]]) -> Iterator[bytes]:
-    """Yield the lines of several parts in the order of their keys, by the parts' order files."""
+    """Yield the lines of several `part` files in key order, given `(order file, part)` streams."""
     streams = itertools.starmap(_keyed_lines, parts)
     return filter(None, map(itemgetter(1), heapq.merge(*streams, key=itemgetter(0))))
 
 
 def span_of(key: bytes, read: Callable[[int, int], bytes], size: int) -> Span:
-    """Return the range of a part that holds all of a key's lines, by the table in its
-    order file.
+    """Return the byte ranges of a reducer's output that hold all the lines of a sort key.
+
+    `read(start, end)` reads the output's `_order` file, which has `size` bytes.
     """
     (offset,) = NUMBER.unpack(read(size - NUMBER.size, size))
     starts = json.loads(read(offset, size - NUMBER.size))

@@ -1,4 +1,4 @@
-"""The job's own classes among a result's pairs, kept with it so that any program can read them.
+"""Stores the user's classes with a result whose pairs use them, so that any program can read it.
 
 A pickle finds a class by its module and name. Those of a script or a job's file mean nothing to
 another program, so the result also keeps each such class by value.
@@ -21,25 +21,26 @@ Stored = Mapping[str, str]  # Each class's pickle in Base64, by its module, a sp
 
 
 class Recorder:
-    """Pickles values, and notes which of the job's own classes and functions they name."""
+    """Pickles values, and notes which of the user's classes and functions they refer to."""
 
     def __init__(self, inherited: Stored, *, takes_old_classes: bool = False) -> None:
-        """`inherited` are the stored classes of the results that the job reads.
+        """Start with no class noted. `inherited` has the classes stored with the job's input.
 
-        With `takes_old_classes`, a class goes by its name even if that now means another class.
+        With `takes_old_classes`, a class is pickled by its name even if that now means another
+        class.
         """
         self.inherited, self.takes_old_classes = inherited, takes_old_classes
         self.met: dict[str, Any] = {}
 
     def dumps(self, value: Any) -> bytes:
-        """Pickles a value, and notes the classes that it names."""
+        """Pickle a value, and note the classes that it names."""
         pickler = _NotingPickler(pickled := io.BytesIO(), 5)
         pickler.met, pickler.takes_old_classes = self.met, self.takes_old_classes
         pickler.dump(value)
         return pickled.getvalue()
 
     def stored(self) -> Stored:
-        """Return the classes to keep with the result."""
+        """Return a Base64 pickle of each of the user's classes met, to be stored with the result."""
         stored = {name: self.inherited[name] for name in self.met.keys() & self.inherited.keys()}
         users = {name: each for name, each in self.met.items() if _is_users(each.__module__)}
         if not users:
@@ -61,7 +62,7 @@ def _is_users(module: str) -> bool:
 
 @contextlib.contextmanager
 def pickled_by_value(modules: Iterable[str]) -> Iterator[None]:
-    """Within the `with`, have cloudpickle take the classes and functions of modules by value."""
+    """Make cloudpickle include the code of these modules' classes, within the `with`."""
     import cloudpickle
 
     names = {sys.modules[name].__name__ for name in modules if name in sys.modules}
@@ -90,7 +91,7 @@ class _NotingPickler(pickle.Pickler):
 
 
 def imported(module: str, name: str) -> Any:
-    """Return the class of that name in a module that is loaded, or None."""
+    """Return the class with a dotted name in a module that is already imported, or else None."""
     found: Any = sys.modules.get(module)
     for part in name.split("."):
         found = getattr(found, part, None)
@@ -103,7 +104,7 @@ def _loaded_class(module: str, name: str) -> Any:
 
 
 def loaded_now(stored: Stored) -> dict[str, Any]:
-    """Return this process's own version of each stored class that it has."""
+    """Return those of a result's stored classes that this process has already imported, by name."""
     found = {full_name: _loaded_class(*full_name.split(" ")) for full_name in stored}
     return {full_name: each for full_name, each in found.items() if callable(each)}
 
@@ -124,7 +125,10 @@ class _Unpickler(pickle.Unpickler):
 
 
 def loads(pickled: bytes, stored: Stored) -> Any:
-    """Loads a pickle that one of the user's own jobs wrote. It may run any code."""
+    """Unpickle a value from the user's own result, with `stored` for classes that are not here.
+
+    Like any unpickling, this may run any code.
+    """
     unpickler = _Unpickler(io.BytesIO(pickled))
     unpickler.stored = stored
     try:
@@ -134,7 +138,7 @@ def loads(pickled: bytes, stored: Stored) -> Any:
 
 
 def install(stored: Stored) -> None:
-    """Lets a task pickle and load the classes by their names, as the job that made them could."""
+    """Make a result's stored classes importable in this task, so that its values can be pickled."""
     for full_name, pickled in sorted(stored.items()):
         module, name = full_name.split(" ")
         if imported(module, name) is None:
@@ -145,7 +149,7 @@ def install(stored: Stored) -> None:
 
 
 def define(module: str, name: str, item: object) -> None:
-    """Put a class or a function where a pickle looks for it, in a stand-in module if need be."""
+    """Set a class or a function as an attribute of a module, and create the module if need be."""
     package = module
     while package and package not in sys.modules:
         sys.modules[package] = ModuleType(package)

@@ -1,4 +1,4 @@
-"""What one step wrote: its parts, and the files beside them that tasks leave for the client."""
+"""Reads one step's output: its `part` files, and the metadata files beside them."""
 
 import functools
 import heapq
@@ -41,12 +41,12 @@ def plain_lines(part: SourceFile, start: int = 0, end: int | None = None) -> IO[
 
 
 class Parts:
-    """The files of one step's output."""
+    """The output files of one step of a job, which can be read back as text or as typed pairs."""
 
     table: StoredTable | None = None
 
     def __init__(self, files: Iterable[SourceFile], metadata: Iterable[bytes] = ()) -> None:
-        """`metadata` has the JSON of the tasks that gave theirs to the client, with no file."""
+        """Take the output's files. `metadata` has the JSON that tasks sent straight to the client."""
         self._given_metadata = list(metadata)
         self.all_files = sorted(files, key=lambda file: posixpath.basename(file.path))
 
@@ -64,19 +64,15 @@ class Parts:
         return self._metadata
 
     def is_own(self, file: SourceFile) -> bool:
-        """Return whether one of the user's own jobs wrote the file, so that its pickles may be
-        loaded.
-        """
+        """Return whether this user's job wrote the file, so that its pickles are safe to load."""
         return True
 
     def classes(self) -> dict[str, str]:
-        """Return the job's own classes among the pairs, as `own_classes` keeps them."""
+        """Return the stored definitions of the user's classes that occur in the output, by name."""
         return {name: each for task in self.metadata("classes") for name, each in task.items()}
 
     def metadata(self, subject: str) -> list[Any]:
-        """Return the entries that all the tasks' metadata has under one subject, such as
-        "warnings".
-        """
+        """Return all that the tasks' metadata has under one name, such as "warnings"."""
         return [each for task in self._metadata for each in task.get(subject, ())]
 
     def task_notes(self) -> list[TaskNotes]:
@@ -85,7 +81,7 @@ class Parts:
         return sorted(notes, key=lambda task: task.name)
 
     def ordered_parts(self) -> list[tuple[SourceFile, SourceFile]]:
-        """Return each order file with its part, or nothing unless every part has an order file."""
+        """Return each `part` file with its `_order` file of sort keys, or [] if one lacks that."""
         orders = {task_of(file): file for file in self.files("_order-")}
         parts = {task_of(file): file for file in self.files("part-")}
         if not set(parts) <= set(orders) or len(parts) < len(self.files("part-")):
@@ -93,8 +89,10 @@ class Parts:
         return [(orders[name], part) for name, part in parts.items()]
 
     def typed_files(self) -> list[tuple[SourceFile, Any]]:
-        """Return the files that hold typed pairs: each part's plain start, and each
-        `_pairs` file.
+        """Return the files from which pairs can be read with their Python types, in order.
+
+        The start of a `part` file comes with the `Prefix` that gives its types, and a `_pairs` file
+        with None.
         """
         found: list[tuple[SourceFile, Any]] = []
         parts, rests = (
@@ -109,9 +107,10 @@ class Parts:
         return found
 
     def pairs(self, *, as_rows: bool = False) -> Iterator[tuple[Any, Any]]:
-        """Return the pairs in the order of `pieces`. A line with no types is cut at its first tab.
+        """Return an iterator of the output's `(key, value)` pairs, merged in the order of their keys.
 
-        With `as_rows`, each pair of a table is None and the row as a dict.
+        A line with no stored types is cut at its first tab. With `as_rows`, a table gives None and
+        each row as a dict.
         """
         if self.table:
             table = self.table._replace(paths={}) if as_rows else self.table
@@ -144,7 +143,7 @@ class Parts:
         return {task: list(files) for task, files in by_task}
 
     def pairs_of(self, task: str, span: ordering.Span) -> Iterator[Pair]:
-        """Yield some of one task's pairs, with their types."""
+        """Return the typed pairs that one task, such as `r-00003`, wrote within a range of bytes."""
         own_loads = functools.partial(own_classes.loads, stored=self.classes())
 
         def batches() -> Iterator[Iterable[Pair]]:

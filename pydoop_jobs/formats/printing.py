@@ -1,4 +1,4 @@
-"""How a pair becomes a line of a file, and comes back where it must."""
+"""Prints a pair as a line of a result, or as editable text that can be read back with its types."""
 
 import binascii
 import contextlib
@@ -16,7 +16,7 @@ LITERAL_STARTS = frozenset("0123456789+-.'\"([{bBrRuUTFNs \t")
 
 
 class StandsForText:
-    """A value that travels in a form of its own, and is shown as its `str`."""
+    """The base of compact values, such as packed locations, that are shown as their `str`."""
 
     def __repr__(self) -> str:
         return repr(str(self))
@@ -28,10 +28,7 @@ def print_pair(key: Any, value: Any, separator: str = "\t") -> bytes:
 
 
 def rarer_field(item: Any) -> str:
-    """Return the text of a field that is not text, a number or a tuple.
-
-    `native/printing.h` has those.
-    """
+    """Return the text for a key or value that the C++ does not print, such as a set or an array."""
     if isinstance(item, set | frozenset):  # Their own order changes from run to run.
         return "{" + ", ".join(sorted(map(repr, item))) + "}"
     return item.decode("utf-8", "backslashreplace") if isinstance(item, bytes) else in_full(item)
@@ -61,9 +58,7 @@ def in_full(item: Any, show: Callable[[Any], str] = str) -> str:
 
 
 def print_editable(key: Any, value: Any) -> bytes:
-    """Return a pair as a line that people can edit, and that `read_editable` reads with
-    its types.
-    """
+    """Return a pair as a line that people can edit, and that can be read back with its types."""
     return f"{editable(key)}\t{editable(value)}\n".encode()
 
 

@@ -1,6 +1,6 @@
-"""A folder of `part-*` files.
+"""Opens a job's result in HDFS, which is a folder of `part-*` files.
 
-All else is kept apart, so that `hadoop fs -cat RESULT/*` prints the lines alone. An empty file in
+Its metadata is kept apart, so that `hadoop fs -cat RESULT/*` prints the lines alone. An empty file in
 the result names the folder that has it, and goes along when the result is moved or copied.
 """
 
@@ -35,7 +35,7 @@ TABLES_PART = re.compile(r"part-[mr]-\d{5}\.[\w.]+")
 
 
 class ResultFolder(Parts):
-    """A result, or a step's output, in HDFS."""
+    """A job's result in HDFS, or one step's output, with access to its lines and metadata."""
 
     def __init__(self, hdfs: Hdfs, path: str, metadata: Iterable[bytes] = ()) -> None:
         self.hdfs, self.path = hdfs, path
@@ -90,7 +90,7 @@ class ResultFolder(Parts):
         return next(stored, Manifest())
 
     def is_ours_alone(self) -> bool:
-        """Return whether the folder is a result of ours, and nobody has put anything else in it."""
+        """Return whether the folder holds one of our results and nothing else, so is safe to delete."""
         names = [posixpath.basename(child.path) for child in self.hdfs.children(self.path)]
         is_marked = any(name == MANIFEST or MARKER.match(f"/{name}") for name in names)
         if not is_marked or not self.table or not self.table.partition_by:
@@ -103,9 +103,7 @@ class ResultFolder(Parts):
         return True
 
     def is_own(self, file: SourceFile) -> bool:
-        """Return whether a file is in one of the user's side folders, which nobody else
-        can write.
-        """
+        """Return whether a file is in this user's private metadata folder, so is safe to unpickle."""
         return file.path.startswith(f"{self.hdfs.absolute(SIDE_DATA)}/")
 
     def classes(self) -> dict[str, str]:
@@ -136,7 +134,7 @@ class ResultFolder(Parts):
             yield b"\n"
 
     def _decoded_by_hadoop(self, parts: list[SourceFile]) -> Iterator[bytes]:
-        """Compressed parts and sequence files, as text."""
+        """Yield the text of compressed parts or sequence files, by running `hadoop fs -text`."""
         from hdfs_tools.sandbox.layout import hadoop_command
 
         paths = [re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", part.path) for part in parts]
@@ -150,9 +148,7 @@ class ResultFolder(Parts):
             raise UserError(f"Hadoop cannot print {self.name} as text")
 
     def input_metadata(self) -> Iterator[Any]:
-        """Yield the notes that the first step's reader kept, such as where each book's
-        lines lie.
-        """
+        """Yield what the job's reader noted about its input, such as where each book's lines lie."""
         yield from self.metadata("reader")
         for file in self.files("_books-"):  # Format 1.
             yield from json.load(file.open())

@@ -1,4 +1,4 @@
-"""What tasks note of their keys, and how such notes add up. They travel as JSON lists."""
+"""Defines the sample keys that tasks record for a job's report, and merges those of many tasks."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -7,16 +7,16 @@ FOLLOWED_KEYS, SHOWN_VALUES, HOTTEST = 3, 4, 5  # How many of each a report show
 
 
 class Followed(NamedTuple):
-    """A key at one stage."""
+    """A sample key at one stage of a job, with its first few values, for the job's report."""
 
     code: str  # In hex. Keys sort by it.
     key: str
     values: list[str]  # The first few.
-    total: int  # Of its values. 0 if that is not known.
+    total: int  # The number of its values, or 0 if that is not known.
 
     @staticmethod
     def merged(notes: Iterable["Followed"]) -> list["Followed"]:
-        """Merge the notes on each key, and return those for the keys that sort first."""
+        """Merge several tasks' samples of the same keys, and return the few keys that sort first."""
         by_code: dict[str, Followed] = {}
         for note in notes:
             if known := by_code.get(note.code):
@@ -29,15 +29,18 @@ class Followed(NamedTuple):
 
 
 class Hot(NamedTuple):
-    """A key with many values. A task counts its pairs in batches, and cuts each batch's list."""
+    """A key with many values, and their count, for the report's list of the busiest keys.
+
+    A task counts its pairs in batches, and keeps only each batch's top keys.
+    """
 
     key: str
     total: int
-    lists: int  # How many cut lists it is in. If it is in all, `total` is exact.
+    lists: int  # How many batches' top lists it is in. If it is in all, `total` is exact.
 
     @staticmethod
     def merged(notes: Iterable["Hot"]) -> list["Hot"]:
-        """Add up the notes on each key, and return them with the hottest key first."""
+        """Add up several tasks' counts for each key, and return the keys by falling count."""
         by_key: dict[str, Hot] = {}
         for key, total, lists in notes:
             known = by_key.get(key, Hot(key, 0, 0))

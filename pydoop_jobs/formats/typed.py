@@ -1,4 +1,4 @@
-"""Pairs with their types, one to a line: as `native/typed_lines.h` writes them.
+"""Stores pairs with their Python types, one pair to a line, as `native/typed_lines.h` has it.
 
 A step writes these for the next. The last one prints its pairs, and also writes these in a `_pairs`
 file, from the first pair that its printed line would not give back.
@@ -26,7 +26,7 @@ dumps = functools.partial(pickle.dumps, protocol=5)
 
 
 class Prefix(NamedTuple):
-    """The start of a part, in which every line has a key of one type and a value of one type."""
+    """Describes the first bytes of a `part` file, where all keys and all values have one type each."""
 
     suffix: str
     size: int
@@ -34,7 +34,7 @@ class Prefix(NamedTuple):
     value_type: str
 
     def pairs(self, lines: bytes) -> Iterator[Pair]:
-        """Return the pairs in some of the plain lines that this prefix describes."""
+        """Parse some of these lines of text back into pairs, with the key's and the value's types."""
         parse_key, parse_value = PARSERS[self.key_type], PARSERS[self.value_type]
         return itertools.chain.from_iterable(
             zip(map(parse_key, keys), map(parse_value, values), strict=True)

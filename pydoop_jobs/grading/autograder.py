@@ -1,4 +1,4 @@
-"""The zip that Gradescope builds an autograder from. It has the answers, and not the solution."""
+"""Writes the zip from which Gradescope builds an autograder. It has answers, and no solution."""
 
 import importlib.metadata
 import zipfile

@@ -1,4 +1,4 @@
-"""The process in which one entry runs. It prints a line of JSON for each case."""
+"""Runs one student's program on each case, in a confined process, and prints a JSON line for each."""
 
 import contextlib
 import os
@@ -41,7 +41,7 @@ def _encoded(answer: Answer) -> bytes:
 
 
 def main() -> None:
-    """Read a request on standard input, and run the entry on each of its cases."""
+    """Read a grading request from standard input, and run the student's job on each case."""
     request = Request.decode(sys.stdin.buffer.read())
     if request.restrictions:
         restrictions.enter(**request.restrictions)

@@ -1,4 +1,4 @@
-"""An assignment: its cases, their answers and points, and the rules that it is marked by."""
+"""Reads an assignment: its test cases, their answers and points, and its rules for marking."""
 
 import json
 import tomllib
@@ -15,7 +15,7 @@ RULES_FILE, ANSWER = "grading.toml", ".expected"
 
 @dataclass(frozen=True)
 class Rules:
-    """The flags of `grade` that decide a verdict. `grading.toml` may hold any of them."""
+    """An assignment's options for marking, from `grade`'s flags or from `grading.toml`."""
 
     ordered: bool = False
     exact: bool = False
@@ -36,7 +36,7 @@ class Rules:
 
 
 class Case(NamedTuple):
-    """One input."""
+    """One test case of an assignment: its input, its points, and whether students may see it."""
 
     path: Path
     is_public: bool
@@ -54,7 +54,7 @@ class Case(NamedTuple):
 
 
 class Assignment(NamedTuple):
-    """The public cases come first."""
+    """An assignment's test cases, with the public ones first, and its rules for marking."""
 
     cases: list[Case]
     rules: Rules
@@ -62,7 +62,7 @@ class Assignment(NamedTuple):
 
     @classmethod
     def read(cls, public: str | None, hidden: str | None, flags: Mapping[str, Any]) -> "Assignment":
-        """Read an assignment from its folders. The rules in `flags` win over the folders' own."""
+        """Read an assignment from its folders of cases. `flags` override their `grading.toml`."""
         named = {Path(name): flag for name, flag in ((public, True), (hidden, False)) if name}
         if public and hidden:
             one, other = Path(public).resolve(), Path(hidden).resolve()
@@ -124,9 +124,7 @@ def _cases_in(folder: Path, is_public: bool, points: dict[str, Any], rules: Rule
 
 
 def require_own_answer_files(cases: list[Case]) -> None:
-    """Refuse two cases whose names differ only in their suffixes, since they would share
-    an answer.
-    """
+    """Raise UserError if two cases, such as `a.txt` and `a.csv`, would share an answer file."""
     owners: dict[Path, Case] = {}
     for case in cases:
         if (other := owners.setdefault(case.answer_file, case)) is not case:
@@ -134,7 +132,7 @@ def require_own_answer_files(cases: list[Case]) -> None:
 
 
 def as_toml(rules: Rules, points: Mapping[str, float]) -> bytes:
-    """Return the text of a `grading.toml`."""
+    """Return an assignment's rules and its cases' points as the bytes of a `grading.toml`."""
     given = rules.changed() | {"points": points}
     names = [each.name for each in fields(rules) if each.name in given and each.name != "settings"]
     lines = [f"{name} = {_value(given[name])}" for name in names]

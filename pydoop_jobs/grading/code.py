@@ -1,10 +1,11 @@
-"""What a student's program does, as far as parsing it shows. Nothing here runs the program."""
+"""Finds out what a student's program does by parsing it. Nothing here runs the program."""
 
 import ast
 import builtins
 import re
 import subprocess
 import warnings
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -32,7 +33,7 @@ def is_code(path: Path) -> bool:
 
 
 class Code:
-    """One script or module of a submission."""
+    """One source file of a student's submission, with the facts that parsing it shows."""
 
     def __init__(self, path: Path) -> None:
         self.path, self.name = path, path.name
@@ -101,7 +102,7 @@ class Code:
 
     @property
     def takes_two_files(self) -> bool:
-        """Return whether the script uses a second argument, as CS 110's do for their output."""
+        """Return whether the script reads `sys.argv[2]`, as one that takes INPUT OUTPUT does."""
         items = (x for x in self.nodes if isinstance(x, ast.Subscript) and _is(x.value, "argv"))
         assigned = (node for node in self.nodes if isinstance(node, ast.Assign))
         unpacked = (node.value for node in assigned if isinstance(node.targets[0], ast.Tuple))
@@ -165,10 +166,17 @@ class Code:
 
     @property
     def is_python_2(self) -> bool:
-        """Return whether the code is Python 2, or says so and can be."""
+        """Return whether to run the file under Python 2: it needs or names that, and compiles there."""
         if not self.is_python or (self.is_python_3 and "python2" not in self.shebang):
             return False
         return self.compiles_in_python_2
+
+
+def not_imported(files: Sequence[Code], importers: Iterable[Code]) -> list[Path]:
+    """Return the paths of the files that no other file imports, or of all if each is imported."""
+    imported = {name for file in importers for name in file.imports - {file.path.stem}}
+    paths = [file.path for file in files]
+    return [path for path in paths if path.stem not in imported] or paths
 
 
 def _parse(text: str) -> ast.Module:
@@ -177,7 +185,10 @@ def _parse(text: str) -> ast.Module:
 
 
 def _placeholder(line: str) -> str:
-    """Return a line to stand for one that cannot be parsed. A second try gives an empty line."""
+    """Return a harmless line, such as `pass`, to replace one that cannot be parsed.
+
+    A line that is already such a replacement becomes empty.
+    """
     indent, words = line[: len(line) - len(line.lstrip())], line.split()
     if words in (["pass"], ["if", "1:"], ["except:"]):
         return ""

@@ -1,4 +1,4 @@
-"""The ways to keep an entry from the answers, the marks and the network. The best that works."""
+"""Keeps a student's program from the answers, the marks and the network, as well as it can."""
 
 import itertools
 import os
@@ -23,20 +23,20 @@ SPARE_ACCOUNTS = range(61_000, 65_000)
 
 
 class Cell(NamedTuple):
-    """How one entry's process is started."""
+    """How to start one student's confined process: a command prefix, folders and restrictions."""
 
     command: list[str]  # What goes before its Python.
     home: Path  # Where it finds the folder that was laid out for it.
     scratch: Path
     restrictions: dict[str, Any] | None = (
-        None  # That it must take on, before the entry's code runs.
+        None  # The arguments of `restrictions.enter`.
     )
 
 
 def _needed() -> list[Path]:
-    """Return the paths that a submission must see.
+    """Return the paths that a student's process must be able to read, such as Python's.
 
-    The checkout may hold a solution, so it is not one.
+    The project's checkout is not among them, since it may hold a solution.
     """
     ours = [OURS / name for name in ("pydoop_jobs", "hdfs_tools", "pydoop.py")]
     builds = [build.path for build in first_use.builds(with_sandbox=False).values()]
@@ -52,12 +52,12 @@ def _try(command: Sequence[str]) -> None:
 
 
 class Confinement:
-    """Runs a submission unconfined. Each subclass confines it, or refuses the machine."""
+    """The base of the ways to sandbox a student's program. This class itself confines nothing."""
 
     def cell(self, own: Path, also: Sequence[Path], secrets: Sequence[Path]) -> Cell:
-        """Return how to start the entry that is laid out in `own`.
+        """Return how to start the student's program whose files are in `own`.
 
-        It may read `also`, and no secret.
+        The program may also read the paths in `also`, and none of those in `secrets`.
         """
         return Cell([], own, own / "tmp")
 
@@ -94,7 +94,7 @@ class Bubblewrap(Confinement):
 
 
 class Landlock(Confinement):
-    """The teacher's own account, where the kernel lets a process give up files."""
+    """Confines a submission with Linux's Landlock, so that it can open only the files it needs."""
 
     def __init__(self) -> None:
         if not restrictions.landlock_version():
@@ -126,7 +126,7 @@ def _without(path: Path, secrets: Sequence[Path]) -> Iterator[Path]:
 
 
 class OwnAccount(Landlock):
-    """Lets root run a submission as an account that owns nothing, with Landlock if there is any."""
+    """Confines a submission by running it under an unused user ID. Only root can do that."""
 
     def __init__(self, secrets: Sequence[Path]) -> None:
         if os.geteuid() or not shutil.which("setpriv"):
@@ -166,7 +166,7 @@ class OwnAccount(Landlock):
 
 
 def best(secrets: Sequence[Path]) -> Confinement:
-    """Return the strongest confinement that works on this machine."""
+    """Return the strongest sandbox for students' programs that works here, which hides `secrets`."""
 
     def bubblewrap() -> Confinement:
         if not (program := shutil.which("bwrap")):

@@ -1,4 +1,4 @@
-"""Gives an exception from a submission's run its kind, by its class and never by our wording."""
+"""Classifies an exception from a student's program, by its type and never by our wording."""
 
 import difflib
 import re
@@ -39,7 +39,7 @@ PYTHONS_LAST_LINE = re.compile(r"(\w+Error)\b:? ?(.*)")
 
 
 def described(failure: BaseException) -> Failure:
-    """Return an exception's kind, its details, and the innermost place in the student's code."""
+    """Turn an exception from a student's job into a `Failure`: its kind, details and place."""
     if isinstance(failure, ScriptFailed):
         found = filter(None, map(PYTHONS_LAST_LINE.match, reversed(failure.printed)))
         exception, message = next((match.groups() for match in found), ("", ""))
@@ -61,7 +61,7 @@ def described(failure: BaseException) -> Failure:
 
 
 def _lacking(exception: str, message: str) -> Kind | None:
-    """Return the kind of a Python exception which says that a file or a module is missing."""
+    """Return `Kind.FILE` or `Kind.PACKAGE` if an exception says that one is missing, else None."""
     if exception == "FileNotFoundError" or (exception == "IOError" and "[Errno 2]" in message):
         return Kind.FILE
     if exception not in ("ImportError", "ModuleNotFoundError"):
@@ -72,7 +72,7 @@ def _lacking(exception: str, message: str) -> Kind | None:
 
 
 def placed(failure: Failure, places: list[tuple[str, int]] | None = None) -> Failure:
-    """Set a failure's file and line to the innermost place in the student's own code."""
+    """Fill in a failure's file and line from its traceback's last frame in the student's code."""
     for file, line in places or places_in(failure.details):
         if is_user_file(file):
             failure.file, failure.line = Path(file).name, line

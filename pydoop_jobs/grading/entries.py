@@ -1,4 +1,4 @@
-"""One reading of a submission: the files to run, their style, and the guesses that chose them."""
+"""Describes what to run for a submission: its files, their style, and any guesses made."""
 
 import re
 from collections.abc import Sequence
@@ -24,16 +24,17 @@ Step = dict[str, str]  # A file's name by its role.
 
 @dataclass
 class Entry:
-    """The program that is run for a submission."""
+    """The program to run for one student's submission: its files, their roles and their style."""
 
     folder: Path
     style: str
     steps: list[Step]  # Classes and mrjob programs have one step, with the role "job".
     is_run_as_main: bool = False  # Whether only running the file shows its job.
     interpreters: dict[str, str] = field(default_factory=dict)  # By file, for Python scripts.
-    doubts: list[str] = field(default_factory=list)  # Each guess, with the other reading.
-    tie: str = ""  # Why there is no ground even for a guess.
-    notebook: str = ""  # That the files were made from.
+    # Each guess that was made, with its alternative.
+    doubts: list[str] = field(default_factory=list)
+    tie: str = ""  # Set if two files are equally likely, so that none is chosen.
+    notebook: str = ""  # The notebook that the files were made from.
     cells: dict[str, list[str]] = field(default_factory=dict)  # Each line's place in a notebook.
 
     @property
@@ -42,7 +43,7 @@ class Entry:
         return list(dict.fromkeys(name for step in self.steps for name in step.values()))
 
     def described(self) -> str:
-        """Return the files, the style and the interpreters in a few words."""
+        """Return a phrase such as `mapper.py + reducer.py as Streaming scripts under Python 3`."""
         pythons = {f"Python {name[-1]}" for name in self.interpreters.values()}
         others = [name for name in self.files if name not in self.interpreters]
         used = [*sorted(pythons), *(["each script's own interpreter"] if others else [])]
@@ -59,11 +60,14 @@ class Entry:
         return f"{file}, line {line}" if is_real else ""
 
     def data(self) -> list[str]:
-        """Return the names of the other files and folders, which the program may open."""
+        """Return the names of the submission's files that are not run, which the program may open."""
         return sorted(path.name for path in self.folder.iterdir() if path.name not in self.files)
 
     def choose(self, files: Sequence[Path], role: str) -> Path:
-        """Return the likeliest of the files that could play a role, and note any guess."""
+        """Return the file likeliest to be the mapper, or some other `role`, judging by the names.
+
+        If there is a rival, note the doubt, so that a low mark is checked by the teacher.
+        """
         best, *others = sorted(files, key=lambda x: (_likelihood(x), len(x.stem)), reverse=True)
         if others:
             self.doubts.append(f"{others[0].name} could also be the {role}")
@@ -84,7 +88,10 @@ def is_set_aside(name: str) -> bool:
 
 
 def _likelihood(file: Path) -> tuple[bool, bool, bool, int]:
-    """Rank a file. Versions count only after a usual name, since `s1.py` may be a student."""
+    """Return a sort key for how likely a file's name is to be the student's final program.
+
+    Version numbers count only after a usual name, since `s1.py` may name a student.
+    """
     words = words_in(file.stem)
     numbers = [int(word[:9]) for word in words if word.isdigit()]
     named = {word for word in words if not word.isdigit()}

@@ -1,4 +1,4 @@
-"""Marks as a terminal, a gradebook and Gradescope take them."""
+"""Formats marks for a terminal, for a gradebook's CSV, and for Gradescope."""
 
 import json
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ def _total(cases: Sequence[Case]) -> float:
 
 
 def as_line(score: Score, cases: Sequence[Case]) -> str:
-    """Return a score as a line for the teacher, who is told everything."""
+    """Return one student's mark, name and faults as a line for the teacher's terminal."""
     mark = f"{score.points:g}/{_total(cases):g}" if score.has_mark else "-"
     name = one_line(score.submission.name)
     late = " (late)" if score.submission.is_late else ""
@@ -25,7 +25,7 @@ def as_line(score: Score, cases: Sequence[Case]) -> str:
 
 
 def write_csv(scores: Sequence[Score], cases: Sequence[Case], file: IO[bytes]) -> None:
-    """Writes a row for each submission. All but `details` may be shown to its student."""
+    """Write a class's marks as CSV. Every column but `details` may be shown to its student."""
 
     def row(score: Score) -> dict[str, Any]:
         return {
@@ -46,7 +46,7 @@ def write_csv(scores: Sequence[Score], cases: Sequence[Case], file: IO[bytes]) -
 
 
 def for_gradescope(score: Score) -> bytes:
-    """Return one submission's marks as `results.json`. Its student sees all of that."""
+    """Return one submission's marks as Gradescope's `results.json`, which the student sees."""
     results: dict[str, Any] = {"output_format": "text", "stdout_visibility": "hidden"}
     ran = f"Ran {score.ran}.\n" if score.ran else ""
     if score.has_mark:

@@ -1,4 +1,4 @@
-"""Why a case failed: in full for the teacher, and for a hidden case in words of ours alone."""
+"""Says why a case failed: in full for the teacher, and without leaking a hidden case's data."""
 
 import builtins
 from enum import Enum
@@ -35,7 +35,7 @@ NEED_A_LOOK = (Kind.REFUSED, Kind.UNCLEAR, Kind.PACKAGE, Kind.FILE)
 
 
 class Failure(msgspec.Struct):
-    """A failure, as a submission's process describes it. The submission could have forged it."""
+    """Why a student's job failed, as its process reports it. The student could have forged it."""
 
     kind: Kind
     details: str
@@ -45,7 +45,7 @@ class Failure(msgspec.Struct):
 
 
 class Answer(msgspec.Struct):
-    """What a submission's process says of one case."""
+    """What a student's process reports for one test case: its output, or its failure."""
 
     texts: list[str] = []  # The ways in which its output may be read. There are none if it failed.
     failure: Failure | None = None
@@ -59,24 +59,27 @@ EXCEPTIONS = {
 
 
 class Fault(NamedTuple):
-    """One case's failure."""
+    """Why a submission lost a test case, as a safe summary and as full details."""
 
     summary: str  # It holds nothing of the input, the answer, or what the submission made.
     details: str
     needs_a_look: bool = False
 
     def told(self, *, in_full: bool) -> str:
-        """Return the details or the summary, as one line."""
+        """Return the fault as one line: its details with `in_full`, or else its safe summary."""
         return one_line(self.details[:MAX_DETAILS] if in_full else self.summary)
 
 
 def one_line(text: str) -> str:
-    """Return a student's text with nothing in it that would command a terminal."""
+    """Return a student's text with newlines and terminal control codes replaced by spaces."""
     return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def reported(failure: Failure, entry: Entry) -> Fault:
-    """Return the fault for a failure. Its summary has only words that have been checked here."""
+    """Turn a failure that a student's process reported into a `Fault` with a safe summary.
+
+    The summary has only our words, a checked line number and a built-in exception's name.
+    """
     place = entry.place(failure.file, failure.line)
     summary, start = failure.kind.value, f"{place}: " if place else ""
     if failure.exception in EXCEPTIONS:

@@ -17,15 +17,15 @@ ASLEEP = (psutil.STATUS_SLEEPING, psutil.STATUS_IDLE, psutil.STATUS_ZOMBIE)
 
 
 class Stopped(Exception):
-    """An entry's process ended, or had to be ended. The message has nothing of the entry's."""
+    """Raised when a student's process has ended, or has passed a limit and must be ended."""
 
 
 class OutOfTime(Stopped):
-    """The clock ran out for a reason that may not be the student's."""
+    """Raised when a case passes its wall-clock limit, which may be due to a busy machine."""
 
 
 class Watch:
-    """The limits of one case. Each call of `check` looks at the processes once."""
+    """Enforces one test case's limits on time, memory, disk and processes, by polling."""
 
     def __init__(self, pid: int, scratch: Path, seconds: int, memory: int) -> None:
         self.pid, self.scratch, self.seconds, self.memory = pid, scratch, seconds, memory

@@ -1,4 +1,4 @@
-"""Whether an output is the solution's, and what to tell the student if it is not."""
+"""Compares a student's output with the solution's, and words the first difference."""
 
 import math
 import re

@@ -23,7 +23,10 @@ PARTS = (slice(1), slice(1, None))  # A key's first value, and its others.
 
 
 def outputs(file: Path, case: Path, files: Sequence[str]) -> list[str]:
-    """Return the program's output in three forms, since mrjob's JSON makes lists of tuples."""
+    """Run an mrjob program on a case, and return its output printed in three ways.
+
+    Any of them may match the solution, since mrjob's JSON makes lists of tuples.
+    """
     if not importlib.util.find_spec("distutils"):
         import setuptools  # noqa: F401  It has a copy.
     from mrjob.job import MRJob
@@ -86,7 +89,7 @@ def _run(job_class: Any, arguments: list[str]) -> tuple[bytes, Pairs]:
 
 
 def _check_combiner(job_class: Any, arguments: list[str], pairs: Pairs) -> None:
-    """Run the job again with each key's values combined in uneven parts, then together twice."""
+    """Rerun an mrjob program with its combiner called more often. Raise if the output changes."""
     combine = job_class.combine_pairs
 
     def in_parts(job: Any, given: Iterable[tuple[Any, Any]], step_num: int = 0) -> Any:

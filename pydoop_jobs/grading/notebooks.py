@@ -1,4 +1,4 @@
-"""A notebook as the files that it writes, or else as one Python file of its definitions."""
+"""Turns a student's notebook into the files that it writes, or into one file of its classes."""
 
 import ast
 import json
@@ -62,9 +62,7 @@ def _used(statement: ast.AST) -> set[str]:
 
 
 def _set_by(statement: ast.AST) -> set[str]:
-    """Return the names that a statement binds, or whose objects it changes, as `stop.add(word)`
-    does.
-    """
+    """Return the names that a statement assigns, or whose objects it changes by a method call."""
     names = set()
     for node in ast.walk(statement):
         if isinstance(node, ast.alias):
@@ -84,9 +82,10 @@ def runs_in(statement: ast.AST) -> list[ast.Call]:
 
 
 def write_definitions(notebook: Path, file: Path) -> list[str]:
-    """Write a notebook's classes, its job and what they use as a file. Return each line's cell.
+    """Write a notebook's classes, its job and what they use to a Python file.
 
-    The other statements try things out, on files and results that are not here.
+    Return, for each line of the file, its place in the notebook. The other statements are left out,
+    since they try things on files that are not here.
     """
     cells = {at: text for at, text in _code_cells(notebook).items() if not NOT_PYTHON.match(text)}
     statements = [(at, statement) for at, text in cells.items() for statement in _parsed(text)]

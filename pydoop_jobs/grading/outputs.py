@@ -1,4 +1,4 @@
-"""Runs an entry on one case, in its own process, whatever its style."""
+"""Runs a student's program of any style on one case, inside the confined process."""
 
 import contextlib
 import shlex
@@ -19,11 +19,11 @@ from pydoop_jobs.styles.classes import UnclearJob
 
 
 class _Started(BaseException):
-    """Ends a student's program where it starts its job. That job is the argument."""
+    """Raised in place of `run` to stop a student's script, with the job that it was about to run."""
 
 
 def outputs(entry: Entry, case: Path, rules: Rules) -> list[str]:
-    """Run an entry on a case, from the entry's folder, and return its output.
+    """Run a student's program on one test case, from its folder, and return its output.
 
     The list has one text, except for mrjob, whose pairs may be printed in three ways.
     """
@@ -58,7 +58,7 @@ def _command(entry: Entry, script: str) -> str:
 
 
 def _job_file(entry: Entry) -> Path:
-    """Return the file with an entry's classes, which is made if they are in two files."""
+    """Return the file with a student's classes. If they are in two, write one that imports both."""
     if len(entry.files) == 1:
         return Path(entry.files[0]).absolute()
     file = Path("both_classes.py").absolute()
@@ -67,7 +67,7 @@ def _job_file(entry: Entry) -> Path:
 
 
 def _started_by(file: Path, case: Path) -> tuple[Any, dict[str, Any]]:
-    """Return the job that a program gives to `run`, with its settings. No input is read."""
+    """Run a student's script until it calls `run`, and return that call's job and settings."""
 
     def stop(job: Any, *_: Any, settings: Any = None, **__: Any) -> NoReturn:
         raise _Started(job, dict(settings or {}))

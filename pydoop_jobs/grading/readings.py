@@ -1,4 +1,7 @@
-"""Chooses the job that a submission holds, and keeps each guess that the choice took."""
+"""Works out which files of a submission are its job, and keeps each guess that this took.
+
+A reading is one possible answer: some files, each with a role such as mapper, and a style.
+"""
 
 import ast
 from collections.abc import Iterator, Sequence
@@ -7,13 +10,16 @@ from pathlib import Path
 
 from pydoop_jobs.grading import notebooks, script_readings
 from pydoop_jobs.grading.cases import Rules
-from pydoop_jobs.grading.code import Code, is_code
+from pydoop_jobs.grading.code import Code, is_code, not_imported
 from pydoop_jobs.grading.entries import CLASSES, CS110, MRJOB, STREAMING, Entry, is_set_aside
 from pydoop_jobs.grading.submissions import NeedsALook
 
 
 def entry_in(top: Path, rules: Rules) -> Entry:
-    """Return the likeliest reading of an unpacked submission. Its doubts name the others."""
+    """Return the program to run for an unpacked submission, with any doubts about that choice.
+
+    Raise NeedsALook if no job is found, or if two are equally likely.
+    """
     while len(inside := list(top.iterdir())) == 1 and inside[0].is_dir():
         top = inside[0]
     folders = [top, *sorted(path for path in top.rglob("*") if path.is_dir())]
@@ -47,9 +53,10 @@ def entry_in(top: Path, rules: Rules) -> Entry:
 
 
 def _readings_in(folder: Path, required: Sequence[str]) -> list[Entry]:
-    by_name = {path.name.lower(): path for path in sorted(folder.iterdir()) if path.is_file()}
-    asked = [by_name[name.lower()] for name in required if name.lower() in by_name]
-    files = asked or list(by_name.values())
+    present = [path for path in sorted(folder.iterdir()) if path.is_file()]
+    by_name = {path.name.lower(): path for path in present} | {path.name: path for path in present}
+    asked = [file for name in required if (file := by_name.get(name) or by_name.get(name.lower()))]
+    files = asked or present
     books = [file for file in files if file.suffix == ".ipynb"]
     is_complete = len(asked) == len(required)
     found = list(_readings_of(folder, files, are_required=bool(asked))) if is_complete else []
@@ -87,7 +94,7 @@ def _readings_of_notebook(notebook: Path, required: Sequence[str]) -> list[Entry
 
 
 def _readings_of(folder: Path, paths: Sequence[Path], *, are_required: bool) -> Iterator[Entry]:
-    """Yield each way in which some files could make up a job, the likeliest first."""
+    """Yield each program that some files of a submission could make up, the likeliest first."""
     code = [Code(path) for path in paths if is_code(path)]
     # An exported notebook runs only in IPython, and a test is no part of a job.
     code = [x for x in code if "get_ipython" not in x.calls and not x.path.match("test_*.py")]
@@ -105,9 +112,8 @@ def _readings_of(folder: Path, paths: Sequence[Path], *, are_required: bool) -> 
 
 def _choose_program(entry: Entry, files: Sequence[Code], role: str) -> Code:
     """Return the likeliest of the files that no other one imports."""
-    imported = {name for file in files for name in file.imports - {file.path.stem}}
-    programs = [file.path for file in files if file.path.stem not in imported]
-    return Code(entry.choose(programs or [file.path for file in files], role))
+    chosen = entry.choose(not_imported(files, files), role)
+    return next(file for file in files if file.path == chosen)
 
 
 def _with_classes(folder: Path, files: Sequence[Code]) -> Entry | None:
@@ -132,7 +138,7 @@ def _with_classes(folder: Path, files: Sequence[Code]) -> Entry | None:
 
 
 def _note_runs(entry: Entry, file: Code) -> None:
-    """Have the file run as a program, if only its call of `run` shows which job it means."""
+    """Mark a student's file to be run as a script, if only its call of `run` names its job."""
     runs = [] if "run_task" in file.names else notebooks.runs_in(file.tree)
     assigned = (x for node in file.tree.body if isinstance(node, ast.Assign) for x in node.targets)
     has_job = any(getattr(target, "id", "") == "job" for target in assigned)
@@ -145,7 +151,7 @@ def _note_runs(entry: Entry, file: Code) -> None:
 
 
 def _with_imports(entry: Entry) -> list[Code]:
-    """Return an entry's files, and after them the student's modules that those import."""
+    """Return the files of a student's program, followed by the student's modules they import."""
     used = [Code(entry.folder / name) for name in entry.files]
     for file in used:
         modules = {entry.folder / f"{name}.py" for name in file.imports}
@@ -154,7 +160,7 @@ def _with_imports(entry: Entry) -> list[Code]:
 
 
 def _choose_interpreters(entry: Entry, used: Sequence[Code]) -> None:
-    """Set each script's interpreter. If one script is Python 2, so are others that parse as it."""
+    """Choose Python 2 or 3 for each script. One Python 2 script takes along others that suit it."""
     python = [file for file in used if file.is_python]
     ours = any("pydoop_jobs" in file.imports for file in python)
     old = [] if ours else [file for file in python if file.is_python_2]
@@ -171,7 +177,7 @@ def _choose_interpreters(entry: Entry, used: Sequence[Code]) -> None:
 
 
 def under_python_2(entry: Entry) -> Entry | None:
-    """Return the entry with Python 2 for those of its scripts that could be either Python."""
+    """Return a copy of a student's program set to run under Python 2, or None if it cannot be."""
     if entry.style not in (STREAMING, CS110):
         return None
     files = [Code(entry.folder / name) for name in entry.interpreters]
@@ -187,7 +193,7 @@ def under_python_2(entry: Entry) -> Entry | None:
 
 
 def _other_doubts(entry: Entry, used: Sequence[Code], top: Path, rules: Rules) -> Iterator[str]:
-    """Yield a sentence for each sign that the student ran the job with options or other files."""
+    """Yield a sentence for each sign that the student's job needs options or files it lacks."""
     for file in used if entry.style != CS110 and not rules.settings else ():
         if file.takes_options and not entry.is_run_as_main:
             yield f"{file.name} may need arguments or settings, and was given none"

@@ -1,4 +1,4 @@
-"""What `grade` tells the process in which a submission runs."""
+"""Defines the request that `grade` sends to the process in which a submission runs."""
 
 import pickle
 from pathlib import Path
@@ -9,7 +9,7 @@ from pydoop_jobs.grading.entries import Entry
 
 
 class Request(NamedTuple):
-    """An entry and its cases, with the paths that they have inside the confinement."""
+    """A student's program and the cases to run it on, with paths as its sandbox sees them."""
 
     entry: Entry
     rules: Rules
@@ -19,7 +19,7 @@ class Request(NamedTuple):
     disk: int  # The largest file that it may write.
 
     def encode(self) -> bytes:
-        """Return the request as bytes. Only this direction may use pickle."""
+        """Pickle the request. Answers come back as JSON, since a student could forge a pickle."""
         return pickle.dumps(self)
 
     @staticmethod

@@ -1,4 +1,4 @@
-"""What a process can give up for good with no namespace: files by Landlock, calls by seccomp."""
+"""Restricts a process for good with no namespace: its files by Landlock, its calls by seccomp."""
 
 import ctypes
 import errno
@@ -64,7 +64,7 @@ def landlock_version() -> int:
 def enter(
     readable: Sequence[str], listable: Sequence[str], writable: str, has_own_account: bool
 ) -> None:
-    """Restricts this process, and all that it starts."""
+    """Limit this process and its children to some paths, and forbid them the network."""
     _checked(_call("prctl", SET_NO_NEW_PRIVILEGES, 1, 0, 0, 0))
     _checked(_call("prctl", SET_CHILD_SUBREAPER, 1, 0, 0, 0))  # So that orphans are still counted.
     if has_own_account:

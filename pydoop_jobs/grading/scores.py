@@ -1,4 +1,4 @@
-"""A class's marks."""
+"""Runs each submission of a class on the cases, and gives it a mark."""
 
 import tempfile
 import time
@@ -25,17 +25,21 @@ SHOWN_DOUBTS = 3
 
 
 class Score(NamedTuple):
-    """One submission's marks."""
+    """One submission's result: its fault on each case, what was run, and any doubts."""
 
     submission: Submission
     faults: dict[Case, Fault | None]  # None is a pass.
     unclear: str = ""  # Why it was not run.
     ran: str = ""  # The files, the style and the interpreter.
-    doubts: Sequence[str] = ()  # The guesses that choosing those took.
+    doubts: Sequence[str] = ()  # The guesses made in choosing what to run.
 
     @property
     def has_mark(self) -> bool:
-        """Return whether the marks are full, or the program surely ran as its author meant."""
+        """Return whether the mark can be trusted. If not, the teacher must look at the submission.
+
+        A full mark is always trusted, and a lower one only if the program surely ran as its author
+        meant.
+        """
         if self.doubts and any(self.faults.values()):
             return False
         return not self.unclear and not any(x and x.needs_a_look for x in self.faults.values())
@@ -49,7 +53,7 @@ class Score(NamedTuple):
         return round(sum(case.points for case in self.passed), 6)
 
     def told(self, *, to_teacher: bool) -> str:
-        """Return why cases failed. A student is told of the first, and a teacher of all."""
+        """Return the text that says why cases failed: all of them for a teacher, else the first."""
         faults = [(case, fault) for case, fault in self.faults.items() if fault]
         faults.sort(key=lambda pair: not pair[1].needs_a_look)
         failed = [
@@ -74,7 +78,7 @@ def _entry_of(submission: Submission, rules: Rules) -> Iterator[Entry]:
 
 
 def solved(trials: Trials, solution: Path, cases: Sequence[Case]) -> list[str]:
-    """Return the solution's output for each case."""
+    """Run the teacher's solution on each test case, and return its outputs."""
     try:
         submission = Submission("solution", paths={solution.name: solution})
         with _entry_of(submission, replace(trials.rules, require=[])) as entry:
@@ -88,7 +92,10 @@ def solved(trials: Trials, solution: Path, cases: Sequence[Case]) -> list[str]:
 
 
 def answers_for(trials: Trials, solution: Path | None, cases: list[Case]) -> list[str]:
-    """Return each case's answer, from the solution or a file. If both exist, they must agree."""
+    """Return each case's right output, from the solution or from its `.expected` file.
+
+    If both exist, they must agree.
+    """
     stored = [case.stored_answer() for case in cases]
     if any(answer is not None for answer in stored):
         require_own_answer_files(cases)
@@ -123,13 +130,13 @@ def grade(
     submissions: Sequence[Submission],
     secrets: Sequence[Path],
 ) -> list[Score]:
-    """Runs each submission, and compares its outputs with the answers."""
+    """Run each submission on the cases, compare its outputs with the answers, and score it."""
 
     def score(submission: Submission) -> Score:
         deadline = time.monotonic() + trials.rules.budget
 
         def attempt(entry: Entry) -> tuple[Score, int]:
-            """Return the score of one reading, and the number of cases that gave no output."""
+            """Run and mark one choice of a student's program. Also return how many cases crashed."""
             outcomes = trials.run(entry, list(answers), secrets, deadline)
             marked = zip(answers.items(), outcomes, strict=False)  # There are fewer after Ctrl-C.
             faults = {case: _fault(answer, each, trials.rules) for (case, answer), each in marked}

@@ -1,4 +1,4 @@
-"""The ways in which a folder's scripts, or its WebMapReduce functions, may make up a job."""
+"""Works out how a student's scripts, or WebMapReduce functions, may make up a job."""
 
 import itertools
 import re
@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pydoop_jobs.grading.code import Code
+from pydoop_jobs.grading.code import Code, not_imported
 from pydoop_jobs.grading.entries import (
     CS110,
     FUNCTIONS,
@@ -45,31 +45,41 @@ def job_commands(shell_code: str) -> list[Command]:
     return found
 
 
-def _scripts_named(command: Command) -> dict[str, str]:
-    """Return the last name in the value of `-mapper`, `-combiner` and `-reducer`, by role."""
+def _programs_named(command: Command) -> dict[str, str]:
+    """Return the values of a command's `-mapper`, `-combiner` and `-reducer`, by role."""
     flagged = ((x.lstrip("-"), value) for x, value in itertools.pairwise(command) if x[:1] == "-")
-    return {role: re.split("[ /]", value)[-1] for role, value in flagged if role in ROLE_IN_NAME}
+    return {role: value for role, value in flagged if role in ROLE_IN_NAME}
+
+
+def _script_in(program: str) -> str:
+    """Return `mapper.py` for a program such as `python3 ./mapper.py`."""
+    return re.split("[ /]", program)[-1]
 
 
 def unused_options(command: Command, files: Sequence[str]) -> list[str]:
-    """Return the options of a job's command that matter, and that running `files` leaves out."""
+    """Return the options in a student's Hadoop command that running only `files` would ignore.
+
+    Options that cannot change the answer, such as `-input`, are left out.
+    """
     if "sort" in command:
         return [word for word in command[command.index("sort") + 1 :][:1] if word[:1] == "-"]
     if not {"-mapper", "--mapper"} & set(command):
         return []
     settings = (word.removeprefix("-D") for word in command)
     options = [word for word in settings if re.match(r"--?[a-z]|[a-z.]+\.[\w.]+=", word)]
-    others = [f"-{role} {x}" for role, x in _scripts_named(command).items() if x not in files]
+    programs = _programs_named(command).items()
+    others = [f"-{role} {shlex.quote(x)}" for role, x in programs if _script_in(x) not in files]
     return [word for word in options if not HARMLESS.fullmatch(word)] + others
 
 
 def readings(folder: Path, files: Sequence[Code], *, are_required: bool) -> Iterator[Entry]:
-    """Yield each way in which some scripts could make up a job, the likeliest first.
+    """Yield each job that a student's scripts could make up, the likeliest first.
 
     `are_required` means that the teacher asked for these files, in the order of their roles.
     """
-    commands = [command for file in files for command in commands_in(file)]
-    scripts = {file.name: file for file in files if not commands_in(file)}
+    started = {file: commands_in(file) for file in files}
+    commands = list(itertools.chain.from_iterable(started.values()))
+    scripts = {file.name: file for file in files if not started[file]}
     roles = {name: found for name, file in scripts.items() if (found := _roles(file))}
     if are_required and len(roles) < len(scripts) <= len(ROLE_IN_NAME):
         in_order = ROLE_IN_NAME if len(scripts) == len(ROLE_IN_NAME) else ["mapper", "reducer"]
@@ -85,7 +95,7 @@ def _is_function(file: Code) -> bool:
 
 
 def _roles(file: Code) -> list[str]:
-    """Return the roles of a file's WebMapReduce functions, or else the role in its name."""
+    """Return which of mapper, combiner and reducer a file is, by its functions or its name."""
     if _is_function(file):
         return [role for role in ROLE_IN_NAME if role in file.functions]
     name = re.sub(r"map ?reduce(?!r)", "", " ".join(words_in(file.path.stem)))
@@ -97,10 +107,10 @@ def _roles(file: Code) -> list[str]:
 
 
 def _as_started(folder: Path, commands: list[Command], scripts: dict[str, Code]) -> Entry | None:
-    """Return the job that the student's shell script starts, if it names scripts that are here."""
+    """Return the job that the student's shell script starts, if its scripts are all present."""
     entry = Entry(folder, STREAMING, [])
     for command in commands:
-        step = _scripts_named(command)
+        step = {role: _script_in(program) for role, program in _programs_named(command).items()}
         if not scripts.keys() >= set(step.values()):
             return None
         entry.steps += [step] if step and step not in entry.steps else []
@@ -110,7 +120,7 @@ def _as_started(folder: Path, commands: list[Command], scripts: dict[str, Code])
 
 
 def _by_name(folder: Path, roles: dict[str, list[str]], scripts: dict[str, Code]) -> list[Entry]:
-    """Return the reading in which numbered files are steps, and that in which they are drafts."""
+    """Return the jobs that the scripts' names suggest. `mapper2.py` may be a step, or a draft."""
     numbered: dict[int, dict[str, list[str]]] = defaultdict(dict)
     for name in (name for name in roles if not is_set_aside(name)):
         found = STEP_NUMBER.search(" ".join(words_in(name)))
@@ -126,19 +136,17 @@ def _by_name(folder: Path, roles: dict[str, list[str]], scripts: dict[str, Code]
 
 def _with_steps(folder: Path, steps: list[dict[str, list[str]]], scripts: dict[str, Code]) -> Entry:
     entry = Entry(folder, STREAMING, [])
-    imported = {name for file in scripts.values() for name in file.imports}
     for roles in steps:
         step = {}
         for role in ROLE_IN_NAME:
-            if files := [scripts[name].path for name in roles if role in roles[name]]:
-                programs = [file for file in files if file.stem not in imported]
-                step[role] = entry.choose(programs or files, role).name
+            if files := [scripts[name] for name in roles if role in roles[name]]:
+                step[role] = entry.choose(not_imported(files, scripts.values()), role).name
         entry.steps.append(step)
     return entry
 
 
 def _choose_style(entry: Entry, files: Sequence[Code]) -> None:
-    """Set an entry's style by how its files take their input, and doubt a file that differs."""
+    """Decide whether a job's scripts read standard input, take file names, or are functions."""
     if any(map(_is_function, files)):
         entry.style = FUNCTIONS
     elif files[0].takes_two_files and not files[0].reads_standard_input:

@@ -1,4 +1,4 @@
-"""One use of `grade`: its assignment, its answers, and what it does with them."""
+"""Carries out one use of `grade`: writing the expected answers, or marking submissions."""
 
 import os
 import tempfile
@@ -23,7 +23,7 @@ from pydoop_jobs.styles.classes import built_in
 
 
 class Session:
-    """Checks what the teacher named, and chooses the confinement."""
+    """One use of `grade`: it checks the teacher's paths, picks a sandbox, and marks submissions."""
 
     def __init__(
         self,
@@ -33,7 +33,7 @@ class Session:
         *,
         confines: bool,
     ) -> None:
-        """`private` names the other paths that no submission may open."""
+        """Check the paths. `private` names more paths that no student's program may open."""
         self.assignment = assignment
         self.solution = (built_in().get(solution) or Path(solution).resolve()) if solution else None
         for name in filter(None, [self.solution, *assignment.rules.files]):
@@ -50,7 +50,7 @@ class Session:
         self.trials = Trials(assignment.rules, chosen)
 
     def write_expected(self, overwrite: bool) -> None:
-        """Stores the solution's answers beside the cases, with any rules that the folders lack."""
+        """Run the solution, and store its output beside each case as an `.expected` file."""
         if not self.solution:
             raise UserError("--write-expected needs --solution")
         cases, rules, folders = self.assignment

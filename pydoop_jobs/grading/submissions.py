@@ -1,4 +1,4 @@
-"""From what a teacher names, such as a platform's export, to a folder for each student."""
+"""Finds each student's files in what a teacher names, such as an export from Canvas or Moodle."""
 
 import os
 import re
@@ -30,7 +30,7 @@ PART_OF_A_JOB = re.compile(r"(?i)(map(per)?|combiner?|reducer?)\d*\.(py|sh|awk|p
 
 
 class NeedsALook(Exception):
-    """A submission cannot be run as its author meant, so it gets no mark."""
+    """Raised for a submission that cannot be run as meant, so the teacher must look at it."""
 
 
 @dataclass
@@ -38,12 +38,12 @@ class Submission:
     """What one student handed in."""
 
     name: str
-    id: str = ""  # The platform's.
+    id: str = ""  # The student's ID in Canvas or Moodle.
     is_late: bool = False
     paths: dict[str, Path] = field(default_factory=dict)  # By the names that the student gave.
 
     def unpack(self, folder: Path) -> None:
-        """Copy the files to a new folder, and open the archives. Links are left out."""
+        """Copy the student's files to a new folder, and extract any archives. Links are left out."""
         folder.mkdir()
         try:
             files = [pair for name, path in self.paths.items() for pair in _files(Path(name), path)]
@@ -60,7 +60,7 @@ class Submission:
 
 
 def _open_in_place(archive: Path, limit: int) -> None:
-    """Replace an archive with its files. A student may zip one file, and hand in another loose."""
+    """Extract an archive beside itself and delete it, into a subfolder if names would clash."""
     with tempfile.TemporaryDirectory(dir=archive.parent) as scratch:
         archives.extract(archive, Path(scratch), limit)
         files = list(_files(Path(), Path(scratch)))
@@ -86,7 +86,7 @@ def _files(name: Path, path: Path) -> Iterator[tuple[Path, Path]]:
 
 
 class Exported(NamedTuple):
-    """What a platform's name for a file or folder says."""
+    """The student, lateness and original file name that Canvas or Moodle put in a file's name."""
 
     student: tuple[str, str]  # The name and the ID.
     is_late: bool
@@ -103,7 +103,7 @@ def _exported(path: Path) -> Exported | None:
 
 
 def _is_export(paths: Iterable[Path]) -> bool:
-    """Return whether some files are a class's. A student's data may have such names by chance."""
+    """Return whether some files are a whole class's export from Canvas or Moodle, by their names."""
     found = {path: _exported(path) for path in paths}
     students = {each.student for each in found.values() if each}
     has_work = any(
@@ -120,7 +120,7 @@ def _class_in(path: Path, scratch: Path) -> list[Path] | None:
         try:
             parts = {part for name in archives.names_in(path) for part in name.parts}
         except DAMAGE:
-            return None  # Its row will say so.
+            return None  # The damage is reported with that submission's mark.
         if not any(_exported(Path(part)) for part in parts):
             return None
         try:
@@ -143,10 +143,7 @@ def single(name: str) -> Submission:
 
 
 def find(names: Sequence[str], scratch: Path) -> list[Submission]:
-    """Return the submissions that some paths name.
-
-    Each is one student's, or a platform's export.
-    """
+    """Return a submission for each student in some paths, which may be a platform's export."""
     files = {Path(name).name: Path(os.path.abspath(name)) for name in names}
     if len(files) == len(names) > 1 and all(map(PART_OF_A_JOB.fullmatch, files)):
         return [Submission(" + ".join(names), paths=files)]

@@ -1,4 +1,4 @@
-"""Runs an entry on every case, within its limits."""
+"""Runs a student's program on every test case, in a confined process and within limits."""
 
 import contextlib
 import importlib.util
@@ -37,7 +37,7 @@ MRJOB = ["mrjob==0.7.4", "setuptools==79.0.1", "standard-pipes==3.13.0"]  # What
 
 
 class Outcome(NamedTuple):
-    """What an entry printed for one case, and why it failed or may have."""
+    """A student's output for one test case, and the fault if the program failed."""
 
     texts: Sequence[str] = ()  # The ways in which its output may be read. It is empty if it failed.
     fault: Fault | None = None
@@ -45,7 +45,7 @@ class Outcome(NamedTuple):
 
 @dataclass
 class Trials:
-    """The rules and the confinement that all of a class's entries get."""
+    """Runs students' programs on test cases, all under the same rules and the same sandbox."""
 
     rules: Rules
     confinement: Confinement
@@ -57,7 +57,11 @@ class Trials:
     def run(
         self, entry: Entry, cases: Sequence[Case], secrets: Sequence[Path], deadline: float
     ) -> list[Outcome]:
-        """Return each case's outcome. Public cases run apart, since all of theirs is shown."""
+        """Run a student's program on the cases, and return each outcome.
+
+        Public cases run in another process than hidden ones, so that no hidden data can leak into
+        their messages.
+        """
         public = [case.path for case in cases if case.is_public]
         hidden = [case.path for case in cases if not case.is_public]
         return [
@@ -186,7 +190,7 @@ class Trials:
 
 
 def _outcome_in(line: bytes, entry: Entry) -> Outcome:
-    """Return the outcome in a line from an entry's process, which the entry could have forged."""
+    """Parse and check the line of JSON that a student's process printed for one case."""
     try:
         answer = msgspec.json.decode(line, type=Answer)
     except (msgspec.DecodeError, ValueError, RecursionError):

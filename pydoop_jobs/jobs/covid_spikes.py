@@ -58,7 +58,7 @@ class CountCases(Mapper):
 
 
 class FindSpike(Reducer):
-    """Emits the day on which a region's ratio was highest, if that is above 1."""
+    """Emits the day on which a region's weekly cases rose most over the week before, if any rose."""
 
     def reduce(self, context: Context) -> None:
         by_text = added(context.values)

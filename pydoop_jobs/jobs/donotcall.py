@@ -41,7 +41,7 @@ def violations(context: Context) -> Iterable[tuple[str, int]]:
 
 
 def top(counts: Iterable[tuple[int, int]], context: Context) -> list[tuple[int, int]]:
-    """Return the `top` (number, count) pairs with the highest counts. Ties go to low numbers."""
+    """Return the `(number, count)` pairs with the highest counts, as many as the setting `top`."""
     return heapq.nsmallest(context.settings["top"], counts, key=lambda pair: (-pair[1], pair[0]))
 
 
@@ -64,7 +64,7 @@ class FindGuilty(Mapper):
 
 
 class TallySpam(Mapper):
-    """Emits what each call of a guilty company adds to each question."""
+    """For each call of a company that broke the rules, emits a count for each of the questions."""
 
     def map(self, context: Context) -> None:
         hour, company, caller, recipient = context.value.values()
@@ -90,7 +90,7 @@ class TallySpam(Mapper):
 
 
 class SummariseBucket(Reducer):
-    """Keeps only what of a bucket can be in the answer."""
+    """Adds up one bucket of a question's counts, and emits only those that may be in the answer."""
 
     def reduce(self, context: Context) -> None:
         (question, _), tally = context.key, added(context.values)
@@ -102,7 +102,7 @@ class SummariseBucket(Reducer):
 
 
 class ByQuestion(Mapper):
-    """Passes the buckets on, so that each question's meet."""
+    """Re-emits each bucket's counts under its question, so that one reducer call gets them all."""
 
     def map(self, context: Context) -> None:
         context.emit(context.key, context.value)
@@ -113,7 +113,7 @@ class ByQuestion(Mapper):
 
 
 class Answer(Reducer):
-    """Prints one question's heading and lines."""
+    """Adds up one question's counts, and emits its heading and its lines of the answer."""
 
     def reduce(self, context: Context) -> None:
         question, counts = context.key, added(context.values).items()

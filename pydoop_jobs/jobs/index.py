@@ -27,14 +27,14 @@ class LocateWords(GatheringMapper):
 
 
 class MergeLocations(Reducer):
-    """Joins a word's locations in order, and leaves a long list packed."""
+    """A combiner that merges a word's lists of `ID:line` locations, in order."""
 
     def reduce(self, context: Context) -> None:
         context.emit(context.key, merge_locations(context.values))
 
 
 class PrintLocations(Reducer):
-    """Joins a word's locations in order, as text."""
+    """A reducer that merges a word's lists of `ID:line` locations into one text, in order."""
 
     def reduce(self, context: Context) -> None:
         context.emit(context.key, str(merge_locations(context.values)))

@@ -1,4 +1,4 @@
-"""The folder of files that every task of a job starts in."""
+"""Builds a job's bundle: the folder of code and data files that each of its tasks starts in."""
 
 import os
 import re
@@ -30,7 +30,7 @@ SCRIPT = re.compile(r"(\./)?[\w-]+\.(py|sh|pl|rb|R|js)")
 
 
 class Bundle:
-    """Copies of a job's code and of the files that it opens."""
+    """A folder with copies of a job's code and data files, which is sent to each of its tasks."""
 
     def __init__(self, folder: Path, reach_hdfs: Callable[[], "Hdfs"]) -> None:
         self.folder, self.reach_hdfs = folder, reach_hdfs
@@ -46,7 +46,7 @@ class Bundle:
         return not os.path.lexists(self.folder / name)
 
     def add(self, file: Path, name: str = "") -> Path:
-        """Copies in a local file or folder, and gives the copy."""
+        """Copy a local file or folder into the job's files, and return the copy's path."""
         if not file.exists():
             raise UserError(f"{file}: no such file or folder")
         copy = self.folder / (name or Path(os.path.abspath(file)).name)
@@ -59,7 +59,7 @@ class Bundle:
         return copy
 
     def add_named(self, spec: str, *, merges_results: bool = False) -> Path:
-        """Copies in a path, here or in HDFS. `PATH#name` gives it another name."""
+        """Copy a local or HDFS path into the job's files. `PATH#name` gives the copy another name."""
         place, _, name = (spec, "", "") if os.path.exists(spec) else spec.partition("#")
         if not sources.is_remote(place) and (
             os.path.exists(local := sources.require_local("--file", place)) or local != place
@@ -90,7 +90,7 @@ class Bundle:
         return copy
 
     def add_archive(self, spec: str) -> Path:
-        """Unpacks an archive into a folder that has its name."""
+        """Extract an archive into the job's files, as a folder with the archive's name."""
         copy = self.add_named(spec)
         archive = copy.rename(self.folder.with_name("archive"))
         copy.mkdir()
@@ -106,7 +106,7 @@ class Bundle:
         return copy
 
     def add_program(self, file: Path, depth: int = 0) -> None:
-        """Copies in a Python file, the modules beside it, and the packages there that it uses."""
+        """Copy a Python file into the job's files, with its neighbours and the packages it imports."""
         if file in self.imported:
             return
         self.add(top := file.parents[depth - 1] if depth else file)
@@ -132,7 +132,10 @@ class Bundle:
                     waiting += package.rglob("*.py")
 
     def add_command(self, text: str | None, split: Callable[[str], list[str]]) -> tuple[str, ...]:
-        """Copies in the user's files that a command names, and gives its words as a task needs."""
+        """Copy the user's scripts that a command names into the job's files.
+
+        Return the command's words, changed so that a task finds those copies.
+        """
         try:
             words = [text] if text and _is_own_file(text) else split(text or "")
         except ValueError as mistake:

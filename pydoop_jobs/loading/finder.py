@@ -11,7 +11,7 @@ IN_TASK = "PYDOOP_JOBS_CLASS_PATH"  # Java sets this for its Python.
 
 
 class PydoopFinder:
-    """An entry of `sys.meta_path` that finds those modules in the user's cache."""
+    """An import hook that finds `pydoop` and our compiled module in the cache, and builds them."""
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if name == "pydoop.hdfs":  # It would run whichever `hadoop` is on PATH, if any is.

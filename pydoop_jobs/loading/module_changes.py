@@ -29,7 +29,7 @@ _baselines: dict[object, dict[Place, str]] = {}  # By the modules' names and the
 
 
 class Change(NamedTuple):
-    """A value in one of the user's modules that a fresh import would not give."""
+    """A variable in one of the user's modules that was changed or deleted after its import."""
 
     place: Place
     value: Any = None
@@ -37,11 +37,11 @@ class Change(NamedTuple):
 
     @property
     def name(self) -> str:
-        """Return the value's name as the user would write it."""
+        """Return the changed variable's dotted name, such as `helpers.LIMIT`."""
         return ".".join(step for step in self.place if not step.startswith(("__", "<")))
 
     def apply(self) -> None:
-        """Make the same change in this process, which imports the module if it has not."""
+        """Repeat the change in this process: import the module, then set or delete the variable."""
         module, *steps, last = self.place
         holder: Any = importlib.import_module(module)
         for step in steps:
@@ -107,7 +107,7 @@ class _Digester(pickle.Pickler):
 
 
 def digest(value: object) -> str:
-    """Return text that is the same for equal values, also in a Python with another hash seed."""
+    """Return a hash of a value that is the same for equal values, in any Python process."""
     digester = _Digester()
     try:
         digester.dump(value)
@@ -181,7 +181,7 @@ def _stamp(name: str) -> tuple[str, str, int, int]:
 
 
 def was_edited(module: ModuleType) -> bool:
-    """Return whether a module's file has changed since its import, as far as its cache shows."""
+    """Return whether a module's file has changed since it was imported, judging by its `.pyc`."""
     try:
         with open(importlib.util.cache_from_source(file := user_code.file_of(module)), "rb") as pyc:
             header, status = pyc.read(16), os.stat(file)
@@ -192,7 +192,7 @@ def was_edited(module: ModuleType) -> bool:
 
 
 def changes_in(modules: Collection[str], bundle: Path) -> list[Change]:
-    """Return the values in some loaded modules that differ from those of a fresh import."""
+    """Return the variables of some loaded modules that differ from those of a fresh import."""
     names = sorted(modules)
     if not names:
         return []
@@ -211,7 +211,7 @@ def changes_in(modules: Collection[str], bundle: Path) -> list[Change]:
 
 
 def differs_at_each_import(change: Change, bundle: Path) -> bool:
-    """Return whether two fresh imports disagree on a value, as they do on the time."""
+    """Return whether a variable gets a new value at every import, as a timestamp would."""
     modules = [change.place[0]]
     one, other = (_fresh_digests(modules, bundle).get(change.place) for _ in range(2))
     return one != other

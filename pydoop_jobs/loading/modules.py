@@ -1,4 +1,4 @@
-"""A job's own modules: which they are, and how they are kept from another job's."""
+"""Finds and imports a job's Python modules, and keeps them apart from another job's."""
 
 import ast
 import functools
@@ -52,7 +52,7 @@ def names_imported_by(source: bytes) -> Iterator[str]:
 
 
 def files_imported_by(file: Path, root: Path) -> set[Path]:
-    """Return a file, and all the files under `root` that importing it runs, by its statements."""
+    """Return a Python file and all the files under `root` that it imports, directly or not."""
     found, waiting = set(), [file]
     while waiting:
         if (importer := waiting.pop()) in found or not importer.is_file():
@@ -81,13 +81,13 @@ def package_depth(file: Path) -> int:
 
 
 def own_names(folder: Path) -> set[str]:
-    """Return the names that the folder's files and folders could be imported by."""
+    """Return the module names that a folder's entries could have, less Python's and ours."""
     names = {name.removesuffix(".py") for name in os.listdir(folder)} if folder.exists() else set()
     return names - NEVER_OWN - sys.stdlib_module_names
 
 
 def refuse_wide(name: str, code: bytes) -> bytes:
-    """Gives back a file's code, unless it is UTF-16, which Python cannot run."""
+    """Return a source file's bytes unchanged. Raise UserError if they are UTF-16."""
     if code.startswith(tuple(WIDE_MARKS)):
         raise UserError(f"{name} is saved as UTF-16, which Notepad calls Unicode: save it as UTF-8")
     return code
@@ -99,16 +99,13 @@ def _compiled(source: bytes, path: str) -> CodeType:
 
 
 def compile_file(path: str) -> CodeType:
-    """Return a file's code.
-
-    The file is read each time, and compiled again only if it has changed.
-    """
+    """Return a Python file's compiled code. It is compiled again only if it has changed."""
     with open(path, "rb", buffering=0) as file:
         return _compiled(file.read(), path)
 
 
 def import_job(folder: Path, inner: Path, **in_scope: object) -> ModuleType:
-    """Runs a job's file afresh, as a module. `inner` is the file's path in the folder."""
+    """Execute a job's Python file as a new module, and return that. `inner` is its relative path."""
     *packages, _ = inner.parts
     # A job called numbers.py must not hide Python's own.
     name = ".".join([*packages, inner.stem]) if packages else f"{inner.stem}{JOB_SUFFIX}"
@@ -149,9 +146,10 @@ def loaded_from(folder: Path) -> list[str]:
 
 @contextmanager
 def kept_apart(folder: Path) -> Iterator[None]:
-    """Let a folder's modules hide any namesakes within the `with`, and forget them afterwards.
+    """Isolate the imports of a job's folder within the `with`, and restore `sys.path` after.
 
-    Those are the whole process's, so one thread at a time may be within.
+    Other user modules of the same names are hidden meanwhile, and the job's are forgotten
+    afterwards. Only one thread at a time may be inside.
     """
     with IMPORTING:
         here = {

@@ -25,9 +25,10 @@ def pack(
     input_classes: Mapping[str, str],
     callers_modules: Mapping[str, ModuleType],
 ) -> Packed:
-    """Pack a job, its settings, and the classes of its input, all as they are at this moment.
+    """Pickle a job's objects and settings for its tasks, and add the modules they need to `bundle`.
 
-    `job` is None for one that is in files. What has changed in `callers_modules` goes along.
+    `job` is None for a job that is in files. Variables that were changed in `callers_modules` go
+    along, and so do the classes of the input's pairs.
     """
     current = own_classes.loaded_now(input_classes)
     for_settings = Packer()
@@ -56,7 +57,7 @@ def pack(
 
 
 def _add_user_modules(names: Collection[str], bundle: Bundle) -> None:
-    """Add to the bundle each of some modules that is the user's, and that a task can import."""
+    """Copy the files of the named modules into the job's files, if they are the user's."""
     for name in filter(None, names):
         if name in sys.modules:
             file = user_code.file_of(sys.modules[name])
@@ -68,7 +69,7 @@ def _add_user_modules(names: Collection[str], bundle: Bundle) -> None:
 
 
 def _is_importable(name: str, file: str) -> bool:
-    """Return whether a module is the user's, and is found by its name. A job's file is not."""
+    """Return whether a module is the user's, and a task could import it by its name."""
     path = name.replace(".", "/")
     is_named_so = f"/{file}".endswith((f"/{path}.py", f"/{path}/__init__.py"))
     return is_named_so and user_code.is_user_file(file) and not user_code.is_script(name)
@@ -87,7 +88,7 @@ def _imported_by_tasks(loaded: Mapping[str, ModuleType], bundle: Bundle) -> set[
 
 
 def _that_can_travel(changes: list[Change], bundle: Bundle) -> Iterator[Change]:
-    """Yield the changes for tasks to make, and refuse the job if they cannot make one."""
+    """Yield the changed module variables that can be pickled, and raise UserError for others."""
     for change in changes:
         module = change.place[0]
         if "__code__" in change.place or _is_stale_definition(change):

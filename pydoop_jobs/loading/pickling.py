@@ -25,11 +25,11 @@ IMPORT_NAME = dis.opmap["IMPORT_NAME"]
 
 
 class CannotTravel(UserError):
-    """A job holds something that does not pickle."""
+    """An error for a job that refers to an object which cannot be pickled for its tasks."""
 
 
 class Packer(cloudpickle.Pickler):
-    """Pickles one item for `unpack`, and notes which modules that needs."""
+    """Pickles a job's objects for its tasks, and notes which modules they will need there."""
 
     def __init__(self) -> None:
         super().__init__(stream := io.BytesIO())
@@ -64,7 +64,7 @@ class Packer(cloudpickle.Pickler):
                 self.reducer_override(inner)
 
     def _by_value(self, item: Any, module: str) -> Any:
-        """Reduce a class or a function of a script, which no task can import."""
+        """Tell pickle how to store a script's class or function with its code, as no task can import it."""
         if isinstance(item, type) or _is_named_by_its_script(item):
             self.script_globals.append(item)
         if hasattr(item, "cache_parameters"):
@@ -74,7 +74,7 @@ class Packer(cloudpickle.Pickler):
             return _with_slots(item, super().reducer_override(item))
 
     def _generator(self, generator: Any) -> Any:
-        """Reduce a random generator, so that each task gets numbers of its own."""
+        """Tell pickle how to store a random generator. Refuse one that all tasks would repeat."""
         if name := _name_in_a_library(generator):  # Each task has its own of those.
             return pkgutil.resolve_name, (name,)
         if isinstance(generator, random.SystemRandom):
@@ -89,7 +89,7 @@ class Packer(cloudpickle.Pickler):
         return NotImplemented
 
     def pack(self, item: object) -> bytes:
-        """Return the item's pickle, and after it that of its scripts' names and source lines."""
+        """Return an object's pickle, followed by the names and source lines of its script's classes."""
         try:
             self.dump(item)
         except (pickle.PicklingError, TypeError, AttributeError, RuntimeError) as failure:
@@ -102,7 +102,7 @@ class Packer(cloudpickle.Pickler):
 
 
 def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
-    """Reduce a function under `functools.cache`, which would be pickled by its name alone."""
+    """Wrap a function in `functools.lru_cache` again, when it is unpickled in a task."""
     return functools.lru_cache(**parameters)(function)
 
 
@@ -111,10 +111,7 @@ def _is_named_by_its_script(item: Any) -> bool:
 
 
 def _with_slots(item: Any, reduced: Any) -> Any:
-    """Reduce a class that has `__slots__`.
-
-    cloudpickle makes a class again without its slots, so its objects would pickle otherwise.
-    """
+    """Add a class's `__slots__` to cloudpickle's recipe for it, which would leave them out."""
     has_slots = isinstance(item, type) and "__slots__" in vars(item)
     if has_slots and reduced is not NotImplemented and not hasattr(item, "_fields"):
         for argument in reduced[1]:
@@ -124,7 +121,7 @@ def _with_slots(item: Any, reduced: Any) -> Any:
 
 
 def _name_in_a_library(item: Any) -> str | None:
-    """Return the name of a library's global, such as the generator behind `random.random`."""
+    """Return `module:name` if an object is a library's global, as `random`'s generator is."""
     for module_name, module in list(sys.modules.items()):
         names = getattr(module, "__dict__", {})
         found = next((name for name, value in list(names.items()) if value is item), None)

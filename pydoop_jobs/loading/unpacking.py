@@ -1,4 +1,4 @@
-"""Loads, in a task, what `packing.py` made of the caller's objects."""
+"""Unpickles, in a task, the objects that `packing.py` pickled on the client."""
 
 import io
 import linecache
@@ -14,7 +14,7 @@ from pydoop_jobs.loading.user_code import MAIN
 
 
 class Packed(NamedTuple):
-    """What a job has from the caller's memory, as pickles."""
+    """The pickled objects and settings that a job takes from its caller's memory to its tasks."""
 
     objects: bytes  # The job if it is not in a file, the caller's classes, and module changes.
     settings: bytes  # These are loaded after a job's file, which may have their classes.

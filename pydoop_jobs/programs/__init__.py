@@ -1,1 +1,1 @@
-"""What all styles of job share: their protocol, their files, their settings and their stages."""
+"""Holds what all styles of job share: their interface, their settings and their stages."""

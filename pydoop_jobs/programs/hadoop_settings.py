@@ -1,4 +1,4 @@
-"""Hadoop's settings. One that changes what a job computes or writes is honoured or refused."""
+"""Checks Hadoop's settings. One that changes what a job computes is honoured or refused."""
 
 import re
 from collections.abc import Mapping
@@ -63,21 +63,21 @@ OURS_TO_SET = {
 
 
 def with_new_names(conf: Mapping[str, str]) -> dict[str, str]:
-    """Return the settings with deprecated names also under their present ones.
+    """Return Hadoop settings with each deprecated name, such as `mapred.map.tasks`, also renamed.
 
-    The later value wins.
+    If a setting is given under both names, the later value wins.
     """
     renamed = {NEW_NAMES.get(name, name): value for name, value in conf.items()}
     return renamed | {old: renamed[new] for old, new in NEW_NAMES.items() if old in conf}
 
 
 def is_hadoops(name: str) -> bool:
-    """Return whether a setting's name is Hadoop's, and not a job's own."""
+    """Return whether a setting's name is one of Hadoop's, and not one that a job declares."""
     return name.startswith(PREFIXES) or RECORD_LEVEL.fullmatch(name) is not None
 
 
 def record_level(conf: Mapping[str, str]) -> list[str]:
-    """Return the names of the given settings that only Java's handling of records can honour."""
+    """Return the names of the settings, such as key comparators, that only Java code can obey."""
     return [
         name
         for name, value in conf.items()
@@ -87,14 +87,17 @@ def record_level(conf: Mapping[str, str]) -> list[str]:
 
 
 def refuse_ours(conf: Mapping[str, str]) -> None:
-    """Refuses the settings that we must choose ourselves, and says what to use instead."""
+    """Raise UserError for a Hadoop setting that we control, such as the input folder."""
     for pattern, instead in OURS_TO_SET.items():
         for name in filter(re.compile(pattern).fullmatch, conf):
             raise UserError(f"the setting {name} is not supported: {instead}")
 
 
 def refuse_record_level(conf: Mapping[str, str], java: Mapping[str, str]) -> None:
-    """Refuses the settings for Java's records that none of the roles in `java` takes."""
+    """Raise UserError for a setting that only a Java class would obey, if the job has no such class.
+
+    `java` has the job's Java classes by role, such as `inputformat`.
+    """
     for name in record_level(conf):
         if COMPRESSION.search(name):
             continue
@@ -107,7 +110,7 @@ def refuse_record_level(conf: Mapping[str, str], java: Mapping[str, str]) -> Non
 
 
 def number(conf: Mapping[str, str], name: str, lowest: int = 1) -> int | None:
-    """Return a setting as a whole number. None if it is not given."""
+    """Return a Hadoop setting as a whole number, or None if it is not given."""
     text = conf.get(name)
     if text is not None and not (text.strip().isdecimal() and int(text) >= lowest):
         raise UserError(f"{name}={text}: it takes a whole number from {lowest} up")
@@ -115,7 +118,7 @@ def number(conf: Mapping[str, str], name: str, lowest: int = 1) -> int | None:
 
 
 def flag(conf: Mapping[str, str], name: str) -> bool:
-    """Return a setting as true or false. False if it is not given."""
+    """Return a Hadoop setting as a boolean, which is False if the setting is not given."""
     if (text := conf.get(name, "false").strip().lower()) not in ("true", "false"):
         raise UserError(f"{name}={conf[name]}: it takes true or false")
     return text == "true"

@@ -1,4 +1,4 @@
-"""Mistakes in a job's classes that Hadoop would pass over in silence, or report obscurely."""
+"""Finds mistakes in a job's classes that Hadoop would ignore, or would report obscurely."""
 
 import inspect
 import os
@@ -41,7 +41,7 @@ def _takes_context(method: Any) -> bool:
 
 
 def can_take(function: Any, *arguments: str) -> bool:
-    """Return whether a function can be called with so many positional arguments."""
+    """Return whether a function can be called with this many positional arguments."""
     try:
         inspect.signature(function).bind(*arguments)
     except TypeError:
@@ -74,7 +74,7 @@ def _mistakes(kind: Any, role: str) -> Iterator[tuple[Any, str]]:
 
 
 def _is_function_for_records(component: Any) -> bool:
-    """Return whether a component is a lambda, or a function that cannot make one from a context."""
+    """Return whether the user gave a per-record function where a mapper or reducer class belongs."""
     if not isinstance(component, FunctionType):
         return False
     makes_nothing = inspect.isgeneratorfunction(component) or component.__name__ == "<lambda>"
@@ -82,7 +82,7 @@ def _is_function_for_records(component: Any) -> bool:
 
 
 def refuse_mistakes(job: Job) -> None:
-    """Raises for the first mistake in the job's classes, with its line and its cure."""
+    """Raise UserError for the first mistake in a job's classes, with its line and how to fix it."""
     for step in job.steps:
         classes = [("mapper", mapper) for mapper in step.mappers]
         for role, kind in [*classes, ("combiner", step.combiner), ("reducer", step.reducer)]:
@@ -98,7 +98,7 @@ def refuse_mistakes(job: Job) -> None:
 
 
 def refuse_strays(classes: list[type], file: str) -> None:
-    """Refuses a class that looks like a mapper or a reducer, and would not be found as one."""
+    """Raise UserError for a class that has `map` or `reduce` but lacks Pydoop's base class."""
     from pydoop.mapreduce import api
 
     for kind in classes:

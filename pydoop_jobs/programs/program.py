@@ -1,4 +1,7 @@
-"""The protocol of a style of job. The runner and the worker know a style by this alone."""
+"""Defines the interface of a style of job, such as classes or Streaming scripts.
+
+The runner and the worker know a style through `Program` and `Translation` alone.
+"""
 
 import functools
 import sys
@@ -20,7 +23,7 @@ DATA = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent / 
 
 
 class Stage(StrEnum):
-    """How much of a job is run."""
+    """How much of a job is run: all of it, or only up to or from the shuffle."""
 
     WHOLE = "whole"
     MAP_ONLY = "map-only"  # Its pairs are kept as text that can be edited.
@@ -30,23 +33,23 @@ class Stage(StrEnum):
 
     @property
     def shuffles(self) -> bool:
-        """Return whether the mapper's pairs are grouped by key."""
+        """Return whether this part of a job includes grouping the mapper's pairs by key."""
         return self not in (Stage.MAP_ONLY, Stage.NO_REDUCER)
 
     @property
     def reduces(self) -> bool:
-        """Return whether the job's own combiner and reducer run."""
+        """Return whether this part of a job includes the user's combiner and reducer."""
         return self in (Stage.WHOLE, Stage.REDUCE_ONLY)
 
 
 def as_it_is(key: Any, value: Any) -> Iterable[tuple[Any, Any]]:
-    """Return a pair unchanged. This is `own_pairs` for a style that needs no translation."""
+    """Return a list of just this pair. It is the default for `Translation.own_pairs`."""
     return [(key, value)]
 
 
 @dataclass(frozen=True)
 class Translation:
-    """A program as a `Job`, with what its style expects of the runner that it was written for."""
+    """A user's program of any style, converted to a `Job`, with that style's conventions."""
 
     job: Job
     takes_any_setting: bool = False  # A program that reads `job_conf` declares none.
@@ -55,17 +58,17 @@ class Translation:
     java: Mapping[str, str] = field(default_factory=dict)  # Classes that do some work, by role.
     java_settings: Mapping[str, str] = field(default_factory=dict)  # What those classes need.
     make_printer: Callable[[str], Printer] | None = None  # From the output's separator.
-    # What a pair that the worker holds is in the user's terms.
+    # Converts one of the worker's internal pairs to the pairs that the user's code deals in.
     own_pairs: Callable[[Any, Any], Iterable[tuple[Any, Any]]] = as_it_is
 
     @property
     def java_reads(self) -> bool:
-        """Return whether a Java format cuts and reads the input."""
+        """Return whether a Java InputFormat, and not our Python, splits and reads the input."""
         return "inputformat" in self.java
 
     @property
     def java_counts(self) -> bool:
-        """Return whether Java handles every record, so that Hadoop's own counters are true."""
+        """Return whether Java classes handle every record, so that Hadoop's counters are right."""
         return "mapper" in self.java
 
     def printer(self, separator: str) -> Printer:
@@ -79,11 +82,14 @@ class Translation:
         return functools.partial(print_pair, separator=separator)
 
     def all_own_pairs(self, held: Iterable[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
-        """Convert some of the worker's pairs to the form that the job's own style has for them."""
+        """Convert internal pairs to the keys and values that the user's code deals in.
+
+        For a Streaming script, an internal pair is a whole line, which this cuts at its tab.
+        """
         return [pair for each in held for pair in self.own_pairs(*each)]
 
     def own_key(self, key: Any) -> Any:
-        """Convert one of the worker's keys to the form that the job's own style has for it."""
+        """Convert an internal key to the key that the user's code deals in, for showing to the user."""
         return next(iter(self.own_pairs(key, None)))[0]
 
 
@@ -92,7 +98,10 @@ Use = Callable[[Translation], None]
 
 @dataclass(frozen=True, kw_only=True)
 class Program:
-    """A job's code in one style. It goes to each task, which makes the same `Job` of it again."""
+    """The base class for a user's job in one style, such as a Python file or Streaming scripts.
+
+    It is pickled and sent to each task, which converts it to the same `Job` again.
+    """
 
     name: str
     stage: Stage = Stage.WHOLE
@@ -104,7 +113,7 @@ class Program:
 
     @property
     def sample(self) -> Path:
-        """Return the input to use where the user names none."""
+        """Return the path of the sample input, which is used when the user names no input."""
         return DATA / "books"
 
     @property
@@ -113,13 +122,13 @@ class Program:
         return None
 
     def with_job(self, job: Job) -> "Program":
-        """Return the program with the job that a task has unpacked for it."""
+        """Return a copy of the program that holds the `Job` which a task has just unpickled."""
         raise NotImplementedError
 
     def packed(self, bundle: "Bundle", settings: dict[str, Any]) -> "Program":
-        """Add the program's files to the bundle, and return the program that goes to the tasks.
+        """Copy the program's files into the folder sent to tasks, and return the program to send.
 
-        It may take the settings that it honours itself out of `settings`.
+        Any settings that the program obeys itself are removed from `settings`.
         """
         return self
 
@@ -136,22 +145,22 @@ class Program:
         return {path for name, path in self.origins.items() if name.endswith(".py")}
 
     def main_files(self) -> list[str]:
-        """Return the names in the bundle of the files that are run, and not just imported."""
+        """Return the names of the program's files that are run, and not merely imported."""
         return []
 
     def in_own_words(self, report: str) -> str:
-        """Return a failure's report, with this style's names for what the context offers."""
+        """Reword a failure's report with this style's names, such as `Wmr.emit` for `context.emit`."""
         return report
 
     def folder_here(self, bundle: Path) -> Path:
-        """Return the folder from which the client imports it. Tasks use the bundle's copies."""
+        """Return the folder from which the client imports the program. Tasks use `bundle`."""
         return bundle
 
     def get_ready_to_load(self, folder: Path) -> None:
-        """Does the slow part of `load` that runs none of the job's code, for forks to inherit."""
+        """Compile the program without running it, so that forked processes need not each do so."""
 
     def load(self, folder: Path, use: Use) -> None:
-        """Runs the code in the folder, and calls `use` with what that made.
+        """Import the program from a folder, convert it to a job, and call `use` with the result.
 
         It takes a function because a Pydoop program must stay inside its call to `run_task`.
         """
@@ -159,11 +168,11 @@ class Program:
         use(self.translate(folder))
 
     def translate(self, folder: Path) -> Translation:
-        """Return the program's stage as a job. A style defines either this or `load`."""
+        """Convert the program in a folder to a job. A subclass defines either this or `load`."""
         raise NotImplementedError
 
     def translation(self, folder: Path) -> Translation:
-        """Load the program without running it, and return it as a job."""
+        """Load the program from a folder without processing any data, and return it as a job."""
         made: list[Translation] = []
         self.load(folder, made.append)
         return made[0]

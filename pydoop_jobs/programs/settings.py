@@ -1,4 +1,4 @@
-"""Sorts what `--set` and `settings=` give into the job's own settings and Hadoop's."""
+"""Divides what `--set` and `settings=` give into the job's settings and Hadoop's."""
 
 import difflib
 import os
@@ -26,7 +26,7 @@ def assigned(assignments: Iterable[str]) -> dict[str, str]:
 
 
 def with_hadoops_as_text(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the settings with Hadoop's values as text. A job's own may be any objects."""
+    """Return the settings with Hadoop's values converted to text, and the job's left as they are."""
     given = dict(values)
     for name in filter(hadoop_settings.is_hadoops, values):
         text = str(values[name])
@@ -37,9 +37,9 @@ def with_hadoops_as_text(values: Mapping[str, Any]) -> dict[str, Any]:
 def resolve(
     translation: Translation, values: Mapping[str, Any], *, from_python: bool
 ) -> tuple[dict[str, Any], dict[str, str]]:
-    """Split the settings into the job's own and Hadoop's.
+    """Return the job's settings, parsed and with defaults, and separately Hadoop's settings.
 
-    From Python, a job that declares none takes any.
+    An unknown name is refused, unless the call is from Python and the job declares no settings.
     """
     declared = translation.job.settings
     settings = {name: _value(name, each, values.get(name)) for name, each in declared.items()}

@@ -1,4 +1,4 @@
-"""Half of a job, for `--map-only`, `--grouped` and `--reduce-only`."""
+"""Cuts a job at the shuffle, for `--map-only`, `--grouped` and `--reduce-only`."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -14,7 +14,7 @@ from pydoop_jobs.worker.task import Context
 
 
 class PassOn(Mapper):
-    """Emits each pair that it is given."""
+    """A mapper that emits each input key and value unchanged."""
 
     def map(self, context: Context) -> None:
         context.emit(context.key, context.value)
@@ -27,7 +27,7 @@ def group_fields(reducer: int, key: str, values: Iterable[Any]) -> tuple[str, st
 
 
 class ShowGroups(Reducer):
-    """Stands in for the job's reducer, and emits what that would have been given."""
+    """The reducer for `--grouped`: it emits each key with the list of its values, as text."""
 
     def reduce(self, context: Context) -> None:
         number = context.get_task_partition()
@@ -36,9 +36,9 @@ class ShowGroups(Reducer):
 
 
 def stage_of(whole: Translation, stage: Stage) -> Translation:
-    """Return the part of a job that a stage runs.
+    """Return a job cut down to one stage, such as only its mapper for `--map-only`.
 
-    It is cut after the last mapper that reads the input.
+    In a job of several steps, the cut comes after the last mapper that reads the input.
     """
     job = whole.job
     if stage is Stage.WHOLE or (stage is Stage.NO_REDUCER and not job.steps[0].shuffles):

@@ -1,4 +1,4 @@
-"""From the bytes of an input file to what a mapper sees."""
+"""Provides the readers, which turn the bytes of an input file into a mapper's records."""
 
 from pydoop_jobs.readers.books import Books
 from pydoop_jobs.readers.csv.reader import Csv

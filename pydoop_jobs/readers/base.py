@@ -1,4 +1,4 @@
-"""What a reader is given, and what it must do. The engine knows a reader by this alone."""
+"""Defines the interface of a reader, which turns a file into a mapper's records."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -16,7 +16,7 @@ HEAD = 64 << 10  # How much of a file's start is looked at to learn how it is wr
 
 
 class Piece(NamedTuple):
-    """What a map task reads of one file: the lines that start in a range of its bytes."""
+    """The part of one file that a map task reads: the lines that start in a range of bytes."""
 
     name: str  # As messages show it.
     path: str  # Where the task finds it.
@@ -27,8 +27,10 @@ class Piece(NamedTuple):
     is_partial: bool = False  # Whether other tasks read the rest of the file.
     hint: Any = None  # What the reader's scan found out for it.
     input: str | None = None  # The name of the job's input that it belongs to.
-    reader: "Reader | None" = None  # Where the input, and not the job, says how it is read.
-    passes_over: re.Pattern[str] | None = None  # As its reader has it. None if it is not unpacked.
+    # Set if the input has its own reader, as an earlier result does.
+    reader: "Reader | None" = None
+    # The archive members to skip. None if archives are not opened.
+    passes_over: re.Pattern[str] | None = None
     ranges: tuple[tuple[int, int], ...] = ()  # For a file without lines: the exact bytes to send.
     partition: Partition = NO_PARTITION  # The columns that the file's folders give its rows.
     # What a survey of a file's pieces has found. They are None until there has been one.
@@ -46,12 +48,12 @@ class Split(NamedTuple):
 
     number: int
     pieces: list[Piece]
-    mappers: int = 0  # How many the whole step has. It is 0 if one may be given several files.
+    mappers: int = 0  # The number of mappers in the step, or 0 if a mapper may get several files.
 
 
 @dataclass
 class Source:
-    """An open piece, or one member of an archive, as its reader gets it."""
+    """An open piece of a file, or a member of an archive, with all that its reader needs."""
 
     name: str
     stream: IO[bytes]
@@ -62,7 +64,8 @@ class Source:
     context: Any
     note: Callable[[Any], None]  # Keeps some JSON for the scan, and with the result.
     workbook: containers.Workbook | None = None  # If it is a sheet of one.
-    line_of: Callable[[int], int] = lambda index: 0  # Of a record in the latest batch, if known.
+    # The line of a record in the latest batch, or 0.
+    line_of: Callable[[int], int] = lambda index: 0
     lacks_line_numbers: bool = False  # Whether its keys need `piece.lines_before`, which is None.
 
     def chunks(self) -> Iterator[text.Chunk]:
@@ -76,17 +79,17 @@ class Source:
         )
 
     def reject(self, line: int, cause: str, record: str) -> None:
-        """Fails the job for a bad record, or with `--skip-bad` keeps the record aside."""
+        """Fail the job for a bad record, or under `--skip-bad` set the record aside and go on."""
         self.decoding.reject(BadInput(self.name, line, cause, record))
 
 
 def notes_subject(input_name: str | None) -> str:
-    """Return the subject under which a task's metadata has what one input's reader noted."""
+    """Return the key in a task's metadata under which one input's reader stores its notes."""
     return f"reader {input_name or ''}".strip()
 
 
 class InputScan:
-    """What the client finds out about an input as a whole, which no one task sees."""
+    """The client's view of a whole input, which decides how its files are cut among map tasks."""
 
     reason_to_rerun = ""  # What the user is told when `accepts` is false.
 
@@ -94,19 +97,18 @@ class InputScan:
         self.files = list(files)  # In the order in which they are read.
 
     def hint(self, file: SourceFile) -> Any:
-        """Return the facts about a file, such as its ID, that are sent to the task that
-        reads it.
-        """
+        """Return the facts about a file, such as its book ID, to send to the task that reads it."""
         return None
 
     def continues(self, file: SourceFile) -> bool:
-        """Return whether the file goes on where the one before it ends, and so goes to the same
-        mapper.
-        """
+        """Return whether a file continues the one before it, and so must go to the same mapper."""
         return False
 
     def own_pieces(self, whole: Piece, file: SourceFile) -> list[Piece] | None:
-        """Return the pieces of a file that is not cut at lines."""
+        """Return a file's pieces if its format has its own units, such as Parquet's row groups.
+
+        None means that the file is cut at line ends.
+        """
         return None
 
     def counts_on_whole_file(self, file: SourceFile, head: bytes) -> bool:
@@ -114,7 +116,7 @@ class InputScan:
         return False
 
     def cut(self, whole: Piece, file: SourceFile, head: bytes, near: list[int]) -> list[Piece]:
-        """Cuts a plain file near some offsets. `head` is its first lines."""
+        """Return the pieces of a text file, cut near some byte offsets. `head` is its first lines."""
         return pieces_between(whole, near)
 
     def was_cut_wrongly(self, bad: BadInput) -> bool:
@@ -122,15 +124,10 @@ class InputScan:
         return False
 
     def learn(self, notes: Iterable[Any]) -> None:
-        """Store the notes from a survey of the input's pieces, so that the next run's hints have
-        them.
-        """
+        """Take the notes that tasks made while surveying the input, for the hints of the next run."""
 
     def accepts(self, metadata: Iterable[Any]) -> bool:
-        """Check the tasks' notes against the plan, and return False if the step must run again.
-
-        Return False if they change the hints, so that the step must run again.
-        """
+        """Check what the tasks noted against the plan, and return False if the step must run again."""
         return True
 
     def warnings(self) -> list[str]:
@@ -155,17 +152,14 @@ class Reader:
     """
 
     unpacks = True  # Whether compressed files and archives are opened for it.
-    passes_over: re.Pattern[str] = containers.NO_MEMBER  # Of an archive's files.
+    passes_over: re.Pattern[str] = containers.NO_MEMBER  # The names of the archive members to skip.
     decodes = True  # Whether it makes text of the bytes.
     opens_files = False  # Whether it reads from `context.split.filename`, and not from the stream.
     task_per_file = False
     imports = ""  # A slow module that is worth loading before the task starts.
 
     def enters(self, folder: str) -> bool | None:
-        """Return whether a folder inside the input is read, by its name.
-
-        None for the usual rule.
-        """
+        """Return whether to read a subfolder of the input, by its name. None means the default."""
         return None
 
     def chosen(self, files: Sequence[SourceFile]) -> Sequence[SourceFile]:
@@ -176,11 +170,11 @@ class Reader:
         return files
 
     def partitions(self, files: Sequence[SourceFile]) -> Mapping[str, Partition]:
-        """Return each piece's `partition`, by its file's name."""
+        """Return the columns that each file gets from folders such as `year=2020`, by file name."""
         return {}
 
     def scan(self, files: Sequence[SourceFile], decoding: Decoding) -> InputScan:
-        """Looks at an input as a whole, on the client, before it is cut into splits."""
+        """Look at a whole input on the client, and return the object that plans how it is cut."""
         return InputScan(files)
 
     def declared_encoding(self, head: bytes) -> str | None:
@@ -188,27 +182,26 @@ class Reader:
         return None
 
     def batches(self, source: Source) -> Iterator[Any]:
-        """Reads one file or piece, in a task. A batch is whatever `records` takes."""
+        """Read one file, or a piece of one, in a task, and yield batches for `records` or `join`."""
         raise NotImplementedError
 
     def survey(self, source: Source) -> None:
-        """Read one piece in a task, and note the facts that the tasks of the other pieces need.
+        """Scan one piece of a file in a task, and note what the other pieces' tasks need to know.
 
-        It is called for each piece of the input's cut files, after a `NeedsReaderSurvey`.
+        That may be the order of day and month. It is called for every piece, after a
+        `NeedsReaderSurvey`.
         """
 
     def records(self, batch: Any) -> Iterable[tuple[Any, Any]]:
-        """Return each `context.key` and `context.value` of a plain mapper."""
+        """Return the `(key, value)` of each record in a batch, for a mapper's `map`."""
         return batch
 
     def glimpse(self, batch: Any, whole: bool = False) -> Iterable[tuple[Any, ...]]:
-        """Return a batch's first records for a report, or all for `trace`, without using the batch
-        up.
-        """
+        """Return a batch's first records for display, or all with `whole`, without consuming it."""
         return ()
 
     def count(self, batch: Any, records: int) -> int:
-        """Return the number of the user's records in a batch, of which the mapper got `records`."""
+        """Return how many input records to count for a batch that took `records` calls of `map`."""
         return records
 
     def size(self, batch: Any) -> int:
@@ -216,10 +209,10 @@ class Reader:
         return len(batch)
 
     def join(self, batches: list[Any]) -> tuple[Any, Any]:
-        """Return the `context.key` and `context.value` of a `BlockMapper`."""
+        """Join batches into the single `context.key` and `context.value` that a `BlockMapper` gets."""
         pairs = [pair for batch in batches for pair in self.records(batch)]
         return [key for key, _ in pairs], [value for _, value in pairs]
 
     def keyed_lines(self, batches: list[Any]) -> bytes:
-        """Return the `context.value` of a `GatheringMapper`."""
+        """Join batches into `ID:line<TAB>text` lines, the input of the built-in word mappers."""
         raise UserError("a GatheringMapper reads text: give its step no reader, or Books()")

@@ -1,4 +1,4 @@
-"""Books, keyed or raw: the key is `ID:line`, and the copies of a book count once."""
+"""Reads books, keyed or raw. The key is `ID:line`, and copies of a book count once."""
 
 import hashlib
 import itertools
@@ -23,7 +23,17 @@ LINE_NUMBER = re.compile(rb"^[^:]+:(\d+)", re.MULTILINE)
 
 
 class Books(NumberedLines):
-    """Reads books in the order of their IDs. Any file whose first line has a key is keyed."""
+    """Reads books in the order of their IDs, with the key `ID:line` and the line's text.
+
+    The ID comes from a file's name, such as 2701 from `pg2701.txt`. A file whose first line starts
+    with `ID:line` and a tab keeps its keys. Copies of one book are read once. It has no arguments.
+
+    Example:
+        >>> from pydoop_jobs import Step, testing
+        >>> from pydoop_jobs.programs.stages import PassOn
+        >>> testing.run(Step(PassOn, reader=Books()), ["2701:9\\tCall me Ishmael."]).pairs
+        [('2701:9', 'Call me Ishmael.')]
+    """
 
     def scan(self, files: Sequence[SourceFile], decoding: Decoding) -> InputScan:
         return Copies(files, self, decoding)
@@ -33,7 +43,7 @@ class Books(NumberedLines):
 
 
 class Edition(NamedTuple):
-    """What one file holds of a book."""
+    """One file's copy of a book: a hash of its text, and the numbers of its lines."""
 
     file: str
     source: str
@@ -94,7 +104,11 @@ class Copies(FileIds):
         return [f"Counted once: {source} repeats the book {book}" for source, book in copies]
 
     def _compare(self, names: set[str], books: set[str] | None) -> None:
-        """Notes which of the files' editions repeat another. `books` limits it to those IDs."""
+        """Read some files, and note each book that is an exact copy of another, so it is skipped.
+
+        With `books`, only those IDs are compared. Raise UserError for two different texts with one
+        ID.
+        """
         for book, editions in self._editions(names, books).items():
             distinct: dict[bytes, Edition] = {}
             for edition in editions.values():
@@ -112,7 +126,7 @@ class Copies(FileIds):
                 self.compared.update((source, book) for source in editions)
 
     def _editions(self, names: set[str], books: set[str] | None) -> dict[str, dict[str, Edition]]:
-        """Return the editions that the notes name, by book and then by source."""
+        """Read the named files, and return each copy of each book, by ID and then by file."""
         editions: dict[str, dict[str, Edition]] = defaultdict(dict)
         for name in sorted(names):
             stream = self.by_name[name].open()

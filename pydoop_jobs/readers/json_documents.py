@@ -17,7 +17,7 @@ TOO_LARGE = f'{TOO_LONG}. If it holds an array of rows, name its key: JsonLines(
 
 
 def is_document(start: bytes) -> bool:
-    """Return whether a file that starts so is an array, or has an object that spans lines."""
+    """Return whether a file's first bytes show one JSON document, and not a value on each line."""
     # The bytes that JSON gives a meaning are the same in any encoding, but for zeros and a mark.
     text = start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff").decode("latin-1").lstrip()
     if not text.startswith("{"):
@@ -32,7 +32,7 @@ def is_document(start: bytes) -> bool:
 
 
 class _Text:
-    """A file's text from a place on. It holds little more than the value that is being read."""
+    """A cursor over a JSON file's text, which holds little more than the value being parsed."""
 
     def __init__(self, name: str, chunks: Iterable[Chunk]) -> None:
         self.name, self.chunks = name, iter(chunks)
@@ -40,9 +40,7 @@ class _Text:
         self.decoder = json.JSONDecoder()
 
     def _read_on(self) -> bool:
-        """Read as many more bytes as the buffer has, so that a long value is parsed only a few
-        times.
-        """
+        """Double the buffered text by reading more, and return False at the end of the file."""
         rest, more = self.text[self.place :], list[str]()
         if len(rest) > MAX_RECORD:
             raise self.refusal(TOO_LARGE)
@@ -62,7 +60,7 @@ class _Text:
         self.place = place
 
     def refusal(self, cause: str) -> BadInput:
-        """Return the error for the current place."""
+        """Return an input error that names the file, the cursor's line and the cause."""
         return BadInput(self.name, self.line, cause)
 
     def next_letter(self) -> str:
@@ -73,7 +71,7 @@ class _Text:
                 return self.text[self.place : self.place + 1]
 
     def take(self, letters: str, inside: str) -> str:
-        """Move past the next letter, which must be one of `letters`, and return it."""
+        """Consume and return the next character. Raise an input error unless it is in `letters`."""
         if not (letter := self.next_letter()) or letter not in letters:
             found = f"has {letter!r}" if letter else "ends"
             raise self.refusal(f"the JSON {inside} {found} where {' or '.join(letters)} belongs")
@@ -81,7 +79,7 @@ class _Text:
         return letter
 
     def members(self, brackets: str, inside: str) -> Iterator[None]:
-        """Stop at the start of each item of an array, or of each entry of an object."""
+        """Step through a JSON array or object, yielding each time the cursor is at a new member."""
         opening, closing = brackets[0], brackets[1]
         self.take(opening, inside)
         if has_ended := self.next_letter() == closing:
@@ -133,7 +131,7 @@ def _items_under(key: str, text: _Text) -> Iterator[tuple[int, Any]]:
 
 
 def _items(text: _Text, key: str | None) -> Iterator[tuple[int, Any]]:
-    """Yield each row with its line. Rows are an array's items, or else the file's own values."""
+    """Yield each row of a JSON file with its line number: an array's items, or top-level values."""
     if key is None and text.next_letter() == "[":
         yield from _items_of_array(text)
         if text.next_letter():
@@ -143,7 +141,7 @@ def _items(text: _Text, key: str | None) -> Iterator[tuple[int, Any]]:
 
 
 def batches(source: Source, key: str | None) -> Iterator[list[Any]]:
-    """Yield a file's rows, which are in the array under `key` if there is one.
+    """Yield the objects of a JSON file in lists. With `key`, they are in the array under that key.
 
     An item that is no object is a bad record. After bad JSON, nothing more can be read.
     """

@@ -1,4 +1,4 @@
-"""One JSON value on each line, or one array of them in a file."""
+"""Reads JSON Lines, with a value on each line, and files that hold one JSON array."""
 
 import contextlib
 import json
@@ -62,7 +62,7 @@ class JsonLines(PartitionedReader):
     imports = "msgspec.json"
 
     def is_document(self, start: bytes) -> bool:
-        """Return whether a file that starts so must be read as a whole, and not line by line."""
+        """Return whether a file that starts with these bytes is one JSON document, not JSON Lines."""
         return self.array is not None or json_documents.is_document(start)
 
     def scan(self, files: Sequence[SourceFile], decoding: Decoding) -> InputScan:

@@ -1,4 +1,4 @@
-"""Any text, as Hadoop's own reader gives it."""
+"""Reads text line by line as Hadoop does: by offset, as raw bytes, or cut at a tab."""
 
 import codecs
 import itertools
@@ -15,7 +15,7 @@ OffsetLines = LinePairs | list[tuple[int, str | bytes]]
 
 
 class AsHadoopCuts(InputScan):
-    """A scan that keeps small files whole, as programs that were written for Hadoop expect."""
+    """A plan that cuts no file under 128 MiB, as programs written for Hadoop expect."""
 
     def counts_on_whole_file(self, file: SourceFile, head: bytes) -> bool:
         return True
@@ -64,7 +64,7 @@ class Lines(Reader):
 
 
 class Bytes(Reader):
-    """Whole lines as they are stored, many at a time."""
+    """Gives a mapper many whole lines at once, as one `bytes` value that is not decoded."""
 
     decodes = False
 
@@ -88,7 +88,7 @@ class Bytes(Reader):
 
 
 class ScriptInput(Bytes):
-    """Reads lines for a script as Hadoop does: with no CR and no BOM, and otherwise unchanged."""
+    """Reads lines for a Streaming script as Hadoop does: unchanged but for CR and a BOM."""
 
     def batches(self, source: Source) -> Iterator[bytes]:
         if source.decoding.named:

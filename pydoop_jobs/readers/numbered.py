@@ -22,7 +22,7 @@ KEYED_NAME = re.compile(r"_gn(\.(gz|bz2|xz|zst|lz4))?$")
 
 
 class Span(NamedTuple):
-    """Where some lines with one ID were found. A result keeps these, for `lookup`."""
+    """The bytes of an input file that hold some of a book's lines, which `lookup` reads to quote."""
 
     book: str
     file: str
@@ -36,7 +36,7 @@ class Span(NamedTuple):
 
 
 class Hint(NamedTuple):
-    """What a task needs to key its piece of a file."""
+    """The book IDs and other facts that a task needs to make the `ID:line` keys of its input."""
 
     ids: dict[str, str]  # By source.
     copies: frozenset[tuple[str, str]] = frozenset()  # Books to pass over, by source and ID.
@@ -53,13 +53,13 @@ class UnknownNumbers:
         self.file, self.were_wanted = file, False
 
     def ask(self) -> NoReturn:
-        """End this run of the step, which runs again once tasks have counted the lines."""
+        """Raise `NeedsSurvey`, so that tasks count the file's lines and then the step runs again."""
         self.were_wanted = True
         raise NeedsSurvey(self.file)
 
 
 class Batch(NamedTuple):
-    """Some lines of one book."""
+    """A run of lines from one book, with a marker if their line numbers are not yet known."""
 
     passage: Passage
     unknown: UnknownNumbers | None  # With this, the passage's line numbers are not the file's.
@@ -77,7 +77,7 @@ class NumberedLines(Reader):
         return keying.declared_encoding(head)
 
     def is_keyed(self, name: str, head: bytes) -> bool:
-        """Return whether the file's lines have their keys already."""
+        """Return whether a file's lines already start with `ID:line` keys, by its name and start."""
         if KEYED_NAME.search(name):
             return keying.has_key(head)
         return keying.starts_as_keying_writes(head[:HEAD])
@@ -124,7 +124,7 @@ class NumberedLines(Reader):
         return ((line,) for _, line in pairs) if batch.unknown else pairs
 
     def size(self, batch: Batch) -> int:
-        """Return a batch's bytes with room for its keys, which may be longer than the lines."""
+        """Return a batch's size in bytes, with room for the `ID:line` keys that it will get."""
         lines = batch.passage.stored
         return len(lines) + (0 if batch.passage.keyed else KEY_BYTES * text.count_lines(lines))
 
@@ -159,7 +159,7 @@ def _span(source: Source, passage: Passage) -> Span:
 
 
 class FileIds(InputScan):
-    """Gives each file an ID of its own.
+    """Assigns each input file the unique ID that its lines' keys start with.
 
     Only the tasks see which files an archive holds. If their IDs clash, the step runs again.
     """

@@ -1,4 +1,4 @@
-"""Pairs that a job wrote earlier."""
+"""Reads the pairs that an earlier step or an earlier job wrote."""
 
 import functools
 import posixpath
@@ -20,7 +20,7 @@ from pydoop_jobs.tables.stored import StoredTable
 
 
 class StepPairs(Reader):
-    """What the step before emitted."""
+    """Reads the pairs that the job's previous step emitted, with their Python types."""
 
     unpacks = False
 
@@ -40,12 +40,15 @@ class _PartsWithTheirRest(InputScan):
 
 
 class ResultPairs(Reader):
-    """An earlier result's pairs: the starts of its parts, and then its `_pairs` files."""
+    """Reads the pairs of an earlier job's result, with their Python types, as a job's input."""
 
     unpacks = False
 
     def __init__(self, prefixes: Mapping[str, Any], own_files: Collection[str]) -> None:
-        """`prefixes` are by a file's name. Pickles run code only from `own_files`."""
+        """Take the types of each `part` file's lines, by its name, and the files to trust.
+
+        Only from `own_files`, which this user's jobs wrote, are pickles loaded without limits.
+        """
         self.prefixes, self.own_files = prefixes, own_files
 
     def scan(self, files: Sequence[SourceFile], decoding: Decoding) -> InputScan:
@@ -80,7 +83,7 @@ class _PartsWhole(InputScan):
 
 
 class TablePairs(Reader):
-    """The pairs of an earlier result that is a table."""
+    """Reads the pairs of an earlier job's result that was stored as Parquet, CSV or JSON Lines."""
 
     unpacks = False
     imports = "pyarrow.parquet"
@@ -105,7 +108,7 @@ class TablePairs(Reader):
 
 
 class EditablePairs(Reader):
-    """What `--map-only` wrote, and the user may have edited."""
+    """Reads the text that `--map-only` wrote, and that the user may have edited, as pairs."""
 
     def __init__(self, tidy: Callable[[Any, Any], tuple[Any, Any]] | None) -> None:
         self.tidy = tidy

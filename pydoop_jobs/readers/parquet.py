@@ -1,4 +1,4 @@
-"""Parquet, split by row group. A task is sent only the columns that it reads."""
+"""Reads Parquet, split by row group. A task is sent only the columns that it reads."""
 
 import functools
 import itertools
@@ -96,7 +96,7 @@ class _RowGroups(InputScan):
         self.unsearched = (file for file in reversed(files) if file.size)
 
     def _any_file_has(self, column: str) -> bool:
-        """Return whether some file has a column. The newest files mostly come last."""
+        """Return whether any of the input's Parquet files has a column, searching from the last."""
         while column not in self.found and (file := next(self.unsearched, None)):
             self.found.update(self._footer(file)[1].schema.to_arrow_schema().names)
         return column in self.found

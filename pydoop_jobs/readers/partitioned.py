@@ -1,4 +1,4 @@
-"""What the readers of tables share: columns that come from Hive's folders, and `where`."""
+"""Lets the table readers take columns from Hive's folders such as `year=2020`, and filter them."""
 
 import contextlib
 import os
@@ -83,8 +83,9 @@ class PartitionedReader(Reader):
         return values
 
     def require_folders_for_types(self, source: Source) -> None:
-        """Refuse `types` for columns that are not from folders, in a format that has its
-        own types.
+        """Raise an error if `types` names a column that does not come from a `name=value` folder.
+
+        Parquet and JSON have types in the file, so only folders' values need converting.
         """
         for name in self.types.keys() - source.piece.partition.keys():
             cause = f"types= is for the columns of partitions, and this is in no folder {name}=..."
@@ -96,7 +97,7 @@ def _folder(file: SourceFile) -> str:
 
 
 def _siblings(files: Sequence[SourceFile], as_text: set[str]) -> Iterator[str]:
-    """Yield the names of the partitions beside those that hold the files."""
+    """Yield the names of the `name=value` folders that lie beside those of the input's files."""
     levels = set()
     for hdfs, folder in {(file.hdfs, _folder(file)) for file in files}:
         names = folder.split("/")

@@ -1,4 +1,4 @@
-"""Readers whose batches are Arrow tables."""
+"""Turns Arrow tables into a mapper's rows, for the readers of CSV and Parquet."""
 
 import itertools
 import sys
@@ -24,7 +24,7 @@ class Rows(NamedTuple):
     reject: Callable[[int, str], None] | None = None
 
     def take(self, indices: list[int]) -> "Rows":
-        """Return the rows at these places."""
+        """Return a new batch with only the rows at these indices."""
         objects = {name: [column[at] for at in indices] for name, column in self.objects.items()}
         return Rows(self.table.take(pa.array(indices, pa.int64())), objects)
 
@@ -41,7 +41,7 @@ class Rows(NamedTuple):
         return self._replace(table=table, objects=objects)
 
     def dicts(self, start: int, end: int) -> Iterator[dict[str, Any]]:
-        """Return some of the rows as a plain mapper gets them, less any that are rejected."""
+        """Return the rows from `start` to `end` as dicts, less any that Python cannot represent."""
         try:
             return self._dicts(start, end)
         except CannotHold:
@@ -63,7 +63,7 @@ class Rows(NamedTuple):
         return iter(next_row, None)
 
     def as_table(self) -> "pa.Table":
-        """Return the rows as Arrow alone, with the columns of Python objects converted."""
+        """Return the batch as one Arrow table, with any columns of Python objects converted."""
         table = self.table
         for name, values in self.objects.items():
             table = table.set_column(table.column_names.index(name), name, pa.array(values))
@@ -71,7 +71,7 @@ class Rows(NamedTuple):
 
 
 def _cells(column: "pa.ChunkedArray") -> list[Any] | tuple[bytes, bytes]:
-    """Return a column as `native/rows.h` takes it, which makes text itself."""
+    """Return a column for `native/rows.h`: a list of values, or for text its offsets and bytes."""
     if column.type != pa.string() or column.null_count or column.num_chunks != 1:
         return values_of(column)
     texts = column.chunk(0)
@@ -80,7 +80,7 @@ def _cells(column: "pa.ChunkedArray") -> list[Any] | tuple[bytes, bytes]:
 
 
 class TableReader(PartitionedReader):
-    """A plain mapper gets each row as a dict, and a `BlockMapper` an Arrow table."""
+    """The base of readers that give a mapper a dict for each row, or a `BlockMapper` a table."""
 
     imports = "pydoop_jobs.columns"
 

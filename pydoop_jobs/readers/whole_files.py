@@ -1,4 +1,4 @@
-"""A record for each file: pictures, web pages, XML."""
+"""Reads each file as one record, for pictures, web pages or XML."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -20,7 +20,16 @@ class _Uncut(InputScan):
 
 
 class WholeFiles(Reader):
-    """Reads each file of up to 64 MiB as one record: its path, and its bytes as they are stored."""
+    """Reads each file as one record: its path, and its bytes as they are stored.
+
+    It has no arguments. A file of more than 64 MiB is refused before the job starts.
+
+    Example:
+        >>> from pydoop_jobs import Step, testing
+        >>> from pydoop_jobs.programs.stages import PassOn
+        >>> testing.run(Step(PassOn, reader=WholeFiles()), ["<p>", "</p>"]).pairs
+        [('input', b'<p>\\n</p>\\n')]
+    """
 
     unpacks = decodes = False
 

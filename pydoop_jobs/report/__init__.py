@@ -1,1 +1,1 @@
-"""What Hadoop did, from a result's manifest, as text and as a page."""
+"""Reports what Hadoop did in a job, from a result's manifest, as text or as a web page."""

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 
 from pydoop_jobs.loading.modules import names_imported_by
 
-SCRIPT_STYLES = ("streaming", "wmr", "cs110")
+SCRIPT_JOB_NAMES = ("streaming", "wmr", "cs110")
 
 
 def with_imports(main_files: Iterable[str], texts: Mapping[str, str]) -> dict[str, str]:
-    """Return the text of each main file, and of each file in `texts` that those import."""
+    """Return, by name, the source of a job's main files and of those in `texts` that they import."""
     names = [name for name in dict.fromkeys(main_files) if name in texts]
     for name in names:
         imported = {f"{module}.py" for module in names_imported_by(texts[name].encode())}
@@ -17,8 +17,8 @@ def with_imports(main_files: Iterable[str], texts: Mapping[str, str]) -> dict[st
 
 
 def of_older_result(job: str, folder: Mapping[str, str]) -> dict[str, str]:
-    """Return a job's code, from a result that kept all of its folder with the main file first."""
+    """Pick the job's source files from an old result, which stored every file of the job's folder."""
     first = next(iter(folder), "")
     name = job.partition(" (")[0]
-    is_main = first == f"{name}.py" or name in SCRIPT_STYLES or first == "mapper.py"
+    is_main = first == f"{name}.py" or name in SCRIPT_JOB_NAMES or first == "mapper.py"
     return with_imports([first] if is_main else [], folder)

@@ -1,4 +1,4 @@
-"""A step's tasks and counters, and what is worth saying about them."""
+"""Works out what a job's report says about each step: loads, hot keys and the combiner's saving."""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,7 @@ HOT_SHARE, BUSY, UNEVEN, LITTLE_SAVED, MANY_A_KEY = 0.3, 1.25, 2.0, 0.1, 10
 
 
 class TaskFacts:
-    """What one task read and wrote, and when."""
+    """One task's figures for the report: its title, its times, its counters and its input files."""
 
     def __init__(self, noted: TaskNotes) -> None:
         self.is_map, self.number = noted.name[0] == "m", int(noted.name[2:])
@@ -28,7 +28,7 @@ class TaskFacts:
 
 
 class StepFacts:
-    """One step's tasks and counters."""
+    """One step's figures for the report: its tasks, its counters, and findings about them."""
 
     def __init__(self, step: StepRecord) -> None:
         self.counters, self.rows = named.from_rows(step.counters), step.counters
@@ -44,7 +44,7 @@ class StepFacts:
 
     @property
     def saving(self) -> str:
-        """Return a sentence on what the combiner saved. Empty if there was none."""
+        """Return a sentence on how many pairs and bytes the combiner saved, or "" if it has none."""
         if not self.combined:
             return ""
         made = f"The combiner turned {counted(self.combined, 'pair')} into {self.left:,}"
@@ -58,9 +58,7 @@ class StepFacts:
         return f"{made} Pairs are grouped by key and packed anyway."
 
     def hottest(self) -> list[tuple[str, str]]:
-        """Return the keys for which the mappers emitted most values, each with that number in
-        words.
-        """
+        """Return the keys with the most values, each with a count such as `at least 1,200`."""
         if not self.combined:
             keys = sorted(
                 (hot for task in self.notes for hot in task.hottest), key=lambda hot: -hot[1]
@@ -76,7 +74,7 @@ class StepFacts:
 
     @property
     def may_lack_hot_keys(self) -> bool:
-        """Return whether `hottest` comes from lists that were cut."""
+        """Return whether the list of the busiest keys is approximate, so that one may be missing."""
         return any(not count[0].isdigit() for _, count in self.hottest())
 
     def _hot_keys(self, pairs: int, keys: int) -> Iterator[str]:
@@ -89,9 +87,7 @@ class StepFacts:
                 yield f"One key, {key}, is {share:.0%} of reducer {task.number}'s input."
 
     def findings(self) -> Iterator[str]:
-        """Yield a sentence for each notable fact, such as a hot key or a file that was
-        not split.
-        """
+        """Yield a sentence for each notable fact, such as a hot key or a file that was not split."""
         for name in (name for task in self.maps for name in task.noted.unsplit):
             yield f"{name} could not be split, since it is compressed or UTF-16: one task read it."
         pairs, keys = self.counters[named.REDUCE_INPUT], self.counters[named.REDUCE_GROUPS]
@@ -116,7 +112,7 @@ class StepFacts:
 
 
 def steps_of(manifest: Manifest) -> list[StepFacts]:
-    """Return the steps that a result's manifest describes."""
+    """Return the report's figures for each step that a result's manifest records."""
     return [StepFacts(step) for step in manifest.steps or []]
 
 
@@ -126,7 +122,7 @@ def step_count(manifest: Manifest) -> int:
 
 
 def failure_heading(manifest: Manifest) -> str:
-    """Says in which step a job failed."""
+    """Return a heading such as `The job failed in step 2 of 3`."""
     number, count = len(manifest.steps or []) + 1, step_count(manifest)
     is_in_one_of_several = count > 1 and number <= count
     return (

@@ -1,4 +1,4 @@
-"""The shapes of a step's flow. A height or width is in proportion to a number of records."""
+"""Lays out the report's diagram of a step's data flow. Heights are in proportion to records."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,7 +13,7 @@ LANES = 8  # More tasks than this share a lane.
 
 
 class Bar(NamedTuple):
-    """Some tasks at one stage."""
+    """One bar of the report's flow diagram: the records of one or more tasks at one stage."""
 
     x: float
     y: float
@@ -23,7 +23,7 @@ class Bar(NamedTuple):
 
 
 class Column(NamedTuple):
-    """One stage."""
+    """One stage of the report's flow diagram, such as "Mapped", with its bars and sample pairs."""
 
     title: str
     total: str
@@ -32,7 +32,7 @@ class Column(NamedTuple):
 
 
 class Flow(NamedTuple):
-    """The whole drawing: the stages, and the bands between them."""
+    """The report's flow diagram of one step: its columns of bars, and the bands that join them."""
 
     columns: list[Column]
     bands: list[str]  # As SVG paths.
@@ -71,7 +71,7 @@ def _shares(amounts: Sequence[int]) -> list[tuple[float, float]]:
 
 
 def _shuffle(senders: list[Bar], receivers: list[Bar]) -> list[str]:
-    """Return the bands of the shuffle.
+    """Return the SVG paths of the bands from each map task's bar to each reducer's.
 
     A sender's band to a reducer is that reducer's share of all pairs.
     """

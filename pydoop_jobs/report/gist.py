@@ -1,4 +1,4 @@
-"""A report as text."""
+"""Writes a job's report as plain text."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ SHOWN_REDUCERS = 16
 
 
 def lines(manifest: Manifest) -> Iterator[str]:
-    """Yield the report's lines, from a result's manifest."""
+    """Yield the lines of a job's text report: each step's counters, hot keys and findings."""
     yield f"{manifest.job} on {manifest.input or 'its input'}"
     for number, step in enumerate(steps_of(manifest), 1):
         tasks = f"{counted(len(step.maps), 'map task')}, {counted(len(step.reducers), 'reducer')}"

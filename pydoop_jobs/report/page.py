@@ -1,4 +1,4 @@
-"""A report as HTML that needs no network and no script."""
+"""Writes a job's report as HTML that needs no network and no script."""
 
 import base64
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _TEMPLATES.globals.update(facts=facts, flow_of=flow_of)
 
 
 class FirstRows(NamedTuple):
-    """The start of a result."""
+    """The first rows of a result with their headings, for display above its report."""
 
     headings: Sequence[str]
     rows: Sequence[Sequence[Any]]
@@ -28,12 +28,12 @@ class FirstRows(NamedTuple):
 
 
 def section(manifest: Manifest, first: FirstRows | None = None) -> str:
-    """Return a report as HTML for another page. In a notebook it is folded under the first rows."""
+    """Return a job's report as a fragment of HTML, for a notebook or another page."""
     return _render("section.html", manifest, first=first)
 
 
 def whole(manifest: Manifest, first: FirstRows | None = None, chart: bytes | None = None) -> bytes:
-    """Return the report as a page of its own. The chart is an SVG."""
+    """Return a job's report as a complete HTML page. `chart` is an SVG to include."""
     page = _render("page.html", manifest, first=first, chart=chart)
     return page.encode(errors="backslashreplace")
 

@@ -1,4 +1,4 @@
-"""The real pairs under a step's flow. Each row follows one key through the stages."""
+"""Picks the sample pairs under the report's flow diagram. Each row follows one key through a step."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ MORE = " …"
 
 
 class Sample(NamedTuple):
-    """One cell."""
+    """One sample pair under the report's flow diagram: its key, and its values as text."""
 
     key: str = ""
     rest: str = ""
@@ -36,9 +36,9 @@ def _followed(step: StepFacts, stage: str) -> list[Followed]:
 
 
 def _goes_by_name(step: StepFacts) -> bool:
-    """Return whether keys are matched by name.
+    """Return whether sample keys must be matched across stages by text, and not by sort code.
 
-    A script's key has many sort codes, one for each line.
+    A Streaming script's key has many sort codes, one for each line.
     """
     return not any(key.total for key in _followed(step, "grouped"))
 
@@ -77,7 +77,7 @@ def _reduced(step: StepFacts, key: Followed) -> Sample:
 
 
 def _may_hold(task: TaskFacts, key: Followed) -> bool:
-    """Return whether the key's lines may come after those that a reducer noted."""
+    """Return whether a reducer may have emitted a key's lines after the few that it sampled."""
     noted = task.noted.reduced
     is_cut = task.counters[named.REDUCE_OUTPUT] > len(noted)
     return any(not line[0] for line in noted) or (is_cut and (not noted or noted[-1][0] < key.code))

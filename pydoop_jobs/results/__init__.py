@@ -1,1 +1,1 @@
-"""Results in HDFS: publishing, reading, listing and searching them."""
+"""Publishes, reads, lists and searches results in HDFS."""

@@ -16,9 +16,10 @@ DRAFT_SECONDS = 3600  # A younger one may belong to an upload that is under way.
 
 
 def clean(hdfs: Hdfs, scratch_root: Path) -> int:
-    """Delete cached uploads and what dead runs left, and return the number of bytes freed.
+    """Delete cached uploads and the leftovers of dead runs, and return the number of bytes freed.
 
-    Only in a private HDFS can we see that a result has no copy.
+    The metadata of removed results goes too, but only in the sandbox, where all copies can be
+    found.
     """
     doomed, busy = [], False
     side_data = hdfs.children(hdfs.absolute(SIDE_DATA))

@@ -1,4 +1,4 @@
-"""The rows that one result has and another lacks, whatever their order."""
+"""Finds the lines that one result has and another lacks, whatever their order."""
 
 import filecmp
 import itertools
@@ -32,7 +32,7 @@ class Excerpt(NamedTuple):
 
 
 class Change(NamedTuple):
-    """A key's line in each result. None where one lacks it."""
+    """One key's differing line in an old and a new result. A side is None if it lacks the key."""
 
     key: str
     old: Excerpt | None
@@ -40,7 +40,7 @@ class Change(NamedTuple):
 
 
 class Differences(NamedTuple):
-    """How two results differ."""
+    """How two results differ: the changed lines by key, and their numbers."""
 
     changes: list[Change]
     old_lines: int  # The number that the other result lacks.
@@ -56,11 +56,9 @@ def differences(hdfs: Hdfs, old: str, new: str) -> Differences:
     """Return how two results differ, with the lines of each key put together."""
     by_key: dict[str, dict[bytes, list[str]]] = defaultdict(lambda: defaultdict(list))
     counts: Counter[bytes] = Counter()
-    fields = {
-        OLD: KeyFields(ResultFolder.named(hdfs, old)),
-        NEW: KeyFields(ResultFolder.named(hdfs, new)),
-    }
-    with _as_file(hdfs, old) as first, _as_file(hdfs, new) as second:
+    results = {OLD: ResultFolder.named(hdfs, old), NEW: ResultFolder.named(hdfs, new)}
+    fields = {side: KeyFields(result) for side, result in results.items()}
+    with _merged(results[OLD]) as first, _merged(results[NEW]) as second:
         is_same = filecmp.cmp(first, second, shallow=False)
         for side, line in () if is_same else _unshared_lines(first, second):
             counts[side] += 1
@@ -137,7 +135,13 @@ def _as_file(hdfs: Hdfs, spec: str) -> Iterator[str]:
             raise UserError(f"{spec} is both here and in HDFS: say file:{spec} or hdfs:{spec}")
         yield spec.removeprefix("file:")
         return
+    with _merged(ResultFolder.named(hdfs, spec)) as merged:
+        yield merged
+
+
+@contextmanager
+def _merged(result: ResultFolder) -> Iterator[str]:
     with tempfile.NamedTemporaryFile() as merged:
-        merged.writelines(ResultFolder.named(hdfs, spec).pieces())
+        merged.writelines(result.pieces())
         merged.flush()
         yield merged.name

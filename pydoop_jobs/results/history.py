@@ -1,4 +1,4 @@
-"""The record of each run, which is how results are listed and leftovers found."""
+"""Keeps a record of each run, by which results are listed and leftovers are found."""
 
 import contextlib
 import json
@@ -29,7 +29,7 @@ LONGEST_RUN = 7 * 24 * 3600
 
 
 class Run(NamedTuple):
-    """The record of one run, which is written as it starts."""
+    """The record of one run of a job, stored in HDFS as it starts: its input, output and process."""
 
     id: str  # These sort by time.
     job: str
@@ -52,9 +52,7 @@ class Run(NamedTuple):
         return posixpath.join(hdfs.absolute(RUNS), f"{self.id}.json")
 
     def result(self, hdfs: Hdfs) -> ResultFolder | None:
-        """Return the run's result, or None if the run failed or its result was removed or
-        replaced.
-        """
+        """Return the run's result, or None if the run failed or its output is gone or replaced."""
         result = ResultFolder(hdfs, self.output)
         return result if result.manifest.run == self.id else None
 
@@ -69,10 +67,7 @@ class Run(NamedTuple):
 
 
 def is_alive(pid: int, since: float) -> bool:
-    """Return whether a process is still running.
-
-    One that began later has only inherited its number.
-    """
+    """Return whether the process with this ID, started no later than `since`, is still running."""
     import psutil
 
     try:
@@ -83,7 +78,7 @@ def is_alive(pid: int, since: float) -> bool:
 
 
 def runs(hdfs: Hdfs) -> Iterator[Run]:
-    """Yield the record of each run, the latest first."""
+    """Yield the stored record of each past run of a job, the latest first."""
     for status in reversed(hdfs.children(hdfs.absolute(RUNS))):
         if status.path.endswith(".json"):
             yield Run(**json.loads(hdfs.read(status.path)))
@@ -123,7 +118,7 @@ def new_run_id() -> str:
 
 @contextlib.contextmanager
 def remembering_unloadable(job: str) -> Iterator[None]:
-    """Keep a job among the failed runs if it raises as it is loaded, before it has a manifest."""
+    """Record a failed run if the job's file raises an exception on import, within the `with`."""
     try:
         yield
     except JobFailed as failure:
@@ -142,13 +137,13 @@ def last_run() -> Manifest:
 
 
 def require_ours_alone(result: ResultFolder) -> None:
-    """Refuses a folder that holds anything but a result of ours."""
+    """Raise UserError unless a folder holds one of our results and no other file."""
     if not result.is_ours_alone():
         raise UserError(f"{result.name} is not just a result of ours, so it is not removed")
 
 
 def remove(result: ResultFolder) -> None:
-    """Deletes a result, and its side folder unless a copy of it still needs that."""
+    """Delete a result from HDFS, and its metadata too unless a copy of the result still needs that."""
     require_ours_alone(result)
     hdfs, run = result.hdfs, result.manifest.run
     record = posixpath.join(hdfs.absolute(RUNS), f"{run}.json")

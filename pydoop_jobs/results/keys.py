@@ -1,4 +1,4 @@
-"""Which fields of a result's lines are their key. A tuple key is printed as several fields."""
+"""Finds which fields of a result's lines are the key. A tuple key is printed as several fields."""
 
 import itertools
 import re
@@ -11,7 +11,7 @@ SAMPLED_PAIRS = 200
 
 
 class KeyFields:
-    """Cuts one result's lines into their keys and the rest."""
+    """Splits the printed lines of one result into the fields of their key and the rest."""
 
     def __init__(self, result: ResultFolder) -> None:
         separator = result.manifest.separator.encode()
@@ -38,5 +38,5 @@ class KeyFields:
         return key in fields or key in (between.join(fields) for between in (" ", ", "))
 
     def holds(self, line: bytes, part: str) -> bool:
-        """Return whether a line's key holds some text, in any letter case."""
+        """Return whether the key of a result's line contains some text, in any letter case."""
         return part.casefold() in " ".join(self.cut(line)[0]).casefold()

@@ -33,7 +33,7 @@ def check(prepared: Prepared, file: Path) -> None:
 
 
 def draw(chart: Chart | None, pieces: Iterable[bytes], suffix: str) -> bytes:
-    """Return the picture of a result's lines, as `.png` or `.svg`."""
+    """Draw a chart of a result's lines, and return the image's bytes in the format of `suffix`."""
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -68,7 +68,7 @@ def _cjk_fonts() -> list[str]:
 
 
 def keep_own_chart(job: Job, result: ResultFolder) -> None:
-    """Stores a chart that the job's own code draws, since the result will be seen without it."""
+    """If the job has a chart function of its own, draw the chart now and store it with the result."""
     if job.chart and not job.built_in_chart:
         try:
             picture = draw(job.chart, result.pieces(), ".svg")

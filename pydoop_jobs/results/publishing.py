@@ -1,4 +1,4 @@
-"""A result appears whole or not at all, and replaces only a result, when asked."""
+"""Publishes a result, so that it appears whole or not at all and replaces one only if asked."""
 
 import contextlib
 import json
@@ -35,17 +35,20 @@ SUCCESS = "_SUCCESS"
 
 
 class Writer(Protocol):
-    """Stores small files in HDFS in the background."""
+    """The interface of something that stores small files in HDFS in the background."""
 
     def write(self, path: str, content: bytes | Path) -> None:
-        """Starts to store some bytes, or a local file."""
+        """Start to store some bytes, or a local file."""
 
     def finish_writes(self) -> None:
         """Wait until every file has been stored."""
 
 
 class Publication:
-    """One run's output, from its hidden folder to its name. A bad name is refused at once."""
+    """Moves one run's output from a hidden folder to its final name in HDFS.
+
+    Making one checks the name, so that a bad `--output` is refused before the job runs.
+    """
 
     def __init__(self, hdfs: Hdfs, prepared: Prepared) -> None:
         self.hdfs, self.overwrite = hdfs, prepared.specification.overwrite
@@ -107,7 +110,7 @@ class Publication:
 
     @contextlib.contextmanager
     def staging(self, writer: Writer) -> Iterator[str]:
-        """Records the run, and gives the hidden folder in which its steps write."""
+        """Record the run in HDFS, and give a hidden folder for its output, which is removed after."""
         hdfs, host = self.hdfs, socket.gethostname()
         self.run = run = Run(
             self.id, self.job, self.described_input, time.time(), self.path, host, os.getpid()
@@ -146,7 +149,7 @@ class Publication:
         hdfs.write(f"{last.path}/_pydoop-jobs-{self.format}-{self.id}", [])
 
     def publish(self, finished: ResultFolder, skipped: Path, manifest: Manifest) -> ResultFolder:
-        """Store the manifest, and give the last step's folder the result's name."""
+        """Store a finished job's metadata, and rename its output folder to the result's name."""
         hdfs = self.hdfs
         try:
             self._keep_side_data(finished, skipped, manifest)

@@ -1,4 +1,4 @@
-"""A finished job's result, as Python sees it."""
+"""Provides `Result`, through which Python reads, saves and removes a finished job's output."""
 
 import itertools
 import os
@@ -21,13 +21,13 @@ SHOWN_ROWS = 10
 
 
 class StepResult(NamedTuple):
-    """What one of a job's steps counted."""
+    """The counters of one of a job's steps."""
 
     counters: Counters
 
 
 class Pairs:
-    """A result's pairs. They are read from HDFS afresh each time that they are gone through."""
+    """An iterable of a result's `(key, value)` pairs, which are read from HDFS at each pass."""
 
     def __init__(self, result: "Result") -> None:
         self._result = result
@@ -51,7 +51,21 @@ class Pairs:
 
 
 class Result:
-    """A job's output in HDFS, with its `counters` and its `steps`. `run` gives one."""
+    """A finished job's output in HDFS. `run` returns one, and `Result.open` opens an earlier one.
+
+    Every method raises `JobError` if the output has since been removed or replaced.
+
+    Attributes:
+        counters: The job's counters, by `(group, name)`.
+        steps: Each step's `counters`, in the order of the steps.
+
+    Example:
+        >>> from pydoop_jobs import run
+        >>> result = run("wordcount", ["b a b", "c"])
+        >>> list(result.pairs), result.get("b")
+        ([('a', 1), ('b', 2), ('c', 1)], [2])
+        >>> result.remove()
+    """
 
     def __init__(self, folder: ResultFolder, engine: str) -> None:
         self._path, self._described, self._engine = folder.path, folder.name, engine
@@ -63,7 +77,15 @@ class Result:
 
     @classmethod
     def open(cls, path: str | os.PathLike[str], *, engine: str | None = None) -> "Result":
-        """Return an earlier result, by its folder in HDFS."""
+        """Open an earlier result.
+
+        Args:
+            path: The result's folder in HDFS. A relative path starts at the user's home there.
+            engine: "local", "yarn" or "cluster", which says whose HDFS that is.
+
+        Raises:
+            JobError: If there is no such folder, or it has no `part-*` files.
+        """
         with engines.connect(engine) as hadoop:
             return cls(ResultFolder.named(hadoop.hdfs, os.fspath(path)), hadoop.engine)
 
@@ -79,16 +101,24 @@ class Result:
 
     @for_python_callers
     def get(self, key: Any) -> list[Any]:
-        """Return the values of one key.
+        """Return the list of the values that the result has under one key, which may be empty.
 
-        It seeks if the reducer emitted the keys that it was given.
+        It reads only a small part of the result if the reducer emitted the keys that it was given.
         """
         with self._opened() as folder:
             return seeking.values_of(folder, key)
 
     @for_python_callers
     def save(self, file: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write the result to a local `.csv`, `.jsonl` or `.parquet` file, or else as text."""
+        """Write the result to a file on this machine.
+
+        Args:
+            file: The path. `.csv`, `.jsonl` and `.parquet` give a table, and others the lines.
+            overwrite: Whether to replace a file that exists.
+
+        Raises:
+            JobError: If the file exists, or a value does not fit the table's format.
+        """
         with IMPORTING:  # While another thread loads a job, the working folder may be another.
             destination = ResultFile("save", os.fspath(file), overwrite)
         with self._opened() as folder:

@@ -1,4 +1,4 @@
-"""Local files that a command writes when it ends. They are checked before it starts."""
+"""Writes the local files that a command saves. Their paths are checked before the job starts."""
 
 import os
 import sys
@@ -21,7 +21,7 @@ NOT_WRITTEN = (
 
 
 class Destination:
-    """A local file, a device or `-`. A file appears whole, and replaces one only if asked."""
+    """A checked local path, or `-`, to which a command will write its output whole or not at all."""
 
     def __init__(self, flag: str, name: str, overwrite: bool) -> None:
         self.flag, self.name, self.overwrite = flag, name, overwrite
@@ -49,7 +49,7 @@ class Destination:
 
     @contextmanager
     def opened(self) -> Iterator[IO[bytes]]:
-        """Give the open file to write to. It gets its real name when the `with` ends."""
+        """Give a binary file to write to, which takes the destination's name when the `with` ends."""
         if self.name == "-":
             yield sys.stdout.buffer
             sys.stdout.buffer.flush()
@@ -83,7 +83,7 @@ class ResultFile(Destination):
 
 
 def copy_folder(result: ResultFolder, folder: Path) -> None:
-    """Makes a new local folder as Hadoop's local runner would have. It appears whole."""
+    """Copy a result's files from HDFS to a new local folder, which appears whole or not at all."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(".partial", ".", folder.parent) as hidden:
         draft = Path(hidden, "output")

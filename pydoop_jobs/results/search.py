@@ -1,4 +1,4 @@
-"""Finds lines through an index. It reads a few stretches of the index and of the books."""
+"""Searches books by the result of the `index` job, reading only small parts of each."""
 
 import itertools
 import posixpath
@@ -37,7 +37,7 @@ FEW = 32
 
 
 class NeedsIndex(UserError):
-    """There is no index, or its books are no longer as they were."""
+    """An error for a search with no index, or with an index whose books have since changed."""
 
     def __init__(self, cause: str, cure: str) -> None:
         super().__init__(f"{cause}: {cure}")
@@ -53,7 +53,7 @@ def latest_index(hdfs: Hdfs) -> ResultFolder:
 
 
 class Library:
-    """An index, with the books that it was made from."""
+    """Searches a word index, and fetches the matching lines from the books that it was made from."""
 
     def __init__(self, index: ResultFolder) -> None:
         self.index = index
@@ -87,7 +87,7 @@ class Library:
             yield SourceFile(entry.name, now.path, now.size, now.stamp, now.hdfs)
 
     def locations(self, query: list[str]) -> list[str]:
-        """Return the locations of the lines that hold all of some words, in order."""
+        """Return the `ID:line` of each line that holds all the words of a query, in order."""
         lists = sorted(map(self._locations_of, set(query)), key=len)
         found = lists[0].split(SEPARATOR) if lists[0] else []
         if found and not re.fullmatch(r"[^\s:,]+:\d+", found[0]):
@@ -118,7 +118,7 @@ class Library:
         return ""
 
     def lines(self, locations: list[str]) -> Iterator[tuple[str, str]]:
-        """Yield each location with the text of its line."""
+        """Yield each `ID:line` location with the text of that line, read from the books."""
         for book, group in itertools.groupby(locations, lambda place: place.partition(":")[0]):
             wanted = list(group)
             texts = self._texts(book, set(wanted))
@@ -201,7 +201,7 @@ def holds_phrase(line: str, phrase: list[str]) -> bool:
 
 
 def marked(line: str, query: list[str]) -> list[str]:
-    """Return the line in pieces, of which every second is one of the query's words."""
+    """Split a line into pieces for highlighting: those at odd indices are the query's words."""
     inner = "|".join(map(re.escape, filter(UNSPACED.search, query))) or "(?!)"
     places = [0]
     for token in re.finditer(r"(?:(?!--)[^\s—])+", line):
@@ -218,10 +218,7 @@ def highlighted(line: str, query: list[str]) -> str:
 
 
 def print_lines(library: Library, lines: Iterable[tuple[str, str]], query: list[str]) -> int:
-    """Print the lines that were found, and return their number.
-
-    A terminal also gets titles and marks.
-    """
+    """Print search results, and return their number. A terminal also gets titles and colours."""
     decorate, printed = sys.stdout.isatty(), 0
     for book, group in itertools.groupby(lines, lambda line: line[0].partition(":")[0]):
         if decorate:

@@ -1,4 +1,4 @@
-"""One key's values or lines. It seeks where the reducers kept their keys, and else reads all."""
+"""Looks up one key in a result. It uses the `_order` files if it can, and else reads all."""
 
 import contextlib
 import functools
@@ -48,7 +48,7 @@ def _is_equal(one: Any, other: Any) -> bool:
 
 
 def lines_of(result: ResultFolder, key: str) -> Iterator[bytes]:
-    """Yield the lines whose first fields are some text, or whose key has it as a field."""
+    """Yield the lines of a result whose key, or one field of whose key, is printed as `key`."""
     printed = key.encode(errors="surrogateescape")
     starts = (printed + result.manifest.separator.encode(), printed + b"\n")
     if not all(_seeking(result)) or "\\" in key:  # That may stand for a line end.

@@ -1,4 +1,4 @@
-"""What `submit` shows of a finished job."""
+"""Prints what `submit` shows of a finished job: its first lines, counters and profile."""
 
 import itertools
 import sys
@@ -15,7 +15,7 @@ WIDTH = 96
 
 
 def preview(result: ResultFolder, limit: int | None) -> None:
-    """Prints the first lines, cut to fit, or with no limit all of them."""
+    """Print a result's first `limit` lines, shortened to fit. With no limit, print them all."""
     lines = as_file(result.pieces())
     for line in itertools.islice(lines, limit):
         text = line.decode(errors="replace").removesuffix("\n")
@@ -26,7 +26,7 @@ def preview(result: ResultFolder, limit: int | None) -> None:
 
 
 def report(result: ResultFolder, counters: Counters, task_log: Path) -> None:
-    """Says what the job counted, and where its result is."""
+    """Print a finished job's counters, and the path of its result."""
     steps = result.manifest.steps or []
     for number, step in enumerate(steps, 1):
         say(f"Counters of step {number}:" if len(steps) > 1 else "Counters:")
@@ -44,7 +44,7 @@ def report(result: ResultFolder, counters: Counters, task_log: Path) -> None:
 
 
 def profile(result: ResultFolder) -> None:
-    """Says where the time went, in the seconds of all tasks together."""
+    """Print the functions and lines on which a job's tasks spent most time, for `--profile`."""
     functions: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     stages: dict[str, float] = defaultdict(float)
     for step in result.manifest.steps or []:

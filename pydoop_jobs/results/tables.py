@@ -1,4 +1,4 @@
-"""What a manifest keeps of a result's columns, and a result's pairs as the rows of a table."""
+"""Records a result's columns in its manifest, and converts a result's pairs to a table's rows."""
 
 import io
 from collections.abc import Iterable, Iterator
@@ -24,7 +24,7 @@ SAVED_FORMATS = {
 
 
 def finish(prepared: Prepared, last: ResultFolder, schema: str | None, manifest: Manifest) -> None:
-    """Describe a result's columns in its manifest. A table with no rows may get an empty part."""
+    """Record a result's column types in its manifest, and write an empty part if it has no rows."""
     if types := schemas.declared_types(prepared.job.column_types):
         manifest.column_types = schemas.schema_as_text(pa.schema(types))
     if table := prepared.for_tasks.table:
@@ -41,7 +41,7 @@ def finish(prepared: Prepared, last: ResultFolder, schema: str | None, manifest:
 
 
 def _needs_empty_part(table: TableDesign, layout: file_formats.Layout, output: str) -> bool:
-    """Return whether a table with no rows gets a part, without which readers cannot open it.
+    """Return whether a table with no rows needs one empty file, so that other tools can open it.
 
     Among partitions, a part at another depth or of other types would spoil the whole table.
     """
@@ -51,12 +51,12 @@ def _needs_empty_part(table: TableDesign, layout: file_formats.Layout, output: s
 
 @dataclass(frozen=True)
 class ResultTable:
-    """A result as a table, which has a row for each pair."""
+    """A view of a result as a table with a row for each pair, for saving or for Arrow and pandas."""
 
     folder: ResultFolder
 
     def rows(self) -> Iterator[dict[str, Any]]:
-        """Yield each pair as a dict. It reads no further than it is asked to."""
+        """Yield each of the result's pairs as a dict by column name, reading only as far as needed."""
         names = self._design(file_formats.JsonLines(keeps_types=False)).names
         for pair in self._pairs():
             for run in columns.runs_of([pair], names):

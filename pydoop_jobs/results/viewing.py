@@ -1,4 +1,4 @@
-"""A result as people read it: rows under headings, and its report with those and its chart."""
+"""Prepares a result for display: its cells, its column headings, and its report's page."""
 
 import itertools
 from collections.abc import Sequence
@@ -14,12 +14,12 @@ FIRST_ROWS, MAX_COLUMNS = 12, 30
 
 
 def cells(line: bytes) -> list[str]:
-    """Return a line's fields."""
+    """Split one line of a result at its tabs, and return the fields as text."""
     return line.decode(errors="replace").removesuffix("\n").split("\t", MAX_COLUMNS - 1)
 
 
 def headings(result: ResultFolder, rows: Sequence[Sequence[str]]) -> list[str]:
-    """Return the job's own names for its columns, where they fit the rows."""
+    """Return headings for a result's columns: the job's names if they fit, or else "Key" and so on."""
     named, width = result.manifest.columns, max(map(len, rows), default=0)
     if len(named) == width:
         return named

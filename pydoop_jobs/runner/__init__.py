@@ -1,1 +1,1 @@
-"""A run of a job, whatever its style and its engine. Start at `execution.py`."""
+"""Runs a job, whatever its style and its engine. Start reading at `execution.py`."""

@@ -14,23 +14,21 @@ Outcome = TypeVar("Outcome", covariant=True)
 
 
 class Engine(Protocol[Outcome]):
-    """Runs the steps of a job's `Plan`."""
+    """The interface of a place where jobs run: the local runner, YARN, a cluster or the simulator."""
 
     is_hadoop: bool  # If not, HDFS may never be needed.
 
     def get_ready(self) -> None:
-        """Build any missing tools, and start helper processes early, while the job is
-        being loaded.
-        """
+        """Build any missing tools, and start helper processes, before the job is loaded."""
 
     def scratch_folder(self) -> AbstractContextManager[Path]:
-        """Makes a folder for one run's files, and removes it."""
+        """Return a context manager that makes a temporary folder for one run, and removes it."""
 
     def connection(self) -> Connection:
         """Return the connection to HDFS, which is opened when it is first needed."""
 
     def run(self, prepared: Prepared) -> Outcome:
-        """Runs the job to its end, or raises a `UserError`."""
+        """Run the job to its end, or raise a `UserError`."""
 
 
 @contextlib.contextmanager
@@ -39,7 +37,7 @@ def execute(
     engine: Engine[Outcome],
     check: Callable[[Prepared], None] | None = None,
 ) -> Iterator[Outcome]:
-    """Runs a job. Within the `with`, the sandbox stays up and the run's files are kept.
+    """Run a job. Within the `with`, the sandbox stays up and the run's files are kept.
 
     `check` sees the loaded job and its input before any task starts, and may refuse them.
     """

@@ -1,4 +1,4 @@
-"""From what a user gives as a job's input to files, each with its name and perhaps its reader."""
+"""Turns what a user gives as a job's input, such as paths or a table, into files to read."""
 
 import functools
 import os
@@ -27,21 +27,21 @@ LIKE_A_PATH = re.compile(
 
 
 class Input(NamedTuple):
-    """Some files that are read in one way. A job with several inputs knows them by name."""
+    """One of a job's inputs: its files, its name if the job has several, and any special reader."""
 
     name: str | None
     files: Sequence[SourceFile]
     reader: Reader | None = None  # Where the input itself says how it is read.
-    classes: Mapping[str, str] = {}  # Those that a result keeps of the job that made it.
+    classes: Mapping[str, str] = {}  # The user's classes that are stored with an earlier result.
 
 
 def classes_of(inputs: Sequence[Input]) -> dict[str, str]:
-    """Return the pickled classes of the results among the inputs."""
+    """Return the user's classes that are stored with any earlier results among a job's inputs."""
     return {name: pickled for given in inputs for name, pickled in given.classes.items()}
 
 
 def from_command_line(job: Job, specs: Sequence[str]) -> Any:
-    """Return the input that the words of `--input` name.
+    """Turn the values of `--input` into a list of paths, or into lists by name for `NAME=PATH`.
 
     `NAME=PATH` counts only for named inputs, since a path may hold `=`.
     """
@@ -81,7 +81,7 @@ def resolve(
     on_hadoop: bool,
     from_python: bool,
 ) -> list[Input]:
-    """Find the files of a path, a result, a table, a list of these, or a dict of them by name.
+    """Return a job's inputs as files, from paths, results or tables, or a dict of them by name.
 
     From Python, a list of strings that name no file is the lines of one.
     """
@@ -131,7 +131,7 @@ def lines_as_file(lines: Iterable[str], name: str | None) -> SourceFile:
 
 
 def _are_lines(items: Sequence[Any], reach_hdfs: Callable[[], "Hdfs"]) -> bool:
-    """Return whether a list is lines of text. If it may be paths, a missing one is an error."""
+    """Return whether a list of strings given as input is lines of text, and not paths of files."""
     if not all(isinstance(item, str) for item in items) or all(map(LIKE_A_PATH.fullmatch, items)):
         return False
     names = [item for item in items[:TRIED_AS_PATHS] if item.strip() and item.isprintable()]
@@ -174,7 +174,7 @@ def _of_result(job: Job, name: str | None, parts: Parts) -> Input:
 
 
 def _refuse_arguments(job: Job, name: str | None, what: str, *, but: str = "") -> None:
-    """Refuse a reader's arguments that would choose or change rows, since they would be ignored."""
+    """Raise UserError if a reader has `where`, `columns` or `types` that this input would ignore."""
     for reader in _readers_of(job, name):
         for argument in ("where", "columns", "types"):
             if argument != but and getattr(reader, argument, None):
@@ -186,7 +186,7 @@ def _refuse_arguments(job: Job, name: str | None, what: str, *, but: str = "") -
 
 
 def _of_table(job: Job, name: str | None, table: Any, scratch: Path) -> Input:
-    """Return an Arrow table or a DataFrame as a Parquet file, of which `columns=` picks some."""
+    """Write an Arrow table or a DataFrame to a temporary Parquet file, and return it as an input."""
     from pydoop_jobs.readers.parquet import Parquet
     from pydoop_jobs.tables.frames import write_table
 

@@ -1,4 +1,4 @@
-"""How a job's steps chain. Hadoop and the simulator only run the steps that they are given."""
+"""Runs a job's steps in order. An engine only runs each step as it is planned here."""
 
 import json
 import math
@@ -48,16 +48,17 @@ NOTHING_EMITTED = "the mapper emitted nothing"
 
 
 class PlannedStep(NamedTuple):
-    """All that an engine needs to run one step."""
+    """All that an engine needs to run one step: its input splits, reducers and side input."""
 
     number: int
     files: Sequence[SourceFile]
     splits: list[Split]
     reducers: int
     side: Parts | None
-    paths: Mapping[str, str]  # Of the files that were uploaded.
+    paths: Mapping[str, str]  # The HDFS path of each uploaded file, by its name.
     readers: Sequence[Reader]
-    schema: str | None = None  # Of a table's parts, once a run has shown that they would differ.
+    # The schema for all of a table's parts, if a first run's parts differed.
+    schema: str | None = None
     survey: Survey | None = None  # What its tasks do, if they map nothing.
 
 
@@ -67,16 +68,16 @@ def _pieces(planned: PlannedStep) -> Iterator[Piece]:
 
 @dataclass
 class Plan:
-    """Cuts each step's input, has an engine run the step, and adds up what its tasks report."""
+    """Runs a job step by step: it splits each input, calls the engine, and adds up the counters."""
 
     prepared: Prepared
     run_step: Callable[[PlannedStep], tuple[Parts, Counters]]
     tasks_at_once: int = 1
     auto_reducers: int | None = None  # A test's choice, for the steps that allow any.
     trial_splits: int | None = None  # A test's choice, where the user has made none.
-    paths: Mapping[str, str] = field(default_factory=dict)  # Of uploaded files.
+    paths: Mapping[str, str] = field(default_factory=dict)  # The HDFS paths of uploaded files.
     warn: Callable[[str], None] = say
-    least_a_task: int = 1  # In bytes. Below it, another task costs more than it saves.
+    least_a_task: int = 1  # The fewest bytes of input that are worth a map task.
 
     def __post_init__(self) -> None:
         self.job, self.inputs, self.conf = (
@@ -86,21 +87,22 @@ class Plan:
         )
         self.outputs: list[Parts] = []
         self.counters: Counters = Counter()
-        self.schema: str | None = None  # Of a result that is a table.
+        self.schema: str | None = None  # The Arrow schema of a result that is a table.
         self.disagreements = 0
         self.uncut: set[str] = set()
         self.scans: dict[object, InputScan] = {}
-        self.steps: list[StepRecord] = []  # What each did, as JSON.
+        self.steps: list[StepRecord] = []  # What each step did, for the manifest.
         self.warnings: list[str] = []
         self.surveys = Surveys(self.prepared.specification.encoding, self.warnings.append)
-        self.planned: dict[int, tuple[PlannedStep, list[ScannedInput]]] = {}  # Each step's latest.
+        # Each step's latest plan.
+        self.planned: dict[int, tuple[PlannedStep, list[ScannedInput]]] = {}
         asked = self.prepared.specification.reducers
         self.reducers = asked or named.number(self.conf, named.REDUCERS)
         if self.reducers and self.reducers > MAX_REDUCERS:
             raise UserError(f"a step may have at most {MAX_REDUCERS} reducers")
 
     def run(self) -> Parts:
-        """Runs every step, and gives the last one's output."""
+        """Run every step, and return the last one's output."""
         for number in range(len(self.job.steps)):
             started = time.time()
             output, counters = self._run_until_settled(number)
@@ -144,9 +146,9 @@ class Plan:
         )
 
     def skipped(self) -> Iterator[str]:
-        """Yield the records that `--skip-bad` passed over.
+        """Yield a line for each bad record that `--skip-bad` set aside, with its place and cause.
 
-        Steps that share a reader met the same.
+        A record that several steps read is listed once.
         """
         seen = set[object]()
         for number, output in enumerate(self.outputs):
@@ -160,7 +162,7 @@ class Plan:
             seen |= places
 
     def _run_until_settled(self, number: int) -> tuple[Parts, Counters]:
-        """Runs a step, and again if its tasks find out what would have changed its plan.
+        """Run a step, and again if its tasks find out what would have changed its plan.
 
         To rule that out beforehand, the client would have to read all of the input.
         """
@@ -195,7 +197,7 @@ class Plan:
             self.warn(f"{reasons[0]}: running again, now that they are known")
 
     def _survey(self, kind: Survey, file: str, number: int) -> None:
-        """Have tasks look through the pieces of a step's file, and of the others in its input."""
+        """Run a job that maps nothing, whose tasks count lines or check formats in the split files."""
         planned, inputs = self.planned[number]
         scanned = next(x for x in inputs if any(each.name == file for each in x.scan.files))
         names = {each.name for each in scanned.scan.files}
@@ -228,7 +230,10 @@ class Plan:
             raise UserError("the columns change from run to run: give all in Job(columns={...})")
 
     def _leave_uncut(self, bad: BadInput, number: int) -> None:
-        """Raise a step's failure, unless it came of cutting a file."""
+        """Mark a file to be read whole if a task failed since it was split inside a record.
+
+        Otherwise raise the failure, with its line counted from the start of the file.
+        """
         planned, inputs = self.planned[number]
         cut = {piece.name for piece in _pieces(planned) if piece.is_partial}
         if bad.file not in cut or not any(each.scan.was_cut_wrongly(bad) for each in inputs):

@@ -1,4 +1,4 @@
-"""What the client does before any task starts: it bundles and loads a job, and finds its input."""
+"""Prepares a job on the client before any task starts: it bundles and loads it, and finds input."""
 
 import contextlib
 import functools
@@ -32,12 +32,12 @@ from pydoop_jobs.worker.configuration import TaskConfiguration
 
 @dataclass(frozen=True)
 class Prepared:
-    """A job that is ready for an engine."""
+    """A job that is ready to run: loaded, with its files gathered and its input found."""
 
     specification: JobSpecification
     translation: Translation
     for_tasks: TaskConfiguration
-    printer: Printer  # Of the result's lines.
+    printer: Printer  # Makes the result's lines.
     inputs: Sequence[Input]
     described_input: str
     bundle: Path
@@ -60,7 +60,7 @@ class Prepared:
 
     @property
     def codec(self) -> str | None:
-        """Return the class with which our Java compresses the result's parts."""
+        """Return the Java class of the codec that compresses the result's files, or None for none."""
         table = self.for_tasks.table
         is_ours = "outputformat" not in self.translation.java
         is_parquet = table and table.format.name == "parquet"
@@ -75,7 +75,10 @@ class Prepared:
 def prepare(
     specification: JobSpecification, scratch: Path, connection: Connection, *, on_hadoop: bool
 ) -> Iterator[Prepared]:
-    """Load a job and find its input. Within the `with`, only this job's modules can be imported."""
+    """Gather a job's files, load it and find its input, and give all that as a `Prepared`.
+
+    Within the `with`, the job's modules stay imported, apart from those of any other job.
+    """
     with modules.IMPORTING, contextlib.ExitStack() as loaded:
         bundle = Bundle(scratch / "bundle", connection.hdfs)
         files = _add_files(specification, bundle)
@@ -154,9 +157,9 @@ def _add_files(specification: JobSpecification, bundle: Bundle) -> list[Path]:
 
 
 def _stage_after_settings(stage: Stage, given: dict[str, Any]) -> Stage:
-    """Return the stage to run.
+    """Return which part of the job to run, allowing for a Hadoop setting of zero reducers.
 
-    A setting of zero reducers is a stage, and is removed from `given`.
+    Such a setting is removed from `given`.
     """
     if hadoop_settings.with_new_names(given).get(hadoop_settings.REDUCERS, "").strip() != "0":
         return stage
@@ -175,9 +178,10 @@ def _installed(requirements: Sequence[str]) -> Path | None:
 
 @contextlib.contextmanager
 def _among(files: list[Path], bundle: Bundle) -> Iterator[None]:
-    """Lets a job's file open the files that were sent along, as it can in a task.
+    """Change to the folder of the job's files within the `with`, so that it can open them on import.
 
-    A program's other threads share its working folder, so that stays where it will do.
+    A call from Python keeps its working folder if the files are there too, since other threads
+    share that.
     """
     are_here = all(os.path.realpath(file.name) == bundle.origins[file.name] for file in files)
     if is_called_from_python.get() and are_here:

@@ -1,4 +1,4 @@
-"""What a user asks to be run. The command line, `run` and `testing.run` each make one of these."""
+"""Describes what a user asks to run. The command line, `run` and `testing.run` all use this."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -14,7 +14,7 @@ from pydoop_jobs.programs.program import Program, Stage
 
 @dataclass
 class JobSpecification:
-    """One run of a job, whatever the engine."""
+    """A request to run a job: the program, its input, its settings, and where the result goes."""
 
     program: Program
     input: object = None  # As `inputs.resolve` takes it. None is the job's sample.
@@ -50,7 +50,7 @@ class JobSpecification:
 
 
 def file_specs(files: Any) -> list[str]:
-    """Return Python's `files=` in the form that `--file` gives."""
+    """Convert the `files=` argument of `run` to a list of `PATH` or `PATH#name`, as `--file` has."""
     if isinstance(files, Mapping):
         return [f"{file_specs([file])[0]}#{name}" for name, file in files.items()]
     if isinstance(files, str | os.PathLike) or hasattr(files, "_described"):

@@ -37,7 +37,7 @@ def default_count(files: Sequence[SourceFile], at_once: int) -> int:
 
 
 class ScannedInput(NamedTuple):
-    """How one step reads one input."""
+    """One of a step's inputs, with its reader and the client's scan of its files."""
 
     input: Input
     reader: Reader
@@ -47,7 +47,7 @@ class ScannedInput(NamedTuple):
 
 @dataclass(frozen=True)
 class Splitter:
-    """Makes about `count` splits of a step's input, in the input's order."""
+    """Divides a step's input among about `count` map tasks, in the input's order."""
 
     count: int
     joins_files: bool  # Whether one mapper may be given several files.
@@ -58,7 +58,7 @@ class Splitter:
     surveys: Surveys
 
     def splits(self, inputs: Sequence[ScannedInput]) -> list[Split]:
-        """Gives each file, or each of its pieces, to the split that its middle falls in."""
+        """Return each map task's input. A file or piece goes to the task whose share has its middle."""
         files = [(scanned, file) for scanned in inputs for file in scanned.scan.files]
         total = sum(weight(file) for _, file in files)
         shares: dict[object, list[Piece]] = {}
@@ -84,7 +84,7 @@ class Splitter:
         return planned or [Split(0, [])]
 
     def _cuts(self, file: SourceFile, before: int, total: int) -> list[int]:
-        """Return the offsets in a file at which one split's share of the whole ends."""
+        """Return the byte offsets in a file at which one map task's share of the input ends."""
         later_shares = range(before * self.count // total + 1, self.count)
         ends = (share * total // self.count - before for share in later_shares)
         inside = itertools.takewhile(lambda end: end < weight(file), ends)
@@ -127,14 +127,14 @@ class Splitter:
 
 
 def _with_its_own_ending(path: str, file: SourceFile) -> str:
-    """Return an uploaded file's path, if HDFS has not let it end as the user's does."""
+    """Return the name to show a job for an uploaded file that HDFS made us rename, or else ""."""
     if path.endswith(file.full_name):
         return ""
     return path[: -len(file.full_name)] + file.full_name
 
 
 def write_plan(splits: Sequence[Split], file: Path) -> None:
-    """Writes the splits as PlannedSplit.java reads them."""
+    """Write the map tasks' splits to a file, in the format that PlannedSplit.java reads."""
     with file.open("wb") as out:
         for split in splits:
             for_python = pickle.dumps(split)

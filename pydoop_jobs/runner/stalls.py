@@ -13,11 +13,11 @@ class Stalls:
         self.warned: set[str] = set()
 
     def remember(self, task: str, seconds: int, where: str) -> None:
-        """Keeps where a task is. Zero seconds means that it has moved on."""
+        """Record where in the code a task has been stuck for some seconds. Zero means it moved on."""
         self.latest[task] = described(seconds, where) if seconds else ""
 
     def note(self, task: str, seconds: int, where: str) -> None:
-        """Keeps where a task is, and warns the first time that it has been there for long."""
+        """Record where a task is stuck, and warn the user once if it has been there for long."""
         self.remember(task, seconds, where)
         if seconds >= LONG and task not in self.warned:
             self.warned.add(task)

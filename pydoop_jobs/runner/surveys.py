@@ -1,4 +1,4 @@
-"""What tasks have found out about the files that are cut, so that the client need not read them."""
+"""Keeps the line counts and encodings that tasks found, so that the client need not read files."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -24,7 +24,7 @@ class Surveys:
         self.lines_before: dict[str, dict[int, int]] = defaultdict(lambda: {0: 0})
 
     def learn(self, notes: Iterable[Any], files: Iterable[SourceFile], reader: Reader) -> None:
-        """Take the notes of a survey of text, which has read every piece of some of the files."""
+        """Add up the line counts and the encoding evidence that tasks found in the pieces of files."""
         by_file = defaultdict(list)
         for note in sorted(map(TextNote._make, notes)):
             by_file[note.file].append(note)
@@ -40,12 +40,12 @@ class Surveys:
                 self.encodings[file.name] = encodings.choose(file.name, evidence, head, decoding)
 
     def told(self, piece: Piece) -> Piece:
-        """Return a piece with what is known of it."""
+        """Return a piece of a file with its encoding and the number of lines before it, if known."""
         lines_before = self.lines_before.get(piece.name, {}).get(piece.start)
         return piece._replace(lines_before=lines_before, encoding=self.encodings.get(piece.name))
 
     def can_place(self, bad: BadInput) -> bool:
-        """Return whether `from_file_start` would read only a bounded amount for a bad record."""
+        """Return whether a bad record's line in its whole file can be found without much reading."""
         return bad.start <= COUNTED_BY_CLIENT or bad.start in self.lines_before[bad.file]
 
     def from_file_start(self, bad: BadInput, file: SourceFile) -> BadInput:

@@ -1,4 +1,4 @@
-"""Whether a result is a table and is compressed, and the one schema of a table's parts."""
+"""Decides whether a result is a table and how it is compressed, and settles a table's schema."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
@@ -22,7 +22,7 @@ PARQUET_CODECS = ("snappy", "gzip", "zstd", "lz4", "brotli", "uncompressed")
 def table_design(
     specification: JobSpecification, translation: Translation, conf: Mapping[str, str]
 ) -> "TableDesign | None":
-    """Return how the last step's tasks write their table, or None if the result is text."""
+    """Return the format, columns and partitioning of the result, or None if it is plain text."""
     partition_by = list(dict.fromkeys(specification.partition_by))
     name = specification.format or _implied(specification, translation)
     if name not in ("text", *FORMATS):
@@ -67,7 +67,7 @@ def _implied(specification: JobSpecification, translation: Translation) -> str:
 
 
 def codec_of(conf: Mapping[str, str]) -> str | None:
-    """Return the class of the codec that Hadoop's settings ask for."""
+    """Return the Java class of the output codec that Hadoop's settings ask for, or None."""
     if not named.flag(conf, named.COMPRESS):
         return None
     if (codec := conf.get(named.CODEC, codecs.DEFAULT).strip()) not in codecs.IN_PARQUET:
@@ -93,7 +93,7 @@ def _inside_parquet(conf: Mapping[str, str]) -> str:
 def common_schema(table: "TableDesign", written: Sequence[Any]) -> tuple[str, bool]:
     """Return the schema of all tasks' rows, and whether every task's files already fit that.
 
-    `written` has what each task reported of its part.
+    `written` has the schema that each task reported for its file.
     """
     from pydoop_jobs.tables import columns, schemas
 

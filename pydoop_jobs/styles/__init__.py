@@ -1,1 +1,1 @@
-"""One place for each way to write a job, with its flags and its translation to a `Job`."""
+"""Holds a module for each way to write a job, with its flags and its conversion to a `Job`."""

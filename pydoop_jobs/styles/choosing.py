@@ -23,7 +23,7 @@ AnyJob = Job | Step | Scripts | str | os.PathLike[str]
 
 
 def program_of(job: AnyJob) -> Program:
-    """Return the program for whatever `run` takes as a job."""
+    """Wrap what `run` takes as a job, such as a `Step`, `Scripts` or a path, as a `Program`."""
     if isinstance(job, Step | Job):
         return JobObject(name="job", job=Job(job) if isinstance(job, Step) else job)
     if isinstance(job, Scripts):
@@ -34,7 +34,7 @@ def program_of(job: AnyJob) -> Program:
 
 @dataclass(frozen=True, kw_only=True)
 class AnyScripts(Program):
-    """Scripts whose style is known only once their files are in the bundle."""
+    """A job given as scripts, whose style, such as Streaming, is decided once they are read."""
 
     scripts: Scripts
     env: Mapping[str, str] | None = None  # Only `mapred streaming` gives one.
@@ -75,9 +75,10 @@ class AnyScripts(Program):
     def _add_commands(
         self, bundle: Bundle, settings: dict[str, Any], naming: Mapping[str, tuple[str, ...]]
     ) -> dict[str, Command]:
-        """Add the scripts to the bundle, and return each role's command.
+        """Copy the scripts into the job's files, and return the mapper's and the others' commands.
 
-        A role that a Java class plays has no command, and goes to the setting in `naming`.
+        A role that names a Java class gets no command. The class goes into the setting that
+        `naming` gives.
         """
         texts = {role: getattr(self.scripts, role) for role in ROLES}
         if texts["reducer"] == "NONE":

@@ -1,4 +1,4 @@
-"""Our own style: `Mapper` and `Reducer` classes, in a file or in the caller's memory."""
+"""Loads a job of `Mapper` and `Reducer` classes, from a file or from the caller's memory."""
 
 import ast
 import difflib
@@ -21,7 +21,7 @@ from pydoop_jobs.programs.program import DATA, Program, Stage, Translation, Use
 
 
 class UnclearJob(UserError):
-    """A file has no job, or has several and does not say which one to run."""
+    """An error for a file that has no job, or has several and does not say which one to run."""
 
 
 def built_in() -> dict[str, Path]:
@@ -31,7 +31,7 @@ def built_in() -> dict[str, Path]:
 
 @dataclass(frozen=True, kw_only=True)
 class JobFile(Program):
-    """A Python file with a job's classes. It may turn out to be a Pydoop program."""
+    """A job in a Python file, which declares steps, just has classes, or calls Pydoop's `run_task`."""
 
     file: Path
     depth: int = 0  # How many packages hold the file.
@@ -41,7 +41,7 @@ class JobFile(Program):
 
     @classmethod
     def named(cls, name: str) -> "JobFile":
-        """Return the program that `--job` names."""
+        """Return the program for the value of `--job`: a built-in job's name, or a file's path."""
         if name in built_in():
             return cls(name=name, file=built_in()[name])
         if (file := Path(name).resolve()).is_file():
@@ -76,7 +76,7 @@ class JobFile(Program):
         return [self.file.name]
 
     def folder_here(self, bundle: Path) -> Path:
-        """Return the user's own folder, where the caller may have imported the job's helpers."""
+        """Return the job's original folder, so that the client imports the same helpers as its caller."""
         return self._root
 
     def get_ready_to_load(self, folder: Path) -> None:
@@ -110,7 +110,7 @@ class JobFile(Program):
 
 @dataclass(frozen=True, kw_only=True)
 class JobObject(Program):
-    """A `Job` from a script or a notebook. It travels by value, with what it refers to."""
+    """A job that a script or a notebook holds in memory, and that is pickled for the tasks."""
 
     job: Job | None  # None on its way to a task, since it is packed apart.
 
@@ -163,7 +163,7 @@ def _inferred(module: ModuleType, file: Path) -> Job:
     own = [each for each in classes if each.__module__ == module.__name__]
     bases = {base for each in classes for base in each.__mro__[1:]}
     refuse_strays([each for each in own if each not in bases], file.name)
-    # One of its own that is abstract has a mistake, which is named later.
+    # An abstract class that the file defines has a mistake, which is reported later.
     usable = [each for each in classes if not inspect.isabstract(each) or each in set(own) - bases]
     mappers = [each for each in usable if issubclass(each, api.Mapper)]
     reducers = [each for each in usable if issubclass(each, api.Reducer)]

@@ -1,4 +1,4 @@
-"""What `mapred streaming` and `pydoop` share: their settings, their paths and how they end."""
+"""Holds what our `mapred streaming` and `pydoop` commands share: settings, paths and output."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -34,7 +34,7 @@ def settings_in(file: str) -> list[str]:
 
 
 def engine_for(settings: Mapping[str, str]) -> HadoopEngine:
-    """Return the usual engine, unless the settings name another framework than that one's."""
+    """Return the engine to run on, which `mapreduce.framework.name` in the settings may choose."""
     engine = choosing.choose(None)
     if settings.get(FRAMEWORK, engine.framework) != engine.framework:
         engine = choosing.choose(settings[FRAMEWORK])
@@ -43,7 +43,7 @@ def engine_for(settings: Mapping[str, str]) -> HadoopEngine:
 
 
 def is_standalone(settings: Mapping[str, str]) -> bool:
-    """Return whether a bare path is this machine's, as for a Hadoop that has no HDFS."""
+    """Return whether a path with no scheme is a local file, as in Hadoop's standalone mode."""
     named = [settings[name] for name in FILE_SYSTEM if name in settings]
     return named[-1].startswith(("file:", "local")) if named else layout.is_standalone()
 
@@ -53,9 +53,9 @@ def _has_scheme(spec: str) -> bool:
 
 
 def _in_hdfs(spec: str, hdfs: Hdfs) -> str:
-    """Return a path of a Hadoop command with the scheme that it means.
+    """Return an input path of a Hadoop command with `hdfs:` or `file:` before it.
 
-    As for Hadoop, a bare path is in HDFS. One that is only here was written for no HDFS.
+    A bare path is in HDFS, unless it exists only on this machine.
     """
     if _has_scheme(spec):
         return spec
@@ -89,7 +89,7 @@ def _log(source: str, message: str) -> None:
 def run(
     specification: JobSpecification, inputs: Sequence[str], output: str, engine: HadoopEngine
 ) -> None:
-    """Runs a job on paths that are written as for Hadoop, and ends as Hadoop's commands do."""
+    """Run a job as Hadoop's command line would: with its paths, and its log lines at the end."""
     settings = dict(specification.settings)
     settings.pop(FRAMEWORK, None)
     named = [settings.pop(name) for name in FILE_SYSTEM if name in settings]

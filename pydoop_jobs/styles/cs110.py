@@ -1,4 +1,4 @@
-"""Stanford CS 110's scripts, which run as `SCRIPT INPUT OUTPUT`."""
+"""Runs scripts in the style of Stanford's CS 110, which are called as `SCRIPT INPUT OUTPUT`."""
 
 import os
 import subprocess
@@ -30,7 +30,7 @@ class WholeFiles(ScriptInput):
 
 
 class ScriptOnFiles(Script):
-    """Runs as `SCRIPT INPUT OUTPUT`, once all of its input is there."""
+    """A mapper or reducer script that is run as `SCRIPT INPUT OUTPUT`, on temporary files."""
 
     def _open(self) -> IO[bytes]:
         self.folder = tempfile.TemporaryDirectory(dir=self.context.task.folder)
@@ -52,7 +52,7 @@ class ScriptOnFiles(Script):
 
 @dataclass(frozen=True, kw_only=True)
 class Cs110(Pipeline):
-    """A line's key is its first token, and the reducer gets a key's values on one line."""
+    """A job of CS 110 scripts. A line's key is its first token, and a key's values share a line."""
 
     name: str = "cs110"
 

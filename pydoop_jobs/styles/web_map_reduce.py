@@ -1,4 +1,4 @@
-"""WebMapReduce's `mapper(key, value)` and `reducer(key, iter)` functions as a `Job`.
+"""Converts WebMapReduce's `mapper(key, value)` and `reducer(key, iter)` functions to a `Job`.
 
 Either may be a Streaming script instead. Keys and values are text.
 """
@@ -41,7 +41,7 @@ DECLARATIONS = (
 
 
 def holds_function(file: Path, role: str) -> bool:
-    """Return whether a file is a WebMapReduce function, which would do nothing as a script."""
+    """Return whether a file defines a WebMapReduce mapper or reducer, and so is not a script."""
     try:
         tree = ast.parse(file.read_bytes())
     except (SyntaxError, ValueError, OSError):
@@ -57,9 +57,9 @@ def _only_declares(statement: ast.stmt) -> bool:
 
 
 def function_roles(folder: Path, commands: Mapping[str, Command], *, is_named: bool) -> list[str]:
-    """Return the roles whose commands are files of functions.
+    """Return which of mapper, combiner and reducer are WebMapReduce functions, and not scripts.
 
-    `is_named` means that the user said so.
+    With `is_named`, the user has said that they are functions.
     """
     return [
         role
@@ -71,7 +71,7 @@ def function_roles(folder: Path, commands: Mapping[str, Command], *, is_named: b
 
 
 class FunctionMapRunner(MapRunner):
-    """Calls the user's function itself, which saves a call for each record."""
+    """Calls a WebMapReduce mapper function directly for each record, with no wrapper between."""
 
     def give(self, batch: Any, source: Source) -> None:
         if self.context.held is not None:
@@ -86,7 +86,7 @@ class FunctionMapRunner(MapRunner):
 
 
 class Calling:
-    """A user's function as a mapper or a reducer.
+    """Wraps a WebMapReduce function as a mapper, a combiner or a reducer.
 
     A task's mapper and combiner may be in one file, and each has a `Wmr` of its own.
     """
@@ -124,7 +124,7 @@ def _function(file: Path, role: str, wmr: object) -> Callable[[str, Any], Any]:
 
 
 class Piping(Mapper, Reducer):
-    """A Streaming script in the place of one of the functions."""
+    """Wraps a Streaming script as the mapper or reducer of a job of WebMapReduce functions."""
 
     def __init__(self, program: ScriptProgram, role: str, context: Context) -> None:
         self.program, self.role, self.context = program, role, context

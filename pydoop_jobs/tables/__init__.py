@@ -1,1 +1,1 @@
-"""Tables: Python values to Arrow's types and back, Hive's folders, and the one table writer."""
+"""Converts Python values to Arrow's types and back, and reads and writes results as tables."""

@@ -18,14 +18,14 @@ MAX_COLUMNS = 2000
 
 
 class Run(NamedTuple):
-    """Some neighbouring pairs that have the same columns."""
+    """A batch of consecutive output pairs with the same shape, stored as named columns."""
 
     rows: int
     columns: Mapping[str, Column]
     paths: Mapping[str, Path] = {}  # Where each column stands in a pair.
 
     def column(self, name: str) -> Column:
-        """Return a column's values, which are all None if the run lacks that column."""
+        """Return a column's values, or a None for each row if this batch has no such column."""
         return self.columns.get(name) or [None] * self.rows
 
     def row(self, index: int) -> dict[str, Any]:
@@ -33,7 +33,7 @@ class Run(NamedTuple):
         return {name: values[index] for name, values in self.columns.items()}
 
     def take(self, indices: Sequence[int]) -> "Run":
-        """Return the rows at some indices."""
+        """Return a new batch with only the rows at these indices."""
         columns = {name: [values[at] for at in indices] for name, values in self.columns.items()}
         return Run(len(indices), columns, self.paths)
 
@@ -58,7 +58,10 @@ def too_many_columns() -> UserError:
 
 
 def runs_of(pairs: Sequence[tuple[Any, Any]], names: Sequence[str]) -> Iterator[Run]:
-    """Yield the pairs in order, as runs. `names` are for the fields that the job has not named."""
+    """Convert pairs to batches of named columns, starting a new batch where their shape changes.
+
+    A tuple fills several columns, and a dict's keys name theirs. `names` are for the other columns.
+    """
     try:
         keys, values = _transposed(pairs, range(2))
         key_fields, value_fields = _fields(keys, ("key",)), _fields(values, ("value",))
@@ -83,7 +86,7 @@ def runs_of(pairs: Sequence[tuple[Any, Any]], names: Sequence[str]) -> Iterator[
 
 
 def joined(runs: Iterable[Run]) -> Run:
-    """Return several runs as one, in which a row has None in the columns that it lacks."""
+    """Join batches of columns into one, in which a row has None in any column that it lacked."""
     columns: dict[str, list[Any]] = {}
     paths: dict[str, Path] = {}
     rows = 0
@@ -100,7 +103,7 @@ def joined(runs: Iterable[Run]) -> Run:
 
 
 def common_paths(all_paths: Iterable[Mapping[str, Path]]) -> dict[str, Path]:
-    """Return where each column of some runs stands in a pair.
+    """Merge several maps from a column's name to its place in a key or a value.
 
     It refuses too many columns, and a column that is part of one pair's key and another's value.
     """
@@ -119,7 +122,7 @@ def common_paths(all_paths: Iterable[Mapping[str, Path]]) -> dict[str, Path]:
 
 
 def ordered_names(found: Iterable[str], declared: Sequence[str]) -> list[str]:
-    """Return the columns that rows have, with those of `Job(columns=...)` in the declared order."""
+    """Return the names of a table's columns, with those that the job declared in its order."""
     in_order = iter(declared)
     return [
         next(in_order) if name in declared else name for name in dict.fromkeys([*found, *declared])
@@ -127,7 +130,7 @@ def ordered_names(found: Iterable[str], declared: Sequence[str]) -> list[str]:
 
 
 def refuse_misspelt(found: Collection[str], declared: Sequence[str]) -> None:
-    """Refuse a table whose rows all lack a declared column, and have one that is not declared."""
+    """Raise UserError if a declared column is in no row while an undeclared one is, as for a typo."""
     missing = [name for name in declared if name not in found]
     others = [name for name in found if name not in declared]
     if missing and others:
@@ -138,7 +141,10 @@ def refuse_misspelt(found: Collection[str], declared: Sequence[str]) -> None:
 
 
 def pairs_of(run: Run) -> list[tuple[Any, Any]]:
-    """Undo `runs_of`. A named tuple comes back as a tuple, and a dataclass as a dict."""
+    """Rebuild `(key, value)` pairs from a batch of columns, undoing `runs_of`.
+
+    A named tuple comes back as a tuple, and a dataclass as a dict.
+    """
 
     def items(names: list[str], depth: int) -> Iterable[Any]:
         if len(names) == 1 and len(run.paths[names[0]]) == depth:

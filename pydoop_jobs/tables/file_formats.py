@@ -1,4 +1,4 @@
-"""The formats of a table's files. Each encodes some rows, and later joins such blocks in a file."""
+"""Writes a table's files as Parquet, CSV or JSON Lines, from blocks of rows encoded earlier."""
 
 import json
 import marshal
@@ -23,14 +23,14 @@ Layout = Mapping[str, Any]
 
 
 class FileFormat:
-    """What the table writer needs of a format."""
+    """The base of the file formats for tables. Each encodes blocks of rows, and joins them."""
 
     name: str
     keeps_types = True  # Whether each column must have one type, by which it is read back.
     has_one_layout = True  # Whether all rows must have the same columns.
 
     def encode(self, run: Run, types: Types, partitions: Iterable[Sequence[int]]) -> list[bytes]:
-        """Return a block for each partition, which is given as the indices of its rows."""
+        """Encode a batch of rows as one block of bytes for each partition, given by its row indices."""
         parts = (run if len(rows) == run.rows else run.take(rows) for rows in partitions)
         try:
             return list(map(self._encode_rows, parts))
@@ -41,12 +41,13 @@ class FileFormat:
         raise NotImplementedError
 
     def write(self, layout: Layout, blocks: Iterable[bytes], file: IO[bytes]) -> None:
-        """Write one whole file of some blocks, which may each lack some of its columns."""
+        """Write a complete file from encoded blocks of rows. `layout` has its columns and types."""
         raise NotImplementedError
 
     def header(self, layout: Layout) -> object:
-        """Return the part of a layout that is written into each file, and that all parts must
-        share.
+        """Return what each file records of the table's columns, so that two files can be compared.
+
+        That is the names for CSV, the schema for Parquet, and None for JSON Lines.
         """
         return None
 
@@ -158,7 +159,7 @@ def _as_stream(table: "pa.Table") -> bytes:
 
 
 def row_groups(schema: "pa.Schema", blocks: Iterable[bytes]) -> Iterator["pa.Table"]:
-    """Yield the rows of Parquet's blocks in the table's final schema, many blocks at a time."""
+    """Yield blocks of rows in Arrow's stream format as tables of about 16 MiB, cast to `schema`."""
     held, held_bytes = [], 0
     for block in blocks:
         rows = pa.ipc.open_stream(block).read_all()
@@ -172,7 +173,7 @@ def row_groups(schema: "pa.Schema", blocks: Iterable[bytes]) -> Iterator["pa.Tab
 
 
 def _widened(rows: "pa.Table", field: "pa.Field") -> Any:
-    """Return a column in the type that was chosen once all the table's rows had been seen."""
+    """Return one column of an Arrow table cast to the field's type, or nulls if it is missing."""
     if field.name not in rows.column_names:
         return pa.nulls(len(rows), field.type)
     if rows[field.name].type == field.type:
@@ -182,7 +183,7 @@ def _widened(rows: "pa.Table", field: "pa.Field") -> Any:
 
 
 def column_array(run: Run, name: str, kind: "pa.DataType") -> "pa.Array":
-    """Return a run's column as an array of a type, or refuse the first row that does not fit."""
+    """Convert one column of a batch to an Arrow array. Raise UserError for a row that misfits."""
     column = run.column(name)
     try:
         return array_of(column, kind)

@@ -1,4 +1,4 @@
-"""The apostrophe after which a spreadsheet takes a cell for text, and not for a formula."""
+"""Adds and removes the apostrophe that keeps a spreadsheet from running a cell as a formula."""
 
 import re
 
@@ -12,5 +12,5 @@ def marked(text: str) -> str:
 
 
 def unmarked(cell: str) -> str:
-    """Return a cell without the apostrophe that `marked` gave it."""
+    """Return a cell without the apostrophe that was put before it to keep it from being a formula."""
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell

@@ -1,4 +1,4 @@
-"""A DataFrame or an Arrow table as a job's input. It goes to the tasks as a Parquet file."""
+"""Writes a DataFrame or an Arrow table as a Parquet file, so that it can be a job's input."""
 
 import sys
 from typing import IO, Any
@@ -56,7 +56,7 @@ def _require_kept(name: object, values: Any, held: list[Any]) -> None:
 
 
 def _is_same(value: Any, held: Any) -> bool:
-    """Return whether Arrow gave a value back, but for lists in place of tuples and arrays."""
+    """Return whether a value came back from Arrow unchanged, but for tuples becoming lists."""
     value = plain(value)
     if isinstance(value, dict):
         is_alike = isinstance(held, dict) and value.keys() == held.keys()

@@ -60,7 +60,7 @@ def _structs(array: "pa.Array") -> list[Any]:
 
 
 def as_entries(maps: "pa.Array") -> "pa.Array":
-    """Return an array of maps as an array of lists, each item of which has a key and a value."""
+    """Return an Arrow array of maps as an array of lists of key-and-value structs."""
     return maps.view(pa.list_(pa.struct([maps.type.key_field, maps.type.item_field])))
 
 

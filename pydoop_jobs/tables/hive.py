@@ -1,4 +1,4 @@
-"""Hive's folders, such as `year=2020`, each of which gives the rows inside it one column."""
+"""Names and parses Hive's folders, such as `year=2020`, which give their rows a column."""
 
 import posixpath
 import re
@@ -20,13 +20,13 @@ Partition = Mapping[str, str | int | None]
 
 
 def text_of(value: Any) -> str:
-    """Return a value as a folder's name has it, before any escapes."""
+    """Return the text for a value in a partition folder's name, such as `2020`, before escaping."""
     text = cell_text(value)
     return text.rstrip("0").rstrip(".") if isinstance(value, Decimal) and "." in text else text
 
 
 def folder_of(column: str, value: Any) -> str:
-    """Return the name of the folder for one value of a column, or refuse a value that has none."""
+    """Return a partition folder's name such as `year=2020`. Raise UserError for an unfit value."""
     text = NULL if value is None else text_of(value)
     if value is not None and text in ("", NULL):
         raise UserError(
@@ -45,15 +45,16 @@ def is_partition(path: str) -> bool:
 
 
 def columns_in(folders: str) -> dict[str, str | None]:
-    """Return the columns that the folders in a path give, as text."""
+    """Return `{"year": "2020"}` and the like for the `name=value` folders in a path."""
     found = filter(None, map(FOLDER.fullmatch, folders.split("/")))
     return {unquote(each[1]): None if each[2] == NULL else unquote(each[2]) for each in found}
 
 
 def partitions_of(folders: Iterable[str], as_text: Iterable[str] = ()) -> dict[str, Partition]:
-    """Return each folder's columns, with None in the columns that only other folders have.
+    """Return, for each path, the column values that its `name=value` folders give.
 
-    A column of whole numbers is of ints, as for Spark and Arrow, unless `as_text` names it.
+    A column that only other paths have is None. A column of whole numbers gets ints, as for Spark
+    and Arrow, unless `as_text` names it.
     """
     texts = {folder: columns_in(folder) for folder in folders}
     names = dict.fromkeys(name for each in texts.values() for name in each)

@@ -1,4 +1,4 @@
-"""A time with nanoseconds, for a Python that has no pandas."""
+"""Provides a `datetime` with nanoseconds, for a Python that has no pandas."""
 
 from datetime import datetime
 from typing import Any

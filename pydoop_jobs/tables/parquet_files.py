@@ -20,10 +20,10 @@ LEGACY_CALENDAR = (
 
 
 class ParquetRows:
-    """An open Parquet file."""
+    """Reads a Parquet file's rows, allowing for the old timestamps of Hive and Spark."""
 
     def __init__(self, file: Any, metadata: Any = None) -> None:
-        """`metadata` is the file's parsed footer, if the caller has that already."""
+        """Open the file. `metadata` is its parsed footer, if the caller has that already."""
         # In nanoseconds, Hive's usual 9999-12-31 would wrap round to 1816.
         self.file = pq.ParquetFile(
             file, metadata=metadata, pre_buffer=False, coerce_int96_timestamp_unit="us"
@@ -57,7 +57,7 @@ class ParquetRows:
             yield table
 
     def misdated_rows(self, table: "pa.Table") -> dict[int, str]:
-        """Return, by its index, the cause for each row with a date in the legacy calendar."""
+        """Return an error message, by row index, for each date in the old Julian calendar of Hive."""
         causes: dict[int, str] = {}
         if self.has_legacy_times or (self.has_legacy_int96 and self.has_int96):
             for name, column in zip(table.column_names, table.columns, strict=True):

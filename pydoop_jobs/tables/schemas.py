@@ -46,7 +46,7 @@ def declared_types(columns: Mapping[str, Any]) -> dict[str, "pa.DataType"]:
 
 
 def type_of(values: Sequence[Any]) -> "pa.DataType":
-    """Return the one type that holds all the values. Raise `CannotHold` if there is none."""
+    """Return the Arrow type that holds all these values. Raise `CannotHold` if there is none."""
     values = plain_column(values)
     classes = set(map(type, values))
     found = pa.null()
@@ -118,7 +118,7 @@ def _struct(fields: Sequence[Any]) -> "pa.DataType":
 
 
 def _map_of(key: "pa.DataType", item: "pa.DataType") -> "pa.DataType":
-    """Return a map type. Arrow allows no keys of the null type, so empty maps get a stand-in."""
+    """Return an Arrow map type. Keys of the null type, which Arrow forbids, get a placeholder."""
     return pa.map_(_unknown_key() if pa.types.is_null(key) else key, item)
 
 
@@ -127,7 +127,7 @@ def _unknown_key() -> "pa.DataType":
 
 
 def is_tuple(kind: "pa.DataType") -> bool:
-    """Return whether a type is a struct that was made of tuples."""
+    """Return whether an Arrow type is a struct that we made to hold Python tuples."""
     return pa.types.is_struct(kind) and len(kind) > 0 and kind[0].metadata == TUPLE_MARK
 
 
@@ -193,7 +193,7 @@ def common_schema(schemas: Iterable["pa.Schema"]) -> "pa.Schema":
 
 
 def refusal(column: str, cause: object) -> UserError:
-    """Return the error for a column whose values a table would change."""
+    """Return the error for a column whose values cannot be stored in a table unchanged."""
     return UserError(
         f"a table cannot hold the column {column}: {cause}. Emit values of one type, such as "
         "str(value), or give the column a type that holds them in Job(columns={...})."
@@ -201,7 +201,7 @@ def refusal(column: str, cause: object) -> UserError:
 
 
 def without_nulls(kind: "pa.DataType") -> "pa.DataType":
-    """Return a type with text in place of each null type inside it, since Spark reads no such."""
+    """Return an Arrow type with string in place of any null type in it, which Spark cannot read."""
     if kind in (pa.null(), _unknown_key()):
         return pa.string()
     if pa.types.is_map(kind):

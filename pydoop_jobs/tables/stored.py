@@ -23,7 +23,7 @@ CSV_BLOCK = 4 << 20
 
 
 class StoredTable(NamedTuple):
-    """What it takes to read a table's pairs back. A manifest keeps it as JSON."""
+    """The format, schema and partitioning of a result stored as a table, for reading it back."""
 
     format: str
     partition_by: Sequence[str] = ()
@@ -32,12 +32,12 @@ class StoredTable(NamedTuple):
     root: str = ""  # The table's folder, which may have moved since it was written.
 
     def types(self) -> dict[str, "pa.DataType"]:
-        """Return the type of each column, in order. Another program's table has none here."""
+        """Return each column's Arrow type, in order, or {} for a table that another program wrote."""
         schema = schema_from_text(self.schema) if self.schema else pa.schema([])
         return dict(zip(schema.names, schema.types, strict=True))
 
     def pairs_in(self, path: str, file: IO[bytes]) -> Iterator[list[tuple[Any, Any]]]:
-        """Yield the pairs of one part, some at a time."""
+        """Read one file of the table, and yield its rows as lists of `(key, value)` pairs."""
         types = self.types()
         folder = posixpath.dirname(path).removeprefix(self.root)
         constants = dict(hive.partitions_of([folder], self.partition_by)[folder])

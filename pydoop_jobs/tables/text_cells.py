@@ -25,7 +25,7 @@ NANOSECONDS = re.compile(r"\.\d{6}(\d{3})")
 
 
 def cell_text(item: Any) -> str:
-    """Return a value as text. A truth, a list or a dict is its JSON."""
+    """Return a value as the text of a table's cell. A boolean, a list or a dict becomes JSON."""
     item = _for_json(item)
     return item if isinstance(item, str) else json.dumps(item, ensure_ascii=False)
 
@@ -93,7 +93,7 @@ def _quoted_if_needed(text: str) -> str:
 
 
 def text_parser(kind: "pa.DataType") -> Parser:
-    """Return the function that undoes `cell_text` for the values of a type. It passes None on."""
+    """Return a function that parses a CSV cell's text as a value of an Arrow type, or as None."""
     kind = _stored_as(kind)
     parse = json_parser(kind)
     if _is_text(kind) or ("binary" in str(kind) and not pa.types.is_nested(kind)):
@@ -109,7 +109,7 @@ def text_parser(kind: "pa.DataType") -> Parser:
 
 
 def json_parser(kind: "pa.DataType") -> Parser:
-    """Return the function that gives a value of a type from its parsed JSON. It passes None on."""
+    """Return a function that converts a parsed JSON value to a value of an Arrow type, or None."""
     if (parse := _parser_of_present(_stored_as(kind))) is None:
         return lambda item: item
     return lambda item: None if item is None else parse(item)
@@ -127,7 +127,7 @@ def _is_text(kind: "pa.DataType") -> bool:
 
 
 def _parser_of_present(kind: "pa.DataType") -> Parser | None:
-    """Return None for a type whose values are the same in JSON."""
+    """Return a converter from parsed JSON to a type's values, or None if none is needed."""
     if pa.types.is_map(kind):
         key, item = text_parser(kind.key_type), json_parser(kind.item_type)
         return lambda entries: Map((hashable(key(k)), item(v)) for k, v in dict(entries).items())

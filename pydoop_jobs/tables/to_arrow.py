@@ -48,7 +48,7 @@ def _array(values: Sequence[Any], kind: "pa.DataType") -> "pa.Array":
 
 
 def _require(values: Sequence[Any], *classes: type, but: type | tuple[()] = ()) -> set[type]:
-    """Return the values' classes, once each is known to be one of `classes` and not of `but`."""
+    """Return the values' classes. Raise `CannotHold` if one is not in `classes`, or is in `but`."""
     found = set(map(type, values)) - {type(None)}
     for kind in found:
         if not issubclass(kind, classes) or issubclass(kind, but):

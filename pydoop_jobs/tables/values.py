@@ -16,11 +16,11 @@ EPOCH = datetime(1970, 1, 1)
 
 
 class CannotHold(Exception):
-    """A column's type, or a table's format, would change a value. The message says how."""
+    """Raised when a column's type or a table's format would change a value. It says how."""
 
 
 class Map(dict[Any, Any]):
-    """A cell of a map column. It is a dict whose keys are data, and not the names of fields."""
+    """A dict that is stored as one cell of a map column, since its keys are data and not names."""
 
     __slots__ = ()
 
@@ -31,7 +31,7 @@ def is_map(item: dict[Any, Any]) -> bool:
 
 
 def plain(item: Any) -> Any:
-    """Return Python's own object for one of NumPy's or pandas', or for a set or a record.
+    """Convert a NumPy or pandas value, a set or a dataclass to a built-in Python value.
 
     A set becomes a sorted list, and a dataclass or a named tuple a dict. Its items do not change.
     """
@@ -62,7 +62,7 @@ def hashable(key: Any) -> Any:
 
 
 def plain_column(items: Sequence[Any]) -> Sequence[Any]:
-    """Apply `plain` to each item of a column, unless none needs it."""
+    """Return a column with its NumPy, pandas and other special values made built-in ones."""
     return items if set(map(type, items)) <= ALREADY_PLAIN else list(map(plain, items))
 
 

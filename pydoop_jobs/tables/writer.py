@@ -1,4 +1,4 @@
-"""The one table writer, for a task's part, for `--save` and for `to_arrow`.
+"""Writes a table of pairs, for a task's part, for `--save` and for `to_arrow`.
 
 Any row may bring another column or type, so rows wait on disk until the last has been seen.
 """
@@ -25,7 +25,10 @@ Pair = tuple[Any, Any]
 
 
 class Batch(NamedTuple):
-    """Some encoded rows. It holds none of the job's objects, so any process can unpickle it."""
+    """Some rows of a table, encoded as bytes, with their schema and their partitions.
+
+    It holds none of the job's objects, so any process can unpickle it.
+    """
 
     paths: Mapping[str, columns.Path]
     schema: "pa.Schema | None"  # None if the format keeps no types.
@@ -35,7 +38,7 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True)
 class TableDesign:
-    """All that is known of a table before its first row."""
+    """What is known of an output table in advance: its format, columns and partitioning."""
 
     format: FileFormat
     names: Sequence[str] = ()  # As `Job(columns=...)` gives them.
@@ -43,7 +46,7 @@ class TableDesign:
     partition_by: Sequence[str] = ()
 
     def encode(self, pairs: Sequence[Pair]) -> Iterator[Batch]:
-        """Turn pairs into rows, or refuse a value that the table would change."""
+        """Convert pairs to batches of encoded rows. Raise UserError if a value would change."""
         runs: Iterable[Run] = columns.runs_of(pairs, self.names)
         for run in [columns.joined(runs)] if self.format.has_one_layout else runs:
             if not run.columns and self.format.keeps_types:
@@ -51,16 +54,16 @@ class TableDesign:
             yield self._batch(run)
 
     def layout(self, found: "pa.Schema") -> dict[str, "pa.DataType"]:
-        """Return the table's columns in order with their types, given the schema of its rows."""
+        """Return the table's final columns and types: those that its rows have, and those declared."""
         types = dict(zip(found.names, found.types, strict=True)) | {**self.types}
         return {name: types.get(name, pa.null()) for name in self.column_names(found.names)}
 
     def column_names(self, found: Iterable[str]) -> list[str]:
-        """Return the table's columns in order, given those that its rows have."""
+        """Return the table's column names in order, from those found in rows and those declared."""
         return columns.ordered_names(found, self.names) or ["key", "value"]
 
     def in_files(self, layout: Layout) -> Layout:
-        """Return a layout without the partitions' columns, which only the folders' names hold."""
+        """Return the columns that go inside the files, without those that folder names hold."""
         return {name: kind for name, kind in layout.items() if name not in self.partition_by}
 
     def _batch(self, run: Run) -> Batch:
@@ -111,10 +114,10 @@ def _as_declared(run: Run, name: str, kind: "pa.DataType") -> Sequence[Any]:
 
 
 class TableWriter:
-    """Takes batches of rows, and then writes a file for each of their partitions."""
+    """Buffers a table's rows on disk, and writes them once all columns and types are known."""
 
     def __init__(self, design: TableDesign, scratch: Path | None = None) -> None:
-        """`scratch` is the folder in which the rows wait. None is the system's."""
+        """Start an empty table. Its rows wait in the folder `scratch`, or in the system's."""
         self.design = design
         self.paths: dict[str, columns.Path] = {}
         self.schema = pa.schema([]) if design.format.keeps_types else None
@@ -141,7 +144,7 @@ class TableWriter:
             )
 
     def add_pairs(self, pairs: Iterable[Pair]) -> "TableWriter":
-        """Take any number of pairs, and return this writer."""
+        """Add a row to the table for each `(key, value)` pair, and return this writer."""
         remaining = iter(pairs)
         while some := list(itertools.islice(remaining, PAIRS_AT_ONCE)):
             for batch in self.design.encode(some):
@@ -149,7 +152,7 @@ class TableWriter:
         return self
 
     def _whole_layout(self) -> Layout:
-        """Return the layout of a table of which this writer has been given every row."""
+        """Return the table's final columns and types, once all its rows have been added."""
         if self.paths:
             columns.refuse_misspelt(self.paths, self.design.names)
         if self.schema is None:
@@ -157,19 +160,19 @@ class TableWriter:
         return self.design.layout(self.schema)
 
     def write(self, file: IO[bytes]) -> None:
-        """Write a table that has no partitions to one file."""
+        """Write all the rows to one file. The table must have no partitions."""
         with self._spool:
             self.design.format.write(self._whole_layout(), self._blocks(self._spans[()]), file)
 
     def to_arrow(self) -> "pa.Table":
-        """Return a table that has no partitions, and whose format is Parquet, in memory."""
+        """Return all the rows as an Arrow table. The format must be Parquet, with no partitions."""
         schema = Parquet().header(self._whole_layout())
         with self._spool:
             groups = row_groups(schema, self._blocks(self._spans[()]))
             return pa.concat_tables([schema.empty_table(), *groups])
 
     def partitions(self, layout: Layout) -> Iterator[tuple[str, Iterator[bytes]]]:
-        """Yield each partition's folder, such as `year=2020/`, with its blocks in order.
+        """Yield each partition's folder, such as `year=2020/`, with its blocks of encoded rows.
 
         A folder is named in its column's final type, so that `1` and `1.0` share one.
         """

@@ -60,7 +60,7 @@ def _searched(library: search.Library, query: str) -> dict[str, Any]:
 
 @pages.post("/books")
 def key_books() -> dict[str, str]:
-    """Receives books, and starts to key them. Their files are not kept."""
+    """Receive books, and start to key them. Their files are not kept."""
     scratch = tempfile.TemporaryDirectory()
     names = []
     for sent in request.files.getlist("file"):
@@ -73,7 +73,7 @@ def key_books() -> dict[str, str]:
 
 @pages.post("/books/index")
 def make_index() -> dict[str, str]:
-    """Starts the index of all keyed books."""
+    """Start the index of all keyed books."""
     task = ["submit", "--job=index", f"--input=hdfs:*{SUFFIX}"]
     commands().start(COMMAND, ["-m", "pydoop_jobs", *task])
     return {}
@@ -81,7 +81,7 @@ def make_index() -> dict[str, str]:
 
 @pages.post("/books/remove")
 def remove() -> ResponseReturnValue:
-    """Deletes a keyed book."""
+    """Delete a keyed book."""
     commands().require_idle(COMMAND)
     book = last_name(request.form["book"].removesuffix(SUFFIX) + SUFFIX)
     hdfs().delete(posixpath.join(hdfs().home, book), to_trash=True)

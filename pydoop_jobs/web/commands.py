@@ -148,7 +148,7 @@ class Commands(dict[str, Command]):
             self[name] = Command(self.folder, arguments, scratch)
 
     def forget(self, name: str) -> None:
-        """Stops a command, and removes its files."""
+        """Stop a command, and remove its files."""
         if command := self.pop(name, None):
             command.stop()
             command.scratch.cleanup()

@@ -32,7 +32,7 @@ def hdfs() -> Hdfs:
 
 
 def disconnect(_: object) -> None:
-    """Ends a request's use of HDFS."""
+    """End a request's use of HDFS."""
     if connection := g.pop("connection", None):
         connection.close()
 

@@ -54,14 +54,14 @@ def jobs() -> str:
 
 @pages.post("/new")
 def new() -> ResponseReturnValue:
-    """Writes a new job's files, and leads to their editor."""
+    """Write a new job's files, and leads to their editor."""
     job = starters.start(folder(), request.form["name"], request.form["starter"])
     return redirect(url_for(".edit", job=job.main))
 
 
 @pages.post("/job/<any(rename, delete):change>")
 def change_job(change: str) -> ResponseReturnValue:
-    """Renames or deletes a job."""
+    """Rename or deletes a job."""
     commands().require_idle((job := _job()).main)
     if change == "rename":
         job.rename(request.form["name"])
@@ -135,7 +135,7 @@ def editor_script(name: str) -> Response:
 
 @pages.post("/file")
 def save() -> dict[str, str]:
-    """Saves an edited file, unless it has changed on disk meanwhile."""
+    """Save an edited file, unless it has changed on disk meanwhile."""
     sent = request.get_json()
     with folder().writing:
         edited = Text(_followed(sent["name"]), sent["text"], sent["version"])
@@ -162,7 +162,7 @@ def new_file() -> dict[str, str]:
 
 @pages.post("/options")
 def save_options() -> dict[str, Any]:
-    """Saves a job's input and settings."""
+    """Save a job's input and settings."""
     sent = request.get_json()
     try:
         return {"version": _job().save(msgspec.convert(sent["options"], Options), sent["version"])}
@@ -172,7 +172,7 @@ def save_options() -> dict[str, Any]:
 
 @pages.post("/upload")
 def upload() -> dict[str, Any]:
-    """Puts a file into a job's folder."""
+    """Put a file into a job's folder."""
     job, sent = _job(), request.files["file"]
     name = job.beside(last_name(sent.filename or ""))
     if name in (job.typed, *job.code.values()):
@@ -183,7 +183,7 @@ def upload() -> dict[str, Any]:
 
 @pages.post("/file/move")
 def move_file() -> dict[str, Any]:
-    """Renames a job's data file, or with no new name deletes it."""
+    """Rename a job's data file, or with no new name deletes it."""
     job, sent = _job(), request.get_json()
     job.move_file(sent["name"], sent.get("new"))
     return _options_and_files(job)
@@ -191,7 +191,7 @@ def move_file() -> dict[str, Any]:
 
 @pages.post("/run/<any(trace, submit):task>")
 def start(task: str) -> dict[str, str]:
-    """Starts `trace` or `submit` for a job as it is saved."""
+    """Start `trace` or `submit` for a job as it is saved."""
     job = _job()
     commands().require_idle(job.main)  # Before `command` replaces the input that a run is reading.
     commands().start(job.main, job.command(task))
@@ -226,7 +226,7 @@ def running() -> list[str]:
 
 @pages.post("/run/stop")
 def stop() -> dict[str, Any]:
-    """Stops a job's command."""
+    """Stop a job's command."""
     if command := commands().get(_followed(request.args["job"])):
         command.stop()
     return {}

@@ -113,7 +113,7 @@ class Folder:
             return hashlib.sha256(data).hexdigest()
 
     def receive(self, name: str, content: IO[bytes], *, replace: bool) -> None:
-        """Stores an upload."""
+        """Store an upload."""
         with self.writing:
             if (path := self.path(name)).exists() and not replace:
                 raise Changed(f"{name} is already in the folder.")
@@ -123,7 +123,7 @@ class Folder:
                 shutil.copyfileobj(content, file)
 
     def rename(self, moves: Mapping[str, str]) -> None:
-        """Renames all of some files or folders, or none."""
+        """Rename all of some files or folders, or none."""
         for new in moves.values():
             if os.path.lexists(self._entry(new)):
                 raise UserError(f"{new} exists: choose another name")

@@ -37,7 +37,7 @@ class Options(msgspec.Struct):
 
 
 def check_name(name: str) -> None:
-    """Refuses what cannot be a new job's name."""
+    """Refuse what cannot be a new job's name."""
     if not re.fullmatch(r"\w[\w-]{0,63}", name):
         raise UserError(f"{name!r}: a job's name takes letters, digits, _ and -")
     if name in sys.stdlib_module_names | NEVER_OWN:

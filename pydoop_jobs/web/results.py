@@ -95,7 +95,7 @@ def whole_line() -> dict[str, list[str]]:
 
 @pages.post("/result/remove")
 def remove() -> ResponseReturnValue:
-    """Deletes a result, or the record of a failed run."""
+    """Delete a result, or the record of a failed run."""
     if "run" in request.form:
         _failed_run().unlink()
     else:

@@ -89,7 +89,7 @@ def application(folder: Folder, commands: Commands, secret: str) -> Callable[...
 
 
 def serve(root: Path, port: int, opens_browser: bool) -> None:
-    """Runs the workbench until Ctrl-C."""
+    """Run the workbench until Ctrl-C."""
     logging.getLogger("werkzeug").setLevel(logging.CRITICAL)  # Its lines would hold the secret.
     ace.build().ensure()
     secret = secrets.token_urlsafe(24)

@@ -1,4 +1,4 @@
-"""One attempt at a task: its folder, and how the job is loaded in it. Each engine makes these."""
+"""Runs one attempt at a task: it prepares a work folder and loads the job there."""
 
 import contextlib
 import functools
@@ -32,7 +32,7 @@ STEP = "pydoop.jobs.step"
 
 @dataclass(frozen=True)
 class Trial:
-    """How a simulated attempt differs from one on Hadoop."""
+    """The options of a task that the simulator runs, such as how often to call the combiner."""
 
     combiner_runs: int = 1
     maps_plainly: bool = True
@@ -44,7 +44,7 @@ class Trial:
 
 @dataclass
 class Attempt:
-    """Loads the job for a task. Java reads the files in `folder`, also if the process has died."""
+    """One try at running a task. It loads the job, and leaves status files for Java in `folder`."""
 
     host: Host
     conf: api.JobConf
@@ -74,7 +74,7 @@ class Attempt:
         return TaskOutput(self.host, TablePart(table, self.conf.get(SCHEMA), self.folder))
 
     def enter_work_folder(self) -> None:
-        """Goes to a folder with the job's files, and with nothing that the job has left there."""
+        """Change to a work folder that holds the job's files, and nothing that a mapper left there."""
         with contextlib.suppress(FileNotFoundError), os.scandir(self.work) as entries:
             found = {(entry.name, entry.is_symlink()) for entry in entries}
             if found - {("__pycache__", False)} == {(name, True) for name in self.shipped}:
@@ -86,7 +86,10 @@ class Attempt:
         os.chdir(self.work)
 
     def run_job(self, output: TaskOutput, notes: TaskNotes, use: Callable[[Task], None]) -> None:
-        """Loads the job in this process, and calls `use`. Its exceptions become `JobFailed`."""
+        """Load the job in this process, and call `use` with its `Task`.
+
+        An exception from the job's code is raised again as `JobFailed`, with a report.
+        """
 
         def use_job(translation: Translation) -> None:
             with self._task(translation, output, notes) as task:
@@ -180,5 +183,5 @@ class Attempt:
         return os.open(self.folder / "input", os.O_WRONLY | os.O_CREAT)
 
     def note_reading(self, name: str) -> None:
-        """Leaves the name of the file that is being mapped, in case this process is killed."""
+        """Write the current input's name to a file, so that Java can name it if we are killed."""
         os.pwrite(self._input_name, os.fsencode(name) + b"\0", 0)

@@ -1,4 +1,4 @@
-"""Pairs grouped by key. Each value is copied as bytes when it is emitted.
+"""Groups pairs by key, and reads the groups back. Each value is copied as bytes when it is emitted.
 
 Pipes and Hadoop's sort cost per record. So a map task sorts its groups itself, and gives Hadoop a
 block of them as one record. Hadoop sorts the blocks by their first keys, and a reducer merges them.
@@ -29,7 +29,10 @@ SECOND_PASS = (
 
 
 def key_and_value(key: Any, value: Any) -> tuple[Any, Any]:
-    """Sorts out an `emit` with keywords, or with the wrong number of arguments, for the C++."""
+    """Return the key and the value of an `emit` call that used keywords, for the C++ collector.
+
+    A call with the wrong arguments raises Python's usual TypeError here.
+    """
     return key, value
 
 
@@ -40,7 +43,7 @@ ValueOrder = tuple[Callable[[Any], Any] | None, Callable[[Any], bytes]] | None
 
 
 def value_order(sort_values: bool | Callable[[Any], Any]) -> ValueOrder:
-    """Return a step's `sort_values`, as the C++ takes it."""
+    """Convert a step's `sort_values` to the tuple of functions that the C++ sorter takes."""
     if not sort_values:
         return None
     return (sort_values if callable(sort_values) else None), _rarer_value_code
@@ -57,7 +60,7 @@ def _rarer_value_code(value: Any) -> bytes:
 
 
 class Collector:
-    """Takes pairs through `emit`, and holds them by key."""
+    """A buffer of emitted pairs, grouped by key. Its `emit` is the job's `context.emit`."""
 
     def __init__(
         self,
@@ -88,9 +91,9 @@ class Collector:
         origin: bytes = b"",
         order: ValueOrder = None,
     ) -> Iterator[bytes]:
-        """Empty the collector into one sorted run of frames.
+        """Empty the buffer, and return its pairs sorted by reducer and key, as messages for Hadoop.
 
-        Equal keys are merged in order of `origin`.
+        When the reducer merges several such runs, equal keys come in the order of `origin`.
         """
         (next_frames,) = self._drain(reducers, partition, origin, order)
         return iter(next_frames, b"")
@@ -101,10 +104,10 @@ def _note_line(lines: list[str]) -> None:
 
 
 class Groups:
-    """Each key and its values, from frames in the order in which Hadoop sorts them."""
+    """Merges sorted blocks of pairs, and gives each key with an iterator of its values."""
 
     def __init__(self, messages: Iterable[bytes], order: ValueOrder = None) -> None:
-        """Each message is some whole frames."""
+        """Read from `messages`, each of which is some whole frames, in Hadoop's order."""
         next_frames = functools.partial(next, iter(messages), b"")
         self._second_pass: list[str] = []  # The user's line that first began one.
         note = functools.partial(_note_line, self._second_pass)
@@ -133,7 +136,7 @@ class Groups:
 
 
 class Frame(NamedTuple):
-    """One block, with what Hadoop needs to route and sort it."""
+    """A block of sorted pairs as it goes to Hadoop, with its reducer's number and its sort key."""
 
     reducer: int
     sorted_by: bytes
@@ -141,7 +144,7 @@ class Frame(NamedTuple):
 
 
 def frames(block: bytes) -> Iterator[Frame]:
-    """Yield the frames that some bytes hold, one after the other."""
+    """Split a message for Hadoop into its frames, each of which holds one block of pairs."""
     start = 0
     while start < len(block):
         reducer, size = SIZES.unpack_from(block, start)

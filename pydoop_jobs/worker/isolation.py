@@ -77,7 +77,7 @@ class Forker(contextlib.AbstractContextManager["Forker"]):
         self.calls.close()
 
     def run(self, work: Callable[[Target], None], target: Target) -> None:
-        """Does `work` in a child, and raises what it raises there.
+        """Do `work` in a child, and raise what it raises there.
 
         `work` may call the methods of its argument that return nothing. Those calls are then made
         on `target`.
@@ -142,7 +142,7 @@ def _flush_output() -> None:
 
 
 def reseed() -> None:
-    """Gives a forked process random numbers of its own. Python does so for `random` alone."""
+    """Return a forked process random numbers of its own. Python does so for `random` alone."""
     if numpy_random := sys.modules.get("numpy.random"):
         numpy_random.seed()
     for generator in _library_generators:

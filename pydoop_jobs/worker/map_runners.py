@@ -1,4 +1,4 @@
-"""How a mapper is given its input. A mapper's class names its runner in `_map_runner`."""
+"""Calls a mapper with its input. A mapper's class may name its runner in `_map_runner`."""
 
 import functools
 from collections.abc import Callable
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from pydoop_jobs.readers.base import Reader, Source
     from pydoop_jobs.worker.task import MappingContext
 
-HOPELESS = 100  # A mapper that raises on this many records, and takes none, is what is bad.
+HOPELESS = 100  # If a mapper raises on its first this many records, the bug is in the mapper.
 
 
 class MapRunner:
@@ -28,7 +28,7 @@ class MapRunner:
         self.taken = self.skipped = 0
 
     def give(self, batch: Any, source: "Source") -> None:
-        """Has the mapper map a batch, now or later."""
+        """Call the mapper's `map` for each record of a batch. A subclass may put that off."""
         context, map_record, task = self.context, self.mapper.map, self.task
         task.doing = lambda: f"mapping {source.name}, at {self._place(source)}"
         if context.held is not None:
@@ -41,11 +41,11 @@ class MapRunner:
         self.count_records(count, batch)
 
     def count_records(self, count: int, batch: Any) -> None:
-        """Adds to Hadoop's counter of input records."""
+        """Add a batch's records to Hadoop's counter "Map input records"."""
         self.task.counters[MAP_INPUT] += self.reader.count(batch, count)
 
     def _known_key(self, source: "Source") -> Any:
-        """Return the record's key, or None if that would take a survey of its file."""
+        """Return the present record's key, or None if its line number in the file is not known."""
         return None if source.lacks_line_numbers else self.context.key
 
     def _place(self, source: "Source") -> str:
@@ -58,7 +58,10 @@ class MapRunner:
     def _map_or_skip(
         self, map_record: Callable[[Any], Any], source: "Source", context: Any
     ) -> None:
-        """Map one record. What a mapper emitted before it raised is left out with the record."""
+        """Call `map` for one record under `--skip-bad`, and set the record aside if that raises.
+
+        Whatever the mapper emitted for such a record is dropped with it.
+        """
         record = context.value
         assert context.held is not None
         try:
@@ -84,7 +87,7 @@ class MapRunner:
 
 
 class BlockMapRunner(MapRunner):
-    """Calls a mapper once for many records, which may come from several files."""
+    """Calls a mapper once for a large block of records, which may come from several files."""
 
     shuffled_share = 0.5
     reducer_waves = 1
@@ -110,7 +113,7 @@ class BlockMapRunner(MapRunner):
             self._map_block()
 
     def joined(self) -> tuple[Any, Any]:
-        """Return the key and the value that the waiting batches make."""
+        """Join the waiting batches of records into the key and the value of one `map` call."""
         return self.reader.join(self.block)
 
     def count(self) -> int:
@@ -128,9 +131,9 @@ class BlockMapRunner(MapRunner):
 
 
 def has_two_forms(mapper: Any) -> bool:
-    """Return whether a mapper has a `map_block` that does what its `map` does.
+    """Return whether a mapper's class has a `map_block`, the batch form of its `map`.
 
-    A subclass may have changed `map` alone.
+    It does not count if a subclass has overridden `map` alone.
     """
     kinds = (mapper if isinstance(mapper, type) else type(mapper)).__mro__
     forms = (vars(kind).keys() & {"map", "map_block"} for kind in kinds)
@@ -138,9 +141,9 @@ def has_two_forms(mapper: Any) -> bool:
 
 
 def map_runner_of(mapper: Any, *, plainly: bool = False) -> type[MapRunner]:
-    """Return the runner class for a mapper.
+    """Return the class that calls a mapper: once for each record, or once for a block of them.
 
-    With `plainly`, a `map` is preferred to a `map_block`.
+    With `plainly`, a mapper's `map` is used even if it also has a `map_block`.
     """
     if not hasattr(mapper, "map_block"):
         return getattr(mapper, "_map_runner", MapRunner)

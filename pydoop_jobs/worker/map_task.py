@@ -1,4 +1,4 @@
-"""A map task. Small files share one, and still no mapper sees what another has done."""
+"""Runs a map task. Small files share a task, but each file's mapper gets a fresh process."""
 
 import contextlib
 import functools
@@ -21,7 +21,7 @@ from pydoop_jobs.worker.mapping import InputFile, Mapping, survey
 from pydoop_jobs.worker.output import TaskOutput
 from pydoop_jobs.worker.task import Task
 
-NAMED_FILES, WORTH_SPLITTING = 5, 8 << 20  # For a report.
+NAMED_FILES, WORTH_SPLITTING = 5, 8 << 20  # Limits for what the job's report lists.
 HELD_IN_MEMORY = 4 << 20
 TASK_IDS = ("mapreduce.task.id", "mapreduce.task.attempt.id", "mapred.tip.id", "mapred.task.id")
 Streams = Iterable[tuple[int, BufferedReader]]  # Each piece's first offset, and its bytes.
@@ -35,7 +35,7 @@ class MapTask:
         self.output = attempt.output()
 
     def run(self, streams: Streams) -> None:
-        """Maps the split, whose bytes the host gives piece by piece."""
+        """Run the mapper on the split. `streams` gives the bytes of each of the split's pieces."""
         self.attempt.enter_work_folder()
         files = self._files(streams)
         first = list(itertools.islice(files, 1))
@@ -59,7 +59,7 @@ class MapTask:
         return not is_member and self.split.pieces[-1].mapper == file.mapper
 
     def _files(self, streams: Streams) -> Iterator[InputFile]:
-        """Yield each plain file in the split. It must be read before the next is asked for."""
+        """Yield each input of the split, decompressed. Read each one before asking for the next."""
         for piece, (start, stream) in zip(self.split.pieces, streams, strict=True):
             self.output.counters[BYTES_READ] += piece.size
             self.attempt.note_reading(piece.name)
@@ -81,7 +81,7 @@ class MapTask:
                 yield InputFile(name, member, piece, start, False, mapper, workbook)
 
     def _map(self, files: Iterable[InputFile], place: int, output: TaskOutput) -> None:
-        """Run the mapper on some files.
+        """Load the job in this process, and run its mapper on some files.
 
         `place` numbers the process, to keep pairs in the input's order.
         """
@@ -95,7 +95,7 @@ class MapTask:
         self.attempt.run_job(output, self.output.notes, use)
 
     def _become_mapper(self, number: int) -> None:
-        """Set the task's number and ID to those of one mapper.
+        """Change the task number and IDs in the job's settings to those of the mapper `number`.
 
         On Hadoop each file has a task of its own, from whose number a job may make IDs.
         """
@@ -108,7 +108,7 @@ class MapTask:
             conf[name] = re.sub(r"_m_\d+", f"_m_{number:06d}", conf[name])
 
     def _by_mapper(self, files: Iterable[InputFile]) -> Iterator[Iterator[InputFile]]:
-        """Yield each mapper's files, once the folder and the settings are as it must find them."""
+        """Yield the files of each mapper in turn, after resetting the work folder and the task IDs."""
         for mapper, same in itertools.groupby(files, attrgetter("mapper")):
             self.attempt.enter_work_folder()
             self._become_mapper(mapper)

@@ -1,4 +1,4 @@
-"""Gives some files to the job's mapper, in the process that has loaded the job."""
+"""Reads some input files and runs the job's mapper on their records."""
 
 import contextlib
 import functools
@@ -19,7 +19,7 @@ from pydoop_jobs.worker.task import Context, MappingContext, Task
 
 
 class InputFile(NamedTuple):
-    """A piece of a file, or one member of an archive, as plain bytes."""
+    """An open input of a map task: a piece of a file, or an archive's member, decompressed."""
 
     name: str
     stream: IO[bytes]
@@ -31,7 +31,7 @@ class InputFile(NamedTuple):
 
     @property
     def lines_start(self) -> int:
-        """Return the offset from which its lines are numbered, which may be in mid-file."""
+        """Return the byte offset in the file from which this input's lines are counted."""
         return 0 if self.piece.ranges else self.start
 
 
@@ -43,7 +43,10 @@ def _reader_of(task: Task, file: InputFile) -> Reader:
 def _opened(
     task: Task, file: InputFile, context: Context, reject: Callable[[BadInput], None]
 ) -> Iterator[Source]:
-    """Give a file as its reader takes it. Bad input that ends the `with` gets the file's offset."""
+    """Wrap an input file as the `Source` that a reader takes.
+
+    A `BadInput` raised within the `with` is told the offset from which its line was counted.
+    """
     piece = file.piece
     decoding = Decoding(
         named=task.encoding,
@@ -73,7 +76,7 @@ def _opened(
 
 
 def survey(task: Task, files: Iterable[InputFile]) -> None:
-    """Have the reader look through some pieces of files, and note what they show. Nothing maps."""
+    """Let the reader scan some pieces of files and note their format, without running the mapper."""
     context = MappingContext(task, lambda key, value: None)
     for file in files:
         with _opened(task, file, context, lambda bad: None) as source:
@@ -81,10 +84,10 @@ def survey(task: Task, files: Iterable[InputFile]) -> None:
 
 
 class Mapping:
-    """Makes a mapper, gives it the files' records, and closes it."""
+    """One mapper's whole run: it creates the mapper, gives it the records, and closes it."""
 
     def __init__(self, task: Task, split_number: int, place: int) -> None:
-        """`place` counts the processes of the split's task."""
+        """Choose where pairs go. `place` numbers this process among those of the split's task."""
         self.task, self.suffix = task, f"m-{split_number:05d}"
         self.output = (
             Shuffle(task, split_number, place) if task.reducers else Part(task, self.suffix)
@@ -93,7 +96,7 @@ class Mapping:
         self.name = "no input"
 
     def run(self, files: Iterable[InputFile]) -> None:
-        """Maps the files, and sends on all that the mapper emitted."""
+        """Run the mapper on the files, and send on all that it emitted."""
         for file in files:
             self._read(file)
         self._close_mapper()
@@ -115,7 +118,10 @@ class Mapping:
                 task.doing = reading
 
     def _enter(self, file: InputFile, reader: Reader) -> MapRunner:
-        """Tells the mapper which file it is at. Another input gets another mapper."""
+        """Set the context and settings for the next file, and return the runner of its mapper.
+
+        A file from another of the job's inputs gets a new mapper.
+        """
         task, conf, piece = self.task, self.task.conf, file.piece
         if self.runner and (
             self.runner.context.input_name != piece.input

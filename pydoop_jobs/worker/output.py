@@ -1,4 +1,4 @@
-"""All that one task gives Hadoop. It gathers that from each process that runs the job's code."""
+"""Gathers a task's output, counters and metadata from its processes, and sends them to Hadoop."""
 
 import json
 import time
@@ -23,17 +23,17 @@ class Host(Protocol):
     """What a task sends its output to: Hadoop, or the simulator."""
 
     def shuffle(self, frames: bytes) -> None:
-        """Takes pairs for the reducers, as `groups.py` describes them."""
+        """Send blocks of sorted pairs to the reducers. `groups.py` describes their format."""
 
     def append(self, file: str, data: bytes) -> None:
-        """Adds to a file of the step's output."""
+        """Append bytes to a named file in the step's output folder."""
 
     def count(self, counters: Mapping[tuple[str, str], int]) -> None:
-        """Takes the job's own counters, once the task has finished."""
+        """Add the counters that the job defined to Hadoop's, once the task has finished."""
 
 
 class Printed(NamedTuple):
-    """Some lines of a result, with what it takes to read their pairs back."""
+    """Some lines of a result's text, with the data needed to restore their pairs' Python types."""
 
     text: bytes
     plain: typed.Prefix  # The start of `text`, whose lines say all that there is to say.
@@ -58,7 +58,7 @@ class TaskOutput:
         self.host.append(file, data)
 
     def append_rows(self, rows: "Batch") -> None:
-        """Adds to the part of a result that is a table."""
+        """Append rows to the task's output file, for a result that is a table such as Parquet."""
         assert self.table
         self.table.add(rows)
 
@@ -67,7 +67,10 @@ class TaskOutput:
         self.host.append(file, data)
 
     def append_printed(self, lines: Printed) -> None:
-        """Adds to the part, and from the first line that is not plain also to its `_pairs`."""
+        """Append lines to the task's `part` file, and their typed form to its `_pairs` file.
+
+        The typed form is written only from the first line whose text does not show its types.
+        """
         plain, typed_lines = lines.plain, lines.typed_lines
         if self.prefix is None or (self.is_all_plain and not self.prefix.size):
             self.prefix = plain._replace(size=0)
@@ -94,9 +97,9 @@ class TaskOutput:
         self.notes = notes
 
     def close(self, name: str, attempt: int) -> None:
-        """Write the task's metadata and counters.
+        """Finish the task's output, and write its metadata and its counters.
 
-        It counts pairs, where Hadoop counts packed records.
+        Our counters count the job's pairs, where Hadoop's would count blocks of them.
         """
         if self.table:
             self.add_totals({}, self.table.close(name, self._append_counted), self.notes)

@@ -31,7 +31,7 @@ class Form(IntEnum):
 
 
 class Batch(NamedTuple):
-    """The lines that were emitted since the last flush."""
+    """The output lines that a task has emitted since its last flush, as the C++ writer gives them."""
 
     lines: int
     text: bytes
@@ -46,7 +46,7 @@ class Batch(NamedTuple):
 
 
 class Part:
-    """Prints a map task's pairs. Such parts are in order one after the other."""
+    """Writes the pairs of a map-only task to its `part` file, as text or as a table's rows."""
 
     counter = counters.MAP_OUTPUT
     code_after_all: Callable[[Any], bytes] | None = None
@@ -76,11 +76,11 @@ class Part:
         )
 
     def flush(self) -> None:
-        """Sends the lines that are waiting."""
+        """Send the buffered lines to the task's output file."""
         self._send(Batch(*self._drain()))
 
     def close(self) -> None:
-        """Sends the rest. A part is written even if it is empty, unless the job writes its own."""
+        """Send the last lines. An empty `part` file is written too, unless the job has a RecordWriter."""
         if self.failure:
             raise self.failure
         batch = Batch(*self._drain())
@@ -127,7 +127,7 @@ class Part:
 
 
 class OrderedPart(Part):
-    """A reduce task's lines, with the key that each came from, so that parts can be merged."""
+    """Writes a reduce task's `part` file, and an index of its keys by which parts are merged."""
 
     counter = counters.REDUCE_OUTPUT
 
@@ -148,7 +148,7 @@ class OrderedPart(Part):
         super()._send(batch)
 
     def _sample(self, batch: Batch) -> None:
-        """Notes the first lines, each with the code of the key that it came from."""
+        """Record the first output lines for the report, each with the sort code of its reducer's key."""
         text, codes = io.BytesIO(batch.text), io.BytesIO(batch.codes)
         sizes = map(ordering.NUMBER.iter_unpack, (batch.code_sizes, batch.line_sizes))
         for (code_size,), (line_size,) in itertools.islice(zip(*sizes, strict=True), NOTED_LINES):
@@ -167,9 +167,7 @@ class OrderedPart(Part):
 
 
 def _code_after_all(key: Any) -> bytes:
-    """Return the sort code for a line that a reducer emits as it closes, which comes after all
-    keys.
-    """
+    """Return a sort code after those of all keys, for a pair that a reducer's `close` emits."""
     try:
         return keys.AFTER_ALL + keys.encode(key)
     except keys.BadKey:

@@ -31,7 +31,7 @@ MESSAGE_BYTES = 1 << 20  # Java holds a message whole, twice.
 
 
 class Pipes:
-    """The host of a real task."""
+    """A task's connection to Hadoop's Java: input comes down it, and output and counters go up."""
 
     def __init__(self, attempt: Path, port: int) -> None:
         context = pipes.TaskContext(None)
@@ -66,7 +66,7 @@ class Pipes:
         return self.incoming.read(size) if size else b""
 
     def streams(self) -> Iterator[tuple[int, BufferedReader]]:
-        """Yield the first offset and the bytes of each of a map task's pieces."""
+        """Yield the start offset and a stream of the bytes of each piece of a map task's input."""
         while self.incoming.read_vint() == protocol.MAP_ITEM:
             start, first = int.from_bytes(self._bytes()), self._bytes()
             rest = iter(self._next_of_piece, b"") if first else iter(())
@@ -75,7 +75,7 @@ class Pipes:
                 pass
 
     def javas_split(self) -> Split:
-        """Return the split of a task whose input a Java format has cut."""
+        """Return the task's split from Hadoop's settings, for a job with a Java InputFormat."""
         uri, start, length = (
             self.conf.get(f"mapreduce.map.input.{x}", "") for x in ("file", "start", "length")
         )
@@ -94,7 +94,7 @@ class Pipes:
         return self._bytes()
 
     def records(self) -> Iterator[bytes]:
-        """Yield a reduce task's blocks, in Hadoop's order."""
+        """Yield the blocks of sorted pairs that Hadoop sends to a reduce task."""
         number, read = self.incoming.read_vint, self.incoming.read
         while number() == protocol.REDUCE_VALUE:
             yield read(number())
@@ -124,7 +124,7 @@ def _run_task(folder: Path, port: int) -> None:
 
 
 def _report(failure: BaseException) -> str:
-    """Write a failure's report to the file that `engines/hadoop/failures.py` reads."""
+    """Return the text that describes a task's failure to `engines/hadoop/failures.py`."""
     if isinstance(failure, BadInput):
         place = [failure.file, failure.line, failure.cause, failure.text[:300], failure.start]
         return json.dumps([type(failure).__name__, *place])
@@ -134,7 +134,10 @@ def _report(failure: BaseException) -> str:
 
 
 def main(port: int | None = None) -> None:
-    """Runs one task. The port comes on standard input, since a shell would drop its variable."""
+    """Run one map or reduce task, and exit.
+
+    Without `port`, Java's port is read from standard input, since a shell would drop its variable.
+    """
     faulthandler.enable()
     faulthandler.register(signal.SIGTERM, chain=True)
     folder, status = Path(os.environ["PYDOOP_JOBS_ATTEMPT"]), 0

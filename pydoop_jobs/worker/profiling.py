@@ -27,7 +27,7 @@ STAGES = {
 
 @contextmanager
 def for_pydoop(conf: Any) -> Iterator[None]:
-    """Leaves a `pstats` file in the folder that `pydoop submit --pstats-dir` names."""
+    """Leave a `pstats` file in the folder that `pydoop submit --pstats-dir` names."""
     if not (folder := conf.get("pydoop.jobs.pstats.dir")):
         yield
         return

@@ -1,4 +1,4 @@
-"""A reduce task."""
+"""Runs a reduce task."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class PassOn(Reducer):
-    """The reducer of a step that names none."""
+    """The default reducer, which emits each value with its key unchanged."""
 
     def reduce(self, context: ReducingContext) -> None:
         for value in context.values:
@@ -25,7 +25,7 @@ class PassOn(Reducer):
 
 
 def run_reduce_task(attempt: "Attempt", number: int, blocks: Iterable[bytes]) -> None:
-    """Runs the job's reducer in this process. `blocks` hold sorted frames."""
+    """Run the job's reducer in this process, on the sorted blocks of pairs that Hadoop sends."""
     attempt.enter_work_folder()
     output, suffix = attempt.output(), f"r-{number:05d}"
     reorder = attempt.simulated.reorder if attempt.simulated else None

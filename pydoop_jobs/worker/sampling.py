@@ -1,4 +1,4 @@
-"""What a task notes for the report: a few keys at each stage, and those with the most values.
+"""Samples a task's data for the job's report: a few keys at each stage, and the busiest keys.
 
 Each task follows the keys that sort first among its own. The first few of the whole step are then
 followed by every task that meets them, though the tasks never confer.
@@ -16,7 +16,7 @@ from pydoop_jobs.programs.program import Translation, as_it_is
 from pydoop_jobs.worker.groups import Groups, ValueOrder, frames
 
 RECORDS, HOT_KEYS, WIDTH, VALUE_WIDTH = 3, 20, 120, 32
-FIRST_MESSAGES = 8  # Of a reducer's input. They are held while its first keys are looked at.
+FIRST_MESSAGES = 8  # How many of a reducer's messages are held while its first keys are sampled.
 _BRIEF = reprlib.Repr()
 _BRIEF.maxstring = _BRIEF.maxother = 60
 
@@ -38,7 +38,7 @@ def _brief_value(value: Any) -> str:
 
 
 class Sampler:
-    """Adds samples to a task's notes, which have what its earlier processes saw."""
+    """Records sample records, keys and values in a task's notes, for the job's HTML report."""
 
     def __init__(self, notes: TaskNotes, translation: Translation) -> None:
         self.notes, self.translation = notes, translation
@@ -47,18 +47,18 @@ class Sampler:
     def note_records(
         self, noted: list[list[str]], records: Callable[[], Iterable[Sequence[Any]]]
     ) -> None:
-        """Put the first few records that a task read or wrote in a list, if that is empty."""
+        """Fill an empty list with short texts of the first few records that a task read or wrote."""
         if not noted:
             noted += (list(map(brief, fields)) for fields in itertools.islice(records(), RECORDS))
 
     def follow(self, stage: str, code: bytes, key: Any, values: Iterable[Any], count: int) -> None:
-        """Notes some of a key's values. A `count` of 0 means that their number is not known."""
+        """Record a key and its first values at one stage. `count` is 0 if their number is unknown."""
         noted = self.notes.followed(stage)
         shown = list(map(_brief_value, itertools.islice(values, SHOWN_VALUES)))
         noted[:] = Followed.merged([*noted, Followed(code.hex(), brief(key), shown, count)])
 
     def following(self, stage: str, blocks: Iterable[bytes]) -> Iterator[bytes]:
-        """Pass on a map task's frames, and note the values of the keys that sort first."""
+        """Pass on a map task's sorted blocks of pairs, and sample the keys that sort first."""
         noted = self.notes.followed(stage)
         for block in blocks:
             for frame in frames(block):
@@ -68,7 +68,7 @@ class Sampler:
             yield block
 
     def following_groups(self, blocks: Iterable[bytes], order: ValueOrder) -> Iterator[bytes]:
-        """Pass on a reducer's frames, and note the values of its first keys."""
+        """Pass on a reducer's sorted blocks of pairs, and sample the values of its first keys."""
         blocks = iter(blocks)
         first = list(itertools.islice(blocks, FIRST_MESSAGES))
         self._follow_first("grouped", Groups(first, order))
@@ -90,7 +90,7 @@ class Sampler:
             self.follow(stage, code, own[0][0], (value for _, value in own), count)
 
     def note_hottest(self, counts: Sequence[tuple[Any, int]], *, are_exact: bool = True) -> None:
-        """Takes the keys with the most values among some pairs, before they are combined."""
+        """Record the keys that the mapper emitted most often, from their `(key, count)` pairs."""
         is_cut = len(counts) >= HOT_KEYS or not are_exact
         self.notes.cut_counts = total(self.notes.cut_counts) + is_cut
         some = [Hot(brief(key), count, int(is_cut and are_exact)) for key, count in counts]

@@ -15,9 +15,10 @@ UNCOMBINED_BUFFER = 64 << 20  # With no combiner to run again, a flush costs lit
 
 
 class Shuffle:
-    """Where a mapper's pairs go in a step that has reducers."""
+    """Collects a mapper's pairs, runs the combiner on them, and sends them to the reducers."""
 
     def __init__(self, task: Task, split_number: int, place: int) -> None:
+        """Set up the buffers. `place` numbers this process among those of the split's task."""
         self.task, self.split_number, self.place = task, split_number, place
         self.spills = 0
         encode_key, step = task.job.encode_key, task.step
@@ -36,7 +37,7 @@ class Shuffle:
         self.partitioner = step.partitioner(self.context) if step.partitioner else None
 
     def spill(self) -> None:
-        """Combines and sends all that is held."""
+        """Run the combiner on all the pairs that are buffered, and send the result to Hadoop."""
         sampler = self.task.sampler
         if self.combiner is None:
             self._send(self.mapped, "combined" if sampler.mapper_combines else "mapped")
@@ -52,7 +53,7 @@ class Shuffle:
         self._send(self.combined)
 
     def close(self) -> None:
-        """Sends the rest, and closes the combiner."""
+        """Send the pairs that are still buffered, close the combiner, and add to the counters."""
         self.spill()
         self.task.counters[counters.MAP_OUTPUT] += self.mapped.emitted()
         if self.combiner:
@@ -63,7 +64,7 @@ class Shuffle:
             self.task.counters[counters.COMBINE_OUTPUT] += self.combined.emitted()
 
     def _weighed(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
-        """Notes how many bytes would have been shuffled with no combiner."""
+        """Pass blocks of pairs on, and add up the bytes that would be shuffled with no combiner."""
         notes = self.task.notes
         for block in blocks:
             notes.uncombined_bytes = total(notes.uncombined_bytes) + len(block)
@@ -85,7 +86,7 @@ class Shuffle:
         return groups
 
     def _combine_unevenly(self) -> None:
-        """Combine some of each key's values and keep the result with the rest, as Hadoop may."""
+        """Run the combiner on only some of each key's values, as Hadoop may, to test a combiner."""
         rest = Collector(self.task.job.encode_key)
         for key, values in Groups(list(self.mapped.drain())):
             self.mapped.emit(key, next(values))

@@ -1,4 +1,4 @@
-"""What a task is told, and the context that it shows to a job's classes."""
+"""Holds the state of a running task, and the `context` that a job's classes are given."""
 
 import copy
 import time
@@ -34,7 +34,7 @@ REPORT_SECONDS = 0.2
 
 
 class Watcher(Protocol):
-    """Sees every pair, for `trace`."""
+    """An observer of every record and pair in a task, which the `trace` command uses."""
 
     def read(self, name: str, records: Iterable[tuple[Any, ...]]) -> None:
         """Keep the records that a mapper reads from a file."""
@@ -51,24 +51,25 @@ class Watcher(Protocol):
 
 @dataclass
 class Task:
-    """What the mapper, combiner or reducer in one process share."""
+    """The state that the mapper, combiner or reducer in one process share: job, settings, output."""
 
     translation: Translation
-    number: int  # Of the step.
+    number: int  # The step's index in the job.
     reducers: int
     printer: Printer
     settings: Mapping[str, Any]
     conf: api.JobConf
     output: TaskOutput
-    folder: Path  # The attempt's.
+    folder: Path  # The task attempt's private folder.
     load_side: Callable[[], Pairs]
     notes: TaskNotes  # For the report. It has what the task's earlier processes saw.
     skip_bad: bool = False
     encoding: str | None = None  # What `--encoding` named.
     combiner_runs: int = 1  # The simulation changes this, to see whether the answer changes.
     watcher: Watcher | None = None
-    classes: Recorder | None = None  # Where its lines are a result's, whose pairs are kept too.
-    table: "TableDesign | None" = None  # Where its pairs become the rows of the result.
+    # Notes the user's classes in the result, if this step writes it.
+    classes: Recorder | None = None
+    table: "TableDesign | None" = None  # Set if this step writes the result as a table.
     maps_plainly: bool = False  # Whether a mapper's `map` is used, and not its `map_block`.
 
     def __post_init__(self) -> None:
@@ -84,23 +85,21 @@ class Task:
         return self.job.steps[self.number]
 
     def create(self, role: str, component: Component, context: "Context") -> Any:
-        """Makes one of the job's objects, and notes that for a failure's report."""
+        """Create the job's mapper, combiner or reducer. `role` names it in any failure's message."""
         self.doing = lambda: f"creating the {role}"
         if (made := component(context)) is None:
             raise UserError(f"{component!r} gave None, and not the {role}: write a class")
         return made
 
     def report(self, status: str | None) -> None:
-        """Shows Java that the task is alive, by a file that changes."""
+        """Tell Java that the task is alive, and its status, by rewriting the `progress` file."""
         if (now := time.monotonic()) - self.reported > REPORT_SECONDS:
             self.reported = now
             with whole_file(self.folder / "progress") as file:
                 file.write(f"{now} {status or ''}".encode(errors="backslashreplace")[:1000])
 
     def check_returned(self, returned: Any, method: str, emit: str = "context.emit") -> None:
-        """Raise UserError if a job's method returned or yielded pairs, which would be lost in
-        silence.
-        """
+        """Raise UserError if `map` or `reduce` returned or yielded pairs, in place of emitting them."""
         is_pair = isinstance(returned, tuple | list) and not self.translation.is_foreign
         if is_pair or isinstance(returned, GeneratorType):
             verb = "returned" if is_pair else "yields"
@@ -108,7 +107,7 @@ class Task:
 
     @cached_property
     def side(self) -> Pairs:
-        """Return the pairs of the step's side input."""
+        """Return the pairs of `context.side`, the output of an earlier step that every task gets."""
         if self.step.side is None:
             raise LookupError("context.side needs Step(..., side=an_earlier_step) and a whole run")
         return self.load_side()
@@ -140,7 +139,7 @@ class Context(api.Context):
         return emit
 
     def hold(self) -> None:
-        """Make emitted pairs wait for `release` from now on."""
+        """Start to buffer emitted pairs until `release`, so that a bad record's can be dropped."""
         self.held, self._emit = [], self.emit
 
         def emit(key: Any, value: Any) -> None:
@@ -154,13 +153,13 @@ class Context(api.Context):
         self.emit, self.emit_text = emit, lambda key, value: emit(str(key), str(value))
 
     def release(self) -> None:
-        """Emits the pairs that were held, and goes on holding."""
+        """Emit the pairs that `hold` has buffered, and go on buffering."""
         for pair in self.held or ():
             self._emit(*pair)
         self.held = None if self.held is None else []
 
     def stop_holding(self) -> None:
-        """Emits the pairs that were held, and from now on each at once."""
+        """Emit the pairs that `hold` has buffered, and stop buffering."""
         self.release()
         self.held = None
 
@@ -169,8 +168,9 @@ class Context(api.Context):
         return self.task.side
 
     def stand_for(self, pairs: int) -> None:
-        """Add to the counters the pairs that `map` would have emitted, and that `map_block` added
-        up.
+        """Count some pairs as emitted and combined, for a `map_block` that adds them up itself.
+
+        Hadoop's counters then equal those of the plain `map`.
         """
         self.task.sampler.mapper_combines = True
         self.task.counters[MAP_OUTPUT] += pairs
@@ -221,7 +221,7 @@ class Context(api.Context):
 
 
 class MappingContext(native.Record, Context):
-    """A mapper's context. Its `key` and `value` are those of `native/mapping.h`."""
+    """The `context` that a mapper gets. Its `key` and `value` live in `native/mapping.h`."""
 
     value: Any
     emit_combined: Emit | None = None  # For pairs that need no combiner, if there is one.
@@ -236,7 +236,7 @@ class MappingContext(native.Record, Context):
 
 
 class ReducingContext(Context):
-    """A combiner's or a reducer's context."""
+    """The `context` that a combiner or a reducer gets, with a `key` and its `values`."""
 
     key: Any = None
     values: Any = None

@@ -6,14 +6,14 @@ from hdfs_tools import text
 from hdfs_tools.encodings import Evidence
 from pydoop_jobs.readers.base import Piece
 
-SUBJECT = "surveyed"  # Of the notes, in a task's metadata.
+SUBJECT = "surveyed"  # The name under which a task's metadata holds the notes.
 
 
 class TextNote(NamedTuple):
-    """What a task found in its piece of a file. It travels as JSON."""
+    """A piece of a file's count of lines, and what it shows of the encoding. It travels as JSON."""
 
     file: str
-    start: int  # Of the piece.
+    start: int  # The piece's offset in the file.
     first_line_start: int
     lines: int
     valid: int
@@ -27,7 +27,7 @@ class TextNote(NamedTuple):
 
 
 def survey_text(piece: Piece, first_line_start: int, stream: IO[bytes]) -> TextNote:
-    """Read a piece to its end, and return its note."""
+    """Read a piece of a file to its end, and return its line count and its encoding evidence."""
     evidence, last = Evidence(), text.Chunk(b"", 1, 0, 0)
     for last in text.raw_chunks(piece.name, stream):
         evidence.observe(last.data)

@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-READERS = ["csv.reader", "json_lines", "lines", "parquet"]
+READERS = ["books", "csv.reader", "json_lines", "lines", "parquet", "whole_files"]
+OTHERS = ["blocks", "job", "notebook", "results.result", "submitting", "testing"]
 RUN = """
 import doctest, sys, {0}
 done = doctest.testmod({0})
@@ -13,7 +14,7 @@ sys.exit(done.failed or not done.attempted)
 
 
 @pytest.mark.parametrize(
-    "module", ["job", "notebook", "submitting", "testing", *(f"readers.{name}" for name in READERS)]
+    "module", [*OTHERS, *(f"readers.{name}" for name in READERS)]
 )
 def test_each_example_gives_what_it_shows(user, module):
     done = user.invoke(

@@ -1,1 +1,1 @@
-"""What the engines on real Hadoop share: the Java driver, the uploads and the settings."""
+"""Holds what the engines on real Hadoop share: the Java driver, uploads and settings."""

@@ -1,4 +1,4 @@
-"""The two ways to a driver: the sandbox's warm one, or a JVM of our own."""
+"""Connects to a driver, the JVM that submits jobs: a new one, or the one the sandbox keeps."""
 
 import contextlib
 import fcntl
@@ -22,7 +22,7 @@ KEPT_VARIABLES = ("LD_PRELOAD", "LD_LIBRARY_PATH", "LC_ALL")
 
 
 class OwnJvm:
-    """A driver for this job alone, which ends with it."""
+    """A driver JVM that is started for one job, and ends with it."""
 
     def __init__(self, jvm: Jvm, folder: Path) -> None:
         self.folder, self.log, self.log_start = folder, folder / "hadoop.log", 0
@@ -43,15 +43,11 @@ class OwnJvm:
         self.events: IO[str] = self.process.stdout
 
     def was_killed(self) -> bool:
-        """Return whether a signal ended the driver, which a shell or a JVM reports as 128
-        or more.
-        """
+        """Return whether a signal ended the driver's JVM, by its exit status."""
         return self.process.wait() not in range(128)
 
     def close(self) -> None:
-        """Close the driver's input, which ends its job, and kill what is left of its
-        process group.
-        """
+        """Close the driver's input, which ends its job, and kill whatever it leaves running."""
         impatience = threading.Timer(KILL_SECONDS, self._kill)
         impatience.start()
         try:
@@ -70,7 +66,10 @@ class OwnJvm:
 
 
 class WarmDriver:
-    """The sandbox's driver. It raises OSError if another client has it, or if it does not start."""
+    """A connection to the driver JVM that the sandbox keeps running, so that jobs start quickly.
+
+    Making one raises OSError if another client is using that JVM, or if it does not start.
+    """
 
     def __init__(self, jvm: Jvm, build_hash: str) -> None:
         self.sandbox, self.jvm, self.build_hash = Sandbox(), jvm, build_hash
@@ -132,14 +131,11 @@ class WarmDriver:
             time.sleep(0.005)
 
     def was_killed(self) -> bool:
-        """Return whether a signal ended the warm driver.
-
-        Otherwise it would have logged the cause.
-        """
+        """Return whether a signal ended the driver's JVM, which is so if it logged no error."""
         return self.log.stat().st_size == self.log_start
 
     def close(self) -> None:
-        """Give the warm driver back. A driver whose job is unfinished ends instead."""
+        """Disconnect, so that another client may use the driver. An unfinished job ends the JVM."""
         with self.held:
             try:
                 self.socket.settimeout(KILL_SECONDS)

@@ -1,4 +1,4 @@
-"""The classes that a first job loaded, saved so that later JVMs need not parse and check them."""
+"""Saves the classes that a first job loaded as a JVM class-data archive, for quicker starts."""
 
 import functools
 import os
@@ -14,19 +14,19 @@ from hdfs_tools.toolchain.builds import Build, run_tool
 
 
 def archive(name: str, class_path: str = "") -> Build:
-    """Return the folder of one archive of classes."""
+    """Return the cache entry that holds one JVM class-data archive."""
     return Build(name, "Saving the classes that Java loaded", functools.partial(_dump, class_path))
 
 
 def option(build: Build, folder: Path) -> str:
-    """Return the JVM's option that uses the archive, or else lists the classes for making it."""
+    """Return the JVM option that uses a class-data archive, or that lists classes if it is missing."""
     if build.path.exists():
         return f"-XX:SharedArchiveFile={build.path / 'classes.jsa'}"
     return f"-XX:DumpLoadedClassList={folder / 'classes-%p.txt'}"
 
 
 def make_in_background(build: Build, class_path: str, folder: Path) -> None:
-    """Makes the archive from the lists in a folder, which takes five seconds."""
+    """Start a process that builds a JVM class-data archive from the class lists in `folder`."""
     if build.path.exists() or any(build.path.parent.glob(f"{build.name}.partial-*")):
         return
     lists = (file.read_text() for file in sorted(folder.glob("classes-*.txt")))

@@ -1,4 +1,4 @@
-"""The settings that a job gets on every Hadoop. Each engine adds its own."""
+"""Gives the Hadoop settings that a job has on every engine. Each engine adds more."""
 
 import platform
 import sys

@@ -1,4 +1,4 @@
-"""The JVM that runs Driver.java, and the events that it prints."""
+"""Sends requests to the driver, the JVM that runs Driver.java, and reads the events it prints."""
 
 import contextlib
 import itertools
@@ -31,7 +31,7 @@ def parse_event(text: str) -> list[str]:
 
 
 def write_properties(settings: Mapping[str, object], file: Path) -> None:
-    """Writes a request as a file of Java properties."""
+    """Write some settings as a Java properties file, which is how the driver takes a request."""
 
     def escaped(item: object) -> str:
         return "".join(f"\\u{ord(c):04x}" if c in "\\ \t\f\r\n=:#!" else c for c in str(item))
@@ -47,17 +47,17 @@ def _without_details(diagnostics: str) -> str:
 
 
 class Finished(NamedTuple):
-    """What the driver reported of a Hadoop job that succeeded."""
+    """The counters, metadata and times that the driver reported for a Hadoop job that succeeded."""
 
     counters: Counters
     metadata: list[bytes]
     mapping_seconds: float
     reducing_seconds: float
-    failed_attempts: list[tuple[str, float]]  # With when we heard of each.
+    failed_attempts: list[tuple[str, float]]  # Each attempt's ID, and when we heard that it failed.
 
 
 class Driver:
-    """Our end of Driver.java, which submits jobs and writes small files."""
+    """The Python side of Driver.java, the JVM that submits Hadoop jobs and writes small files."""
 
     def __init__(
         self, hadoop: Hadoop, jvm: Jvm, scratch: Path, kept_log: Path, retries_tasks: bool
@@ -83,7 +83,7 @@ class Driver:
             print(file, file=self._open().requests, flush=True)
 
     def write(self, path: str, content: bytes | Path) -> None:
-        """Starts to store a file in HDFS. `finish_writes` waits for it."""
+        """Start to store a file in HDFS. `finish_writes` waits for it."""
         source = content if isinstance(content, Path) else next(self.names)
         if isinstance(content, bytes):
             source.write_bytes(content)
@@ -101,7 +101,11 @@ class Driver:
     def run(
         self, title: str, conf: Mapping[str, object], check: Callable[[], None], job: JobProgress
     ) -> Finished:
-        """Runs one Hadoop job. `check` raises if something that it needs has died."""
+        """Submit one Hadoop job, show its progress, and return its counters once it has succeeded.
+
+        `check` is called at each report of progress, and raises if a process that the job needs has
+        died.
+        """
         self._request(conf)
         counters: Counters = Counter()
         metadata: dict[str, list[str]] = defaultdict(list)
@@ -122,7 +126,7 @@ class Driver:
                         raise latest  # Another node would fare no better.
                 elif kind == "progress":
                     check()
-                    if self.retries_tasks:  # That is on YARN.
+                    if self.retries_tasks:  # Only YARN's figures for the whole job are true.
                         job.note_job(*map(float, fields[1:]))
                     spent = time.monotonic() - progress.started
                     mapping = spent if job.map < 1 else mapping
@@ -176,10 +180,7 @@ class Driver:
                 yield parse_event(event[1]) if is_ours and not known_cause(event[1]) else event
 
     def close(self) -> None:
-        """End the driver's job if it is still running, and keep the log.
-
-        The next use opens it again.
-        """
+        """End the driver's job if it is still running, and save its log. A later request reconnects."""
         if self.channel:
             try:
                 with contextlib.suppress(OSError):  # The disk may be full.

@@ -1,4 +1,4 @@
-"""What every engine on real Hadoop does, from a prepared job to a result that appears whole."""
+"""Runs a prepared job on real Hadoop, and publishes its result whole or not at all."""
 
 import contextlib
 import os
@@ -39,11 +39,11 @@ from pydoop_jobs.runner.plan import Plan
 from pydoop_jobs.runner.preparing import Prepared
 from pydoop_jobs.worker import configuration as task_configuration
 
-MAX_CODE = 100 << 10  # Of a file that a report shows.
+MAX_CODE = 100 << 10  # The largest source file that a report shows, in bytes.
 
 
 class Submitted(NamedTuple):
-    """A job that has run on Hadoop."""
+    """A job that has finished on Hadoop, with its result's folder and its counters."""
 
     prepared: Prepared
     folder: ResultFolder
@@ -52,7 +52,7 @@ class Submitted(NamedTuple):
 
 
 class HadoopEngine:
-    """Uploads the input, runs each step as a Hadoop job, and publishes the result.
+    """The base of the real engines: it uploads input, runs each step, and publishes the result.
 
     A subclass says what differs where it runs. The defaults are the sandbox's.
     """
@@ -61,7 +61,7 @@ class HadoopEngine:
     framework: ClassVar[str]  # As `mapreduce.framework.name` has it.
     retries_tasks: ClassVar[bool]  # Whether Hadoop tries a task that was killed again.
     is_on_this_machine: ClassVar[bool] = True  # Whether tasks can run the user's own programs.
-    least_a_task: ClassVar[int] = 1  # In bytes. Below it, another task costs more than it saves.
+    least_a_task: ClassVar[int] = 1  # The fewest bytes of input that are worth a map task.
     is_hadoop = True
 
     def get_ready(self) -> None:
@@ -84,11 +84,11 @@ class HadoopEngine:
         return engines.Connection(self.name, to_run_jobs=True)
 
     def class_path(self) -> str:
-        """Return Hadoop's jars, for which our Java is compiled."""
+        """Return the class path of Hadoop's jars, against which our Java is compiled."""
         return jars.class_path()
 
     def pydoop_format_jars(self) -> list[str]:
-        """Return Pydoop's own Java formats, compiled for this Hadoop."""
+        """Return the jars of Pydoop's Java input and output formats, compiled for this Hadoop."""
         return pydoop_format_jars(self.class_path())
 
     def jvm(self, hadoop: Hadoop, prepared: Prepared) -> Jvm:
@@ -104,33 +104,27 @@ class HadoopEngine:
         return cores()
 
     def forks_tasks(self, prepared: Prepared) -> bool:
-        """Return whether the tasks' Pythons come from `fork_server`, and are not started
-        by Java.
-        """
+        """Return whether tasks are forked from a loaded Python, and not started anew by Java."""
         return False
 
     def fork_server(self, prepared: Prepared) -> AbstractContextManager[ForkServer | None]:
-        """Lends one step the server that forks its tasks."""
+        """Return a context manager for the process that forks a step's tasks, or for None."""
         return contextlib.nullcontext()
 
     def job_settings(self, hadoop: Hadoop, prepared: Prepared, jvm: Jvm) -> Conf:
-        """Return the settings for where the tasks run, and how they find their Python and their
-        files.
-        """
+        """Return the Hadoop settings that tell this engine's tasks where Python and the job are."""
         raise NotImplementedError
 
     def side_input_settings(self, file: Path) -> Conf:
-        """Return the settings by which a step's tasks find the local file that holds
-        `context.side`.
-        """
+        """Return the Hadoop settings that give tasks the local file behind `context.side`."""
         raise NotImplementedError
 
     def mended_settings(self, hadoop: Hadoop, conf: Conf, failure: TaskFailure) -> Conf | None:
-        """Return the job's settings with which a failed step is worth running again."""
+        """Return changed settings with which a failed step is worth another try, or else None."""
         return None
 
     def run(self, prepared: Prepared) -> Submitted:
-        """Runs the job, and gives its published result."""
+        """Run the job on Hadoop, store its result under its final name, and return that."""
         hadoop, logs = prepared.connection.hadoop, Sandbox().home / "logs"
         (prepared.bundle / task_configuration.FILE).write_bytes(pickle.dumps(prepared.for_tasks))
         publication = Publication(hadoop.hdfs, prepared)
@@ -208,7 +202,7 @@ def _code_of(prepared: Prepared) -> dict[str, str]:
 
 @contextlib.contextmanager
 def _kept_as(kept: Path, scratch: Path) -> Iterator[Path]:
-    """Gives a log of this run alone, and afterwards makes it the latest run's."""
+    """Give a new log file for this run, and afterwards copy it to `kept`, the latest run's log."""
     (log := scratch / kept.name).touch()
     try:
         yield log
@@ -219,7 +213,7 @@ def _kept_as(kept: Path, scratch: Path) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def _remembered(manifest: Manifest, plan: Plan, steps: HadoopSteps) -> Iterator[None]:
-    """Complete the manifest after the `with`, and save it for `report`, even if the job fails."""
+    """Add the steps' records to the manifest after the `with`, and save it even on failure."""
     try:
         yield
     except UserError as failure:

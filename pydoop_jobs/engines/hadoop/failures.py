@@ -1,4 +1,4 @@
-"""What the user is told when a job fails: their traceback, and no Java."""
+"""Turns a failed job into a message that has the user's traceback, and none of Java's."""
 
 import contextlib
 import errno
@@ -30,7 +30,7 @@ def hadoop_failure(message: str, read_log: Callable[[], bytes], log: Path) -> Us
 
 @contextlib.contextmanager
 def naming_a_full_disk(folder: Path) -> Iterator[None]:
-    """Report a job's failure as a full disk if the folder's is, whatever broke first."""
+    """Replace any error within the `with` by "the disk is full", if the folder's disk is full."""
     try:
         yield
     except (UserError, OSError) as failure:
@@ -44,7 +44,7 @@ def naming_a_full_disk(folder: Path) -> Iterator[None]:
 
 
 class TaskFailure(UserError):
-    """A failed attempt, with the fields of `describe` in PipesTask.java."""
+    """A task attempt that failed, with what `describe` in PipesTask.java reports of it."""
 
     def __init__(
         self, attempt: str, report: str, status: str, hung: str, reading: str, log: str, java: str
@@ -56,15 +56,13 @@ class TaskFailure(UserError):
 
     @property
     def is_certain(self) -> bool:
-        """Return whether Python itself gave the failure's cause, so that another attempt would fail
-        too.
-        """
+        """Return whether retrying the task is pointless, as when the job's code raised an error."""
         is_over_quota = "quota of" in (known_cause(self.java) or "")
         return bool(self.report or self.hung or self.has_old_libraries or is_over_quota)
 
     @property
     def has_old_libraries(self) -> bool:
-        """Return whether something compiled needs a newer C or C++ library than the node has."""
+        """Return whether the task failed because the node's C or C++ library is too old."""
         lacking = r"version `(GLIBC|GLIBCXX|CXXABI)_[\d.]+' not found"
         return re.search(lacking, self.report + self.log) is not None
 
@@ -74,10 +72,7 @@ class TaskFailure(UserError):
         return re.match(r"cannot start python3|the node \S+ has Python", self.report) is not None
 
     def explained(self, inputs: str) -> UserError:
-        """Return the error that the user sees.
-
-        `inputs` is named if the task's own file is not known.
-        """
+        """Return the error to show the user. It names `inputs` if the task's file is not known."""
         if self.report.startswith('["'):
             kind, *place = json.loads(self.report)
             return BAD_INPUTS.get(kind, BadInput)(*place)

@@ -1,4 +1,4 @@
-"""The client's end of `worker/fork_server.py`. One serves all the jobs of a script's loop."""
+"""Starts and reuses the process, `worker/fork_server.py`, that forks each task's Python."""
 
 import atexit
 import contextlib

@@ -1,4 +1,4 @@
-"""Our Java, built for the Hadoop in use, and the command that starts its driver."""
+"""Compiles our Java for the Hadoop in use, and makes the command that starts the job's driver."""
 
 import functools
 import os
@@ -20,14 +20,12 @@ HEAP_MB_A_TASK = 640
 
 @functools.cache
 def build_hash() -> str:
-    """Return a hash of our Java and its libraries, which names everything that is built
-    from them.
-    """
+    """Return a hash of our Java sources and their libraries, for naming what is built from them."""
     return fingerprint(pydoop.source().name, jars.build().name, *SOURCES)
 
 
 def job_jar(class_path: str) -> Path:
-    """Return our Java, compiled for a Hadoop with these jars."""
+    """Return the path of the jar of our Java, compiled against a Hadoop class path."""
 
     def make(folder: Path) -> None:
         sources = [*SOURCES, *pydoop.protocol_sources()]
@@ -38,7 +36,7 @@ def job_jar(class_path: str) -> Path:
 
 
 class Jvm:
-    """How the driver is started for one job."""
+    """Describes how to start the driver: the JVM that submits a job to Hadoop and reports on it."""
 
     env: dict[str, str]
 
@@ -47,8 +45,9 @@ class Jvm:
         raise NotImplementedError
 
     def warm_build_hash(self) -> str | None:
-        """Return the build hash that a warm driver needs to run the job, or None if none may run
-        it.
+        """Return the ID that an already running driver must have to take this job.
+
+        None means that the job needs a new JVM.
         """
         return None
 
@@ -57,11 +56,11 @@ class Jvm:
         return []
 
     def remember_classes(self, folder: Path) -> None:
-        """Saves the classes that a JVM in the folder loaded, so that the next starts sooner."""
+        """Archive the classes that the driver has loaded, so that the next JVM starts sooner."""
 
 
 class ClusterJvm(Jvm):
-    """The user's own `hadoop jar`."""
+    """Starts the driver with the `hadoop jar` command of the user's cluster."""
 
     def __init__(self) -> None:
         self.env = installation.environment()
@@ -72,10 +71,10 @@ class ClusterJvm(Jvm):
 
 
 class SandboxJvm(Jvm):
-    """Our own Hadoop, tuned to start quickly."""
+    """Starts the driver on the sandbox's Hadoop, with options that make it start quickly."""
 
     def __init__(self, hadoop: Hadoop, *, works_hard: bool, may_stay_warm: bool) -> None:
-        """`works_hard` means that Java handles each of many records, and not only moves bytes."""
+        """Choose the options. `works_hard` means that Java classes handle each of many records."""
         self.hadoop, self.works_hard, self.may_stay_warm = hadoop, works_hard, may_stay_warm
         hadoops = jars.class_path()
         self.class_path = f"{job_jar(hadoops)}:{hadoops}"
@@ -116,7 +115,7 @@ class SandboxJvm(Jvm):
 
 
 def pydoop_format_jars(class_path: str) -> list[str]:
-    """Return Pydoop's own Java formats, with Avro's, compiled for a Hadoop with these jars."""
+    """Return the jars of Pydoop's Java input and output formats, compiled for a class path."""
     tree = pydoop.source().ensure()
 
     def make(folder: Path) -> None:

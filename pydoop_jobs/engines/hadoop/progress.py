@@ -1,4 +1,4 @@
-"""How far a Hadoop job has come, and how long its present phase may still take."""
+"""Works out how far a Hadoop job has come, and how long its present phase may still take."""
 
 import re
 from collections.abc import Sequence
@@ -10,10 +10,10 @@ LEAST_SECONDS, LEAST_SHARE = 3, 0.01  # Below these, an estimate would be noise.
 
 
 class JobProgress:
-    """Adds up the shares of a job's tasks, each by the size of its input."""
+    """Tracks a job's map and reduce progress, weighting each task by the size of its input."""
 
     def __init__(self, split_sizes: Sequence[int], reducers: int) -> None:
-        """`split_sizes` is empty where Java cuts the input."""
+        """Start at zero. `split_sizes` is empty for a job whose input a Java format divides."""
         # Hadoop starts the largest splits first, and numbers its tasks in that order.
         self.weights = {"m": sorted(split_sizes, reverse=True), "r": [1] * reducers}
         self.shares: dict[str, dict[int, float]] = {"m": {}, "r": {}}
@@ -21,7 +21,7 @@ class JobProgress:
         self.started: dict[str, float] = {}  # When each phase was first seen, in seconds.
 
     def note_task(self, attempt: str, share: float, maps: int) -> None:
-        """Take the share of one task of the local runner, which has that many map tasks."""
+        """Record the fraction `share` that one local task has finished, in a job of `maps` maps."""
         if not (found := ATTEMPT.search(attempt)):
             return
         if len(self.weights["m"]) != maps:
@@ -40,16 +40,16 @@ class JobProgress:
         return done / (sum(weights) or 1)
 
     def note_job(self, maps: float, reduces: float) -> None:
-        """Take YARN's own figures, which are true, since our splits are of about one size."""
+        """Record the fractions of mapping and reducing that YARN reports for the whole job."""
         self.map, self.reduce = maps, reduces
 
     @property
     def done(self) -> float:
-        """Return the share of the whole job, for a bar."""
+        """Return the fraction of the whole job that is finished, for a progress bar."""
         return (self.map + self.reduce) / 2 if self.weights["r"] else self.map
 
     def describe(self, seconds: float) -> str:
-        """Return the state in words, that many seconds after the job's start."""
+        """Return text such as `map 40%, reduce 0%, about 30 s left to map`, `seconds` into the job."""
         state = f"map {int(100 * self.map)}%, reduce {int(100 * self.reduce)}%"
         phase, share = ("map", self.map) if self.map < 1 else ("reduce", self.reduce)
         spent = seconds - self.started.setdefault(phase, seconds)

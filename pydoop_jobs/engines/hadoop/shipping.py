@@ -1,4 +1,4 @@
-"""What YARN's nodes lack, sent through the distributed cache and reused by content."""
+"""Sends YARN's nodes the code that they lack, as archives in HDFS that later jobs reuse."""
 
 import importlib.metadata
 import io
@@ -77,7 +77,7 @@ def _tar(entries: Entries) -> Iterator[bytes]:
 
 
 class Shipment:
-    """Stores archives in HDFS. Each method gives one's URI, with its name in a task's folder."""
+    """Uploads archives for YARN's nodes to HDFS, once. Each method returns `path#link name`."""
 
     def __init__(self, hdfs: Hdfs) -> None:
         self.hdfs = hdfs
@@ -90,9 +90,7 @@ class Shipment:
         return f"{path}#{link}"
 
     def libraries(self, imported: Iterable[str]) -> str:
-        """Return the archive of Pydoop and our dependencies, with any installed packages that are
-        named.
-        """
+        """Upload Pydoop, our dependencies and the `imported` packages, and return the archive's URI."""
         owners = importlib.metadata.packages_distributions() if imported else {}
         found = _distributions(
             [*TASK_PACKAGES, *(each for name in imported for each in owners.get(name, ()))]
@@ -110,9 +108,7 @@ class Shipment:
         return self._stored("libraries", f"{name}.tar", lambda: _tar(entries()))
 
     def worker(self, bundle: Path) -> str:
-        """Return the archive of our own code, with the library of `pydoop.hdfs` if the job uses
-        that.
-        """
+        """Upload our Python code and compiled modules for the nodes, and return the archive's URI."""
         folders = [Path(str(package.__file__)).parent for package in (pydoop_jobs, hdfs_tools)]
         files = [entry for folder in folders for entry in _under(folder, f"{folder.name}/")]
         code = [(name, file) for name, file in files if name.endswith(".py")]
@@ -123,9 +119,7 @@ class Shipment:
         return self._stored("worker", f"{name}.tar", lambda: _tar(code))
 
     def packages(self, folder: Path, link: str = "packages") -> str:
-        """Return the archive of a folder of the cache, such as a job's own installed
-        requirements.
-        """
+        """Upload a folder of the cache, such as a job's requirements, and return the archive's URI."""
         return self._stored(link, f"{folder.name}.tar", lambda: _tar(_under(folder)))
 
     def has_sent_python(self) -> bool:
@@ -133,7 +127,7 @@ class Shipment:
         return self.hdfs.status(path) is not None
 
     def conda_python(self) -> str:
-        """Return the archive of conda-forge's Python, for nodes that lack the user's version."""
+        """Upload conda-forge's Python for nodes that lack one, and return the archive's URI."""
 
         def entries() -> Entries:
             found = _under(CONDA_PYTHON.ensure())
@@ -142,7 +136,7 @@ class Shipment:
         return self._stored("python", f"{CONDA_PYTHON.name}.tar", lambda: _tar(entries()))
 
     def python(self, archive: str) -> str:
-        """Return the archive of the Python that `--python-archive` names."""
+        """Upload the Python archive that `--python-archive` names, and return its URI."""
         file = sources.local_file(archive)
         suffix = next((s for s in (".tar.gz", ".tgz", ".tar") if archive.endswith(s)), None)
         if suffix is None:
@@ -151,7 +145,7 @@ class Shipment:
 
 
 def bundle_archive(folder: Path) -> str:
-    """Return the job's files as an archive, which Hadoop uploads and later removes."""
+    """Pack the folder of a job's files as a tar, and return the URI for Hadoop to upload."""
     archive = folder.with_suffix(".tar")
     with archive.open("wb") as out:
         out.writelines(_tar(_under(folder)))

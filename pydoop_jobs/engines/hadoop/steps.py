@@ -49,13 +49,13 @@ class EngineHooks(Protocol):
 
 @dataclass
 class HadoopSteps:
-    """The steps of one run."""
+    """Submits each step of one run as a Hadoop job, and collects its output and task logs."""
 
     engine: EngineHooks
     hadoop: Hadoop
     prepared: Prepared
     driver: Driver
-    conf: Conf  # What they all share.
+    conf: Conf  # The settings that all the steps share.
     staging: str
     task_log: Path
 

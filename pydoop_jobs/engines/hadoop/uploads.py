@@ -1,4 +1,4 @@
-"""Local input in HDFS. A file is sent again only if it has changed."""
+"""Uploads a job's local input to HDFS. A file is sent again only if it has changed."""
 
 import posixpath
 import re
@@ -19,7 +19,7 @@ from pydoop_jobs.results.publishing import Writer
 def upload(
     hdfs: Hdfs, writer: Writer, files: Sequence[SourceFile], scratch: Path, staging: str
 ) -> dict[str, str]:
-    """Sends the files that are local, and gives the HDFS path of each by its name."""
+    """Copy the input files that are on this machine to HDFS, and return their paths by name."""
     local = [file for file in files if file.hdfs is None]
     # A table or a pipe's text is of no use to a later job, so it goes with the staging folder.
     own_folder = f"{scratch.resolve()}/"
@@ -59,9 +59,7 @@ def _upload_to_keep(hdfs: Hdfs, local: Sequence[SourceFile]) -> dict[str, str]:
 
 
 def _path_in(folder: str, file: SourceFile) -> str:
-    """Return a path that ends as the local file's does, with `_` for each letter that
-    HDFS forbids.
-    """
+    """Return the HDFS path under `folder` for a local file, with `_` for forbidden characters."""
     return folder + re.sub("[:\ud800-\udfff]", "_", "/" + file.full_name.lstrip("/"))
 
 

@@ -1,4 +1,4 @@
-"""Whether two answers are the same. Sums of floats differ with the order of their terms."""
+"""Compares two answers but for rounding, since a sum of floats depends on its terms' order."""
 
 import math
 import re
@@ -9,7 +9,7 @@ NUMBER = re.compile(rb"(-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)")
 
 
 class MagnitudeWatcher:
-    """Adds up the sizes of the floats that a mapper emits."""
+    """Adds up the absolute values of the floats that a mapper emits, to bound rounding error."""
 
     def __init__(self, translation: object) -> None:
         self.total = 0.0
@@ -78,7 +78,7 @@ def _fields(line: bytes) -> list[str | int | float]:
 
 
 def first_difference(pairs: Sequence[Any], other: Sequence[Any], noise: float) -> str | None:
-    """Return the first pair that is not the same, in words. None if all are."""
+    """Describe the first pair in which two outputs differ beyond `noise`, or return None."""
     for expected, found in zip(pairs, other, strict=False):
         if not same(expected, found, noise):
             return f"{_shown(expected)!r:.300} became {_shown(found)!r:.300}"
@@ -86,6 +86,6 @@ def first_difference(pairs: Sequence[Any], other: Sequence[Any], noise: float) -
 
 
 def _shown(pair: tuple[Any, Any]) -> Any:
-    """Return a pair as it is, or as text if it holds a script's line."""
+    """Return a pair for a message: unchanged, or as text if it is a Streaming script's line."""
     key, value = pair
     return key.decode(errors="replace") if isinstance(key, bytes) and value is None else pair

@@ -40,12 +40,15 @@ from pydoop_jobs.worker.task import Pairs, Watcher
 
 @dataclass(frozen=True)
 class Simulated:
-    """The engine of `trace` and `testing.run`. Its fields are choices that Hadoop might make."""
+    """The engine that runs a job with no JVM, for `trace` and `testing.run`.
+
+    Its fields vary what Hadoop is free to vary, such as how often the combiner runs.
+    """
 
     splits: int | None = None  # How many to cut the input into, as if it were large.
     auto_reducers: int | None = None
     combiner_runs: int = 1
-    shuffle_seed: int | None = None  # Of the random order that each key's values are given.
+    shuffle_seed: int | None = None  # If set, each key's values are shuffled with this seed.
     maps_plainly: bool = True
     watcher: Callable[[Translation], Watcher] | None = None
     warn: Callable[[str], None] = unsaid
@@ -85,7 +88,7 @@ class Simulated:
 
 
 class Simulation(NamedTuple):
-    """A job that has run in the simulator."""
+    """The outcome of a job that ran in the simulator: its final pairs, and each step's output."""
 
     prepared: Prepared
     plan: Plan  # It has each step's output, and the counters.
@@ -95,7 +98,7 @@ class Simulation(NamedTuple):
 
 @dataclass
 class SimulatedSteps:
-    """Runs a step's tasks one after the other."""
+    """Runs each step of a job in the simulator, one task after another."""
 
     engine: Simulated
     prepared: Prepared
@@ -144,7 +147,7 @@ class SimulatedSteps:
         return task_client.run_task(request)
 
     def _conf(self, planned: PlannedStep, kind: str, number: int, folder: Path) -> dict[str, str]:
-        """Return the settings that Hadoop would give a task. Files beside its part are not kept."""
+        """Return the Hadoop settings, such as task IDs, that a real task would be given."""
         (written := folder / "output").mkdir()
         job = f"local0_{planned.number + 1:04d}"
         ours = {

@@ -13,18 +13,18 @@ from pydoop_jobs.worker.task import Context
 
 
 class Row(NamedTuple):
-    """A record or a pair, as `trace` and the workbench show it."""
+    """An input record or an emitted pair as text, as `trace` and the workbench show it."""
 
     key: str
     value: str | None
-    keys: list[str]  # Of the shuffle, through which this row's data passes.
+    keys: list[str]  # The shuffle keys that this row leads to or comes from.
 
 
 class StageWatcher:
-    """Sees every record and pair of one of the job's processes."""
+    """Records every input record and emitted pair in one task process, for `trace`."""
 
     def __init__(self, translation: Translation, *, all_text: bool) -> None:
-        """With `all_text`, as in scripts, no number needs quotes to show that it is text."""
+        """Start empty. With `all_text`, as for scripts, strings are shown with no quotes."""
         self.own_pairs, self.all_text = translation.own_pairs, all_text
         self.files: dict[str, None] = {}
         self.records: list[tuple[str, str, str]] = []  # The key, the value, and both as a cause.
@@ -69,7 +69,7 @@ class StageWatcher:
         return {"files": list(self.files), **self.rows}
 
     def _cause(self, context: Context) -> str:
-        """Return the mapper's record as text, which is made once for all of the record's pairs."""
+        """Return the mapper's current record as text, by which its emitted pairs are linked to it."""
         key, value, _ = self.latest
         if key is not context.key or value is not context.value:
             self.latest = context.key, context.value, repr((context.key, context.value))

@@ -1,4 +1,4 @@
-"""The client's end of `task_server.py`. One server runs all the simulated tasks of a program."""
+"""Starts `task_server.py`, and asks it to run the tasks of simulated jobs."""
 
 import atexit
 import codecs
@@ -23,10 +23,10 @@ os.register_at_fork(after_in_child=_idle.clear)  # They serve the parent.
 
 
 class TaskClient:
-    """Has a server run tasks, and shows what they print as if this process had printed it."""
+    """Starts a Python process that runs simulated tasks, and relays what those tasks print."""
 
     def __init__(self, path: list[str]) -> None:
-        """`path` is what the server adds to `sys.path`."""
+        """Start the server, with the folders in `path` added to its `sys.path`."""
         self.path, self.owner = path, os.getpid()
         with forks.held_off:
             ours, theirs = socket.socketpair()
@@ -96,11 +96,11 @@ class TaskClient:
 
 
 class TaskFailed(Exception):
-    """A task has raised the exception that is the argument. Its server can run another task."""
+    """Wraps the exception that a simulated task raised. The task's server is still usable."""
 
 
 def run_task(request: Request) -> StepHost:
-    """Run a task in a fork of an idle task server, and return all that the task wrote."""
+    """Run one simulated map or reduce task in a separate process, and return its output."""
     client = _borrowed()
     try:
         return client.run(request)
@@ -115,7 +115,7 @@ def run_task(request: Request) -> StepHost:
 
 
 def start_early() -> None:
-    """Start a server, so that it loads while the client prepares its job."""
+    """Start the process for simulated tasks now, so that it loads while the job is prepared."""
     _idle.append(_borrowed())
 
 

@@ -37,7 +37,7 @@ from pydoop_jobs.worker.task import Task
 
 
 class Message(Enum):
-    """What the server or a task tells the client. Each comes with one value."""
+    """The kinds of message that a simulated task's process sends the client, each with a value."""
 
     DONE = auto()  # With the `StepHost` that has the task's output.
     FAILED = auto()  # With the exception.
@@ -48,7 +48,7 @@ class Message(Enum):
 
 @dataclass
 class StepHost:
-    """What Hadoop would keep of some of a step's tasks."""
+    """Stands in for Hadoop in the simulator: it keeps tasks' shuffled pairs, files and counters."""
 
     records: dict[int, list[Frame]] = field(default_factory=lambda: defaultdict(list))
     files: dict[str, bytearray] = field(default_factory=lambda: defaultdict(bytearray))
@@ -95,7 +95,7 @@ class ReduceWork(NamedTuple):
 
 
 class Request(NamedTuple):
-    """All that the client sends for one task."""
+    """Everything that the client sends to have one simulated task run: input, settings, files."""
 
     work: MapWork | ReduceWork
     conf: dict[str, str]
@@ -109,7 +109,7 @@ class Request(NamedTuple):
 
 
 def shuffled_values(seed: int, task: Task, blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """Yield a reducer's blocks with each key's values in a random order, unless it sorts them."""
+    """Yield a reducer's input with each key's values in random order, unless the step sorts them."""
     if task.step.sort_values:
         yield from blocks
         return

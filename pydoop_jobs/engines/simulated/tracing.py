@@ -19,7 +19,7 @@ SHOWN_LINES = 200
 
 
 class ShownStage(NamedTuple):
-    """What one task read, was given or emitted."""
+    """One stage of a trace, such as what a map task emitted, with its title and its rows."""
 
     kind: str  # input, map, combine, shuffle or reduce
     title: str
@@ -27,7 +27,7 @@ class ShownStage(NamedTuple):
 
 
 def tracing_engine(program: Program) -> Simulated:
-    """Return an engine that keeps every pair, for a `Trace`."""
+    """Return a simulator that records every pair that the tasks see, for a `Trace`."""
     return Simulated(
         watcher=functools.partial(StageWatcher, all_text=program.is_all_text), warn=say
     )
@@ -39,7 +39,7 @@ def refuse_large_input(prepared: Prepared) -> None:
 
 
 class Trace:
-    """A finished run, with every pair that its tasks saw."""
+    """What `trace` returns: every stage's pairs from a finished run, ready to print or display."""
 
     def __init__(self, run: Simulation) -> None:
         self._printer, self._held = run.prepared.printer, run.pairs
@@ -51,7 +51,7 @@ class Trace:
         ]
 
     def pieces(self) -> Iterator[bytes]:
-        """Yield each stage's pairs, the result and the job's own counters, as lines."""
+        """Yield the trace as lines of text: each stage's pairs, the output, and the job's counters."""
         yield from _encoded(self._stage_lines())
         yield b"== Output\n"
         yield from (self._printer(key, value) for key, value in self._held)

@@ -1,1 +1,1 @@
-"""All of CSV: a file's layout, its rows, the types of its cells, and its cuts."""
+"""Reads CSV: it finds a file's layout, splits it among tasks, parses rows and types cells."""

@@ -21,11 +21,11 @@ WITH_ZONE = " with a time zone"
 
 
 class CellType:
-    """How the cells of one type are read. Each has one notation unless it names more."""
+    """The rules for reading the cells of one type, in each of its notations."""
 
     arrow_type: str  # As `pyarrow.type_for_alias` takes it.
     notations: tuple[str, ...] = ("",)
-    argument = ""  # Of `Csv`, with which the user names the notation.
+    argument = ""  # The argument of `Csv` with which the user names the notation.
     # Arrow reads cells that match this RE2 pattern, far faster than `read`.
     plain: str | None = None
     # Patterns of the plain cells that bear on the notation. One cell stands for all that match, and
@@ -33,21 +33,21 @@ class CellType:
     telling: tuple[str, ...] = ()
 
     def readings(self, cell: str) -> Readings:
-        """Return a cell's value in each notation that fits it. Raise ValueError if none does."""
+        """Return a cell's value in each notation that fits it, such as `dmy` and `mdy`.
+
+        Raise ValueError if no notation fits.
+        """
         text = cell.strip()
         if text.lower() in MISSING:
             return dict.fromkeys(self.notations)
         return self.read(text)
 
     def read(self, text: str) -> Readings:
-        """Return the readings of a cell that is not missing."""
+        """Return the value of a cell that is not empty, in each notation that fits it."""
         raise NotImplementedError
 
     def checked(self, value: Any, cell: str) -> Any:
-        """Return the value, once its notation is settled.
-
-        Raises ValueError if the type has no such.
-        """
+        """Return a cell's final value. Raise ValueError if the type cannot hold it, as an int 1.5."""
         return value
 
     def plain_in(self, possible: Collection[str]) -> str | None:
@@ -67,36 +67,33 @@ class CellType:
         return cells, None
 
     def named(self, notation: str) -> set[str]:
-        """Return the notations that the user means by a value of `argument`."""
+        """Return the notations that an argument such as `date_order="dmy"` allows."""
         return {each for each in self.notations if each.startswith(notation)}
 
     def presumed(self, cells: Collection[str], separator: str, others: set[str]) -> str | None:
-        """Return the notation of doubtful cells that nothing in their column settles, if that is
-        safe.
+        """Return the notation that is safe to assume for some ambiguous cells, or None.
 
         `others` are the notations that the file's other columns have proved.
         """
         return None
 
     def doubt(self, cell: str) -> str:
-        """Return the message for a cell whose notation cannot be settled."""
+        """Return the error message for a cell that is ambiguous, such as `01/02/2020`."""
         raise NotImplementedError
 
     def misfit(self, cell: str, notation: str) -> str:
-        """Return the cause for a cell that is not in the notation that the job has named."""
+        """Return the error message for a cell that is not in the notation that the job has named."""
         raise NotImplementedError
 
     def conflict(self, cell: str, notations: Collection[str]) -> str:
-        """Return the cause for a cell that is in none of the notations which earlier cells left."""
+        """Return the error message for a cell whose notation differs from that of earlier cells."""
         return (
             f"{self.misfit(cell, min(notations))}, as earlier ones are. Csv({self.argument}=...) "
             "says which is right, and makes each of the others a bad record"
         )
 
     def may_be_damaged(self, cell: str) -> bool:
-        """Return whether a cell that cannot be read is a broken one of this type, and so
-        no title.
-        """
+        """Return whether an unreadable cell looks like a broken value, and not like a heading."""
         return False
 
 
@@ -187,7 +184,7 @@ class Int(Float):
 
 
 class Exact(Float):
-    """A number as the text of a `Decimal`, since Arrow would give all its cells one scale."""
+    """A number that is kept as text for `Decimal`, since Arrow gives all cells one scale."""
 
     arrow_type = "string"
 
@@ -196,7 +193,7 @@ class Exact(Float):
 
 
 class Bool(CellType):
-    """A truth, in the words that people and programs use for one."""
+    """A boolean, written as true or false, yes or no, y or n, t or f, or 1 or 0."""
 
     arrow_type = "bool"
     TRUE, FALSE = ("true", "yes", "y", "t", "1"), ("false", "no", "n", "f", "0")
@@ -279,10 +276,7 @@ BUILT_IN: dict[object, CellType] = {
 
 
 def cell_type(kind: object) -> CellType | None:
-    """Return the `CellType` for a value of `Csv(types=...)`, or None for text and for a function.
-
-    None for text, and for a user's function.
-    """
+    """Return the `CellType` for a value of `Csv(types=...)`, or None for text or a function."""
     if isinstance(kind, CellType):
         return kind
     return BUILT_IN.get(kind) if isinstance(kind, type) else None

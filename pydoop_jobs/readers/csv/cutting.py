@@ -20,14 +20,14 @@ Evidence = Mapping[str, list[str]]  # The cells that bear on each column's notat
 
 
 class PieceHint(NamedTuple):
-    """What the task that gets a piece of a file is told of the whole."""
+    """What a task that reads a piece of a CSV file is told: the header, and sample cells."""
 
     layout: Layout
     evidence: Evidence | None  # None until tasks have looked through all the pieces.
 
 
 class PieceNote(NamedTuple):
-    """What a task found in its piece of a file. It travels as JSON."""
+    """What a task learnt of the number and date formats in its piece of a CSV file, as JSON."""
 
     file: str
     start: int
@@ -37,14 +37,14 @@ class PieceNote(NamedTuple):
 
     @classmethod
     def of(cls, source: Source, typed: Mapping[str, TypedColumn], *, is_whole: bool) -> "PieceNote":
-        """Return the note of a piece whose cells its columns have observed."""
+        """Return the note of the formats that these columns have seen in a piece of a CSV file."""
         evidence = {name: list(column.evidence.values()) for name, column in typed.items()}
         possible = {name: sorted(column.possible) for name, column in typed.items()}
         return cls(source.name, source.start, is_whole, evidence, possible)
 
 
 class RowCuts(InputScan):
-    """Cuts files between rows.
+    """Plans where large CSV files are split among map tasks, so that no row is cut in two.
 
     A line end may be inside quotes, and a look nearby mostly tells. If a cut is wrong all the same,
     the piece before it ends inside quotes. That fails its task, and the file is then read whole.
@@ -82,9 +82,9 @@ class RowCuts(InputScan):
                     break
 
     def accepts(self, metadata: Iterable[Any]) -> bool:
-        """Return whether the pieces agree on each column's notation.
+        """Return whether all pieces of each file fit one number or date format for each column.
 
-        Each piece may be of one mind, and yet contradict another. A rerun names the cell.
+        Each piece may be consistent, and yet contradict another. Running again then names the cell.
         """
         notes = list(metadata)
         for first, *others in _by_file(notes).values():
@@ -123,7 +123,10 @@ def _ends_inside_quotes(file: SourceFile, piece: Piece) -> bool:
 
 
 def _row_start(file: SourceFile, layout: Layout, near: int) -> int:
-    """Return where a row most likely starts, at an offset or soon after, or else the file's end."""
+    """Return the offset at which a CSV row most likely starts, at or soon after `near`.
+
+    Return the file's size if no row starts nearby.
+    """
     window = b"".join(file.pieces(near - 1, near + WINDOW))
     starts = [end.end() for end in re.finditer(b"\n", window)]
     if len(starts) < 2:

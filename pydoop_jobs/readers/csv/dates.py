@@ -59,9 +59,7 @@ def _serial_moment(days: str) -> datetime:
 
 
 def moments(text: str) -> dict[str, datetime]:
-    """Return what a date and a time mean, for each order of day and month in which they
-    are valid.
-    """
+    """Return the datetime that a text means under each order, such as `dmy`, that makes it valid."""
     if SERIAL.fullmatch(text):
         return dict.fromkeys(ORDERS, _serial_moment(text))
     if FINER_THAN_MICROSECONDS.search(text):
@@ -98,7 +96,7 @@ def _full_year(year: int) -> int:
 
 @functools.lru_cache(1 << 16)
 def readings(text: str) -> dict[str, date]:
-    """Return what a date means, for each order of day and month in which it is valid."""
+    """Return the date that a text means under each order, such as `dmy`, that makes it valid."""
     if numeric := NUMERIC.fullmatch(text):
         first, second, year = map(int, numeric.groups())
         full_year = _full_year(year) if len(numeric[3]) == 2 else year

@@ -1,4 +1,4 @@
-"""How one CSV file is written: its separator, its titles and its header."""
+"""Works out how a CSV file is written: its separator, any title lines, and its header."""
 
 import itertools
 import re
@@ -21,12 +21,12 @@ ERROR_VALUE = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|NUM!|DIV/0!|##)")
 
 
 class Row(NamedTuple):
-    """A row near the start of a file."""
+    """One of the first rows of a CSV file, with its cells and the numbers of its lines."""
 
-    first: int  # The numbers of its lines.
+    first: int  # The numbers of its first and its last line.
     last: int
     cells: list[str]
-    line: str  # The first, as it is written.
+    line: str  # Its first line, as it is written.
 
     @property
     def filled(self) -> int:
@@ -35,13 +35,13 @@ class Row(NamedTuple):
 
 
 class Layout(NamedTuple):
-    """All that is settled of a file before its first row is read."""
+    """The structure of a CSV file: its dialect, its columns' names, and where its data starts."""
 
     dialect: Dialect
-    names: list[str]  # As the job spells them, where it does.
-    header: list[str]  # As the file does. It is empty where there is none.
-    lines: int  # How many come before the first row.
-    titles: list[tuple[int, str]]  # Those that were found, and not named by the user.
+    names: list[str]  # The columns' names, in the job's spelling if it names them.
+    header: list[str]  # The headings as the file spells them, or none.
+    lines: int  # The number of lines before the first row of data.
+    titles: list[tuple[int, str]]  # The title lines that were detected, with their numbers.
 
 
 def is_blank(line: str) -> bool:
@@ -50,10 +50,7 @@ def is_blank(line: str) -> bool:
 
 
 def may_be_title(line: str) -> bool:
-    """Return whether a line is words.
-
-    A damaged record is mostly digits, or a spreadsheet's error.
-    """
+    """Return whether a line is mostly words, as a title is, and not a damaged row of numbers."""
     if ERROR_VALUE.search(line):
         return False
     digits, letters = sum(map(str.isdigit, line)), sum(map(str.isalpha, line))
@@ -61,7 +58,7 @@ def may_be_title(line: str) -> bool:
 
 
 def folded(cells: Sequence[str]) -> list[str]:
-    """Return cells as they are compared: with no case, and no spaces around them."""
+    """Return cells in lower case and stripped of spaces, for comparing headings."""
     return [cell.strip().casefold() for cell in cells]
 
 
@@ -84,7 +81,7 @@ def _usual_width(rows: list[Row]) -> tuple[int, int]:
 
 
 class Head:
-    """The first rows of a file, from which its layout is found."""
+    """Examines the first rows of a CSV file, to find its separator, title lines and header."""
 
     def __init__(
         self,
@@ -98,7 +95,11 @@ class Head:
         wanted: Sequence[str],
         names: Sequence[str] | None,
     ) -> None:
-        """`wanted` are the columns that a header must have, and `names` those of a file without."""
+        """Parse the first lines with each likely separator, and keep the best.
+
+        `wanted` has the columns that the header must have. `names` names the columns of a file with
+        no header.
+        """
         self.file, self.wanted, self.names = file, wanted, names
         self.quoting, self.formula_marks = quoting, formula_marks
         self.knows_titles = title_lines is not None
@@ -118,7 +119,7 @@ class Head:
         return Dialect(separator, has_quoting)
 
     def _layout(self, place: int, names: Sequence[str], header: list[str]) -> Layout:
-        """Return the layout of a file whose header, or else whose first row, is one of `rows`."""
+        """Return the file's layout, given the index in `rows` of its header or its first data row."""
         start = self.rows[place]
         dialect = self._dialect(self.separator)._replace(is_spaced=self._is_spaced(start))
         # A title may have any quotation marks, unless they swallow the lines under it.
@@ -132,7 +133,7 @@ class Head:
         )
 
     def refusal(self, row: Row, cause: str) -> BadHeader:
-        """Return the error for one of these rows."""
+        """Return the error that names one of the file's first rows, and what is wrong with it."""
         return BadHeader(self.file, row.first, cause, row.line)
 
     def _has_wanted(self, row: Row) -> bool:
@@ -162,11 +163,10 @@ class Head:
     def without_header(
         self, names: Sequence[str], cannot_hold: Callable[[str, str], bool]
     ) -> Layout:
-        """Return the layout of a file whose columns the job names.
+        """Return the layout of a CSV file with no header, whose columns the job calls `names`.
 
-        Any line that can be a row is one.
-
-        `cannot_hold` says whether the column with some name cannot have some cell.
+        A first line is skipped as a title only if it cannot be a row. `cannot_hold(name, cell)`
+        says whether a cell does not fit a column's type.
         """
 
         def is_title(place: int, row: Row) -> bool:
@@ -194,10 +194,7 @@ class Head:
         return self._layout(place, names, [])
 
     def with_header(self, place: int, names: Sequence[str] | None = None) -> Layout:
-        """Return the layout of a file whose header is one of `rows`.
-
-        `names` replace its headings.
-        """
+        """Return the layout of a CSV file whose header is `rows[place]`. `names` renames its columns."""
         header = self.rows[place]
         for row in self.rows[:place]:
             if row.filled == header.filled > 1:
@@ -207,7 +204,7 @@ class Head:
         return self._layout(place, names, cells)
 
     def header_place(self) -> int:
-        """Return which of `rows` is the header."""
+        """Return the index of the header among the file's first rows. Raise an error if in doubt."""
         if self.wanted:
             for place, row in enumerate(self.opening):
                 if self._has_wanted(row):
@@ -229,9 +226,7 @@ class Head:
         return place
 
     def _past_titles(self) -> int:
-        """Return the place of the header: the first row, unless the file shows that a
-        later one is.
-        """
+        """Return the index of the first row that is not a title above the table."""
         _, width = _usual_width(self.rows)
         lacks_cells = (
             (len(row.cells) < width or row.filled == 1 < width) and may_be_title(row.line)
@@ -267,9 +262,7 @@ class Head:
         raise self.refusal(last, cause)
 
     def _is_set_apart(self, place: int) -> bool:
-        """Return whether a row is a comment, or has more empty lines under it than rows usually
-        have.
-        """
+        """Return whether a row looks like a title: it is a `#` comment, or has a gap under it."""
         row = self.rows[place]
         if row.line.startswith("# ") or (row.line.startswith("#") and len(row.cells) == 1):
             return True
@@ -277,7 +270,7 @@ class Head:
         return gaps[0] > min(gaps[1:], default=1)
 
     def _heads_numbers(self, place: int) -> bool:
-        """Return whether a row is all words, and one of them stands above nothing but numbers."""
+        """Return whether a row looks like a header: all words, with only numbers under one of them."""
         header, later = self.rows[place], self.rows[place + 1 :]
         if any(not cell.strip() or NUMBER.fullmatch(cell.strip()) for cell in header.cells):
             return False

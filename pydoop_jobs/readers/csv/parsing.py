@@ -1,4 +1,4 @@
-"""The rows of one CSV file as text. Arrow parses them, and Python any block that is not clean."""
+"""Splits CSV into rows and cells. Arrow parses clean blocks, and Python's `csv` the others."""
 
 import functools
 import re
@@ -31,7 +31,7 @@ class Block(NamedTuple):
 
 
 class Record(NamedTuple):
-    """One row, where it stands and how it is written."""
+    """One row of a CSV file: its line number, its cells, and its text as written."""
 
     number: int  # Of its first line.
     cells: list[str]
@@ -48,7 +48,7 @@ class Fault(NamedTuple):
 
 
 class Parsed(NamedTuple):
-    """The rows of a block."""
+    """A parsed block of CSV: the cells of its good rows, and the faults of the others."""
 
     cells: dict[str, "pa.Array"]  # The text of the good rows, by column.
     records: Callable[[], list[Record]]  # Gives the same rows, which is slow.
@@ -65,13 +65,13 @@ class RowParser:
         repeats_header: bool | None,
         repair: Callable[[list[str], Layout], list[str]],
     ) -> None:
-        """`repair` gives a row the header's number of cells, or raises ValueError."""
+        """Parse only `columns`. `repair` checks a row's number of cells, or raises ValueError."""
         self.layout, self.dialect, self.columns = layout, layout.dialect, list(columns)
         self.places = [layout.names.index(name) for name in columns]
         self.repeats_header, self.repair = repeats_header, repair
 
     def blocks(self, chunks: Iterable[Chunk], lines_above: int) -> Iterator[Block]:
-        """Cut a file's chunks anew at the ends of rows, without the lines above the first row."""
+        """Regroup a file's chunks of lines into blocks of whole rows, skipping `lines_above` lines."""
         rest, line = b"", lines_above + 1  # The start of a row that the next chunk goes on with.
         undecodable: tuple[BadInput, ...] = ()
         for chunk in chunks:
@@ -117,7 +117,7 @@ class RowParser:
         }
 
     def _parse_quickly(self, block: Block) -> "pa.Table | None":
-        """Return the block's cells, or None if it holds anything that needs a closer look."""
+        """Parse a block with Arrow, or return None if it needs Python's slower and closer look."""
         if self.dialect.is_spaced or block.undecodable or not block.is_well_quoted:
             return None
         wanted = [str(place) for place in self.places]

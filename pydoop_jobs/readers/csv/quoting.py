@@ -23,14 +23,14 @@ BACKSLASH = (
 
 
 class Dialect(NamedTuple):
-    """How the fields of one file are written."""
+    """How a CSV file writes its fields: the separator, and whether quotes enclose cells."""
 
     separator: str
     has_quoting: bool
     is_spaced: bool = False  # Whether a space follows each separator.
 
     def rows(self, lines: Iterable[str]) -> Any:
-        """Return Python's `csv.reader` of some lines. It takes broken quoting without a word."""
+        """Return Python's `csv.reader` over some lines. It does not report broken quoting."""
         csv.field_size_limit(2 * text.MAX_RECORD)
         return csv.reader(
             lines,
@@ -40,7 +40,7 @@ class Dialect(NamedTuple):
         )
 
     def is_well_quoted(self, data: bytes) -> bool:
-        """Return whether some whole lines are whole rows, with no broken quoting."""
+        """Return whether a block of CSV lines has valid quoting, and does not end inside quotes."""
         if not self.has_quoting or b'"' not in data:
             return True
         # Arrow's engine of patterns takes one step a byte, and Python's several for each field.
@@ -49,7 +49,7 @@ class Dialect(NamedTuple):
         return pc.match_substring_regex(lines, pattern).true_count == 1
 
     def fault(self, row: str) -> str | None:
-        """Return how one row's quoting is broken, or None if it is not."""
+        """Return a message on how a row's quoting is broken, or None if the quoting is valid."""
         if not self.has_quoting or '"' not in row or _well_quoted_row(self).fullmatch(row):
             return None
         if '\\"' in row:
@@ -57,7 +57,7 @@ class Dialect(NamedTuple):
         return GOES_ON if self.end_of_rows(f"{row}\n".encode()) else UNCLOSED
 
     def end_of_rows(self, data: bytes, start: int = 0, width: int | None = None) -> int:
-        """Return where the last whole row ends, in lines from a row's start on.
+        """Return the offset at which the last complete CSV row ends, reading from `start`.
 
         With `width`, it stops before the first row that has another number of fields.
         """
@@ -71,7 +71,7 @@ def _between(dialect: Dialect) -> str:
 
 
 def _field(dialect: Dialect, possessive: str = "+", after_quotes: str = "") -> str:
-    """Return the pattern of one field. Only Python's patterns can be possessive."""
+    """Return a regular expression for one CSV field. `possessive` must be "" for Arrow's engine."""
     ends, spaces = rf"{_between(dialect)}\r\n", " " * dialect.is_spaced
     quoted = rf'"(?:[^"]+{possessive}|"")*{possessive}"{after_quotes}'
     bare = rf'[^"{spaces}{ends}][^{ends}]*{possessive}'

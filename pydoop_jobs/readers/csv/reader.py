@@ -1,4 +1,4 @@
-"""CSV, and spreadsheets: a row is a dict by the header's names."""
+"""Reads CSV files and spreadsheets, giving each row as a dict keyed by the header's names."""
 
 import codecs
 import copy
@@ -28,7 +28,7 @@ from pydoop_jobs.readers.partitioned import require_list
 from pydoop_jobs.readers.tables import Rows, TableReader
 from pydoop_jobs.tables import hive
 
-COMPARED_PARTS = 50  # Of how many files that tasks wrote the first rows are compared.
+COMPARED_PARTS = 50  # At most this many part files have their first rows compared.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -100,7 +100,7 @@ class Csv(TableReader):
         return RowCuts(files, self.layout_of)
 
     def _require_headers(self, parts: Sequence[SourceFile]) -> None:
-        """Refuse a table's parts if their first rows differ. Spark and Hive write no header."""
+        """Raise an error if a table's part files start with different rows, and so lack a header."""
         first_rows: dict[tuple[str, ...], tuple[str, str]] = {}
         for part in parts[:: len(parts) // COMPARED_PARTS + 1] if len(parts) > 1 else ():
             name, plain = next(containers.members(part.name, part.open(), unsaid))
@@ -116,7 +116,7 @@ class Csv(TableReader):
                 raise BadHeader(name, rows[0].first, cause, line)
 
     def layout_of(self, file: str, start: bytes, partition: hive.Partition) -> Layout | None:
-        """Return the layout of a file that starts with some UTF-8, or None if that has no row."""
+        """Return a CSV file's dialect and header from its first bytes, or None if it has no row."""
         head = self._head(file, start, partition)
         return self.layout(head) if head.rows else None
 
@@ -143,7 +143,7 @@ class Csv(TableReader):
         )
 
     def layout(self, head: Head) -> Layout:
-        """Return where a file's header is, and what it calls the columns."""
+        """Find the header among a file's first rows, and return its place and the columns' names."""
         if self.names is not None:
             return head.without_header(self.names, self._cannot_hold)
         layout = head.with_header(place := head.header_place())
@@ -160,7 +160,7 @@ class Csv(TableReader):
         return not TypedColumn(kind, kind.notations).can_read(cell)
 
     def repair(self, cells: list[str], layout: Layout) -> list[str]:
-        """Return a row with one cell for each column. Raises ValueError if it has not."""
+        """Return a row's cells if their number fits the header. Raise ValueError if it does not."""
         width = len(layout.names)
         if len(cells) < width or "".join(cells[width:]).strip():
             has = "the header has" if layout.header else "Csv(names=...) has"
@@ -168,9 +168,9 @@ class Csv(TableReader):
         return cells
 
     def typed_columns(self, settings: Mapping[str, Any], layout: Layout) -> dict[str, TypedColumn]:
-        """Return the columns that are read as a built-in type.
+        """Return a converter for each column that `types` gives a built-in type such as float.
 
-        A job's setting may name a date's order.
+        The job's setting `date_order` may say whether the day or the month comes first.
         """
         named = {
             "decimal": self.decimal,
@@ -203,9 +203,7 @@ class Csv(TableReader):
             source.note(PieceNote.of(source, rows.typed, is_whole=rows.survey(blocks)))
 
     def _opened(self, source: Source) -> tuple[TypedRows, Iterator[Block]] | None:
-        """Open a CSV file, and return its row converter and its blocks, or None if it has
-        no row.
-        """
+        """Start to read a CSV file. Return its row converter and blocks, or None if it is empty."""
         chunks = source.verbatim_chunks()
         if source.piece.hint:
             layout = source.piece.hint.layout
@@ -241,7 +239,7 @@ class Csv(TableReader):
         return layout
 
     def _for_sheet(self, workbook: containers.Workbook) -> "Csv":
-        """Return this reader for a sheet, whose CSV we have written ourselves."""
+        """Return a copy of this reader with the dialect of the CSV that we make from a spreadsheet."""
         known = {"separator": ",", "quoting": True} | (
             {"decimal": POINT} if workbook.has_fractions else {}
         )
@@ -250,7 +248,7 @@ class Csv(TableReader):
         return reader
 
     def _takes_sheet(self, source: Source) -> bool:
-        """Return whether a file is to be read. Of a workbook, `sheet` picks one sheet."""
+        """Return whether to read this input. False for a sheet other than the one `sheet` names."""
         if not source.workbook:
             return True
         sheets, (workbook, title) = source.workbook.heads, posixpath.split(source.name)

@@ -1,4 +1,4 @@
-"""A file's typed columns. Each has one notation, which any of its cells may prove for all."""
+"""Converts a CSV column to its type. A column has one notation, such as day before month."""
 
 import functools
 from collections.abc import Collection, Iterable
@@ -11,7 +11,7 @@ REMEMBERED_CELLS = 1 << 16
 
 
 class Undecided(ValueError):
-    """The file leaves a cell's meaning in doubt. Skipping the cell would not settle the others."""
+    """An error for an ambiguous cell, such as `01/02/2020`, that nothing in its file settles."""
 
 
 class _Cells:
@@ -40,10 +40,10 @@ class _Cells:
 
 
 class TypedColumn:
-    """What is known so far of one column's notation, and the reading of its cells in that."""
+    """Learns which notation a column is written in, such as a decimal comma, and reads its cells."""
 
     def __init__(self, kind: CellType, allowed: Iterable[str]) -> None:
-        """`allowed` are the notations that the job's arguments leave open."""
+        """Start with the notations in `allowed`, which the job's arguments leave open."""
         self.kind, self.allowed = kind, set(allowed)
         self.possible = set(allowed)  # The notations that no cell has ruled out.
         # The first cell of each sort, in the file's order. Others of its sort prove no more.
@@ -62,7 +62,7 @@ class TypedColumn:
         return tuple(readings), tuple(map(values.index, values)), "." in cell, "," in cell
 
     def observe(self, cells: Iterable[str]) -> None:
-        """Learn from some cells in the file's order, but not from one that contradicts others."""
+        """Rule out the notations that these cells do not fit, ignoring a cell that fits none left."""
         for cell in cells:
             self._note(self.sort_of(cell), cell)
 
@@ -72,7 +72,7 @@ class TypedColumn:
             self._narrow(self._readings_in(self.allowed, cell))
 
     def observe_array(self, cells: "pa.Array") -> None:
-        """Learn from an Arrow array of cells. Python looks only at the first of each sort."""
+        """Rule out notations as `observe` does, for an Arrow array, looking at few of its cells."""
         if len(self.possible) == 1 or not len(cells):
             return
         block = self._divided(cells, self.kind.plain)
@@ -95,7 +95,7 @@ class TypedColumn:
         self.value.cache_clear()
 
     def doubtful(self) -> list[str]:
-        """Return a cell of each sort whose value depends on which possible notation it is in."""
+        """Return examples of the cells seen whose value still depends on the choice of notation."""
         return [cell for cell in self.evidence.values() if len(self._values(cell)) > 1]
 
     def presume(self, separator: str, others: set[str]) -> None:
@@ -124,7 +124,7 @@ class TypedColumn:
         return None if value is None else self.kind.checked(value, cell)
 
     def convert(self, cells: "pa.Array") -> tuple["pa.Array", dict[int, ValueError]]:
-        """Return an array's values, and by its index the cause for each cell that has none."""
+        """Convert an array of cells. Return the values, and by index the error of each bad cell."""
         block = self._divided(cells, None if self.doubtful() else self.kind.plain_in(self.possible))
         if block.is_plain is None:
             return self._convert_others(block)
@@ -175,9 +175,7 @@ class TypedColumn:
 
 
 def presume_all(columns: Collection[TypedColumn], separator: str) -> None:
-    """Choose a notation for each column that is still ambiguous, by the separator and other
-    columns.
-    """
+    """Choose a notation for each ambiguous column, from the separator and the other columns."""
     proved = {min(column.possible) for column in columns if len(column.possible) == 1}
     for column in columns:
         column.presume(separator, proved)

@@ -1,4 +1,4 @@
-"""The typed rows of one CSV file, or of a piece of it."""
+"""Converts the cells of a CSV file, or of a piece of one, to the types that the job asks for."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ Causes = dict[int, ValueError]  # Why a cell has no value, by the index of its r
 
 @dataclass
 class TypedRows:
-    """Settles each column's notation, and gives the cells their types.
+    """Works out how each column writes its numbers or dates, and converts the cells.
 
     The rows, or the first fault, are the same whether a file is read whole or in pieces. A whole
     file is read ahead to settle a doubt. A piece asks for a survey of all the pieces instead.
@@ -36,7 +36,7 @@ class TypedRows:
     is_settled: bool = False  # Whether the columns have been shown all of the file.
 
     def settle(self, evidence: Mapping[str, Iterable[str]]) -> None:
-        """Settle the notations by the telling cells that a survey found in the whole file."""
+        """Fix each column's number or date format from sample cells found across the whole file."""
         for name, column in self.typed.items():
             column.observe(evidence.get(name, ()))
         self._presume()
@@ -55,7 +55,7 @@ class TypedRows:
             yield self._converted(parsed, may_have_marks=b"'" in block.data)
 
     def survey(self, blocks: Iterable[Block]) -> bool:
-        """Let each column learn its notation from all the blocks.
+        """Show every block to the columns, so that each learns its number or date format.
 
         Return False if a fault stopped that.
         """
@@ -77,7 +77,7 @@ class TypedRows:
             column.observe_array(cells[name])
 
     def _read_ahead(self, later: Iterable[Block]) -> None:
-        """Look through the rest of the file, until no cell is in doubt."""
+        """Scan later blocks of the file, until no column's number or date format is ambiguous."""
         for parsed in map(self.parser.parse, later):
             self._observe(parsed)
             if not self._is_in_doubt():
@@ -118,7 +118,7 @@ class TypedRows:
         return rows if kept is None else rows.take(kept)
 
     def _ask_for_survey_if_undecided(self, causes: Causes) -> None:
-        """Ask for a survey if a piece of a file has a cell that it cannot settle.
+        """Raise `NeedsReaderSurvey` if a piece of a file has a cell whose format is ambiguous.
 
         An earlier piece may have the first cell that disagrees, which is the one to name.
         """
@@ -147,7 +147,7 @@ def _ends_the_file(parsed: Parsed) -> bool:
 
 
 def _applied(function: Callable[[str], Any], cells: list[str]) -> tuple[list[Any], Causes]:
-    """Return a user's function of each cell that is not empty, and why it failed on any."""
+    """Call a user's function on each cell that is not empty. Return the values and the failures."""
     values, causes = [], {}
     for index, cell in enumerate(cells):
         try:

@@ -1,1 +1,1 @@
-"""Programs that were written for `pydoop script` and `pydoop submit`."""
+"""Runs programs that were written for `pydoop script` and `pydoop submit`."""

@@ -1,4 +1,4 @@
-"""An existing Pydoop program as a `Job` that sees what `pydoop submit` would show it."""
+"""Converts an existing Pydoop program to a `Job`, which behaves as under `pydoop submit`."""
 
 import pickle
 import struct
@@ -36,8 +36,9 @@ FACTORY_FIELDS = {
 def intercepting_run_task(
     stage: Stage, use: Use, formats: Formats = java_formats.NONE
 ) -> Iterator[list[Translation]]:
-    """Make Pydoop's `run_task` call `use` instead, and give the list of the jobs that it is called
-    with.
+    """Replace Pydoop's `run_task` within the `with`, so that it passes its job to `use`.
+
+    It gives a list, to which each job that `run_task` is called with is added.
     """
     calls: list[Translation] = []
     failures: list[BaseException] = []
@@ -63,17 +64,14 @@ def intercepting_run_task(
 
 
 def _interned(key: Any) -> Any:
-    """Return a key with its strings interned.
-
-    A pickle shows which strings are one object, so make all equal ones so.
-    """
+    """Return a key with its strings interned, so that equal keys always have equal pickles."""
     if type(key) is tuple:
         return tuple(map(_interned, key))
     return sys.intern(key) if type(key) is str else key
 
 
 class HadoopLines(Lines):
-    """Lines by their offsets, as text or as the bytes that Java would have sent."""
+    """Reads lines for a Pydoop program, keyed by byte offset, and as raw bytes if it asks."""
 
     def scan(self, files: Sequence[SourceFile], decoding: Decoding) -> InputScan:
         return AsHadoopCuts(files)
@@ -87,7 +85,7 @@ class HadoopLines(Lines):
 
 
 class OwnRecords(Reader):
-    """The program's `RecordReader` opens the file itself."""
+    """A reader that lets a Pydoop program's `RecordReader` open the file and give the records."""
 
     unpacks = decodes = False
     opens_files = True
@@ -105,7 +103,7 @@ class OwnRecords(Reader):
 
 
 class Writing:
-    """The last mapper or reducer, whose pairs go to the program's `RecordWriter`."""
+    """Wraps a Pydoop program's last mapper or reducer, so that it emits to its `RecordWriter`."""
 
     def __init__(self, factory: Any, create: Callable[[Any], Any], context: Context) -> None:
         context.job_conf["pydoop.jobs.own.writer"] = "true"
@@ -121,7 +119,7 @@ class Writing:
 
 
 class FactoryJob:
-    """The factory and the options that a program gave to `run_task`."""
+    """Converts the `Factory` and the options that a Pydoop program gave `run_task` to a job."""
 
     def __init__(
         self,
@@ -138,7 +136,7 @@ class FactoryJob:
         self.pickles, self.auto_serialize = private_encoding, auto_serialize
 
     def translate(self, stage: Stage) -> Translation:
-        """Return one stage of the Pydoop program as a job."""
+        """Return the Pydoop program as a job, cut down to one stage such as `--map-only` if asked."""
         job = Job(self._step(stage), printer=self._printer("\t"), encode_key=keys.encode_any)
         whole = Translation(
             job,
@@ -203,7 +201,7 @@ class FactoryJob:
 
     def _sending_bytes(self, create: Callable[[Any], Any]) -> Callable[[Any], Any]:
         def create_sender(context: Context) -> Any:
-            emit = context.__dict__.setdefault("plain_emit", context.emit)
+            emit = vars(context).setdefault("plain_emit", context.emit)
             context.emit = lambda key, value: emit(self._bytes(key), self._bytes(value))
             return create(context)
 

@@ -1,4 +1,4 @@
-"""The flags of `pydoop script` and `pydoop submit`."""
+"""Runs a job with the flags of `pydoop script` or `pydoop submit`."""
 
 import argparse
 import os
@@ -82,7 +82,10 @@ def _settings(given: argparse.Namespace) -> list[str]:
 
 
 def _java(given: argparse.Namespace, conf: dict[str, str]) -> dict[str, str]:
-    """Return the formats by role. Avro's bridges find the format behind them in `conf`."""
+    """Return the Java input and output format classes that the flags name, by role.
+
+    For Avro it returns Pydoop's bridge classes, and puts the formats behind them in `conf`.
+    """
     java = {}
     for way in ("input", "output"):
         named, mode = getattr(given, f"{way}_format"), getattr(given, f"avro_{way}")
@@ -126,7 +129,7 @@ def _in_hdfs(paths: Sequence[str]) -> list[str]:
 
 
 def main(arguments: Sequence[str]) -> None:
-    """Runs the job that the words after `pydoop` describe."""
+    """Parse the arguments of the `pydoop` command, and run the job that they describe."""
     given, unknown = _parser().parse_known_args(arguments)
     if any(unknown):
         raise UserError(f"pydoop {given.tool} does not take {' '.join(unknown)}")

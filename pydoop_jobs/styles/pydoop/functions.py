@@ -1,4 +1,4 @@
-"""The functions of a `pydoop script` module, as a mapper and a reducer."""
+"""Wraps the functions of a `pydoop script` module as a mapper and a reducer."""
 
 import inspect
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from pydoop_jobs.worker.task import Context
 
 
 class Writer:
-    """A function's third argument."""
+    """The `writer` that `pydoop script` passes to a user's function, for emitting and counting."""
 
     def __init__(self, context: Context, group: str) -> None:
         self.context, self.group = context, group
@@ -20,12 +20,12 @@ class Writer:
         self.context.emit(key, value)
 
     def count(self, what: str, amount: int) -> None:
-        """Adds to a counter in the group that has the module's name."""
+        """Add to a counter in the group that has the module's name."""
         self.context.increment_counter(self.context.get_counter(self.group, what), amount)
 
 
 class Calling(api.Mapper, api.Reducer):
-    """Calls a function with a key, its value or values, a `Writer` and perhaps the settings."""
+    """A mapper or reducer that calls a `pydoop script` function for each record or key."""
 
     def __init__(self, function: Callable[..., Any], group: str, context: Context) -> None:
         self.function, self.context = function, context

@@ -1,4 +1,4 @@
-"""Records that a Java format reads or writes. JavaFormats.java is the other end."""
+"""Exchanges records with Java input and output formats. JavaFormats.java is the other end."""
 
 import functools
 import io
@@ -30,7 +30,7 @@ NONE = Formats({}, {})
 
 
 class JavaRecords(Reader):
-    """The keys and values that a Java input format read."""
+    """Reads the keys and values that a Java InputFormat has produced and sent to the task."""
 
     unpacks = False
 
@@ -74,7 +74,10 @@ def _avro_encoder(schema: str) -> Callable[[Any], bytes]:
 
 
 def record_printer(plain: Callable[[Any], bytes], schemas: Mapping[str, str]) -> Printer:
-    """Frames pairs for a Java output format. `plain` encodes the fields that have no schema."""
+    """Return a function that encodes a pair as length-prefixed bytes for a Java OutputFormat.
+
+    A key or a value that has an Avro schema is written as Avro, and any other by `plain`.
+    """
     key_bytes, value_bytes = (
         _avro_encoder(schemas[field]) if field in schemas else plain for field in ("key", "value")
     )

@@ -1,4 +1,4 @@
-"""The programs that `pydoop script` and `pydoop submit` name."""
+"""Loads the programs that `pydoop script` and `pydoop submit` name."""
 
 import functools
 import importlib
@@ -18,7 +18,7 @@ from pydoop_jobs.styles.pydoop.java_formats import AVRO_REQUIREMENT, Formats
 
 @dataclass(frozen=True, kw_only=True)
 class PydoopProgram(Program):
-    """What the two commands' flags have in common."""
+    """The base for a program run by `pydoop script` or `pydoop submit`, with their shared flags."""
 
     formats: Formats
     env: Mapping[str, str]
@@ -42,7 +42,7 @@ class PydoopProgram(Program):
 
 @dataclass(frozen=True, kw_only=True)
 class PydoopSubmit(PydoopProgram):
-    """A module, which `name` names, with a function that calls `run_task`."""
+    """A job for `pydoop submit`: a module with a function that calls Pydoop's `run_task`."""
 
     entry_point: str
 
@@ -60,7 +60,7 @@ class PydoopSubmit(PydoopProgram):
 
 @dataclass(frozen=True, kw_only=True)
 class PydoopScript(PydoopProgram):
-    """A file of plain functions."""
+    """A job for `pydoop script`: a file with plain `mapper` and `reducer` functions."""
 
     file: Path
     functions: Mapping[str, str | None]  # Their names, by role.

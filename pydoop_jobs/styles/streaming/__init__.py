@@ -1,1 +1,1 @@
-"""Hadoop Streaming: scripts that read lines on standard input, and print lines."""
+"""Runs Hadoop Streaming jobs: scripts that read lines on standard input, and print lines."""

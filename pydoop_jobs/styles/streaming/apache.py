@@ -1,4 +1,4 @@
-"""Scripts between Hadoop's own formats, partitioners and comparators.
+"""Runs Streaming scripts with Hadoop's Java formats, partitioners and comparators around them.
 
 Streaming.java runs the job, and has a worker pass lines through one script at a time.
 """
@@ -46,7 +46,7 @@ TEXT_ONLY = [f"stream.{side}.{way}" for side in ("map", "reduce") for way in ("i
 
 
 def take_classes(conf: dict[str, str]) -> dict[str, str]:
-    """Removes the settings that name Java classes, and gives those by role."""
+    """Remove the settings that name Java classes, and return those by role."""
     for name, value in conf.items():
         is_binary = name in TEXT_ONLY and value.lower() != "text"
         is_apaches = (
@@ -76,7 +76,7 @@ def take_classes(conf: dict[str, str]) -> dict[str, str]:
 
 
 class FromJava(Reader):
-    """The lines that Java has made for a script, in blocks."""
+    """Reads, in large blocks, the lines that Java has prepared as a Streaming script's input."""
 
     unpacks = False
 
@@ -86,7 +86,7 @@ class FromJava(Reader):
 
 
 class PassThroughScript(Mapper):
-    """Gives Java's lines to one script, and Java what that printed."""
+    """Pipes the lines that Java sends through one Streaming script, and sends its output back."""
 
     def __init__(self, program: "ApacheStreaming", context: Context) -> None:
         self.context, role = context, context.job_conf["pydoop.jobs.script"]
@@ -121,15 +121,15 @@ class PassThroughScript(Mapper):
 
 @dataclass(frozen=True, kw_only=True)
 class ApacheStreaming(ScriptProgram):
-    """Streaming scripts that need Apache's exact bytes, or one of its Java classes."""
+    """A Streaming job in which Java reads, sorts and writes the records, exactly as Apache's does."""
 
     name: str = "streaming"
-    classes: Mapping[str, str]  # That the user named, by role.
+    classes: Mapping[str, str]  # The Java classes that the user named, by role.
 
     imports = (__name__,)
 
     def roles(self) -> dict[str, str]:
-        """Return the class or the script that plays each role. Streaming.java reads this."""
+        """Return the Java class, or the word `script`, for the mapper, the formats and each other role."""
         scripts = {role: SCRIPT for role in ROLES if self.commands.of(role)}
         if self.stage is Stage.REDUCE_ONLY:
             scripts["mapper"] = SCRIPT

@@ -1,4 +1,4 @@
-"""The flags of `mapred streaming`."""
+"""Runs a job with the flags of `mapred streaming`."""
 
 import argparse
 import os
@@ -67,7 +67,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str]) -> None:
-    """Runs the job that the words after `mapred streaming` describe."""
+    """Parse the arguments of `mapred streaming`, and run the job that they describe."""
     if "-inputreader" in arguments:
         raise UserError(NO_XML_READER)
     for name in NOT_SUPPORTED:

@@ -1,4 +1,4 @@
-"""Scripts as the pipeline `cat | map | sort | reduce`. A whole line is the key, with its count."""
+"""Runs scripts as `cat | map | sort | reduce` does. A whole line is a key, with its count."""
 
 import itertools
 import zlib
@@ -27,13 +27,13 @@ COUNTED_KEYS = 1000
 
 @dataclass(frozen=True, kw_only=True)
 class Pipeline(ScriptProgram):
-    """Streaming scripts, whose lines our own worker sorts."""
+    """A job of Streaming scripts whose lines are sorted by our worker, and not by Java."""
 
     name: str = "streaming"
 
     imports = (__name__,)
-    separator: ClassVar[bytes] = b"\t"  # After a line's key.
-    ending: ClassVar[bytes] = b""  # Of a reducer's input.
+    separator: ClassVar[bytes] = b"\t"  # What follows a line's key.
+    ending: ClassVar[bytes] = b""  # What ends a reducer's input.
     script: ClassVar[type[Script]] = Script
     reader: ClassVar[type[Reader]] = ScriptInput
 
@@ -59,19 +59,19 @@ class Pipeline(ScriptProgram):
         return itertools.repeat((key, value if separator else None), count or 1)
 
     def tidy(self, block: bytes) -> bytes:
-        """Return a mapper's lines, ready to be sorted."""
+        """Normalise a block of a mapper script's output lines before they are sorted."""
         return block
 
     def for_reducer(self, line: bytes, count: int, before: bytes | None) -> bytes:
-        """Return the bytes that a reducer reads for some equal lines.
+        """Return the input for a reducer script from a line that occurs `count` times.
 
-        `before` is the line before them.
+        `before` is the previous distinct line, or None for the first.
         """
         return (line + b"\n") * count
 
 
 class RunMapper(Mapper):
-    """Writes a file's lines to the mapper's script, and then emits what that printed."""
+    """A mapper that pipes its input through the user's script, and emits the lines it prints."""
 
     def __init__(self, program: Pipeline, context: Context) -> None:
         self.program, self.context = program, context
@@ -105,7 +105,7 @@ class RunMapper(Mapper):
             task.counters[counters.MAP_OUTPUT] += mapped  # Equal lines went as one pair.
 
     def _uneven_parts(self, block: bytes) -> tuple[bytes, bytes]:
-        """Return each key's first line, and all the other lines, as two spills might hold them."""
+        """Split lines into each key's first line and all the rest, to test a combiner on both."""
         firsts: dict[bytes, bytes] = {}
         others = []
         for line in sorted(block.splitlines(keepends=True)):
@@ -128,7 +128,7 @@ class RunMapper(Mapper):
         return program.tidy(b"".join(combiner.blocks()))
 
     def _sample(self, counted: list[tuple[bytes, int]]) -> None:
-        """Notes the mapper's sorted lines for the report, since the worker will not see them."""
+        """Note the mapper's sorted lines for the report, since the worker will not see them."""
         task = self.context.task
         task.sampler.mapper_combines = True
         for line, count in counted[:FOLLOWED_KEYS]:
@@ -144,7 +144,7 @@ class RunMapper(Mapper):
 
 
 class ByKey(Partitioner):
-    """Sends the lines that start with one key to one reducer."""
+    """A partitioner that sends all the lines with the same first field to the same reducer."""
 
     def __init__(self, separator: bytes, context: Context) -> None:
         self.separator = separator
@@ -154,7 +154,7 @@ class ByKey(Partitioner):
 
 
 class RunReducer(Reducer):
-    """Writes the sorted lines to the reducer's script, and then emits what that printed."""
+    """A reducer that pipes the sorted lines through the user's script, and emits what it prints."""
 
     def __init__(self, program: Pipeline, context: Context) -> None:
         self.program, self.context = program, context
@@ -162,7 +162,8 @@ class RunReducer(Reducer):
         self.script: Script | None = None  # It starts late: the textbook's crashes on no input.
         self.before: bytes | None = None
         self.key: bytes | None = None
-        self.loads: Counter[bytes] = Counter()  # Of the present key, and those with most values.
+        # The lines of the present key, and of the busiest keys.
+        self.loads: Counter[bytes] = Counter()
 
     def reduce(self, context: Context) -> None:
         line, counts = context.key, list(context.values)
@@ -185,7 +186,7 @@ class RunReducer(Reducer):
         self.before = line
 
     def _count(self, key: bytes, counts: list[int]) -> None:
-        """Correct the reducer's counters for one distinct line.
+        """Correct Hadoop's reducer counters for one distinct line, so that they count lines and keys.
 
         The worker takes each distinct line for a group, and each of its counts for a record.
         """

@@ -1,4 +1,4 @@
-"""A user's script or command, run by a task."""
+"""Runs a user's Streaming script or command as a child process of a task."""
 
 import collections
 import contextlib
@@ -38,20 +38,20 @@ UPLOADED = re.compile(r"^.*?/\.pydoop-jobs/uploads/\w+")  # Before a local file'
 
 
 class MissingProgram(UserError):
-    """A script's interpreter, or a command's program, is not installed."""
+    """An error for a script whose interpreter, or a command whose program, is not installed."""
 
 
 class ScriptFailed(UserError):
-    """A script has ended with a status other than 0."""
+    """An error for a script that exited with a status other than 0."""
 
     def __init__(self, report: str, status: int = 1, printed: Sequence[str] = ()) -> None:
-        """`printed` is the last lines of the script's standard error."""
+        """Keep the report, the exit status, and in `printed` the last lines of standard error."""
         super().__init__(report)
         self.status, self.printed = status, list(printed)
 
 
 class Commands(NamedTuple):
-    """The commands of a job's scripts, and what they run in."""
+    """The command lines of a job's mapper, combiner and reducer scripts, with their environment."""
 
     by_role: Mapping[str, Command]
     env: Mapping[str, str]
@@ -68,7 +68,7 @@ class Commands(NamedTuple):
         env: Mapping[str, str] | None,
         folder: str | None,
     ) -> "Commands":
-        """Return the commands of scripts in a bundle. Only `mapred streaming` gives an `env`."""
+        """Describe a job's script commands, and find the packages and the Python 2 that they need."""
         names = sorted({word for command in by_role.values() for word in command})
         files = [bundle.folder / name for name in names if name.endswith(".py")]
         wanted = [each for file in files if file.is_file() for each in requirements(file)]
@@ -78,13 +78,13 @@ class Commands(NamedTuple):
         return cls(by_role, env or {}, wanted, env is not None and not wanted, python2, folder)
 
     def of(self, role: str) -> Command:
-        """Return the command for a role. It is empty if the job has no such script."""
+        """Return the command line of the `mapper`, `combiner` or `reducer`, or () if there is none."""
         return self.by_role[role]
 
 
 @dataclass(frozen=True, kw_only=True)
 class ScriptProgram(Program):
-    """What the styles whose jobs are commands have in common."""
+    """The base for the styles of job whose mapper and reducer are commands or script files."""
 
     commands: Commands
 
@@ -116,9 +116,10 @@ def _with_interpreter(command: Command, folder: Path) -> list[str]:
 
 
 def _runnable(command: Command, commands: Commands, path: str) -> list[str]:
-    """Return the command as this machine can run it."""
+    """Return a script's command line with an interpreter that exists on this machine."""
     words = _with_interpreter(command, Path())
-    if os.path.isabs(words[0]) and not os.path.exists(words[0]):  # Where its author has it.
+    # The path is from the author's machine.
+    if os.path.isabs(words[0]) and not os.path.exists(words[0]):
         words[0] = os.path.basename(words[0])
     if AUTHORS_PYTHON.search(words[0]) and not shutil.which(words[0], path=path):
         words[0] = "python3"
@@ -132,12 +133,10 @@ def _runnable(command: Command, commands: Commands, path: str) -> list[str]:
 
 
 def _among_users_files(folder: Path, words: list[str], origins: Mapping[str, str]) -> Path:
-    """Return the folder to run a script in so that it finds the user's files.
+    """Return the folder in which to run a script, so that it finds the user's other files.
 
-    It changes `words` to suit.
-
-    That is the user's own, so that what the script writes stays, unless a file that was sent along
-    is not there.
+    That is the user's folder, so that what the script writes stays, unless a file that was sent
+    along is not there. Paths in `words` are changed to suit.
     """
     for name in set(os.listdir(folder)) - set(
         os.listdir()
@@ -157,7 +156,7 @@ class Script:
     def __init__(
         self, role: str, program: ScriptProgram, context: "Context", command: Command = ()
     ) -> None:
-        """`command` is run in place of the role's own."""
+        """Start the job's script for a role such as `mapper`, or else `command` in its place."""
         self.role, self.program, self.context = role, program, context
         self.command = command or program.commands.of(role) or CAT
         self.output, self.errors = self._watched_file(), self._watched_file()
@@ -227,7 +226,7 @@ class Script:
         return self.context.job_conf.get("stream.non.zero.exit.is.failure", "").lower() != "false"
 
     def blocks(self) -> Iterator[bytes]:
-        """Ends the input, and gives the output as whole lines that end in LF."""
+        """Close the script's input, wait for it, and yield its output in blocks of whole lines."""
         with contextlib.suppress(BrokenPipeError):
             self.input.close()
         self._wait()
@@ -253,9 +252,7 @@ class Script:
             raise ScriptFailed("\n".join(report) + hint_for("\n".join(latest)), status, latest)
 
     def _messages(self) -> Iterator[str]:
-        """Yield the lines of the script's standard error, and act on those that report a
-        counter.
-        """
+        """Yield the lines of the script's standard error, and apply any `reporter:counter` lines."""
         prefix = re.escape(self.context.job_conf.get("stream.stderr.reporter.prefix", "reporter:"))
         report = re.compile(rf"{prefix}(?:status:.*|counter:([^,]*),(.*),\s*(-?\d+)\s*)")
         file = re.compile(r'(?<=File ")[^"]+')
@@ -277,7 +274,7 @@ class Script:
 
 
 class ShowsGroups(Script):
-    """Stands in for a reducer under `--grouped`, and prints a line for each key that it reads."""
+    """Replaces a reducer script under `--grouped`, and prints each key with its values."""
 
     def __init__(self, program: ScriptProgram, context: "Context", separator: bytes) -> None:
         super().__init__("reducer", program, context, CAT)
