@@ -60,9 +60,7 @@ def scripts(mapper: str, reducer: str, source: str) -> Command:
 
 
 def without_hadoop(job: str, package: str, copy: Callable[[], str]) -> Command | None:
-    """Return the command that does the same work with a library, or None if that is not
-    installed.
-    """
+    """Return the command that does the job with a library, or None if it is not installed."""
     if not importlib.util.find_spec(package):
         return None
     command = [sys.executable, "-P", str(PEERS / "one_machine.py"), job, copy(), "local-output"]
@@ -96,9 +94,7 @@ class Peers:
         )
 
     def _tuning(self, source: str) -> list[str]:
-        """Return Java's settings: every core, our splits, and the largest sort buffer that we can
-        get.
-        """
+        """Return Java's settings: every core, our splits, and a sort buffer as large as ours."""
         size = self.hdfs.size(self.hdfs.absolute(source))
         small = size < 1 << 20
         settings = {

@@ -61,9 +61,7 @@ class Inputs:
         return self._stored(f"books-x{times}", files)
 
     def some_books(self, mebibytes: int, *, in_cyrillic: bool = False) -> str:
-        """Return an HDFS folder with some MiB of the books in two files, perhaps in Cyrillic
-        letters.
-        """
+        """Return an HDFS folder with some MiB of the books in two files, perhaps in Cyrillic."""
         texts = self.texts
         if in_cyrillic:
             texts = [data.decode().translate(CYRILLIC).encode() for data in texts]
@@ -194,9 +192,7 @@ class Inputs:
         return self._stored(f"orders-x{times}", map(file, range(2 * times)))
 
     def links(self) -> str:
-        """Return an HDFS folder of 100,000 edges, in which every page has a link in and a
-        link out.
-        """
+        """Return an HDFS folder of 100,000 links, in which every page has one in and one out."""
         uniform = random.Random(1).random
         ring = [(page, (page + 1) % PAGES) for page in range(PAGES)]
         others = [(PAGES * uniform(), PAGES * uniform() ** 2) for _ in range(100_000 - PAGES)]

@@ -12,7 +12,7 @@ from benchmarks.timing import Timing
 from hdfs_tools import engines
 from hdfs_tools.console import say
 from hdfs_tools.errors import UserError
-from hdfs_tools.places import own_cache_dir
+from hdfs_tools.places import writable_cache_dir
 from hdfs_tools.sandbox.daemons import Sandbox
 
 HEADER = (
@@ -44,8 +44,8 @@ def _run_on_hadoop(books: Path, names: Iterable[str], runs: int) -> dict[str, di
     if not importlib.util.find_spec("pyspark"):
         say("PySpark is left out: install this project with its [spark] extra to include it")
     results = {}
-    own_cache_dir().mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="benchmark-", dir=own_cache_dir()) as folder:
+    writable_cache_dir().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="benchmark-", dir=writable_cache_dir()) as folder:
         os.environ["PYDOOP_JOBS_HOME"] = f"{folder}/sandbox"
         # Containers often set the last two, which would slow every contender's Python.
         for name in ("HADOOP_CONF_DIR", "PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE"):

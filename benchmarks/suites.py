@@ -27,7 +27,7 @@ from hdfs_tools import sources
 from hdfs_tools.console import size_in_words
 from hdfs_tools.engines import Hadoop
 from hdfs_tools.hdfs import Hdfs
-from hdfs_tools.places import own_cache_dir
+from hdfs_tools.places import writable_cache_dir
 from hdfs_tools.sandbox.daemons import Sandbox
 
 Races = Iterator[tuple[str, dict[str, Timing]]]
@@ -58,7 +58,7 @@ class Suites:
         timing.measure(ours("index", self.inputs.two_lines(), *options)(OUTPUT), self.folder)
         self.hdfs.delete(self.hdfs.absolute(OUTPUT))
         time.sleep(1)
-        while any(own_cache_dir().glob("classes-*.partial-*")):
+        while any(writable_cache_dir().glob("classes-*.partial-*")):
             time.sleep(0.2)
         Sandbox().end("engine")  # The next one uses the classes that were just saved.
 

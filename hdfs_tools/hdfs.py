@@ -19,7 +19,7 @@ from hdfs_tools.native_client import NativeClient
 from hdfs_tools.sandbox.addresses import USUAL_HDFS
 from hdfs_tools.streams import as_file
 
-OWN_FOLDER = ".pydoop-jobs"  # In the user's home, for caches and the record of runs.
+PRIVATE_FOLDER = ".pydoop-jobs"  # In the user's home, for caches and the record of runs.
 WRITERS = 32  # Closing a file waits 0.4 s for the NameNode, so many are written at once.
 SMALL = 2 << 20
 SMALL_WRITERS = 192
@@ -89,9 +89,9 @@ class Hdfs:
     def home(self) -> str:
         """Return the user's home folder in HDFS, from which relative paths start."""
         with explained("reach HDFS"):
-            if not self.status(OWN_FOLDER):
-                self._make_folder(OWN_FOLDER, 0o700)
-            return f"/user/{self._status(OWN_FOLDER).owner}"
+            if not self.status(PRIVATE_FOLDER):
+                self._make_folder(PRIVATE_FOLDER, 0o700)
+            return f"/user/{self._status(PRIVATE_FOLDER).owner}"
 
     def absolute(self, path: str) -> str:
         """Return the absolute form of an HDFS path. A relative path starts at the user's home."""
@@ -178,7 +178,10 @@ class Hdfs:
             self.rename(draft, path, overwrite=overwrite)
 
     def write_once(self, path: str, pieces: Iterable[bytes]) -> None:
-        """Write a file unless another command does so first. Its name must follow from its content."""
+        """Write a file unless another command does so first.
+
+        The file's name must follow from its content, so that either writer's copy will do.
+        """
         with self.draft(path, pieces) as draft:
             try:
                 self.rename(draft, path)

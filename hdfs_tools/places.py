@@ -15,7 +15,7 @@ def cache_dir() -> Path:
     return Path(os.environ.get("PYDOOP_JOBS_CACHE") or platformdirs.user_cache_dir("pydoop-jobs"))
 
 
-def own_cache_dir() -> Path:
+def writable_cache_dir() -> Path:
     """Return a cache folder that this user can write to. A class's shared cache is read-only."""
     chosen = cache_dir().expanduser().absolute()
     is_others = chosen.exists() and not os.access(chosen, os.W_OK)

@@ -110,8 +110,8 @@ def _dispatch(arguments: list[str]) -> None:
         raise UserError(f"{name} is not a task. {hint}")
     task = namespace[name]
     prog = "insert_gn" if Path(sys.argv[0]).name == "insert_gn" else f"{binary} {name}"
-    if "own_arguments" in inspect.signature(task.body).parameters:  # Another tool's flags.
-        task(Context(), own_arguments=rest)
+    if "raw_arguments" in inspect.signature(task.body).parameters:  # Another tool's flags.
+        task(Context(), raw_arguments=rest)
         return
     if "--args" in rest[:-1]:  # Its value is another program's flags, which argparse would take.
         at = rest.index("--args")

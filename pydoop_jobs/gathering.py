@@ -40,7 +40,7 @@ class GatheringMapRunner(BlockMapRunner):
 
 
 class _Words:
-    """Emits counted or indexed words, and keeps the first and the commonest for the job's report."""
+    """Emits counted or indexed words, and keeps the first and the commonest for the report."""
 
     def __init__(self, emit: Emit) -> None:
         self.emit, self.emitted = emit, 0
@@ -105,7 +105,7 @@ class GatheringMapper(BlockMapper):
         self._gather(context, native.index, spell, id_order)
 
     def gathered(self, context: Context, word: str, value: Any) -> None:
-        """Emit one word with its count or locations. Override this to filter or change the pairs."""
+        """Emit one word with its count or locations. Override this to filter or change pairs."""
         context.emit(word, value)
 
     def emit_gathered(self, context: MappingContext) -> None:

@@ -73,7 +73,7 @@ class Step:
 
     @property
     def input_names(self) -> list[str]:
-        """Return the names of the step's inputs, or [] if it has one mapper for all of the input."""
+        """Return the names of the step's inputs, or [] if one mapper reads all of the input."""
         by_name = [each for each in (self.mapper, self.reader) if isinstance(each, Mapping)]
         return list(by_name[0]) if by_name else []
 

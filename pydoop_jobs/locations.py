@@ -39,7 +39,7 @@ def merge_locations(lists: Iterable[str | PackedLocations]) -> str | PackedLocat
 
 
 def tidy_entry(word: object, typed: object) -> tuple[str, str]:
-    """Check a word and locations that someone edited by hand, and return them in the index's form."""
+    """Check a hand-edited word and its locations, and return them in the index's form."""
     if not isinstance(word, str):
         raise ValueError("a word that looks like a number or a list needs quotes")
     locations = set()

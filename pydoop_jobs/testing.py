@@ -1,4 +1,4 @@
-"""Run a job from pytest, with no JVM, in the ways that Hadoop might."""
+"""Runs a job in a test, with no JVM, in each of the ways that Hadoop might run it."""
 
 import contextlib
 import json
@@ -19,9 +19,9 @@ from pydoop_jobs.engines.simulated.approximate_equality import (
 )
 from pydoop_jobs.engines.simulated.engine import Simulated, Simulation
 from pydoop_jobs.formats import counters
-from pydoop_jobs.formats.own_classes import Recorder
 from pydoop_jobs.formats.parts import Parts
 from pydoop_jobs.formats.typed import Prefix, print_typed
+from pydoop_jobs.formats.user_classes import Recorder
 from pydoop_jobs.job import Job
 from pydoop_jobs.runner.execution import execute
 from pydoop_jobs.runner.inputs import lines_as_file
@@ -39,8 +39,8 @@ SHUFFLES = 3
 FILE_NAME = re.compile(r"\S+\.(txt|txt_gn|csv|tsv|jsonl?|parquet|log|xlsx?|gz|zip)", re.IGNORECASE)
 
 
-class OwnCounters(dict[tuple[str, str], int]):
-    """The job's own counters. Hadoop's can be asked for by name too."""
+class JobCounters(dict[tuple[str, str], int]):
+    """A dict of the counters that the job defined. Hadoop's standard ones can be looked up too."""
 
     def __init__(self, every: counters.Counters) -> None:
         super().__init__(counters.own(every))
@@ -51,7 +51,7 @@ class OwnCounters(dict[tuple[str, str], int]):
 
 
 class Outcome(NamedTuple):
-    """What a job gave. It can be the next job's input."""
+    """The output of `testing.run`: its pairs, counters and text. It can be another job's input."""
 
     pairs: list[tuple[Any, Any]]  # In the order of the saved result.
     counters: dict[tuple[str, str], int]  # By group and name.
@@ -59,7 +59,7 @@ class Outcome(NamedTuple):
 
 
 class Choice(Enum):
-    """A choice that Hadoop may make otherwise, with the words for a job that depends on it."""
+    """A thing that Hadoop may do in several ways, with the message for a job that relies on it."""
 
     BLOCKS = "`map_block` gives another answer than `map`"
     COMBINER = "the combiner changes the answer, and Hadoop may run it any number of times"
@@ -68,7 +68,10 @@ class Choice(Enum):
 
 
 class InconsistentJob(AssertionError):
-    """The job's answer depends on a choice that is Hadoop's to make. `choice` says which."""
+    """Raised when a job's answer changes with the combiner's runs, the splits or the values' order.
+
+    `choice` says which of those it was.
+    """
 
     def __init__(self, choice: Choice, difference: str, trial: str = "") -> None:
         super().__init__(choice, difference, trial)
@@ -129,9 +132,9 @@ def run(
         _check_other_choices(usual)
         translation, printer = usual.prepared.translation, usual.prepared.printer
         printed = b"".join(printer(key, value) for key, value in usual.pairs)
-        pairs = translation.all_own_pairs(usual.pairs)
+        pairs = translation.all_user_pairs(usual.pairs)
     return Outcome(
-        pairs, OwnCounters(usual.plan.counters), printed.decode(errors="backslashreplace")
+        pairs, JobCounters(usual.plan.counters), printed.decode(errors="backslashreplace")
     )
 
 
@@ -154,7 +157,7 @@ def _warn(message: str) -> None:
 
 
 def as_input(job: Job, given: Any, name: str | None = None) -> Any:
-    """Make a file in memory of text or of a list of lines, and leave other inputs as they are."""
+    """Turn text or a list of lines into an input file in memory. Other inputs are unchanged."""
     if not name and job.steps[0].input_names and isinstance(given, Path) and given.is_dir():
         return {path.stem: path for path in sorted(given.glob("[!.]*"))}
     if isinstance(given, Mapping):
@@ -181,7 +184,7 @@ def as_input(job: Job, given: Any, name: str | None = None) -> Any:
 
 
 def _check_other_choices(usual: Simulation) -> None:
-    """Run the job again for each choice that Hadoop may make otherwise."""
+    """Rerun a job with other splits, combiner runs and value orders, and compare the answers."""
     job = usual.prepared.job
     noise = rounding_noise(each for step in usual.plan.outputs for each in step.metadata("watched"))
 

@@ -1,4 +1,4 @@
-"""What a word is. The index, the word counts and `lookup` all use this."""
+"""Defines what a word is, for the index, the word counts and `lookup`."""
 
 import unicodedata
 
@@ -14,7 +14,7 @@ def words(text: str) -> list[str]:
 
 
 def spell(token: bytes) -> bytes:
-    """Return the words in a token, with spaces between.
+    """Return the lower-case words in one whitespace-free token of UTF-8, joined by spaces.
 
     `native/tokeniser.h` does the same for ASCII.
     """

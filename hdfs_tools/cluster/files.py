@@ -15,9 +15,9 @@ from typing import Any
 
 from hdfs_tools.cluster.agent import Agent
 from hdfs_tools.errors import UserError
-from hdfs_tools.hdfs import ELSEWHERE, OWN_FOLDER, Hdfs, HdfsError, Status, explained
+from hdfs_tools.hdfs import ELSEWHERE, PRIVATE_FOLDER, Hdfs, HdfsError, Status, explained
 from hdfs_tools.native_client import NativeClient
-from hdfs_tools.places import own_cache_dir, whole_file
+from hdfs_tools.places import whole_file, writable_cache_dir
 from hdfs_tools.toolchain.builds import fingerprint
 
 HOME_VARIABLE = "PYDOOP_JOBS_HDFS_HOME"
@@ -52,7 +52,7 @@ class ClusterFiles(Hdfs):
             self._connect_natively()
 
     def _resolved(self) -> dict[str, str]:
-        kept, stamp = own_cache_dir() / "cluster.json", _stamp(self.conf_dir)
+        kept, stamp = writable_cache_dir() / "cluster.json", _stamp(self.conf_dir)
         with contextlib.suppress(OSError, ValueError, KeyError):
             if time.time() - kept.stat().st_mtime < REMEMBERED_SECONDS:
                 return json.loads(kept.read_bytes())[stamp]
@@ -79,7 +79,7 @@ class ClusterFiles(Hdfs):
     def home(self) -> str:
         """Return the user's home folder in HDFS, and create it if it is missing."""
         home = "/" + (os.environ.get(HOME_VARIABLE) or self.settings["home"]).strip("/")
-        if not self.status(own := posixpath.join(home, OWN_FOLDER)):
+        if not self.status(own := posixpath.join(home, PRIVATE_FOLDER)):
             try:
                 self.make_folder(home)
                 self.make_folder(own, 0o700)

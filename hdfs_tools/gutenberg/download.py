@@ -20,7 +20,7 @@ from hdfs_tools.engines import connect
 from hdfs_tools.errors import UserError
 from hdfs_tools.gutenberg.destinations import Destination, HdfsDestination, LocalDestination
 from hdfs_tools.gutenberg.library import lab_path
-from hdfs_tools.places import own_cache_dir, whole_file
+from hdfs_tools.places import whole_file, writable_cache_dir
 from hdfs_tools.sources import SourceFile
 from hdfs_tools.toolchain.builds import fingerprint
 
@@ -53,7 +53,7 @@ class Mirror:
             raise UserError(f"the mirror {url!r} is not an http or https address")
         if parts.hostname in ("gutenberg.org", "www.gutenberg.org"):
             raise UserError("Project Gutenberg's main site forbids robots: name one of its mirrors")
-        self.cache = own_cache_dir() / "books" / fingerprint(self.url)
+        self.cache = writable_cache_dir() / "books" / fingerprint(self.url)
         self.pause = PAUSE_SECONDS
         self.next_request = 0.0
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from hdfs_tools.console import Progress, say
 from hdfs_tools.errors import UserError
 from hdfs_tools.places import data_dir, whole_file
-from hdfs_tools.sandbox import locks, own_settings, settings
+from hdfs_tools.sandbox import locks, settings, user_settings
 from hdfs_tools.toolchain import hadoop, tools
 from hdfs_tools.toolchain.builds import Build, fingerprint
 
@@ -83,7 +83,7 @@ class Sandbox:
         self.run = self.home / "run"
 
     def pid(self, daemon: str) -> int | None:
-        """Return the process ID of a daemon such as `hdfs` or `yarn`, or None if it is not running."""
+        """Return the process ID of a daemon such as `hdfs`, or None if it is not running."""
         return locks.holder(self.run / f"{daemon}.lock")
 
     def serving(self, daemon: str) -> bool:
@@ -92,7 +92,7 @@ class Sandbox:
 
     def address(self) -> str:
         """Return the URI of the sandbox's HDFS, which may have another port at each start."""
-        return own_settings.properties_in(self.conf / "core-site.xml")["fs.defaultFS"]
+        return user_settings.properties_in(self.conf / "core-site.xml")["fs.defaultFS"]
 
     def variables(self, conf: Path) -> dict[str, str]:
         """Return HADOOP_HOME and the like for the sandbox, with `conf` as HADOOP_CONF_DIR."""
@@ -109,7 +109,7 @@ class Sandbox:
         return "\n  ".join(lines)
 
     def create(self) -> None:
-        """Make the sandbox's folder, or check that an existing one has a format that we can open."""
+        """Make the sandbox's folder, or check that we can open the format of an existing one."""
         if re.search(r"[,:$]", str(self.home)):
             raise UserError(f"Hadoop cannot use {self.home}: set PYDOOP_JOBS_HOME without , : or $")
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)

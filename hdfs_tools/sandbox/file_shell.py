@@ -30,7 +30,7 @@ GENERIC_OPTIONS = {
     "-archives",
     "-tokenCacheFile",
 }
-OWN_PATHS = ("/dev/", "/proc/")
+PER_PROCESS_PATHS = ("/dev/", "/proc/")
 
 
 def run(sandbox: Sandbox, arguments: Sequence[str]) -> int | None:
@@ -40,7 +40,7 @@ def run(sandbox: Sandbox, arguments: Sequence[str]) -> int | None:
     """
     # An HDFS that an earlier release started has no shell, so the file's name has the process's.
     port = sandbox.run / f"shell-{sandbox.pid('hdfs')}"
-    if not port.exists() or _needs_its_own_jvm(arguments):
+    if not port.exists() or _needs_a_new_jvm(arguments):
         return None
     surroundings = f"{os.readlink('/proc/self/ns/mnt')} {os.environ.get('TZ', '')}"
     request = os.fsencode("\0".join([surroundings, os.getcwd(), *arguments]))
@@ -51,12 +51,12 @@ def run(sandbox: Sandbox, arguments: Sequence[str]) -> int | None:
         return _relay(connection, arguments[0])
 
 
-def _needs_its_own_jvm(arguments: Sequence[str]) -> bool:
+def _needs_a_new_jvm(arguments: Sequence[str]) -> bool:
     return (
         not arguments
         or None in (sys.stdin, sys.stdout, sys.stderr)
         or any(word in GENERIC_OPTIONS or word.startswith("-D") for word in arguments)
-        or any(path in word for word in arguments for path in OWN_PATHS)
+        or any(path in word for word in arguments for path in PER_PROCESS_PATHS)
     )
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from hdfs_tools import engines
 from hdfs_tools.cluster import installation
 from hdfs_tools.places import cache_dir, whole_file
-from hdfs_tools.sandbox import daemons, locks, own_settings, settings, switches
+from hdfs_tools.sandbox import daemons, locks, settings, switches, user_settings
 from hdfs_tools.sandbox.daemons import Sandbox
 from hdfs_tools.toolchain import hadoop, pydoop, tools
 from hdfs_tools.toolchain.builds import fingerprint
@@ -32,7 +32,7 @@ def is_standalone() -> bool:
     if engines.cluster_conf():
         return False
     since = float(os.environ.get(STANDALONE_VARIABLE) or 0)
-    names_hdfs = own_settings.names_hdfs(Sandbox().home, since)
+    names_hdfs = user_settings.names_hdfs(Sandbox().home, since)
     return bool(since) if names_hdfs is None else not names_hdfs
 
 
@@ -105,11 +105,11 @@ def _link_libraries(home: Path) -> None:
     stamp.write_text(wanted)
 
 
-def _start_own_settings(home: Path) -> None:
-    if (folder := home / own_settings.FOLDER).is_symlink():  # As 0.2.0 left it.
+def _start_user_settings(home: Path) -> None:
+    if (folder := home / user_settings.FOLDER).is_symlink():  # As 0.2.0 left it.
         folder.unlink()
     folder.mkdir(parents=True, exist_ok=True)
-    for name, properties in own_settings.AT_FIRST.items():
+    for name, properties in user_settings.AT_FIRST.items():
         if not (folder / name).exists():
             settings.write_xml(folder / name, properties)
     if not (script := folder / "hadoop-env.sh").exists():
@@ -128,8 +128,8 @@ def variables(engine: str, *, standalone: bool) -> dict[str, str]:
         return {"PATH": _path_after(commands), "PYDOOP_JOBS_HOME": str(home)}
     with locks.holding(sandbox.run / "layout.lock"):
         _link_libraries(home)
-        _start_own_settings(home)
-    is_local = standalone or own_settings.names_hdfs(home, 0) is False
+        _start_user_settings(home)
+    is_local = standalone or user_settings.names_hdfs(home, 0) is False
     conf = settings.write_for_standalone(home) if is_local else sandbox.conf
     usual_javac = Path(shutil.which("javac") or "").resolve()
     java = [] if usual_javac.is_relative_to(tools.jdk().resolve()) else [f"{tools.jdk()}/bin"]

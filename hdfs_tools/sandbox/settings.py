@@ -8,7 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from hdfs_tools.places import whole_file
-from hdfs_tools.sandbox import addresses, own_settings
+from hdfs_tools.sandbox import addresses, user_settings
 from hdfs_tools.toolchain import hadoop
 from hdfs_tools.toolchain.tools import jdk, jdk_version
 
@@ -62,7 +62,7 @@ def java_options(home: Path) -> list[str]:
 
 
 def _write_site(home: Path, name: str, settings: Mapping[str, object]) -> None:
-    write_xml(home / "conf" / name, {**settings, **own_settings.honoured(home, name)})
+    write_xml(home / "conf" / name, {**settings, **user_settings.honoured(home, name)})
 
 
 def _write_basics(home: Path, conf: Path) -> None:
@@ -193,7 +193,7 @@ def write_for_yarn(home: Path, variables: Mapping[str, str]) -> None:
     variables = {**variables, "JAVA_HOME": str(jdk()), HISTORY_VARIABLE: "localhost:0"}
     masters_mb = 2 * MASTER_MB  # A master stays for five seconds after its job.
     node_mb = masters_mb + TASK_MB * cores()
-    own = own_settings.honoured(home, "yarn-site.xml")
+    own = user_settings.honoured(home, "yarn-site.xml")
     pages = addresses.usual_or_free(addresses.RESOURCE_MANAGER_PAGES)
     services = ("", "scheduler.", "resource-tracker.", "admin.")
     write_xml(

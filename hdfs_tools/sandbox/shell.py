@@ -16,9 +16,9 @@ from hdfs_tools.sandbox import (
     daemons,
     file_shell,
     layout,
-    own_settings,
     settings,
     switches,
+    user_settings,
 )
 from hdfs_tools.sandbox.addresses import USUAL_HDFS
 from hdfs_tools.sandbox.daemons import Sandbox, guarded_environment
@@ -36,7 +36,7 @@ def _without_general_options(sandbox: Sandbox, words: list[str]) -> list[str]:
         if words[0] == "--loglevel":
             os.environ["HADOOP_LOGLEVEL"] = words[1]
         elif not engines.cluster_conf() and sandbox.home not in Path(words[1]).absolute().parents:
-            say(f"The sandbox reads {sandbox.home / own_settings.FOLDER}, and not {words[1]}")
+            say(f"The sandbox reads {sandbox.home / user_settings.FOLDER}, and not {words[1]}")
         words = words[2:]
     return words
 
@@ -50,7 +50,7 @@ def _is_our_streaming(sandbox: Sandbox, name: str, rest: list[str]) -> bool:
 
 
 def _with_our_examples(jar: str) -> str:
-    """Return the path of our examples jar if `jar` names a missing one of Hadoop's, or else `jar`."""
+    """Return our examples jar if `jar` names a missing examples jar of Hadoop's, or else `jar`."""
     if fnmatch.fnmatch(Path(jar).name, "hadoop*examples*") and not os.path.exists(jar):
         return str(daemons.launcher().ensure() / daemons.JAR)
     return jar

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from hdfs_tools.console import Progress, say
 from hdfs_tools.errors import FULL_DISK, UserError
-from hdfs_tools.places import cache_dir, own_cache_dir
+from hdfs_tools.places import cache_dir, writable_cache_dir
 
 THREAD_LOCKS: dict[str, threading.Lock] = {}
 NEARLY_FULL = 20 << 20
@@ -39,7 +39,7 @@ class Build:
     def path(self) -> Path:
         """Return the folder where the build is or will be. A shared cache comes first."""
         shared = cache_dir().expanduser().absolute() / self.name
-        return shared if shared.exists() else own_cache_dir() / self.name
+        return shared if shared.exists() else writable_cache_dir() / self.name
 
     def ensure(self) -> Path:
         """Make the build if it is missing, and return its folder."""

@@ -98,7 +98,7 @@ def _fetch(folder: Path) -> None:
 
 
 def add_web_folders(folder: Path) -> None:
-    """Extract the NameNode's and DataNode's web pages from HDFS's test jar, which alone has them."""
+    """Extract the NameNode's and DataNode's web pages, which only HDFS's test jar has."""
     for name in WEB_FOLDERS:  # The daemons need them, if only empty.
         (folder / "web" / name).mkdir(parents=True)
     for tests in folder.glob("lib/hadoop-hdfs-*-tests.jar"):

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from hdfs_tools.console import say, size_in_words
 from hdfs_tools.errors import UserError
-from hdfs_tools.places import is_a_sandboxes, own_cache_dir
+from hdfs_tools.places import is_a_sandboxes, writable_cache_dir
 from hdfs_tools.toolchain import conda_forge, packages
 from hdfs_tools.toolchain.builds import Build, fingerprint, run_tool
 
@@ -72,7 +72,7 @@ def jdk_version(home: Path) -> int:
 
 
 @functools.cache
-def own_jdk() -> Path | None:
+def system_jdk() -> Path | None:
     """Return the machine's JDK, if it has one that is new enough."""
     homes = [Path(home) for home in [os.environ.get("JAVA_HOME")] if home]
     homes += [Path(javac).resolve().parents[1] for javac in [shutil.which("javac")] if javac]
@@ -82,7 +82,7 @@ def own_jdk() -> Path | None:
 
 def jdk() -> Path:
     """Return the JDK to use, which is fetched if the machine has none."""
-    return own_jdk() or fetched("jdk").ensure() / "lib/jvm"
+    return system_jdk() or fetched("jdk").ensure() / "lib/jvm"
 
 
 def maven() -> Path:
@@ -102,7 +102,7 @@ def python2() -> str:
     return str(fetched("python2").ensure() / "bin/python2")
 
 
-def own_headers() -> list[Path]:
+def system_headers() -> list[Path]:
     """Return the folders with this Python's C headers. Empty if they are not installed."""
     folders = [Path(sysconfig.get_path(name)) for name in ("include", "platinclude")]
     return folders if (folders[0] / "Python.h").exists() else []
@@ -121,7 +121,7 @@ class _Compiler:
             if self.borrowed is None:
                 say(_described(missing))
                 folder = tempfile.TemporaryDirectory(
-                    f".partial-{os.getpid()}", "compiler-", own_cache_dir()
+                    f".partial-{os.getpid()}", "compiler-", writable_cache_dir()
                 )
                 fetch(missing, Path(folder.name))
                 self.borrowed = folder
@@ -132,7 +132,7 @@ class _Compiler:
         command: list[str | Path] = [shutil.which("g++") or ""]
         if self.is_portable:
             command = [""]
-        headers = own_headers()
+        headers = system_headers()
         present = {"compiler": command[0], HEADERS: headers}
         if missing := [group for group, found in present.items() if not found]:
             prefix = self._prefix(missing)

@@ -127,7 +127,7 @@ class Phone(CellType):
 
 
 class Seconds(CellType):
-    """Checks a cell with a call's length. No answer needs it, but it shows that the line is whole."""
+    """Checks the cell with a call's length, which shows that the line is whole."""
 
     arrow_type = "string"
     plain = r"\d+"

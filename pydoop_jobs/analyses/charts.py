@@ -106,7 +106,7 @@ def _number(text: str) -> float | None:
 
 
 def labels_and_numbers(lines: Iterable[str], figure: "Figure") -> None:
-    """Draw a result whose lines end in a number: as points if the keys are numbers, else as bars."""
+    """Draw a result whose lines end in a number: as points for numeric keys, or else as bars."""
     places, values, largest = array("d"), array("d"), list[tuple[float, int, str]]()
     for count, line in enumerate(lines):
         label, value = _label_and_number(line)

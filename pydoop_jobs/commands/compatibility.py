@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from invoke import Context, task
 
-HELP = {"own_arguments": "as the other tool takes them"}
+HELP = {"raw_arguments": "as the other tool takes them"}
 
 
 @task(
@@ -29,16 +29,16 @@ def env(_: Context, engine: str = "local", standalone: bool = False) -> None:
 
 
 @task(help=HELP)
-def streaming(_: Context, own_arguments: Sequence[str] = ()) -> None:
+def streaming(_: Context, raw_arguments: Sequence[str] = ()) -> None:
     """Run a job with the flags of `mapred streaming`."""
     from pydoop_jobs.styles.streaming import flags
 
-    flags.main(own_arguments)
+    flags.main(raw_arguments)
 
 
 @task(help=HELP)
-def pydoop(_: Context, own_arguments: Sequence[str] = ()) -> None:
+def pydoop(_: Context, raw_arguments: Sequence[str] = ()) -> None:
     """Run a job with the flags of `pydoop script` or `pydoop submit`."""
     from pydoop_jobs.styles.pydoop import flags
 
-    flags.main(own_arguments)
+    flags.main(raw_arguments)

@@ -37,10 +37,10 @@ def doctor(_: Context, engine: str | None = None) -> None:
 
     rows = {
         "Python": f"{platform.python_version()}, {sys.base_prefix}",
-        "JDK": origin(tools.own_jdk(), "jdk"),
+        "JDK": origin(tools.system_jdk(), "jdk"),
         "Maven": origin(shutil.which("mvn"), "maven"),
         "C++ compiler": origin(shutil.which("g++"), "compiler"),
-        "Python headers": origin(next(iter(tools.own_headers()), None), tools.HEADERS),
+        "Python headers": origin(next(iter(tools.system_headers()), None), tools.HEADERS),
     }
     for name, tool, source in (("Hadoop", hadoop, "Maven"), ("Pydoop", pydoop, "pip")):
         path = tool.build().path
@@ -49,7 +49,7 @@ def doctor(_: Context, engine: str | None = None) -> None:
     rows["Sandbox"] = Sandbox().describe()
     chosen = engines.choose(engine)
     rows["Engine"] = f"{chosen}, {engines.DESCRIPTIONS[chosen]}"
-    folders = {"cache": places.own_cache_dir(), "sandbox": places.data_dir()}
+    folders = {"cache": places.writable_cache_dir(), "sandbox": places.data_dir()}
     folders |= {"Python packages": Path(sys.prefix)} if sys.prefix != sys.base_prefix else {}
     rows["Disk"] = ", ".join(
         f"{name} {size_in_words(places.disk_use(at))}" for name, at in folders.items()

@@ -13,7 +13,7 @@ from hdfs_tools.tasks import ENGINE_HELP
 
 @contextmanager
 def _trouble_exits_with_2() -> Iterator[None]:
-    """Make an error exit with status 2, for a command such as `diff` whose status 1 is an answer."""
+    """Make errors exit with status 2, for a command like `diff` whose status 1 is an answer."""
     try:
         yield
     except BrokenPipeError:

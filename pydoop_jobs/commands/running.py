@@ -140,7 +140,7 @@ def submit(
             summary.profile(done.folder)
         if saved:
             saved.save(done.folder)
-        plotting.keep_own_chart(done.prepared.job, done.folder)
+        plotting.keep_custom_chart(done.prepared.job, done.folder)
         if plotted:
             chart = done.prepared.job.chart
             plotted.write([plotting.draw(chart, done.folder.pieces(), plotted.path.suffix)])

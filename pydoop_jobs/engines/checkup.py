@@ -10,7 +10,7 @@ from hdfs_tools import engines
 from hdfs_tools.cluster import installation
 from hdfs_tools.console import counted
 from hdfs_tools.errors import UserError
-from hdfs_tools.hdfs import OWN_FOLDER
+from hdfs_tools.hdfs import PRIVATE_FOLDER
 from pydoop_jobs.engines.cluster import Cluster, containers
 from pydoop_jobs.programs.program import Program
 from pydoop_jobs.results import history
@@ -31,7 +31,7 @@ def findings(word_count: Program) -> Iterator[tuple[str, str]]:
         yield "Login", files.settings.get("hadoop.security.authentication", "simple")
         yield "Home folder", files.home
         files.write(
-            trial := posixpath.join(files.absolute(OWN_FOLDER), secrets.token_hex(8)), [b"a"]
+            trial := posixpath.join(files.absolute(PRIVATE_FOLDER), secrets.token_hex(8)), [b"a"]
         )
         files.delete(trial)
         yield "Writing", "works, within your quota"

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hdfs_tools.errors import UserError
-from hdfs_tools.places import disk_use, own_cache_dir
+from hdfs_tools.places import disk_use, writable_cache_dir
 from hdfs_tools.sandbox import daemons
 from hdfs_tools.toolchain import ace, hadoop, pydoop, tools
 from hdfs_tools.toolchain.builds import Build, fingerprint, side_by_side
@@ -81,7 +81,7 @@ def remove_other_versions() -> int:
     kept = [build.name for build in [*current, *map(tools.fetched, tools.NAMES)]]
     in_use = str([process.info for process in psutil.process_iter(["cmdline", "environ"])])
     freed = 0
-    for folder in filter(lambda entry: BUILD.fullmatch(entry.name), own_cache_dir().glob("*")):
+    for folder in filter(lambda entry: BUILD.fullmatch(entry.name), writable_cache_dir().glob("*")):
         builder = folder.name.partition(".partial-")[2]
         if builder.isdecimal():
             is_needed = psutil.pid_exists(int(builder))

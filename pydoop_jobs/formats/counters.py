@@ -39,7 +39,7 @@ HADOOPS_GROUPS = (
 
 
 def as_rows(counters: Counters) -> list[tuple[str, str, int]]:
-    """Return counters as `(group, name, amount)` rows for JSON, with Hadoop's standard ones first."""
+    """Return counters as `(group, name, amount)` rows for JSON, with Hadoop's counters first."""
     names = [name for name in STANDARD if name in counters] + sorted(counters.keys() - STANDARD)
     return [(*name, counters[name]) for name in names]
 

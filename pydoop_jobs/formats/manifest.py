@@ -103,7 +103,7 @@ class Manifest(Stored):
     table: dict[str, Any] | None = None  # The fields of a `StoredTable`.
     chart: str | None = None  # The name of a built-in chart.
     separator: str = "\t"
-    classes: dict[str, str] = {}  # As `own_classes` keeps them.
+    classes: dict[str, str] = {}  # As `user_classes` keeps them.
     written_by_java: bool = msgspec.field(default=False, name="written by Java")
 
     @classmethod

@@ -1,8 +1,8 @@
 """Writes and reads `_order-r-N`, the file with the sort key of each line of a reducer's output.
 
-The file is frames, an empty frame, a JSON list, and the offset of that list in 8 bytes. For each frame
-the list has its first key in hex, its offset in the part, and its offset in `_pairs`, which 0.2.0
-left out. A frame is a count, the keys' lengths, the lines' lengths and the keys. Numbers are
+The file is frames, an empty frame, a JSON list, and the offset of that list in 8 bytes. For each
+frame the list has its first key in hex, its offset in the part, and its offset in `_pairs`, which
+0.2.0 left out. A frame is a count, the keys' lengths, the lines' lengths and the keys. Numbers are
 8 bytes, little-endian.
 """
 
@@ -26,14 +26,14 @@ class Seeking(NamedTuple):
 
 
 class Span(NamedTuple):
-    """The byte ranges that some consecutive pairs take in a `part` file and in its `_pairs` file."""
+    """The byte ranges that some consecutive pairs take in a `part` file and its `_pairs` file."""
 
     lines: tuple[int, int | None]
     typed: tuple[int, int | None]
 
 
 class Writer:
-    """Writes the `_order` file, which holds the sort key of each line of a reducer's `part` file."""
+    """Writes the `_order` file, which holds the sort key of each line of a `part` file."""
 
     def __init__(self, write: Callable[[bytes], None]) -> None:
         self.write = write

@@ -17,7 +17,7 @@ from hdfs_tools import codecs
 from hdfs_tools.errors import UserError
 from hdfs_tools.sources import PIECE, SourceFile
 from hdfs_tools.streams import Ranges, as_file, stretch_of
-from pydoop_jobs.formats import ordering, own_classes, unpickling
+from pydoop_jobs.formats import ordering, unpickling, user_classes
 from pydoop_jobs.formats.lazy import typed
 from pydoop_jobs.formats.manifest import TaskNotes
 from pydoop_jobs.formats.printing import print_pair
@@ -46,7 +46,7 @@ class Parts:
     table: StoredTable | None = None
 
     def __init__(self, files: Iterable[SourceFile], metadata: Iterable[bytes] = ()) -> None:
-        """Take the output's files. `metadata` has the JSON that tasks sent straight to the client."""
+        """Take the output's files. `metadata` is the JSON that tasks sent to the client."""
         self._given_metadata = list(metadata)
         self.all_files = sorted(files, key=lambda file: posixpath.basename(file.path))
 
@@ -63,7 +63,7 @@ class Parts:
         """Return each task's metadata, as a dict of lists by subject."""
         return self._metadata
 
-    def is_own(self, file: SourceFile) -> bool:
+    def is_trusted(self, file: SourceFile) -> bool:
         """Return whether this user's job wrote the file, so that its pickles are safe to load."""
         return True
 
@@ -107,7 +107,7 @@ class Parts:
         return found
 
     def pairs(self, *, as_rows: bool = False) -> Iterator[tuple[Any, Any]]:
-        """Return an iterator of the output's `(key, value)` pairs, merged in the order of their keys.
+        """Return an iterator of the output's `(key, value)` pairs, merged in key order.
 
         A line with no stored types is cut at its first tab. With `as_rows`, a table gives None and
         each row as a dict.
@@ -143,8 +143,8 @@ class Parts:
         return {task: list(files) for task, files in by_task}
 
     def pairs_of(self, task: str, span: ordering.Span) -> Iterator[Pair]:
-        """Return the typed pairs that one task, such as `r-00003`, wrote within a range of bytes."""
-        own_loads = functools.partial(own_classes.loads, stored=self.classes())
+        """Return the typed pairs that one task, such as `r-00003`, wrote in a range of bytes."""
+        trusted_loads = functools.partial(user_classes.loads, stored=self.classes())
 
         def batches() -> Iterator[Iterable[Pair]]:
             for file, prefix in self._typed_files_by_task[task]:
@@ -153,7 +153,7 @@ class Parts:
                     end = prefix.size if end is None else min(end, prefix.size)
                     yield from map(prefix.pairs, typed.whole_lines(plain_lines(file, start, end)))
                 else:
-                    loads = own_loads if self.is_own(file) else unpickling.load
+                    loads = trusted_loads if self.is_trusted(file) else unpickling.load
                     yield from _typed_batches(file, span, loads)
 
         return itertools.chain.from_iterable(batches())

@@ -1,7 +1,7 @@
 """Opens a job's result in HDFS, which is a folder of `part-*` files.
 
-Its metadata is kept apart, so that `hadoop fs -cat RESULT/*` prints the lines alone. An empty file in
-the result names the folder that has it, and goes along when the result is moved or copied.
+Its metadata is kept apart, so that `hadoop fs -cat RESULT/*` prints the lines alone. An empty file
+in the result names the folder that has it, and goes along when the result is moved or copied.
 """
 
 import functools
@@ -17,7 +17,7 @@ from typing import Any
 from hdfs_tools import sources
 from hdfs_tools.console import command, say
 from hdfs_tools.errors import UserError
-from hdfs_tools.hdfs import OWN_FOLDER, Hdfs
+from hdfs_tools.hdfs import PRIVATE_FOLDER, Hdfs
 from hdfs_tools.sources import SourceFile
 from hdfs_tools.streams import as_file
 from pydoop_jobs.formats.manifest import Manifest
@@ -27,7 +27,7 @@ from pydoop_jobs.tables.stored import StoredTable
 
 FORMAT, PACKED_FORMAT = 2, 3  # The later one is for tables and compressed parts alone.
 MARKER = re.compile(r"/_pydoop-jobs-(?P<format>\d+)-(?P<run>[\w-]+)$")
-SIDE_DATA = f"{OWN_FOLDER}/results"
+SIDE_DATA = f"{PRIVATE_FOLDER}/results"
 MANIFEST = "_result.json"
 SKIPPED = "_skipped.txt"
 OUR_FILES = re.compile(rf"(part|_order|_books|_pydoop-jobs)-.*|_SUCCESS|{MANIFEST}|{SKIPPED}")
@@ -90,7 +90,7 @@ class ResultFolder(Parts):
         return next(stored, Manifest())
 
     def is_ours_alone(self) -> bool:
-        """Return whether the folder holds one of our results and nothing else, so is safe to delete."""
+        """Return whether the folder holds a result and nothing else, and so is safe to delete."""
         names = [posixpath.basename(child.path) for child in self.hdfs.children(self.path)]
         is_marked = any(name == MANIFEST or MARKER.match(f"/{name}") for name in names)
         if not is_marked or not self.table or not self.table.partition_by:
@@ -102,14 +102,14 @@ class ResultFolder(Parts):
                 return False
         return True
 
-    def is_own(self, file: SourceFile) -> bool:
-        """Return whether a file is in this user's private metadata folder, so is safe to unpickle."""
+    def is_trusted(self, file: SourceFile) -> bool:
+        """Return whether a file is in this user's private folder, and so is safe to unpickle."""
         return file.path.startswith(f"{self.hdfs.absolute(SIDE_DATA)}/")
 
     def classes(self) -> dict[str, str]:
         manifests = self.files(MANIFEST)
-        is_own = manifests and all(map(self.is_own, manifests))
-        return self.manifest.classes if is_own else {}
+        is_trusted = manifests and all(map(self.is_trusted, manifests))
+        return self.manifest.classes if is_trusted else {}
 
     def metadata(self, subject: str) -> list[Any]:
         return self.manifest.notes.get(subject) or super().metadata(subject)
@@ -148,7 +148,7 @@ class ResultFolder(Parts):
             raise UserError(f"Hadoop cannot print {self.name} as text")
 
     def input_metadata(self) -> Iterator[Any]:
-        """Yield what the job's reader noted about its input, such as where each book's lines lie."""
+        """Yield what the job's reader noted about its input, such as each book's byte ranges."""
         yield from self.metadata("reader")
         for file in self.files("_books-"):  # Format 1.
             yield from json.load(file.open())

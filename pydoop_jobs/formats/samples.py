@@ -16,7 +16,7 @@ class Followed(NamedTuple):
 
     @staticmethod
     def merged(notes: Iterable["Followed"]) -> list["Followed"]:
-        """Merge several tasks' samples of the same keys, and return the few keys that sort first."""
+        """Merge several tasks' samples of the same keys, and return the keys that sort first."""
         by_code: dict[str, Followed] = {}
         for note in notes:
             if known := by_code.get(note.code):

@@ -26,7 +26,7 @@ dumps = functools.partial(pickle.dumps, protocol=5)
 
 
 class Prefix(NamedTuple):
-    """Describes the first bytes of a `part` file, where all keys and all values have one type each."""
+    """Describes the start of a `part` file, where the keys share a type and so do the values."""
 
     suffix: str
     size: int
@@ -34,7 +34,7 @@ class Prefix(NamedTuple):
     value_type: str
 
     def pairs(self, lines: bytes) -> Iterator[Pair]:
-        """Parse some of these lines of text back into pairs, with the key's and the value's types."""
+        """Parse some of these lines of text back into pairs of the original types."""
         parse_key, parse_value = PARSERS[self.key_type], PARSERS[self.value_type]
         return itertools.chain.from_iterable(
             zip(map(parse_key, keys), map(parse_value, values), strict=True)

@@ -4,7 +4,7 @@ import io
 import pickle
 from typing import Any
 
-from pydoop_jobs.formats.own_classes import imported
+from pydoop_jobs.formats.user_classes import imported
 from pydoop_jobs.loading.user_code import is_user_module
 
 PLAIN_DATA = {

@@ -6,7 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
-from pydoop_jobs.grading.cases import RULES_FILE, Case, Rules, as_toml, require_own_answer_files
+from pydoop_jobs.grading.cases import (
+    RULES_FILE,
+    Case,
+    Rules,
+    as_toml,
+    require_distinct_answer_files,
+)
 from pydoop_jobs.grading.confinement import OURS
 from pydoop_jobs.grading.trials import MRJOB
 
@@ -20,7 +26,7 @@ def write(file: IO[bytes], answers: dict[Case, str], rules: Rules) -> None:
 
     It includes this project, which it could not fetch.
     """
-    require_own_answer_files(list(answers))
+    require_distinct_answer_files(list(answers))
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         for name in ("setup.sh", "run_autograder"):
             script = zipfile.ZipInfo(name)

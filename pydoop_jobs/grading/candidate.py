@@ -1,4 +1,4 @@
-"""Runs one student's program on each case, in a confined process, and prints a JSON line for each."""
+"""Runs one student's program on each case in a confined process, and prints the results as JSON."""
 
 import contextlib
 import os

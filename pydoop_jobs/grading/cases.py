@@ -123,7 +123,7 @@ def _cases_in(folder: Path, is_public: bool, points: dict[str, Any], rules: Rule
     ]
 
 
-def require_own_answer_files(cases: list[Case]) -> None:
+def require_distinct_answer_files(cases: list[Case]) -> None:
     """Raise UserError if two cases, such as `a.txt` and `a.csv`, would share an answer file."""
     owners: dict[Path, Case] = {}
     for case in cases:

@@ -166,7 +166,7 @@ class Code:
 
     @property
     def is_python_2(self) -> bool:
-        """Return whether to run the file under Python 2: it needs or names that, and compiles there."""
+        """Return whether the file needs or names Python 2, and compiles under Python 2."""
         if not self.is_python or (self.is_python_3 and "python2" not in self.shebang):
             return False
         return self.compiles_in_python_2

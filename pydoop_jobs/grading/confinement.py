@@ -28,9 +28,7 @@ class Cell(NamedTuple):
     command: list[str]  # What goes before its Python.
     home: Path  # Where it finds the folder that was laid out for it.
     scratch: Path
-    restrictions: dict[str, Any] | None = (
-        None  # The arguments of `restrictions.enter`.
-    )
+    restrictions: dict[str, Any] | None = None  # The arguments of `restrictions.enter`.
 
 
 def _needed() -> list[Path]:
@@ -108,7 +106,7 @@ class Landlock(Confinement):
             "readable": list(map(str, readable)),
             "listable": [str(top) for top in tops if top.is_dir()],
             "writable": str(own / "tmp"),
-            "has_own_account": False,
+            "has_separate_account": False,
         }
         return Cell([], own, own / "tmp", given)
 
@@ -125,7 +123,7 @@ def _without(path: Path, secrets: Sequence[Path]) -> Iterator[Path]:
             yield from () if inner.is_symlink() else _without(inner, secrets)
 
 
-class OwnAccount(Landlock):
+class SeparateAccount(Landlock):
     """Confines a submission by running it under an unused user ID. Only root can do that."""
 
     def __init__(self, secrets: Sequence[Path]) -> None:
@@ -161,12 +159,12 @@ class OwnAccount(Landlock):
             os.chown(path, account if path.is_relative_to(cell.scratch) else 0, account)
             path.chmod(0o750)
         assert cell.restrictions
-        given = cell.restrictions | {"has_own_account": True}
+        given = cell.restrictions | {"has_separate_account": True}
         return cell._replace(command=self._become(account), restrictions=given)
 
 
 def best(secrets: Sequence[Path]) -> Confinement:
-    """Return the strongest sandbox for students' programs that works here, which hides `secrets`."""
+    """Return the strongest sandbox for students' code that works here. It hides `secrets`."""
 
     def bubblewrap() -> Confinement:
         if not (program := shutil.which("bwrap")):
@@ -174,7 +172,7 @@ def best(secrets: Sequence[Path]) -> Confinement:
             program = str(tools.fetched("bubblewrap").ensure() / "bin/bwrap")
         return Bubblewrap(program)
 
-    ways: list[Callable[[], Confinement]] = [bubblewrap, lambda: OwnAccount(secrets), Landlock]
+    ways: list[Callable[[], Confinement]] = [bubblewrap, lambda: SeparateAccount(secrets), Landlock]
     causes = []
     for way in ways:
         try:

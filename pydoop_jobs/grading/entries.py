@@ -60,7 +60,7 @@ class Entry:
         return f"{file}, line {line}" if is_real else ""
 
     def data(self) -> list[str]:
-        """Return the names of the submission's files that are not run, which the program may open."""
+        """Return the names of the submission's data files, which the program may open."""
         return sorted(path.name for path in self.folder.iterdir() if path.name not in self.files)
 
     def choose(self, files: Sequence[Path], role: str) -> Path:

@@ -19,7 +19,7 @@ from pydoop_jobs.styles.classes import UnclearJob
 
 
 class _Started(BaseException):
-    """Raised in place of `run` to stop a student's script, with the job that it was about to run."""
+    """Raised in place of `run` to stop a student's script. It holds the job that was to run."""
 
 
 def outputs(entry: Entry, case: Path, rules: Rules) -> list[str]:

@@ -62,20 +62,20 @@ def landlock_version() -> int:
 
 
 def enter(
-    readable: Sequence[str], listable: Sequence[str], writable: str, has_own_account: bool
+    readable: Sequence[str], listable: Sequence[str], writable: str, has_separate_account: bool
 ) -> None:
     """Limit this process and its children to some paths, and forbid them the network."""
     _checked(_call("prctl", SET_NO_NEW_PRIVILEGES, 1, 0, 0, 0))
     _checked(_call("prctl", SET_CHILD_SUBREAPER, 1, 0, 0, 0))  # So that orphans are still counted.
-    if has_own_account:
+    if has_separate_account:
         resource.setrlimit(resource.RLIMIT_NPROC, (MAX_THREADS, MAX_THREADS))
     if version := landlock_version():
         _restrict_files(version, readable, listable, writable)
-    may_signal = has_own_account or version >= SCOPES_SINCE
+    may_signal = has_separate_account or version >= SCOPES_SINCE
     failures = dict.fromkeys(
         [*REFUSED.values(), *([] if may_signal else SIGNALS.values())], errno.EPERM
     )
-    _restrict_calls(failures | ({} if has_own_account else dict.fromkeys(IGNORED.values(), 0)))
+    _restrict_calls(failures | ({} if has_separate_account else dict.fromkeys(IGNORED.values(), 0)))
 
 
 def _restrict_files(

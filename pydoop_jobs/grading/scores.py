@@ -12,7 +12,7 @@ from typing import NamedTuple
 from hdfs_tools.console import Progress
 from hdfs_tools.errors import UserError
 from hdfs_tools.sandbox.settings import cores
-from pydoop_jobs.grading.cases import Case, Rules, require_own_answer_files
+from pydoop_jobs.grading.cases import Case, Rules, require_distinct_answer_files
 from pydoop_jobs.grading.entries import Entry
 from pydoop_jobs.grading.faults import MAX_DETAILS, Fault, one_line
 from pydoop_jobs.grading.marking import difference
@@ -98,7 +98,7 @@ def answers_for(trials: Trials, solution: Path | None, cases: list[Case]) -> lis
     """
     stored = [case.stored_answer() for case in cases]
     if any(answer is not None for answer in stored):
-        require_own_answer_files(cases)
+        require_distinct_answer_files(cases)
     made = solved(trials, solution, cases) if solution else stored
     for case, answer, right in zip(cases, stored, made, strict=True):
         if right is None:
@@ -136,7 +136,7 @@ def grade(
         deadline = time.monotonic() + trials.rules.budget
 
         def attempt(entry: Entry) -> tuple[Score, int]:
-            """Run and mark one choice of a student's program. Also return how many cases crashed."""
+            """Run and mark one reading of a submission. Also return how many cases crashed."""
             outcomes = trials.run(entry, list(answers), secrets, deadline)
             marked = zip(answers.items(), outcomes, strict=False)  # There are fewer after Ctrl-C.
             faults = {case: _fault(answer, each, trials.rules) for (case, answer), each in marked}

@@ -14,7 +14,7 @@ from pydoop_jobs.grading.cases import (
     Assignment,
     Case,
     as_toml,
-    require_own_answer_files,
+    require_distinct_answer_files,
 )
 from pydoop_jobs.grading.scores import Score
 from pydoop_jobs.grading.trials import Trials
@@ -54,7 +54,7 @@ class Session:
         if not self.solution:
             raise UserError("--write-expected needs --solution")
         cases, rules, folders = self.assignment
-        require_own_answer_files(cases)
+        require_distinct_answer_files(cases)
         files = [Destination("--write-expected", str(x.answer_file), overwrite) for x in cases]
         for file, answer in zip(
             files, scores.solved(self.trials, self.solution, cases), strict=True

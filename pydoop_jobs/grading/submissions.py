@@ -43,7 +43,7 @@ class Submission:
     paths: dict[str, Path] = field(default_factory=dict)  # By the names that the student gave.
 
     def unpack(self, folder: Path) -> None:
-        """Copy the student's files to a new folder, and extract any archives. Links are left out."""
+        """Copy the student's files, except links, to a new folder, and extract any archives."""
         folder.mkdir()
         try:
             files = [pair for name, path in self.paths.items() for pair in _files(Path(name), path)]
@@ -103,7 +103,7 @@ def _exported(path: Path) -> Exported | None:
 
 
 def _is_export(paths: Iterable[Path]) -> bool:
-    """Return whether some files are a whole class's export from Canvas or Moodle, by their names."""
+    """Return whether the files' names show a whole class's export from Canvas or Moodle."""
     found = {path: _exported(path) for path in paths}
     students = {each.student for each in found.values() if each}
     has_work = any(

@@ -20,7 +20,7 @@ import msgspec
 
 from hdfs_tools.console import size_in_words
 from hdfs_tools.errors import UserError
-from hdfs_tools.places import cache_dir, own_cache_dir
+from hdfs_tools.places import cache_dir, writable_cache_dir
 from hdfs_tools.toolchain import packages, tools
 from pydoop_jobs.analyses.generating import parse_size
 from pydoop_jobs.grading import entries, faults
@@ -130,7 +130,7 @@ class Trials:
         env = {"PATH": ":".join([*map(str, programs), "/usr/bin:/bin"]), "LANG": "C.UTF-8"}
         env |= {"HOME": str(cell.scratch), "TMPDIR": str(cell.scratch), "PYTHONHASHSEED": "0"}
         env |= {"PYDOOP_JOBS_CACHE": str(cache_dir().expanduser().absolute())}
-        env |= {"XDG_CACHE_HOME": str(own_cache_dir().parent), "OPENBLAS_NUM_THREADS": "1"}
+        env |= {"XDG_CACHE_HOME": str(writable_cache_dir().parent), "OPENBLAS_NUM_THREADS": "1"}
         pipe = subprocess.PIPE
         with subprocess.Popen(
             command,

@@ -58,7 +58,7 @@ class CountCases(Mapper):
 
 
 class FindSpike(Reducer):
-    """Emits the day on which a region's weekly cases rose most over the week before, if any rose."""
+    """Emits the day on which a region's weekly cases rose most over the week before, if any."""
 
     def reduce(self, context: Context) -> None:
         by_text = added(context.values)

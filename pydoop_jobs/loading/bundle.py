@@ -59,7 +59,7 @@ class Bundle:
         return copy
 
     def add_named(self, spec: str, *, merges_results: bool = False) -> Path:
-        """Copy a local or HDFS path into the job's files. `PATH#name` gives the copy another name."""
+        """Copy a local or HDFS path into the job's files. `PATH#name` renames the copy."""
         place, _, name = (spec, "", "") if os.path.exists(spec) else spec.partition("#")
         if not sources.is_remote(place) and (
             os.path.exists(local := sources.require_local("--file", place)) or local != place
@@ -106,7 +106,7 @@ class Bundle:
         return copy
 
     def add_program(self, file: Path, depth: int = 0) -> None:
-        """Copy a Python file into the job's files, with its neighbours and the packages it imports."""
+        """Copy a Python file into the job's files, with its neighbours and imported packages."""
         if file in self.imported:
             return
         self.add(top := file.parents[depth - 1] if depth else file)
@@ -137,7 +137,7 @@ class Bundle:
         Return the command's words, changed so that a task finds those copies.
         """
         try:
-            words = [text] if text and _is_own_file(text) else split(text or "")
+            words = [text] if text and _is_user_file(text) else split(text or "")
         except ValueError as mistake:
             raise UserError(f"cannot read the command `{text}`: {mistake}") from None
         for place, word in enumerate(words):
@@ -149,7 +149,7 @@ class Bundle:
                 self._add_helpers(Path(self.origins[shipped]))
             elif _is_installed(word):
                 words[place] = os.path.abspath(word)
-            elif _is_own_file(word) and not is_python:
+            elif _is_user_file(word) and not is_python:
                 words[place] = (copy := self.add(Path(word))).name
                 self._tidy_script(copy, runs=place == 0)
                 self._add_helpers(Path(word))
@@ -170,12 +170,12 @@ class Bundle:
                 copy.write_bytes(text.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n"))
 
 
-def _is_own_file(word: str) -> bool:
+def _is_user_file(word: str) -> bool:
     return os.path.isfile(word) and not os.path.abspath(word).startswith(SYSTEM_FOLDERS)
 
 
 def _is_installed(word: str) -> bool:
-    if "/" not in word or not _is_own_file(word):
+    if "/" not in word or not _is_user_file(word):
         return False
     prefix = Path(word).absolute().parent.parent
     in_environment = any((prefix / mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))

@@ -80,7 +80,7 @@ def package_depth(file: Path) -> int:
     return min(depth, len(file.parents) - 1) if relative or by_name else 0
 
 
-def own_names(folder: Path) -> set[str]:
+def local_module_names(folder: Path) -> set[str]:
     """Return the module names that a folder's entries could have, less Python's and ours."""
     names = {name.removesuffix(".py") for name in os.listdir(folder)} if folder.exists() else set()
     return names - NEVER_OWN - sys.stdlib_module_names
@@ -105,7 +105,7 @@ def compile_file(path: str) -> CodeType:
 
 
 def import_job(folder: Path, inner: Path, **in_scope: object) -> ModuleType:
-    """Execute a job's Python file as a new module, and return that. `inner` is its relative path."""
+    """Run a job's Python file as a new module, and return it. `inner` is its relative path."""
     *packages, _ = inner.parts
     # A job called numbers.py must not hide Python's own.
     name = ".".join([*packages, inner.stem]) if packages else f"{inner.stem}{JOB_SUFFIX}"
@@ -140,7 +140,7 @@ def _lies_in(name: str, folder: Path) -> bool:
 def loaded_from(folder: Path) -> list[str]:
     """Return the names of the modules that have been imported from a job's folder."""
     jobs = [name for name in list(sys.modules) if name.endswith(JOB_SUFFIX)]
-    own = [name for name in _loaded(own_names(folder)) if _lies_in(name, folder)]
+    own = [name for name in _loaded(local_module_names(folder)) if _lies_in(name, folder)]
     return list({*own, *(name for name in jobs if _place(name).parent == folder)})
 
 
@@ -154,7 +154,7 @@ def kept_apart(folder: Path) -> Iterator[None]:
     with IMPORTING:
         here = {
             name
-            for name in own_names(folder)
+            for name in local_module_names(folder)
             if (folder / f"{name}.py").exists() or any((folder / name).glob("*.py"))
         }
         others = [name for name in _loaded(here) if not _lies_in(name, folder)]

@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from hdfs_tools.errors import UserError
-from pydoop_jobs.formats import own_classes
+from pydoop_jobs.formats import user_classes
 from pydoop_jobs.job import Job
 from pydoop_jobs.loading import module_changes, modules, user_code
 from pydoop_jobs.loading.bundle import Bundle
@@ -30,7 +30,7 @@ def pack(
     `job` is None for a job that is in files. Variables that were changed in `callers_modules` go
     along, and so do the classes of the input's pairs.
     """
-    current = own_classes.loaded_now(input_classes)
+    current = user_classes.loaded_now(input_classes)
     for_settings = Packer()
     pickled_settings = for_settings.pack(settings)
     compared: set[str] = set()

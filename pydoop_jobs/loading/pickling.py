@@ -17,7 +17,7 @@ from typing import Any
 import cloudpickle
 
 from hdfs_tools.errors import UserError
-from pydoop_jobs.formats import own_classes
+from pydoop_jobs.formats import user_classes
 from pydoop_jobs.loading.module_changes import is_random_generator
 from pydoop_jobs.loading.user_code import is_script, is_user_module
 
@@ -64,13 +64,16 @@ class Packer(cloudpickle.Pickler):
                 self.reducer_override(inner)
 
     def _by_value(self, item: Any, module: str) -> Any:
-        """Tell pickle how to store a script's class or function with its code, as no task can import it."""
+        """Tell pickle how to store a class or function together with its code.
+
+        A task cannot import what a script or a notebook defines.
+        """
         if isinstance(item, type) or _is_named_by_its_script(item):
             self.script_globals.append(item)
         if hasattr(item, "cache_parameters"):
             inner = inspect.unwrap(item, stop=lambda inner: inner is not item)
             return _cached, (inner, item.cache_parameters())
-        with own_classes.pickled_by_value([module]):
+        with user_classes.pickled_by_value([module]):
             return _with_slots(item, super().reducer_override(item))
 
     def _generator(self, generator: Any) -> Any:
@@ -89,7 +92,7 @@ class Packer(cloudpickle.Pickler):
         return NotImplemented
 
     def pack(self, item: object) -> bytes:
-        """Return an object's pickle, followed by the names and source lines of its script's classes."""
+        """Return an object's pickle, followed by the names and lines of its script's classes."""
         try:
             self.dump(item)
         except (pickle.PicklingError, TypeError, AttributeError, RuntimeError) as failure:
@@ -107,7 +110,7 @@ def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
 
 
 def _is_named_by_its_script(item: Any) -> bool:
-    return own_classes.imported(item.__module__, getattr(item, "__qualname__", "")) is item
+    return user_classes.imported(item.__module__, getattr(item, "__qualname__", "")) is item
 
 
 def _with_slots(item: Any, reduced: Any) -> Any:

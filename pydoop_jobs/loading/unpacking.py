@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydoop_jobs.formats import own_classes
+from pydoop_jobs.formats import user_classes
 from pydoop_jobs.job import Job
 from pydoop_jobs.loading.user_code import MAIN
 
@@ -30,7 +30,7 @@ def unpack(packed: bytes) -> Any:
     # A pickle finds these by name, when an object is emitted or a function goes to a `Pool`.
     sys.modules.setdefault(MAIN[1], sys.modules["__main__"])
     for each in script_globals:
-        own_classes.define(each.__module__, each.__name__, each)
+        user_classes.define(each.__module__, each.__name__, each)
     for name, lines in sources.items():  # For tracebacks.
         linecache.cache[name] = (0, None, lines, name)
     return item

@@ -94,7 +94,7 @@ def refuse_ours(conf: Mapping[str, str]) -> None:
 
 
 def refuse_record_level(conf: Mapping[str, str], java: Mapping[str, str]) -> None:
-    """Raise UserError for a setting that only a Java class would obey, if the job has no such class.
+    """Raise UserError for a setting that only a Java class obeys, if the job has no such class.
 
     `java` has the job's Java classes by role, such as `inputformat`.
     """

@@ -74,7 +74,7 @@ def _mistakes(kind: Any, role: str) -> Iterator[tuple[Any, str]]:
 
 
 def _is_function_for_records(component: Any) -> bool:
-    """Return whether the user gave a per-record function where a mapper or reducer class belongs."""
+    """Return whether the user gave a function where a mapper or reducer class belongs."""
     if not isinstance(component, FunctionType):
         return False
     makes_nothing = inspect.isgeneratorfunction(component) or component.__name__ == "<lambda>"

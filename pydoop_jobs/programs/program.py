@@ -43,7 +43,7 @@ class Stage(StrEnum):
 
 
 def as_it_is(key: Any, value: Any) -> Iterable[tuple[Any, Any]]:
-    """Return a list of just this pair. It is the default for `Translation.own_pairs`."""
+    """Return a list of just this pair. It is the default for `Translation.user_pairs`."""
     return [(key, value)]
 
 
@@ -59,7 +59,7 @@ class Translation:
     java_settings: Mapping[str, str] = field(default_factory=dict)  # What those classes need.
     make_printer: Callable[[str], Printer] | None = None  # From the output's separator.
     # Converts one of the worker's internal pairs to the pairs that the user's code deals in.
-    own_pairs: Callable[[Any, Any], Iterable[tuple[Any, Any]]] = as_it_is
+    user_pairs: Callable[[Any, Any], Iterable[tuple[Any, Any]]] = as_it_is
 
     @property
     def java_reads(self) -> bool:
@@ -81,16 +81,16 @@ class Translation:
             raise UserError("this job prints its own lines, so it takes no other separator")
         return functools.partial(print_pair, separator=separator)
 
-    def all_own_pairs(self, held: Iterable[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
+    def all_user_pairs(self, held: Iterable[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
         """Convert internal pairs to the keys and values that the user's code deals in.
 
         For a Streaming script, an internal pair is a whole line, which this cuts at its tab.
         """
-        return [pair for each in held for pair in self.own_pairs(*each)]
+        return [pair for each in held for pair in self.user_pairs(*each)]
 
-    def own_key(self, key: Any) -> Any:
-        """Convert an internal key to the key that the user's code deals in, for showing to the user."""
-        return next(iter(self.own_pairs(key, None)))[0]
+    def user_key(self, key: Any) -> Any:
+        """Convert an internal key to the key that the user's code sees, to show it to the user."""
+        return next(iter(self.user_pairs(key, None)))[0]
 
 
 Use = Callable[[Translation], None]
@@ -148,8 +148,8 @@ class Program:
         """Return the names of the program's files that are run, and not merely imported."""
         return []
 
-    def in_own_words(self, report: str) -> str:
-        """Reword a failure's report with this style's names, such as `Wmr.emit` for `context.emit`."""
+    def in_style_terms(self, report: str) -> str:
+        """Reword a failure with this style's names, such as `Wmr.emit` for `context.emit`."""
         return report
 
     def folder_here(self, bundle: Path) -> Path:

@@ -26,7 +26,7 @@ def assigned(assignments: Iterable[str]) -> dict[str, str]:
 
 
 def with_hadoops_as_text(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the settings with Hadoop's values converted to text, and the job's left as they are."""
+    """Return the settings with Hadoop's values converted to text, and the job's unchanged."""
     given = dict(values)
     for name in filter(hadoop_settings.is_hadoops, values):
         text = str(values[name])

@@ -104,7 +104,7 @@ class InputScan:
         """Return whether a file continues the one before it, and so must go to the same mapper."""
         return False
 
-    def own_pieces(self, whole: Piece, file: SourceFile) -> list[Piece] | None:
+    def format_pieces(self, whole: Piece, file: SourceFile) -> list[Piece] | None:
         """Return a file's pieces if its format has its own units, such as Parquet's row groups.
 
         None means that the file is cut at line ends.
@@ -116,7 +116,7 @@ class InputScan:
         return False
 
     def cut(self, whole: Piece, file: SourceFile, head: bytes, near: list[int]) -> list[Piece]:
-        """Return the pieces of a text file, cut near some byte offsets. `head` is its first lines."""
+        """Return the pieces of a text file, cut near some byte offsets. `head` is its start."""
         return pieces_between(whole, near)
 
     def was_cut_wrongly(self, bad: BadInput) -> bool:
@@ -124,10 +124,10 @@ class InputScan:
         return False
 
     def learn(self, notes: Iterable[Any]) -> None:
-        """Take the notes that tasks made while surveying the input, for the hints of the next run."""
+        """Take the notes that tasks made while surveying the input, as hints for the next run."""
 
     def accepts(self, metadata: Iterable[Any]) -> bool:
-        """Check what the tasks noted against the plan, and return False if the step must run again."""
+        """Check the tasks' notes against the plan. Return False if the step must run again."""
         return True
 
     def warnings(self) -> list[str]:
@@ -182,7 +182,7 @@ class Reader:
         return None
 
     def batches(self, source: Source) -> Iterator[Any]:
-        """Read one file, or a piece of one, in a task, and yield batches for `records` or `join`."""
+        """Read a file or a piece of one in a task, and yield batches for `records` or `join`."""
         raise NotImplementedError
 
     def survey(self, source: Source) -> None:
@@ -209,7 +209,7 @@ class Reader:
         return len(batch)
 
     def join(self, batches: list[Any]) -> tuple[Any, Any]:
-        """Join batches into the single `context.key` and `context.value` that a `BlockMapper` gets."""
+        """Join batches into the one `context.key` and `context.value` of a `BlockMapper`."""
         pairs = [pair for batch in batches for pair in self.records(batch)]
         return [key for key, _ in pairs], [value for _, value in pairs]
 

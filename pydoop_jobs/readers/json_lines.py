@@ -62,7 +62,7 @@ class JsonLines(PartitionedReader):
     imports = "msgspec.json"
 
     def is_document(self, start: bytes) -> bool:
-        """Return whether a file that starts with these bytes is one JSON document, not JSON Lines."""
+        """Return whether a file with this start is one JSON document rather than JSON Lines."""
         return self.array is not None or json_documents.is_document(start)
 
     def scan(self, files: Sequence[SourceFile], decoding: Decoding) -> InputScan:

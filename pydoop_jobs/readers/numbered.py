@@ -22,7 +22,7 @@ KEYED_NAME = re.compile(r"_gn(\.(gz|bz2|xz|zst|lz4))?$")
 
 
 class Span(NamedTuple):
-    """The bytes of an input file that hold some of a book's lines, which `lookup` reads to quote."""
+    """The bytes of an input file that hold some of a book's lines, for `lookup` to quote."""
 
     book: str
     file: str
@@ -53,7 +53,7 @@ class UnknownNumbers:
         self.file, self.were_wanted = file, False
 
     def ask(self) -> NoReturn:
-        """Raise `NeedsSurvey`, so that tasks count the file's lines and then the step runs again."""
+        """Raise `NeedsSurvey`, so that tasks count the file's lines and the step runs again."""
         self.were_wanted = True
         raise NeedsSurvey(self.file)
 
@@ -77,7 +77,7 @@ class NumberedLines(Reader):
         return keying.declared_encoding(head)
 
     def is_keyed(self, name: str, head: bytes) -> bool:
-        """Return whether a file's lines already start with `ID:line` keys, by its name and start."""
+        """Return whether a file's name and start show that its lines have `ID:line` keys."""
         if KEYED_NAME.search(name):
             return keying.has_key(head)
         return keying.starts_as_keying_writes(head[:HEAD])
@@ -90,7 +90,7 @@ class NumberedLines(Reader):
         is_keyed = hint.is_keyed
         if is_keyed is None:
             is_keyed = self.is_keyed(source.name, first.data)
-        own_id = hint.ids.get(source.name) or id_from_name(source.name)
+        given_id = hint.ids.get(source.name) or id_from_name(source.name)
         lines_before = source.piece.lines_before if source.piece.start else 0
         source.lacks_line_numbers = lines_before is None and not is_keyed
         unknown = UnknownNumbers(source.name) if source.lacks_line_numbers else None
@@ -100,7 +100,7 @@ class NumberedLines(Reader):
                 source.line_of = lambda index: 0
             numbered = chunk if is_keyed else chunk._replace(line=chunk.line + (lines_before or 0))
             noted = set()
-            for passage in keying.passages(source.name, [numbered], own_id, keyed=is_keyed):
+            for passage in keying.passages(source.name, [numbered], given_id, keyed=is_keyed):
                 if (source.name, passage.book) in hint.copies:
                     continue
                 if passage.book not in noted and not unknown:

@@ -12,7 +12,7 @@ from hdfs_tools.encodings import Decoding
 from hdfs_tools.errors import BadInput
 from hdfs_tools.sources import SourceFile
 from hdfs_tools.streams import stretch_of
-from pydoop_jobs.formats import own_classes, unpickling
+from pydoop_jobs.formats import unpickling, user_classes
 from pydoop_jobs.formats.lazy import typed
 from pydoop_jobs.formats.printing import read_editable
 from pydoop_jobs.readers.base import InputScan, Piece, Reader, Source
@@ -44,12 +44,12 @@ class ResultPairs(Reader):
 
     unpacks = False
 
-    def __init__(self, prefixes: Mapping[str, Any], own_files: Collection[str]) -> None:
+    def __init__(self, prefixes: Mapping[str, Any], trusted_files: Collection[str]) -> None:
         """Take the types of each `part` file's lines, by its name, and the files to trust.
 
-        Only from `own_files`, which this user's jobs wrote, are pickles loaded without limits.
+        Only from `trusted_files`, which this user's jobs wrote, are pickles loaded without limits.
         """
-        self.prefixes, self.own_files = prefixes, own_files
+        self.prefixes, self.trusted_files = prefixes, trusted_files
 
     def scan(self, files: Sequence[SourceFile], decoding: Decoding) -> InputScan:
         return _PartsWithTheirRest(files)
@@ -57,8 +57,8 @@ class ResultPairs(Reader):
     def batches(self, source: Source) -> Iterator[list[tuple[Any, Any]]]:
         prefix = self.prefixes.get(source.name)
         loads = unpickling.load
-        if source.name in self.own_files:
-            loads = functools.partial(own_classes.loads, stored={})  # The task has them by now.
+        if source.name in self.trusted_files:
+            loads = functools.partial(user_classes.loads, stored={})  # The task has them by now.
         stream = source.stream
         if prefix and codecs.is_compressed(source.name):
             stream = stretch_of(codecs.decompressed(source.name, stream), 0, prefix.size)
@@ -78,7 +78,7 @@ class ResultPairs(Reader):
 
 
 class _PartsWhole(InputScan):
-    def own_pieces(self, whole: Piece, file: SourceFile) -> list[Piece]:
+    def format_pieces(self, whole: Piece, file: SourceFile) -> list[Piece]:
         return [whole._replace(ranges=((0, file.size),), hint=file.path)]
 
 

@@ -101,7 +101,7 @@ class _RowGroups(InputScan):
             self.found.update(self._footer(file)[1].schema.to_arrow_schema().names)
         return column in self.found
 
-    def own_pieces(self, whole: Piece, file: SourceFile) -> list[Piece]:
+    def format_pieces(self, whole: Piece, file: SourceFile) -> list[Piece]:
         if not file.size:
             return [whole]
         footer, metadata = self._footer(file)

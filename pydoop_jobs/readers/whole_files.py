@@ -14,7 +14,7 @@ Batch = list[tuple[str, bytes]]
 
 
 class _Uncut(InputScan):
-    def own_pieces(self, whole: Piece, file: SourceFile) -> list[Piece]:
+    def format_pieces(self, whole: Piece, file: SourceFile) -> list[Piece]:
         path = file.path if file.hdfs else file.name
         return [whole._replace(ranges=((0, file.size),), hint=path)]
 

@@ -8,7 +8,7 @@ SCRIPT_JOB_NAMES = ("streaming", "wmr", "cs110")
 
 
 def with_imports(main_files: Iterable[str], texts: Mapping[str, str]) -> dict[str, str]:
-    """Return, by name, the source of a job's main files and of those in `texts` that they import."""
+    """Return, by name, the source of a job's main files and of the files that they import."""
     names = [name for name in dict.fromkeys(main_files) if name in texts]
     for name in names:
         imported = {f"{module}.py" for module in names_imported_by(texts[name].encode())}
@@ -17,7 +17,7 @@ def with_imports(main_files: Iterable[str], texts: Mapping[str, str]) -> dict[st
 
 
 def of_older_result(job: str, folder: Mapping[str, str]) -> dict[str, str]:
-    """Pick the job's source files from an old result, which stored every file of the job's folder."""
+    """Pick the job's source files from an old result, which stored the job's whole folder."""
     first = next(iter(folder), "")
     name = job.partition(" (")[0]
     is_main = first == f"{name}.py" or name in SCRIPT_JOB_NAMES or first == "mapper.py"

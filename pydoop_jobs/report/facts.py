@@ -44,7 +44,7 @@ class StepFacts:
 
     @property
     def saving(self) -> str:
-        """Return a sentence on how many pairs and bytes the combiner saved, or "" if it has none."""
+        """Return a sentence on the pairs and bytes that the combiner saved, or "" without one."""
         if not self.combined:
             return ""
         made = f"The combiner turned {counted(self.combined, 'pair')} into {self.left:,}"
@@ -74,7 +74,7 @@ class StepFacts:
 
     @property
     def may_lack_hot_keys(self) -> bool:
-        """Return whether the list of the busiest keys is approximate, so that one may be missing."""
+        """Return whether the list of the busiest keys is approximate, and so may lack one."""
         return any(not count[0].isdigit() for _, count in self.hottest())
 
     def _hot_keys(self, pairs: int, keys: int) -> Iterator[str]:
@@ -87,7 +87,7 @@ class StepFacts:
                 yield f"One key, {key}, is {share:.0%} of reducer {task.number}'s input."
 
     def findings(self) -> Iterator[str]:
-        """Yield a sentence for each notable fact, such as a hot key or a file that was not split."""
+        """Yield a sentence for each notable fact, such as a hot key or an unsplit file."""
         for name in (name for task in self.maps for name in task.noted.unsplit):
             yield f"{name} could not be split, since it is compressed or UTF-16: one task read it."
         pairs, keys = self.counters[named.REDUCE_INPUT], self.counters[named.REDUCE_GROUPS]

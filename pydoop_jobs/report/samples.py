@@ -1,4 +1,4 @@
-"""Picks the sample pairs under the report's flow diagram. Each row follows one key through a step."""
+"""Picks the sample pairs under the report's flow diagram. A row follows one key through a step."""
 
 from typing import NamedTuple
 

@@ -14,22 +14,22 @@ from typing import NamedTuple
 from hdfs_tools import events
 from hdfs_tools.console import show
 from hdfs_tools.errors import UserError
-from hdfs_tools.hdfs import OWN_FOLDER, Hdfs
+from hdfs_tools.hdfs import PRIVATE_FOLDER, Hdfs
 from hdfs_tools.places import data_dir, whole_file
 from pydoop_jobs.formats.manifest import Manifest
 from pydoop_jobs.formats.result_folder import MARKER, ResultFolder
 from pydoop_jobs.worker.tracebacks import JobFailed
 
-RUNS = f"{OWN_FOLDER}/runs"
-UPLOADS = f"{OWN_FOLDER}/uploads"
-ARCHIVES = f"{OWN_FOLDER}/archives"
+RUNS = f"{PRIVATE_FOLDER}/runs"
+UPLOADS = f"{PRIVATE_FOLDER}/uploads"
+ARCHIVES = f"{PRIVATE_FOLDER}/archives"
 UNNAMED = "pydoop-jobs-results"  # Handouts write to, and remove, folders such as `out`.
 KEPT_FAILURES = 50
 LONGEST_RUN = 7 * 24 * 3600
 
 
 class Run(NamedTuple):
-    """The record of one run of a job, stored in HDFS as it starts: its input, output and process."""
+    """The record of one run of a job, stored in HDFS at its start: input, output and process."""
 
     id: str  # These sort by time.
     job: str
@@ -143,7 +143,7 @@ def require_ours_alone(result: ResultFolder) -> None:
 
 
 def remove(result: ResultFolder) -> None:
-    """Delete a result from HDFS, and its metadata too unless a copy of the result still needs that."""
+    """Delete a result from HDFS, with its metadata unless a copy of the result needs that."""
     require_ours_alone(result)
     hdfs, run = result.hdfs, result.manifest.run
     record = posixpath.join(hdfs.absolute(RUNS), f"{run}.json")
@@ -159,7 +159,7 @@ def _has_copy(hdfs: Hdfs, folder: str, run: str | None) -> bool:
     for child in hdfs.children(folder):
         if (marker := MARKER.search(child.path)) and marker["run"] == run:
             return True
-        is_ours = posixpath.basename(child.path) == OWN_FOLDER
+        is_ours = posixpath.basename(child.path) == PRIVATE_FOLDER
         if child.isdir and not is_ours and _has_copy(hdfs, child.path, run):
             return True
     return False

@@ -19,7 +19,7 @@ from pydoop_jobs.programs.hadoop_settings import SEPARATOR
 from pydoop_jobs.runner.preparing import Prepared
 
 Chart = Callable[[Iterable[str], Any], None]
-OWN_CHART = "_chart.svg"
+CUSTOM_CHART = "_chart.svg"
 CJK_FONT = re.compile("SansCJK.*Regular|HanSans.*Regular|wqy-|DroidSansFallback|msyh\\.|simhei")
 _DRAWING = threading.Lock()  # Matplotlib's settings are the whole process's.
 
@@ -67,20 +67,20 @@ def _cjk_fonts() -> list[str]:
     return [font_manager.get_font(file).family_name for file in files]
 
 
-def keep_own_chart(job: Job, result: ResultFolder) -> None:
-    """If the job has a chart function of its own, draw the chart now and store it with the result."""
+def keep_custom_chart(job: Job, result: ResultFolder) -> None:
+    """If the job defines a chart function, draw the chart now and store it with the result."""
     if job.chart and not job.built_in_chart:
         try:
             picture = draw(job.chart, result.pieces(), ".svg")
         except Exception as failure:  # The result is whole, whatever the job's code raises.
             say(f"The job's chart could not be drawn: {failure!r}")
         else:
-            result.hdfs.write(f"{result.side_folder}/{OWN_CHART}", [picture])
+            result.hdfs.write(f"{result.side_folder}/{CUSTOM_CHART}", [picture])
 
 
 def chart_of(result: ResultFolder) -> bytes | None:
     """Return a result's chart as an SVG, or None if its lines make no chart."""
-    for kept in result.files(OWN_CHART):
+    for kept in result.files(CUSTOM_CHART):
         return b"".join(kept.pieces())
     try:
         return draw(charts.BUILT_IN.get(result.manifest.chart or ""), result.pieces(), ".svg")

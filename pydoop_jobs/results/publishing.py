@@ -110,7 +110,7 @@ class Publication:
 
     @contextlib.contextmanager
     def staging(self, writer: Writer) -> Iterator[str]:
-        """Record the run in HDFS, and give a hidden folder for its output, which is removed after."""
+        """Record the run in HDFS, and give a temporary hidden folder for its output."""
         hdfs, host = self.hdfs, socket.gethostname()
         self.run = run = Run(
             self.id, self.job, self.described_input, time.time(), self.path, host, os.getpid()

@@ -21,7 +21,7 @@ NOT_WRITTEN = (
 
 
 class Destination:
-    """A checked local path, or `-`, to which a command will write its output whole or not at all."""
+    """A checked local path, or `-`, to which a command writes its output whole or not at all."""
 
     def __init__(self, flag: str, name: str, overwrite: bool) -> None:
         self.flag, self.name, self.overwrite = flag, name, overwrite
@@ -49,7 +49,7 @@ class Destination:
 
     @contextmanager
     def opened(self) -> Iterator[IO[bytes]]:
-        """Give a binary file to write to, which takes the destination's name when the `with` ends."""
+        """Give a binary file to write, which takes the destination's name as the `with` ends."""
         if self.name == "-":
             yield sys.stdout.buffer
             sys.stdout.buffer.flush()

@@ -53,7 +53,7 @@ def latest_index(hdfs: Hdfs) -> ResultFolder:
 
 
 class Library:
-    """Searches a word index, and fetches the matching lines from the books that it was made from."""
+    """Searches a word index, and fetches the matching lines from the books that were indexed."""
 
     def __init__(self, index: ResultFolder) -> None:
         self.index = index

@@ -51,12 +51,12 @@ def _needs_empty_part(table: TableDesign, layout: file_formats.Layout, output: s
 
 @dataclass(frozen=True)
 class ResultTable:
-    """A view of a result as a table with a row for each pair, for saving or for Arrow and pandas."""
+    """A view of a result as a table with a row for each pair, for saving, Arrow and pandas."""
 
     folder: ResultFolder
 
     def rows(self) -> Iterator[dict[str, Any]]:
-        """Yield each of the result's pairs as a dict by column name, reading only as far as needed."""
+        """Yield each of the result's pairs as a dict by column name, reading them on demand."""
         names = self._design(file_formats.JsonLines(keeps_types=False)).names
         for pair in self._pairs():
             for run in columns.runs_of([pair], names):

@@ -19,7 +19,7 @@ def cells(line: bytes) -> list[str]:
 
 
 def headings(result: ResultFolder, rows: Sequence[Sequence[str]]) -> list[str]:
-    """Return headings for a result's columns: the job's names if they fit, or else "Key" and so on."""
+    """Return headings for a result's columns: the job's names if they fit, or "Key" and so on."""
     named, width = result.manifest.columns, max(map(len, rows), default=0)
     if len(named) == width:
         return named

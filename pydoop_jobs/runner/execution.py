@@ -14,7 +14,7 @@ Outcome = TypeVar("Outcome", covariant=True)
 
 
 class Engine(Protocol[Outcome]):
-    """The interface of a place where jobs run: the local runner, YARN, a cluster or the simulator."""
+    """The interface of a place to run jobs: the local runner, YARN, a cluster or the simulator."""
 
     is_hadoop: bool  # If not, HDFS may never be needed.
 

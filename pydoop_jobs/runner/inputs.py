@@ -169,12 +169,12 @@ def _of_result(job: Job, name: str | None, parts: Parts) -> Input:
         return Input(name, parts.files("part-"), TabPairs())
     files = [file for file, _ in typed]
     prefixes = {file.name: prefix for file, prefix in typed}
-    reader = ResultPairs(prefixes, {file.name for file in files if parts.is_own(file)})
+    reader = ResultPairs(prefixes, {file.name for file in files if parts.is_trusted(file)})
     return Input(name, files, reader, parts.classes())
 
 
 def _refuse_arguments(job: Job, name: str | None, what: str, *, but: str = "") -> None:
-    """Raise UserError if a reader has `where`, `columns` or `types` that this input would ignore."""
+    """Raise UserError if a reader has `where`, `columns` or `types` that this input ignores."""
     for reader in _readers_of(job, name):
         for argument in ("where", "columns", "types"):
             if argument != but and getattr(reader, argument, None):
@@ -186,7 +186,7 @@ def _refuse_arguments(job: Job, name: str | None, what: str, *, but: str = "") -
 
 
 def _of_table(job: Job, name: str | None, table: Any, scratch: Path) -> Input:
-    """Write an Arrow table or a DataFrame to a temporary Parquet file, and return it as an input."""
+    """Write an Arrow table or DataFrame to a temporary Parquet file, and return it as an input."""
     from pydoop_jobs.readers.parquet import Parquet
     from pydoop_jobs.tables.frames import write_table
 

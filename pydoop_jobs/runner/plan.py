@@ -197,7 +197,7 @@ class Plan:
             self.warn(f"{reasons[0]}: running again, now that they are known")
 
     def _survey(self, kind: Survey, file: str, number: int) -> None:
-        """Run a job that maps nothing, whose tasks count lines or check formats in the split files."""
+        """Run a job that maps nothing, whose tasks count lines or check formats in split files."""
         planned, inputs = self.planned[number]
         scanned = next(x for x in inputs if any(each.name == file for each in x.scan.files))
         names = {each.name for each in scanned.scan.files}

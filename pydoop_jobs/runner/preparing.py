@@ -60,7 +60,7 @@ class Prepared:
 
     @property
     def codec(self) -> str | None:
-        """Return the Java class of the codec that compresses the result's files, or None for none."""
+        """Return the Java class of the codec that compresses the result's files, or None."""
         table = self.for_tasks.table
         is_ours = "outputformat" not in self.translation.java
         is_parquet = table and table.format.name == "parquet"
@@ -178,7 +178,7 @@ def _installed(requirements: Sequence[str]) -> Path | None:
 
 @contextlib.contextmanager
 def _among(files: list[Path], bundle: Bundle) -> Iterator[None]:
-    """Change to the folder of the job's files within the `with`, so that it can open them on import.
+    """Change to the folder of the job's files within the `with`, so the job can open them.
 
     A call from Python keeps its working folder if the files are there too, since other threads
     share that.
@@ -208,7 +208,7 @@ def _as_the_jobs_failure(bundle: Bundle) -> Iterator[None]:
         raise
     except BaseException as failure:
         report = tracebacks.describe(failure, "loading it")
-        report = tracebacks.with_own_paths(report, bundle.folder, bundle.origins)
+        report = tracebacks.with_user_paths(report, bundle.folder, bundle.origins)
         raise tracebacks.JobFailed(report, failure) from None
 
 

@@ -50,7 +50,7 @@ class JobSpecification:
 
 
 def file_specs(files: Any) -> list[str]:
-    """Convert the `files=` argument of `run` to a list of `PATH` or `PATH#name`, as `--file` has."""
+    """Convert the `files=` argument of `run` to a list of `PATH` or `PATH#name` strings."""
     if isinstance(files, Mapping):
         return [f"{file_specs([file])[0]}#{name}" for name, file in files.items()]
     if isinstance(files, str | os.PathLike) or hasattr(files, "_described"):

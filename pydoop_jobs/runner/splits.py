@@ -58,7 +58,7 @@ class Splitter:
     surveys: Surveys
 
     def splits(self, inputs: Sequence[ScannedInput]) -> list[Split]:
-        """Return each map task's input. A file or piece goes to the task whose share has its middle."""
+        """Return each map task's input. A file goes to the task whose share holds its middle."""
         files = [(scanned, file) for scanned in inputs for file in scanned.scan.files]
         total = sum(weight(file) for _, file in files)
         shares: dict[object, list[Piece]] = {}
@@ -70,8 +70,8 @@ class Splitter:
                 middle = before + (piece.start + piece.end) * weight(file) // (2 * file.size or 1)
                 earlier = share
                 if not continues or piece.start:
-                    own_task = file.name if scanned.reader.task_per_file else None
-                    share = (middle * self.count // total, own_task)
+                    separate_task = file.name if scanned.reader.task_per_file else None
+                    share = (middle * self.count // total, separate_task)
                 if not continues or share != earlier:
                     mappers += 1
                 continues = True  # As a Parquet file's next row group does.
@@ -98,14 +98,14 @@ class Splitter:
             path=path,
             start=0,
             end=file.size,
-            filename="" if reader.opens_files else _with_its_own_ending(path, file),
+            filename="" if reader.opens_files else _with_original_ending(path, file),
             hint=scan.hint(file),
             input=given.name,
             reader=given.reader,
             passes_over=reader.passes_over if reader.unpacks else None,
             partition=partitions.get(file.name, {}),
         )
-        if (own := scan.own_pieces(whole, file)) is not None:
+        if (own := scan.format_pieces(whole, file)) is not None:
             return own
         is_small = file.size < SMALL_INPUT and not self.is_asked and not self.is_trial
         if not cuts or is_small or file.name in self.uncut:
@@ -126,7 +126,7 @@ class Splitter:
         return scan.cut(whole, file, head, cuts)
 
 
-def _with_its_own_ending(path: str, file: SourceFile) -> str:
+def _with_original_ending(path: str, file: SourceFile) -> str:
     """Return the name to show a job for an uploaded file that HDFS made us rename, or else ""."""
     if path.endswith(file.full_name):
         return ""

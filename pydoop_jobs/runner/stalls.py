@@ -13,7 +13,7 @@ class Stalls:
         self.warned: set[str] = set()
 
     def remember(self, task: str, seconds: int, where: str) -> None:
-        """Record where in the code a task has been stuck for some seconds. Zero means it moved on."""
+        """Record the place where a task has been stuck for some seconds. Zero means it moved on."""
         self.latest[task] = described(seconds, where) if seconds else ""
 
     def note(self, task: str, seconds: int, where: str) -> None:

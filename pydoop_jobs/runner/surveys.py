@@ -24,7 +24,7 @@ class Surveys:
         self.lines_before: dict[str, dict[int, int]] = defaultdict(lambda: {0: 0})
 
     def learn(self, notes: Iterable[Any], files: Iterable[SourceFile], reader: Reader) -> None:
-        """Add up the line counts and the encoding evidence that tasks found in the pieces of files."""
+        """Add up the line counts and signs of an encoding that tasks found in pieces of files."""
         by_file = defaultdict(list)
         for note in sorted(map(TextNote._make, notes)):
             by_file[note.file].append(note)
@@ -40,12 +40,12 @@ class Surveys:
                 self.encodings[file.name] = encodings.choose(file.name, evidence, head, decoding)
 
     def told(self, piece: Piece) -> Piece:
-        """Return a piece of a file with its encoding and the number of lines before it, if known."""
+        """Return a piece of a file, with its encoding and the count of lines before it if known."""
         lines_before = self.lines_before.get(piece.name, {}).get(piece.start)
         return piece._replace(lines_before=lines_before, encoding=self.encodings.get(piece.name))
 
     def can_place(self, bad: BadInput) -> bool:
-        """Return whether a bad record's line in its whole file can be found without much reading."""
+        """Return whether a bad record's line number in its file takes little reading to find."""
         return bad.start <= COUNTED_BY_CLIENT or bad.start in self.lines_before[bad.file]
 
     def from_file_start(self, bad: BadInput, file: SourceFile) -> BadInput:

@@ -31,7 +31,7 @@ def built_in() -> dict[str, Path]:
 
 @dataclass(frozen=True, kw_only=True)
 class JobFile(Program):
-    """A job in a Python file, which declares steps, just has classes, or calls Pydoop's `run_task`."""
+    """A job in a Python file, which declares steps, has bare classes, or calls `run_task`."""
 
     file: Path
     depth: int = 0  # How many packages hold the file.
@@ -76,7 +76,7 @@ class JobFile(Program):
         return [self.file.name]
 
     def folder_here(self, bundle: Path) -> Path:
-        """Return the job's original folder, so that the client imports the same helpers as its caller."""
+        """Return the job's original folder, from which the client imports the job's helpers."""
         return self._root
 
     def get_ready_to_load(self, folder: Path) -> None:

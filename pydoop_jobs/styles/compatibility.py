@@ -12,7 +12,7 @@ from hdfs_tools.console import command, say
 from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import Hdfs
 from hdfs_tools.sandbox import layout
-from hdfs_tools.sandbox.own_settings import properties_in
+from hdfs_tools.sandbox.user_settings import properties_in
 from pydoop_jobs.engines import choosing
 from pydoop_jobs.engines.hadoop.engine import HadoopEngine
 from pydoop_jobs.results import history, saving

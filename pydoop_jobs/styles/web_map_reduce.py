@@ -166,7 +166,7 @@ class WebMapReduce(ScriptProgram):
 
     imports = (__name__,)
 
-    def in_own_words(self, report: str) -> str:
+    def in_style_terms(self, report: str) -> str:
         return report.replace("context.values", "iter").replace("context.emit", "Wmr.emit")
 
     def translate(self, folder: Path) -> Translation:

@@ -130,7 +130,7 @@ def ordered_names(found: Iterable[str], declared: Sequence[str]) -> list[str]:
 
 
 def refuse_misspelt(found: Collection[str], declared: Sequence[str]) -> None:
-    """Raise UserError if a declared column is in no row while an undeclared one is, as for a typo."""
+    """Raise UserError if a declared column is in no row while an undeclared column is."""
     missing = [name for name in declared if name not in found]
     others = [name for name in found if name not in declared]
     if missing and others:

@@ -30,7 +30,7 @@ class FileFormat:
     has_one_layout = True  # Whether all rows must have the same columns.
 
     def encode(self, run: Run, types: Types, partitions: Iterable[Sequence[int]]) -> list[bytes]:
-        """Encode a batch of rows as one block of bytes for each partition, given by its row indices."""
+        """Encode a batch of rows as one block of bytes for each partition's list of row indices."""
         parts = (run if len(rows) == run.rows else run.take(rows) for rows in partitions)
         try:
             return list(map(self._encode_rows, parts))

@@ -12,5 +12,5 @@ def marked(text: str) -> str:
 
 
 def unmarked(cell: str) -> str:
-    """Return a cell without the apostrophe that was put before it to keep it from being a formula."""
+    """Return a cell without the apostrophe that keeps a spreadsheet from taking it as a formula."""
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell

@@ -57,7 +57,7 @@ class ParquetRows:
             yield table
 
     def misdated_rows(self, table: "pa.Table") -> dict[int, str]:
-        """Return an error message, by row index, for each date in the old Julian calendar of Hive."""
+        """Return an error message, by row index, for each date in Hive's old Julian calendar."""
         causes: dict[int, str] = {}
         if self.has_legacy_times or (self.has_legacy_int96 and self.has_int96):
             for name, column in zip(table.column_names, table.columns, strict=True):

@@ -32,7 +32,7 @@ class StoredTable(NamedTuple):
     root: str = ""  # The table's folder, which may have moved since it was written.
 
     def types(self) -> dict[str, "pa.DataType"]:
-        """Return each column's Arrow type, in order, or {} for a table that another program wrote."""
+        """Return each column's Arrow type in order, or {} for a table from another program."""
         schema = schema_from_text(self.schema) if self.schema else pa.schema([])
         return dict(zip(schema.names, schema.types, strict=True))
 

@@ -54,7 +54,7 @@ class TableDesign:
             yield self._batch(run)
 
     def layout(self, found: "pa.Schema") -> dict[str, "pa.DataType"]:
-        """Return the table's final columns and types: those that its rows have, and those declared."""
+        """Return the table's final columns and types, from its rows and from the declaration."""
         types = dict(zip(found.names, found.types, strict=True)) | {**self.types}
         return {name: types.get(name, pa.null()) for name in self.column_names(found.names)}
 

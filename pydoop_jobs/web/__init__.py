@@ -1,1 +1,1 @@
-"""The workbench: pages over the command line's own tasks."""
+"""Serves the workbench: web pages for editing and running jobs, built on our commands."""

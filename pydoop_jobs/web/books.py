@@ -1,4 +1,4 @@
-"""The page on which books are keyed, indexed and searched."""
+"""Serves the workbench's page on which books are uploaded, indexed and searched."""
 
 import posixpath
 import tempfile
@@ -22,7 +22,7 @@ pages = Blueprint("books", __name__)
 
 @pages.get("/books")
 def books() -> str:
-    """Show the keyed books, and the lines that match a query."""
+    """Render the page that lists the uploaded books, and the lines that match a search."""
     keyed = [each for each in hdfs().children(hdfs().home) if each.path.endswith(SUFFIX)]
     found: dict[str, Any] = {}
     try:
@@ -60,7 +60,7 @@ def _searched(library: search.Library, query: str) -> dict[str, Any]:
 
 @pages.post("/books")
 def key_books() -> dict[str, str]:
-    """Receive books, and start to key them. Their files are not kept."""
+    """Receive uploaded books, and start the `upload` command that keys and stores them."""
     scratch = tempfile.TemporaryDirectory()
     names = []
     for sent in request.files.getlist("file"):
@@ -73,7 +73,7 @@ def key_books() -> dict[str, str]:
 
 @pages.post("/books/index")
 def make_index() -> dict[str, str]:
-    """Start the index of all keyed books."""
+    """Start the `index` job on all the keyed books in the user's HDFS home folder."""
     task = ["submit", "--job=index", f"--input=hdfs:*{SUFFIX}"]
     commands().start(COMMAND, ["-m", "pydoop_jobs", *task])
     return {}
@@ -81,7 +81,7 @@ def make_index() -> dict[str, str]:
 
 @pages.post("/books/remove")
 def remove() -> ResponseReturnValue:
-    """Delete a keyed book."""
+    """Delete the keyed book that the form names from HDFS, and return to the books' page."""
     commands().require_idle(COMMAND)
     book = last_name(request.form["book"].removesuffix(SUFFIX) + SUFFIX)
     hdfs().delete(posixpath.join(hdfs().home, book), to_trash=True)

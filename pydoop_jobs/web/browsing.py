@@ -1,4 +1,4 @@
-"""The pages of HDFS's folders and files."""
+"""Serves the workbench's pages that browse the folders and files of HDFS."""
 
 import posixpath
 

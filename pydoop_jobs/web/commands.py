@@ -1,4 +1,4 @@
-"""The tasks that pages start. Each is a process of its own, so that it can be stopped."""
+"""Runs the commands that the workbench's pages start, each as a process that can be stopped."""
 
 import contextlib
 import json
@@ -20,16 +20,16 @@ KEPT_OUTPUT, KEPT_COMMANDS, PATIENCE = 40_000, 50, 8
 
 
 class Busy(UserError):
-    """A job is running, so it cannot be started, renamed or deleted."""
+    """An error for an attempt to start, rename or delete a job while it is running."""
 
 
 class Command:
-    """One task's process, with what it has printed and the events that it has sent."""
+    """A child process, such as `submit`, that a web page started, with its output and events."""
 
     def __init__(
         self, folder: Path, arguments: list[str], scratch: tempfile.TemporaryDirectory[str] | None
     ) -> None:
-        """`arguments` are Python's. `scratch` has files that the task needs, and goes with it."""
+        """Start Python with `arguments` in `folder`. `scratch` is its temporary folder."""
         self.folder, self.arguments, self.output = folder.resolve(), arguments, b""
         self.scratch = scratch or tempfile.TemporaryDirectory()
         self.saved = Path(self.scratch.name, ".stages.json")
@@ -73,9 +73,7 @@ class Command:
                     self.latest.pop(events.ProgressMade, None)
 
     def state(self, wait: float) -> dict[str, Any]:
-        """Return the command's state for the page, once it has ended or `wait` seconds
-        have passed.
-        """
+        """Wait up to `wait` seconds for the process, then return its status and its output."""
         with contextlib.suppress(subprocess.TimeoutExpired):
             self.process.wait(wait)
         if (status := self.process.returncode) is not None:
@@ -102,7 +100,7 @@ class Command:
         }
 
     def _shortened(self, text: str) -> str:
-        """Return a text with each path as the user knows it from the pages."""
+        """Return a text with absolute paths made relative to the user's folder."""
         return text.replace(f"{self.scratch.name}/", "").replace(f"{self.folder}/", "")
 
     @property
@@ -120,7 +118,7 @@ class Command:
 
 
 class Commands(dict[str, Command]):
-    """The latest command of each job, by its main file. So no job has two runs at once."""
+    """The latest process of each job in the workbench, by the job's file."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.starting = folder, threading.Lock()
@@ -140,7 +138,7 @@ class Commands(dict[str, Command]):
         arguments: list[str],
         scratch: tempfile.TemporaryDirectory[str] | None = None,
     ) -> None:
-        """Start a command as a process in the user's folder, under the name of its job."""
+        """Start Python with some arguments in the user's folder, as the process of job `name`."""
         with self.starting:
             self.require_idle(name)
             for old in {name, *list(self)[:-KEPT_COMMANDS]} - set(self.running()):
@@ -148,7 +146,7 @@ class Commands(dict[str, Command]):
             self[name] = Command(self.folder, arguments, scratch)
 
     def forget(self, name: str) -> None:
-        """Stop a command, and remove its files."""
+        """Stop a job's process, drop its record, and remove its temporary files."""
         if command := self.pop(name, None):
             command.stop()
             command.scratch.cleanup()

@@ -1,4 +1,4 @@
-"""What the pages share: the folder, the commands, HDFS, and lists that come a page at a time."""
+"""Gives the workbench's pages their folder, their running commands, HDFS and paging."""
 
 import itertools
 import math
@@ -17,12 +17,12 @@ PAGE = 50
 
 
 def folder() -> Folder:
-    """Return the folder that this workbench serves."""
+    """Return the user's folder of jobs, which this web server was started in."""
     return current_app.config["FOLDER"]
 
 
 def commands() -> Commands:
-    """Return the commands that this workbench has started."""
+    """Return the child processes, such as `submit`, that this web server has started."""
     return current_app.config["COMMANDS"]
 
 
@@ -32,15 +32,13 @@ def hdfs() -> Hdfs:
 
 
 def disconnect(_: object) -> None:
-    """End a request's use of HDFS."""
+    """Close the current web request's connection to HDFS, if it opened one."""
     if connection := g.pop("connection", None):
         connection.close()
 
 
 def paged(items: Iterable[Any], count: int) -> dict[str, Any]:
-    """Return one page of some items, with the page's number and the count that
-    `pager.html` shows.
-    """
+    """Return the page of `items` that the request asks for, with the numbers for `pager.html`."""
     number, pages = max(1, request.args.get("page", 1, int)), math.ceil(count / PAGE)
     first = (number - 1) * PAGE
     rows = list(itertools.islice(items, first, first + PAGE)) if number <= pages else []

@@ -1,4 +1,4 @@
-"""The pages on which a job is written, tested and submitted."""
+"""Serves the workbench's pages on which a job is written, tested and submitted."""
 
 import ast
 import json
@@ -32,7 +32,7 @@ pages = Blueprint("editing", __name__)
 
 
 def _followed(name: str) -> str:
-    """Return today's name of a file, which another tab may have renamed since this page loaded."""
+    """Return a file's current name, given the name that a page had before any later renames."""
     return folder().follow(name, request.args.get("since", len(folder().moves), int))
 
 
@@ -42,7 +42,7 @@ def _job() -> SavedJob:
 
 @pages.get("/")
 def jobs() -> str:
-    """Show the first page: the folder's jobs, and what a new job can start from."""
+    """Render the home page, with the folder's jobs and the templates for a new job."""
     return render_template(
         "jobs.html",
         jobs=jobs_in(folder()),
@@ -54,14 +54,14 @@ def jobs() -> str:
 
 @pages.post("/new")
 def new() -> ResponseReturnValue:
-    """Write a new job's files, and leads to their editor."""
+    """Create a job from the chosen template, and redirect to its editor."""
     job = starters.start(folder(), request.form["name"], request.form["starter"])
     return redirect(url_for(".edit", job=job.main))
 
 
 @pages.post("/job/<any(rename, delete):change>")
 def change_job(change: str) -> ResponseReturnValue:
-    """Rename or deletes a job."""
+    """Rename or delete the job that the request names, and return to the list of jobs."""
     commands().require_idle((job := _job()).main)
     if change == "rename":
         job.rename(request.form["name"])
@@ -73,7 +73,7 @@ def change_job(change: str) -> ResponseReturnValue:
 
 @pages.post("/undo")
 def undo() -> ResponseReturnValue:
-    """Bring back a deleted job or file, or another version of a file."""
+    """Restore a deleted job or file, or an earlier version of a file, from the trash."""
     folder().undo(request.form["place"])
     job = request.args.get("job")
     return redirect(url_for(".edit", job=job) if job else url_for(".jobs"))
@@ -81,7 +81,7 @@ def undo() -> ResponseReturnValue:
 
 @pages.get("/edit")
 def edit() -> ResponseReturnValue:
-    """Show the editor of one job, with any of its other files that `open` names."""
+    """Render the editor for one job, with any other files that the query's `open` names."""
     job = _job()
     own = [*job.code.values(), job.typed]
     opened = dict.fromkeys(map(_followed, request.args.getlist("open")))
@@ -172,7 +172,7 @@ def save_options() -> dict[str, Any]:
 
 @pages.post("/upload")
 def upload() -> dict[str, Any]:
-    """Put a file into a job's folder."""
+    """Store an uploaded file in a job's folder, and return the job's options and files."""
     job, sent = _job(), request.files["file"]
     name = job.beside(last_name(sent.filename or ""))
     if name in (job.typed, *job.code.values()):
@@ -183,7 +183,7 @@ def upload() -> dict[str, Any]:
 
 @pages.post("/file/move")
 def move_file() -> dict[str, Any]:
-    """Rename a job's data file, or with no new name deletes it."""
+    """Rename one of a job's data files, or delete it if the request has no new name."""
     job, sent = _job(), request.get_json()
     job.move_file(sent["name"], sent.get("new"))
     return _options_and_files(job)
@@ -191,7 +191,7 @@ def move_file() -> dict[str, Any]:
 
 @pages.post("/run/<any(trace, submit):task>")
 def start(task: str) -> dict[str, str]:
-    """Start `trace` or `submit` for a job as it is saved."""
+    """Start `trace` or `submit` for the job that the request names, with its saved options."""
     job = _job()
     commands().require_idle(job.main)  # Before `command` replaces the input that a run is reading.
     commands().start(job.main, job.command(task))
@@ -200,7 +200,7 @@ def start(task: str) -> dict[str, str]:
 
 @pages.get("/run")
 def state() -> dict[str, Any]:
-    """Return the status and the output of a job's latest command, which its page polls for."""
+    """Return the status and output of a job's latest run as JSON, for its page to poll."""
     if (command := commands().get(_followed(request.args["job"]))) is None:
         return {}
     shown = command.state(wait=0.25)
@@ -214,7 +214,7 @@ def state() -> dict[str, Any]:
 
 
 def _in_folder(file: str, home: str) -> str:
-    """Return the workbench's name for a file that a failure names, perhaps by its last name."""
+    """Return the path, within the user's folder, of a file that a traceback names."""
     return posixpath.normpath(file if "/" in file else posixpath.join(home, file))
 
 
@@ -226,7 +226,7 @@ def running() -> list[str]:
 
 @pages.post("/run/stop")
 def stop() -> dict[str, Any]:
-    """Stop a job's command."""
+    """Stop the running process of the job that the request names."""
     if command := commands().get(_followed(request.args["job"])):
         command.stop()
     return {}

@@ -1,4 +1,4 @@
-"""The user's folder. No page reads or writes outside it."""
+"""Reads and writes the user's folder for the workbench. No page can reach outside that folder."""
 
 import hashlib
 import json
@@ -23,11 +23,11 @@ ENVIRONMENTS = ("pyvenv.cfg", "conda-meta")
 
 
 class Changed(UserError):
-    """The file is not what the page took it to be, so the user must say which one stays."""
+    """An error for saving over a file that changed on disk, so the user must choose a version."""
 
 
 class Text(NamedTuple):
-    """A file as the editor has it."""
+    """A file's name and text in the web editor, with a hash of the version that was loaded."""
 
     name: str
     text: str
@@ -37,14 +37,14 @@ class Text(NamedTuple):
 class Deletion(NamedTuple):
     """Some files that went to the trash together."""
 
-    place: str  # The name of their folder there.
-    names: list[str]  # As they were.
+    place: str  # The name of their folder in the trash.
+    names: list[str]  # Their paths before they were deleted.
     what: str  # Such as "Deleted".
     seconds: float
 
 
 class Folder:
-    """Reads and writes files for the pages."""
+    """The user's folder as the web pages use it, with safe paths, versions and a trash."""
 
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
@@ -52,20 +52,20 @@ class Folder:
         self.moves: list[tuple[str, str]] = []  # Each old name with its new one, in order.
 
     def follow(self, name: str, since: int) -> str:
-        """Return today's name of a file, which a page learnt when there had been `since` moves."""
+        """Return a file's current name, by applying each rename after the first `since` renames."""
         for old, new in self.moves[since:]:
             if f"{name}/".startswith(f"{old}/"):
                 name = new + name.removeprefix(old)
         return name
 
     def path(self, name: str) -> Path:
-        """Return the real path of a name. Raise UserError if it leads outside the folder."""
+        """Return the real path of a file in the user's folder. Raise UserError if it is outside."""
         if "\0" in name or not (path := (self.root / name).resolve()).is_relative_to(self.root):
             raise UserError(f"{name} is outside the folder in which the workbench was started")
         return path
 
     def holds(self, name: str) -> bool:
-        """Return whether a name is that of a file, and no link takes it outside."""
+        """Return whether a relative path is an existing file inside the user's folder."""
         path = Path(os.path.realpath(self.root / name))
         return path.is_relative_to(self.root) and path.is_file()
 
@@ -93,7 +93,7 @@ class Folder:
         return Text(name, text, hashlib.sha256(data).hexdigest())
 
     def write(self, edited: Text, *, overwrite: bool = False) -> str:
-        """Save a text, and return its version. Raise `Changed` if the file has changed since."""
+        """Save an edited file, and return its new hash. Raise `Changed` if it changed on disk."""
         with self.writing:
             now, path = self.read(edited.name), self.path(edited.name)
             if now.text.replace("\r\n", "\n") == edited.text:  # A browser drops each CR.
@@ -113,7 +113,7 @@ class Folder:
             return hashlib.sha256(data).hexdigest()
 
     def receive(self, name: str, content: IO[bytes], *, replace: bool) -> None:
-        """Store an upload."""
+        """Store an uploaded file. Raise `Changed` if one has that name, unless `replace` is set."""
         with self.writing:
             if (path := self.path(name)).exists() and not replace:
                 raise Changed(f"{name} is already in the folder.")
@@ -138,19 +138,19 @@ class Folder:
             self._move(name, f"{TRASH}/{place.name}/{os.path.basename(name)}")
 
     def keep(self, version: Text, what: str) -> None:
-        """Put a text in the trash, as a version of a file that `undo` can bring back."""
+        """Store a file's text in the trash, labelled `what`, so that it can be restored."""
         copy = self._new_place([version.name], what) / self._entry(version.name).name
         copy.write_bytes(version.text.encode(errors="replace"))
 
     def deletions(self, inside: str = "") -> list[Deletion]:
-        """Return the latest deletions from a folder, and those from the folders in it."""
+        """Return the latest entries in the trash that came from a folder or its subfolders."""
         found = map(_deletion_in, (self.root / TRASH).glob(f"*/{ORIGINS}"))
         start = f"{inside}/".lstrip("/")
         own = (each for each in found if any(name.startswith(start) for name in each.names))
         return sorted(own, key=lambda each: each.seconds, reverse=True)[:SHOWN_DELETIONS]
 
     def undo(self, place: str) -> None:
-        """Bring back what one deletion took. A file that has its name now goes to the trash."""
+        """Restore the files of one entry in the trash. Any file in their way goes to the trash."""
         with self.writing:
             if not (origins := self.root / TRASH / last_name(place) / ORIGINS).exists():
                 raise UserError("that has been brought back already")
@@ -170,7 +170,7 @@ class Folder:
             self.moves.append((old, new))
 
     def _new_place(self, names: list[str], what: str) -> Path:
-        """Make a folder in the trash for some files, and note in it where they belong."""
+        """Make a folder in the trash for some files, with a note of their original paths."""
         (trash := self.root / TRASH).mkdir(exist_ok=True)
         (trash / ".gitignore").write_text("*\n")
         place = Path(tempfile.mkdtemp(prefix=f"{datetime.now():%Y%m%d-%H%M%S}-", dir=trash))
@@ -178,7 +178,7 @@ class Folder:
         return place
 
     def _entry(self, name: str) -> Path:
-        """Return the path of a name, without following a link at its end."""
+        """Return a file's path in the user's folder, without following it if it is a link."""
         folder, last = os.path.split(name)
         return self.path(folder) / last_name(last)
 
@@ -189,7 +189,7 @@ def _deletion_in(origins: Path) -> Deletion:
 
 
 def last_name(name: str) -> str:
-    """Return a file's name unchanged, or raise UserError if it is hidden or holds a slash."""
+    """Return a bare file name unchanged. Raise UserError if it is hidden or has a slash."""
     if not name or name[0] == "." or "/" in name or not name.isprintable():
         raise UserError(f"{name!r}: a file's name has no /, and does not start with a dot")
     return name

@@ -1,4 +1,4 @@
-"""The jobs in the user's folder. Each keeps its options in a file beside its code."""
+"""Finds the jobs in the user's folder. Each keeps its options in a file beside its code."""
 
 import posixpath
 import re
@@ -24,7 +24,10 @@ PARTNERS = {
 
 
 class Options(msgspec.Struct):
-    """How a job is run. A file's name is from the job's own folder, or starts with `hdfs:`."""
+    """The inputs and settings that the user chose for a job in the workbench.
+
+    A file's name is relative to the job's folder, or starts with `hdfs:`.
+    """
 
     inputs: dict[str, list[str]] = msgspec.field(default_factory=lambda: {UNNAMED: []})
     is_typed: bool = True  # Whether the typed text takes the place of an unnamed input.
@@ -37,7 +40,7 @@ class Options(msgspec.Struct):
 
 
 def check_name(name: str) -> None:
-    """Refuse what cannot be a new job's name."""
+    """Raise UserError if a text cannot name a new job, as when it would hide a Python module."""
     if not re.fullmatch(r"\w[\w-]{0,63}", name):
         raise UserError(f"{name!r}: a job's name takes letters, digits, _ and -")
     if name in sys.stdlib_module_names | NEVER_OWN:
@@ -45,7 +48,7 @@ def check_name(name: str) -> None:
 
 
 class SavedJob:
-    """A job, known by the name of its main file: that of its classes, or its mapper."""
+    """A job in the user's folder, identified by its main file: its classes' file, or its mapper."""
 
     def __init__(self, folder: Folder, main: str) -> None:
         if not folder.path(main).is_file():
@@ -56,12 +59,12 @@ class SavedJob:
         self.typed = self.beside(TYPED)
 
     def beside(self, name: str) -> str:
-        """Return the workbench's name for a file that the job names."""
+        """Convert a path relative to the job's folder to one relative to the workbench's folder."""
         return posixpath.normpath(posixpath.join(self.home, name))
 
     @property
     def code(self) -> dict[str, str]:
-        """Return the job's code files, by their roles."""
+        """Return the paths of the job's source files by role, such as `job` or `mapper`."""
         partners = {
             role: self.beside(name)
             for role, name in _partners(self.file)
@@ -79,7 +82,7 @@ class SavedJob:
 
     @property
     def options_file(self) -> Text:
-        """Return the job's file of options as it is on disk."""
+        """Return the text and the version of the JSON file that holds the job's options."""
         return self.folder.read(self.beside(self.stem + OPTIONS))
 
     @property
@@ -92,9 +95,9 @@ class SavedJob:
             raise UserError(f"{saved.name}: {mistake}. Mend that file, or delete it.") from None
 
     def save(self, options: Options, version: str | None = None) -> str:
-        """Save the job's options, and return their version.
+        """Save the job's options, and return their new hash.
 
-        A page says which version it began from.
+        With `version`, raise UserError if the file no longer has that hash.
         """
         text = msgspec.json.format(msgspec.json.encode(options)).decode() + "\n"
         edited = self.options_file._replace(text=text)
@@ -139,9 +142,7 @@ class SavedJob:
         self.folder.delete(*([self.home] if self._owns_home() else own))
 
     def move_file(self, name: str, new: str | None) -> None:
-        """Rename one of the job's data files, or with None delete it, and update the
-        job's options.
-        """
+        """Rename a data file of the job, or delete it if `new` is None, and update the options."""
         if new is None:
             self.folder.delete(self.beside(name))
         else:
@@ -153,9 +154,9 @@ class SavedJob:
         self.save(options)
 
     def command(self, task: str) -> list[str]:
-        """Return Python's arguments for `trace` or `submit`.
+        """Return Python's arguments that run `trace` or `submit` on this job with its options.
 
-        A job that lacks input is only traced, on nothing, which shows what inputs it names.
+        A job with no input chosen is traced on nothing, which shows what inputs it needs.
         """
         options, inputs = self.options, list(self._inputs(task))
         if not re.fullmatch(r" *[0-9]* *", options.reducers):
@@ -208,7 +209,7 @@ class SavedJob:
         return posixpath.basename(self.home) == self.name
 
     def has_helper(self, other: "SavedJob") -> bool:
-        """Return whether another Python file in the job's folder is a part of this job."""
+        """Return whether another Python file in this job's folder is its helper, and not a job."""
         if not other.main.startswith(f"{self.home}/") or other.main == self.main:
             return False
         if other.options_file.version:  # It has been run as a job.
@@ -219,7 +220,7 @@ class SavedJob:
         return any(other.stem in imported_names(file) for file in files)
 
     def new_file(self, name: str) -> str:
-        """Make an empty file in the job's folder, and return the workbench's name for it."""
+        """Create an empty file in the job's folder, and return its path in the workbench."""
         if name.endswith(".py"):
             check_name(name.removesuffix(".py"))
         if self.folder.path(new := self.beside(last_name(name))).exists():
@@ -241,7 +242,7 @@ def _split(settings: str) -> list[str]:
 
 
 def _partners(mapper: str) -> Iterator[tuple[str, str]]:
-    """Yield the names that a mapper's combiner and reducer would have."""
+    """Yield each role with the file name that would go with a mapper's, such as `reducer.py`."""
     word = next((word for word in PARTNERS if word in mapper), "")
     for role, other in PARTNERS.get(word, {}).items():
         yield role, other.join(mapper.rsplit(word, 1))

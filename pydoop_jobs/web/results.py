@@ -1,4 +1,4 @@
-"""The pages of results and of failed runs."""
+"""Serves the workbench's pages of results and of failed runs."""
 
 import itertools
 import posixpath
@@ -42,7 +42,7 @@ def results() -> str:
 
 @pages.get("/offered")
 def offered() -> dict[str, list[tuple[str, str]]]:
-    """Return the results and files in HDFS that can be a job's input, each with a label."""
+    """Return the earlier results and HDFS files that the page offers as input, with labels."""
     latest = itertools.islice(history.results(hdfs()), OFFERED)
     earlier = [(kept.name, f"{run.job}, {when(run.started)}") for run, kept in latest]
     names = [posixpath.basename(each.path) for each in hdfs().children(hdfs().home)]
@@ -88,7 +88,7 @@ def result() -> str:
 
 @pages.get("/result/line")
 def whole_line() -> dict[str, list[str]]:
-    """Return the cells of one line, however long."""
+    """Return all the fields of one line of a result as JSON, where the page showed it cut short."""
     lines = itertools.islice(_lines(_result()), max(0, request.args.get("line", 0, int)), None)
     return {"cells": viewing.cells(next(lines, b""))}
 
@@ -110,7 +110,7 @@ def remove() -> ResponseReturnValue:
 
 @pages.get("/chart")
 def chart() -> Response:
-    """Return a result's chart. It is empty if there is none."""
+    """Return a result's chart as an SVG response, which is empty if there is no chart."""
     return Response(plotting.chart_of(_result()) or b"", mimetype="image/svg+xml")
 
 

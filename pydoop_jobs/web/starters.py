@@ -1,4 +1,4 @@
-"""What a new job can start from."""
+"""Provides the templates that a new job in the workbench can start from."""
 
 import ast
 import re
@@ -18,7 +18,7 @@ TYPED = "7:1\tthe whale and the sea\n7:2\tthe ship\n8:1\tsea and ship\n"
 
 
 class Starter(NamedTuple):
-    """The files that a new job is copied from."""
+    """A template for a new job in the workbench: its description, its files and its options."""
 
     about: str
     files: dict[str, Path]  # By role.
@@ -39,7 +39,7 @@ def _pair(folder: str, about: str) -> Starter:
 
 
 def starters() -> dict[str, Starter]:
-    """Return the starters by name: one for each style, the built-in jobs and the examples."""
+    """Return the templates for new jobs by name: one for each style, built-in job and example."""
     first = HERE.parent / "commands/templates/job.py.template"
     examples = {file.stem.replace("_", "-"): _of(file) for file in sorted(EXAMPLES.glob("*.py"))}
     return {
@@ -64,7 +64,7 @@ def _in_plain_form(source: str) -> str:
 
 
 def start(folder: Folder, name: str, chosen: str) -> SavedJob:
-    """Copy a starter into a new folder, and return it as a job."""
+    """Create the job `name` in a new folder from the template `chosen`, and return the job."""
     check_name(name)
     if (starter := starters().get(chosen)) is None:
         raise UserError(f"there is no example called {chosen!r}")

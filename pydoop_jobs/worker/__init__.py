@@ -1,1 +1,1 @@
-"""What runs inside a task. Hadoop and the simulation both use it."""
+"""Holds the code that runs inside a task, on Hadoop and in the simulator alike."""

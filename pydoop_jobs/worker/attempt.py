@@ -14,7 +14,7 @@ from pydoop.mapreduce import api
 
 from hdfs_tools.errors import NeedsSurvey, UserError
 from hdfs_tools.places import whole_file
-from pydoop_jobs.formats import own_classes
+from pydoop_jobs.formats import user_classes
 from pydoop_jobs.formats.manifest import TaskNotes
 from pydoop_jobs.formats.printing import print_pair
 from pydoop_jobs.formats.typed import print_typed, read_typed
@@ -74,7 +74,7 @@ class Attempt:
         return TaskOutput(self.host, TablePart(table, self.conf.get(SCHEMA), self.folder))
 
     def enter_work_folder(self) -> None:
-        """Change to a work folder that holds the job's files, and nothing that a mapper left there."""
+        """Change to a work folder that holds the job's files, and nothing that a mapper left."""
         with contextlib.suppress(FileNotFoundError), os.scandir(self.work) as entries:
             found = {(entry.name, entry.is_symlink()) for entry in entries}
             if found - {("__pycache__", False)} == {(name, True) for name in self.shipped}:
@@ -110,8 +110,8 @@ class Attempt:
                 raise failure.__context__ from None
             if self.simulated and isinstance(failure, KeyboardInterrupt):
                 raise
-            report = self.program.in_own_words(tracebacks.describe(failure, self._doing()))
-            report = tracebacks.with_own_paths(report, self.work, self.program.origins)
+            report = self.program.in_style_terms(tracebacks.describe(failure, self._doing()))
+            report = tracebacks.with_user_paths(report, self.work, self.program.origins)
             if not self.simulated:
                 raise tracebacks.JobFailed(report) from None
             tracebacks.point_at_user_files(failure, self.work, self.program.origins)
@@ -128,7 +128,7 @@ class Attempt:
     ) -> Iterator[Task]:
         conf, configuration, simulated = self.conf, self.configuration, self.simulated
         job, packed = translation.job, configuration.packed
-        own_classes.install(configuration.input_classes)
+        user_classes.install(configuration.input_classes)
         step = conf.get_int(STEP)
         is_result = step == len(job.steps) - 1 and not simulated
         prints = is_result and not configuration.table
@@ -149,7 +149,7 @@ class Attempt:
             maps_plainly=self.program.stage in (Stage.MAP_ONLY, Stage.GROUPED),
         )
         if prints and job.printer is print_pair and not translation.java:
-            task.classes = own_classes.Recorder(configuration.input_classes)
+            task.classes = user_classes.Recorder(configuration.input_classes)
         if simulated:
             task.combiner_runs, task.maps_plainly = simulated.combiner_runs, simulated.maps_plainly
             task.watcher = simulated.watcher(translation) if simulated.watcher else None

@@ -1,4 +1,4 @@
-"""What the client tells every task of a job."""
+"""Defines what the client tells every task of a job."""
 
 from collections.abc import Mapping
 from enum import StrEnum
@@ -10,23 +10,23 @@ if TYPE_CHECKING:
     from pydoop_jobs.loading.unpacking import Packed
     from pydoop_jobs.tables.writer import TableDesign
 
-FILE = ".configuration"  # Its pickle, in the bundle.
+FILE = ".configuration"  # The name of the pickled `TaskConfiguration`, among the job's files.
 SCHEMA = "pydoop.jobs.schema"  # The name of the setting that holds the step's Arrow schema.
 SURVEY = "pydoop.jobs.survey"  # The name of the setting that holds a step's `Survey`, if any.
 
 
 class Survey(StrEnum):
-    """What the tasks of a step do in place of mapping, so that the pieces of a file can be read."""
+    """The kinds of preliminary pass over a large file, in which tasks scan it and map nothing."""
 
     TEXT = "text"  # They count lines, and look for signs of the encoding.
     READER = "reader"  # They call the reader's `survey`.
 
 
 class TaskConfiguration(NamedTuple):
-    """The job's program and its options."""
+    """What each task gets from the client: the job's program, its settings and its options."""
 
     program: Program
-    plain_settings: Mapping[str, Any]  # The job's own, where they need no packing.
+    plain_settings: Mapping[str, Any]  # The job's settings, if they are all simple values.
     packed: "Packed | None"  # None if the job is all in its files.
     conf: dict[str, str]  # Hadoop's XML loses empty values, and cannot hold control characters.
     skip_bad: bool
@@ -36,5 +36,5 @@ class TaskConfiguration(NamedTuple):
 
     @property
     def input_classes(self) -> Mapping[str, str]:
-        """Return the pickled classes of the input's results that the caller has not defined."""
+        """Return the user's classes stored with an input result, except those defined already."""
         return self.packed.input_classes if self.packed else {}

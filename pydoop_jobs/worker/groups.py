@@ -19,7 +19,7 @@ import pydoop_jobs_native as native
 from pydoop_jobs.formats import keys
 from pydoop_jobs.formats.typed import dumps
 from pydoop_jobs.worker.object_layouts import SENT, received_layouts
-from pydoop_jobs.worker.watching import own_line
+from pydoop_jobs.worker.watching import user_line
 
 SIZES = struct.Struct(">II")
 SECOND_PASS = (
@@ -100,7 +100,7 @@ class Collector:
 
 
 def _note_line(lines: list[str]) -> None:
-    lines.append(own_line(sys._getframe()))
+    lines.append(user_line(sys._getframe()))
 
 
 class Groups:

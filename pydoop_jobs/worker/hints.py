@@ -1,4 +1,4 @@
-"""What a beginner's exception probably means, and what to write instead."""
+"""Recognises beginners' exceptions, and says what to write instead."""
 
 import re
 
@@ -40,7 +40,7 @@ HINTS = {
 
 
 def hint_for(error: str) -> str:
-    """Return a line to add after the error's own text, or nothing."""
+    """Return a line of advice for a common mistake, given an exception's text, or else ""."""
     for pattern, hint in HINTS.items():
         if found := re.search(pattern, error):
             return f"\nHint: {found.expand(hint)}"

@@ -31,10 +31,10 @@ _library_generators: list[random.Random] = []  # Those that were made as we impo
 
 
 class ProcessEnded(UserError):
-    """A job's process was killed, or exited, before it had finished."""
+    """An error for a task's process that was killed, or exited, before it had finished."""
 
     def __init__(self, status: int) -> None:
-        """`status` is as a shell gives it."""
+        """Keep the exit status, which for a signal is 128 plus its number."""
         super().__init__(status)
         self.status = status
 
@@ -68,7 +68,7 @@ class _Recorder:
 
 
 class Forker(contextlib.AbstractContextManager["Forker"]):
-    """Forks one child at a time. What a child has to say waits in a file until it has ended."""
+    """Runs functions in forked children, one at a time, and replays their output in the parent."""
 
     def __init__(self, scratch: Path | None) -> None:
         self.calls = tempfile.TemporaryFile(dir=scratch, buffering=0)  # noqa: SIM115
@@ -77,10 +77,10 @@ class Forker(contextlib.AbstractContextManager["Forker"]):
         self.calls.close()
 
     def run(self, work: Callable[[Target], None], target: Target) -> None:
-        """Do `work` in a child, and raise what it raises there.
+        """Call `work` in a forked child, wait for it, and raise any exception that it raised.
 
-        `work` may call the methods of its argument that return nothing. Those calls are then made
-        on `target`.
+        The child gets a proxy for `target`. Its method calls, which return nothing, are repeated on
+        the real `target` afterwards.
         """
         _preload()
         self.calls.seek(0)
@@ -142,7 +142,7 @@ def _flush_output() -> None:
 
 
 def reseed() -> None:
-    """Return a forked process random numbers of its own. Python does so for `random` alone."""
+    """Reseed NumPy's and other libraries' random generators after a fork, so that tasks differ."""
     if numpy_random := sys.modules.get("numpy.random"):
         numpy_random.seed()
     for generator in _library_generators:
@@ -157,9 +157,7 @@ def _libraries_after(last: str) -> dict[str, str]:
 
 
 def _preload() -> None:
-    """Import the libraries that the last child process imported, so that the next one inherits
-    them.
-    """
+    """Import the libraries that the last child imported, so that the next child inherits them."""
     libraries = {name: file for name, file in _wanted.items() if name not in _tried}
     _wanted.clear()
     if not libraries:

@@ -108,7 +108,7 @@ class MapTask:
             conf[name] = re.sub(r"_m_\d+", f"_m_{number:06d}", conf[name])
 
     def _by_mapper(self, files: Iterable[InputFile]) -> Iterator[Iterator[InputFile]]:
-        """Yield the files of each mapper in turn, after resetting the work folder and the task IDs."""
+        """Yield the files of each mapper in turn, after resetting the work folder and task IDs."""
         for mapper, same in itertools.groupby(files, attrgetter("mapper")):
             self.attempt.enter_work_folder()
             self._become_mapper(mapper)

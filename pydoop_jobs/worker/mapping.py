@@ -76,7 +76,7 @@ def _opened(
 
 
 def survey(task: Task, files: Iterable[InputFile]) -> None:
-    """Let the reader scan some pieces of files and note their format, without running the mapper."""
+    """Let the reader scan some pieces of files and note their format, without any mapper."""
     context = MappingContext(task, lambda key, value: None)
     for file in files:
         with _opened(task, file, context, lambda bad: None) as source:

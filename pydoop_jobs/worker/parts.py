@@ -31,7 +31,7 @@ class Form(IntEnum):
 
 
 class Batch(NamedTuple):
-    """The output lines that a task has emitted since its last flush, as the C++ writer gives them."""
+    """The output lines that a task has emitted since its last flush, from the C++ writer."""
 
     lines: int
     text: bytes
@@ -80,7 +80,7 @@ class Part:
         self._send(Batch(*self._drain()))
 
     def close(self) -> None:
-        """Send the last lines. An empty `part` file is written too, unless the job has a RecordWriter."""
+        """Send the last lines. An empty `part` file is written too, except with a RecordWriter."""
         if self.failure:
             raise self.failure
         batch = Batch(*self._drain())
@@ -107,8 +107,8 @@ class Part:
     def _send_rows(self, typed_lines: bytes) -> None:
         assert self.task.table
         pairs = list(typed.pairs_in(typed_lines))
-        if self.task.translation.own_pairs is not as_it_is:
-            pairs = self.task.translation.all_own_pairs(pairs)
+        if self.task.translation.user_pairs is not as_it_is:
+            pairs = self.task.translation.all_user_pairs(pairs)
         try:
             for rows in self.task.table.encode(pairs) if pairs else ():
                 self.task.output.append_rows(rows)
@@ -148,14 +148,14 @@ class OrderedPart(Part):
         super()._send(batch)
 
     def _sample(self, batch: Batch) -> None:
-        """Record the first output lines for the report, each with the sort code of its reducer's key."""
+        """Record the first output lines for the report, each with the sort code of its key."""
         text, codes = io.BytesIO(batch.text), io.BytesIO(batch.codes)
         sizes = map(ordering.NUMBER.iter_unpack, (batch.code_sizes, batch.line_sizes))
         for (code_size,), (line_size,) in itertools.islice(zip(*sizes, strict=True), NOTED_LINES):
             code, line = codes.read(code_size), text.read(line_size)
             fields = next(iter(self._fields(line)), [""])
-            own_code = "" if code.startswith(keys.AFTER_ALL) else code.hex()
-            self.task.notes.reduced.append([own_code, *map(brief, fields)])
+            sort_code = "" if code.startswith(keys.AFTER_ALL) else code.hex()
+            self.task.notes.reduced.append([sort_code, *map(brief, fields)])
 
     def close(self) -> None:
         super().close()

@@ -1,4 +1,4 @@
-"""Where a task's time goes."""
+"""Measures where a task's time goes, for `--profile` and for Pydoop's `--pstats-dir`."""
 
 import linecache
 import marshal
@@ -27,7 +27,7 @@ STAGES = {
 
 @contextmanager
 def for_pydoop(conf: Any) -> Iterator[None]:
-    """Leave a `pstats` file in the folder that `pydoop submit --pstats-dir` names."""
+    """Run cProfile within the `with`, if `pydoop submit --pstats-dir` asks, and store its file."""
     if not (folder := conf.get("pydoop.jobs.pstats.dir")):
         yield
         return
@@ -45,7 +45,7 @@ def for_pydoop(conf: Any) -> Iterator[None]:
 
 
 class Sampler:
-    """Notes a thousand times a second what the task is at, which slows it very little."""
+    """A sampling profiler, which notes the task's current line a thousand times a second."""
 
     def __init__(self) -> None:
         self.seconds: dict[tuple[str, int, str], float] = defaultdict(float)
@@ -60,7 +60,7 @@ class Sampler:
         self.latest = now
 
     def _place(self, frame: FrameType | None) -> tuple[str, int, str]:
-        """Return the innermost frame that is the job's own, or one of our stages."""
+        """Return the file, line and function of the innermost user frame, or our stage's name."""
         while frame:
             code = frame.f_code
             if is_user_file(code.co_filename) or code.co_filename.startswith(str(BUILT_IN)):
@@ -72,9 +72,7 @@ class Sampler:
         return "", 0, "starting"
 
     def stop(self) -> list[tuple[str, int, str, str, float]]:
-        """Return the file, the line's number, the function, the line and the seconds of
-        each place.
-        """
+        """Stop sampling. Return the 40 busiest lines as (file, number, function, text, seconds)."""
         signal.setitimer(signal.ITIMER_REAL, 0)
         return [
             (Path(file).name, line, function, linecache.getline(file, line).strip(), seconds)

@@ -64,5 +64,5 @@ def _reduce(task: Task, suffix: str, blocks: Iterable[bytes]) -> None:
     task.counters[counters.REDUCE_INPUT] += values
     if not task.notes.hottest:  # A script's reducer has counted its lines itself.
         task.notes.hottest = [
-            (brief(task.translation.own_key(key)), count) for count, key in hottest[:HOTTEST]
+            (brief(task.translation.user_key(key)), count) for count, key in hottest[:HOTTEST]
         ]

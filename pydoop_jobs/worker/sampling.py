@@ -47,12 +47,12 @@ class Sampler:
     def note_records(
         self, noted: list[list[str]], records: Callable[[], Iterable[Sequence[Any]]]
     ) -> None:
-        """Fill an empty list with short texts of the first few records that a task read or wrote."""
+        """Fill an empty list with short texts of the first records that a task read or wrote."""
         if not noted:
             noted += (list(map(brief, fields)) for fields in itertools.islice(records(), RECORDS))
 
     def follow(self, stage: str, code: bytes, key: Any, values: Iterable[Any], count: int) -> None:
-        """Record a key and its first values at one stage. `count` is 0 if their number is unknown."""
+        """Record a key and its first values at one stage. `count` is 0 if the total is unknown."""
         noted = self.notes.followed(stage)
         shown = list(map(_brief_value, itertools.islice(values, SHOWN_VALUES)))
         noted[:] = Followed.merged([*noted, Followed(code.hex(), brief(key), shown, count)])
@@ -77,16 +77,16 @@ class Sampler:
         yield from blocks
 
     def _follow_first(self, stage: str, groups: Groups) -> None:
-        own_pairs, keys = self.translation.own_pairs, groups.codes_and_keys()
+        user_pairs, keys = self.translation.user_pairs, groups.codes_and_keys()
         coming = next(keys, None)
         for _ in range(FOLLOWED_KEYS):
             if coming is None:
                 return
             (code, key), before = coming, groups.totals()[1]
-            pairs = (pair for value in groups.values() for pair in own_pairs(key, value))
+            pairs = (pair for value in groups.values() for pair in user_pairs(key, value))
             own = list(itertools.islice(pairs, SHOWN_VALUES))
             coming = next(keys, None)
-            count = groups.totals()[1] - before if own_pairs is as_it_is else 0
+            count = groups.totals()[1] - before if user_pairs is as_it_is else 0
             self.follow(stage, code, own[0][0], (value for _, value in own), count)
 
     def note_hottest(self, counts: Sequence[tuple[Any, int]], *, are_exact: bool = True) -> None:

@@ -48,8 +48,8 @@ class Shuffle:
             self._combine(self.mapped.drain())
         else:
             groups = self._combine(sampler.following("mapped", self._weighed(self.mapped.drain())))
-            own_key = self.task.translation.own_key
-            sampler.note_hottest([(own_key(key), count) for count, key in groups.totals()[2]])
+            user_key = self.task.translation.user_key
+            sampler.note_hottest([(user_key(key), count) for count, key in groups.totals()[2]])
         self._send(self.combined)
 
     def close(self) -> None:

@@ -11,7 +11,7 @@ from pydoop_jobs.tables.writer import Batch, TableDesign, TableWriter
 
 
 class _Sink:
-    """A file of the step's output. Hadoop closes it when it is sent the next."""
+    """A file object that sends what is written to one of the task's output files."""
 
     closed = False
 
@@ -27,10 +27,10 @@ class _Sink:
 
 
 class TablePart:
-    """Takes a task's rows, and then writes a file in each of their partitions, one at a time."""
+    """Collects a task's output rows, and at the end writes one table file for each partition."""
 
     def __init__(self, design: TableDesign, settled_schema: str | None, scratch: Path) -> None:
-        """`settled_schema` is that of all the tasks' rows, if an earlier run has found it."""
+        """Start with no rows. `settled_schema` is the whole table's, if an earlier run found it."""
         self.design, self.writer = design, TableWriter(design, scratch)
         if settled_schema:
             self.writer.schema = schemas.schema_from_text(settled_schema)
@@ -40,7 +40,7 @@ class TablePart:
         self.writer.add(batch)
 
     def close(self, suffix: str, append: Callable[[str, bytes], None]) -> dict[str, list[Any]]:
-        """Write the files through `append`, and return the task's metadata."""
+        """Write the table's files through `append(name, data)`, and return their schema."""
         design, writer = self.design, self.writer
         if not writer.paths:
             return {}

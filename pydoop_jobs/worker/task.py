@@ -17,8 +17,8 @@ from hdfs_tools.errors import UserError
 from hdfs_tools.places import whole_file
 from pydoop_jobs.formats.counters import COMBINE_INPUT, MAP_OUTPUT, Counters
 from pydoop_jobs.formats.manifest import TaskNotes
-from pydoop_jobs.formats.own_classes import Recorder
 from pydoop_jobs.formats.printing import Printer
+from pydoop_jobs.formats.user_classes import Recorder
 from pydoop_jobs.job import Component, Step
 from pydoop_jobs.programs.program import Translation
 from pydoop_jobs.worker.groups import Groups
@@ -51,7 +51,7 @@ class Watcher(Protocol):
 
 @dataclass
 class Task:
-    """The state that the mapper, combiner or reducer in one process share: job, settings, output."""
+    """The state that a mapper, combiner or reducer in one process uses: job, settings, output."""
 
     translation: Translation
     number: int  # The step's index in the job.
@@ -85,7 +85,7 @@ class Task:
         return self.job.steps[self.number]
 
     def create(self, role: str, component: Component, context: "Context") -> Any:
-        """Create the job's mapper, combiner or reducer. `role` names it in any failure's message."""
+        """Create the job's mapper, combiner or reducer. `role` names it in a failure's message."""
         self.doing = lambda: f"creating the {role}"
         if (made := component(context)) is None:
             raise UserError(f"{component!r} gave None, and not the {role}: write a class")
@@ -99,7 +99,7 @@ class Task:
                 file.write(f"{now} {status or ''}".encode(errors="backslashreplace")[:1000])
 
     def check_returned(self, returned: Any, method: str, emit: str = "context.emit") -> None:
-        """Raise UserError if `map` or `reduce` returned or yielded pairs, in place of emitting them."""
+        """Raise UserError if `map` or `reduce` returned or yielded pairs rather than emitting."""
         is_pair = isinstance(returned, tuple | list) and not self.translation.is_foreign
         if is_pair or isinstance(returned, GeneratorType):
             verb = "returned" if is_pair else "yields"
@@ -107,7 +107,7 @@ class Task:
 
     @cached_property
     def side(self) -> Pairs:
-        """Return the pairs of `context.side`, the output of an earlier step that every task gets."""
+        """Return the pairs of `context.side`, an earlier step's output that every task gets."""
         if self.step.side is None:
             raise LookupError("context.side needs Step(..., side=an_earlier_step) and a whole run")
         return self.load_side()

@@ -1,4 +1,4 @@
-"""What the user is shown of an exception in their job."""
+"""Formats an exception in a user's job, with our frames left out and the user's paths put in."""
 
 import contextlib
 import pickle
@@ -17,10 +17,10 @@ HIDDEN = (*(str(PACKAGE / name) for name in MACHINERY), "<frozen ", contextlib._
 
 
 class JobFailed(UserError):
-    """An exception in the job's own code. Its text is the report."""
+    """An error for an exception in the user's job code. Its text is the traceback to show."""
 
     def __init__(self, report: str, failure: BaseException | bytes | None = None) -> None:
-        """`failure` is the exception, or its pickle, for a test to raise again."""
+        """Keep the report, and in `failure` the original exception or its pickle."""
         super().__init__(report)
         self.failure = failure
 
@@ -29,7 +29,7 @@ class JobFailed(UserError):
         return JobFailed, (*self.args, _with_traceback(self.failure) if is_live else self.failure)
 
     def original(self) -> BaseException:
-        """Return the job's exception, or this one if that cannot leave the task's process."""
+        """Return the exception that the job's code raised, or this error if unpickling fails."""
         if isinstance(self.failure, BaseException):
             return self.failure
         try:
@@ -50,7 +50,7 @@ def _with_traceback(failure: Any) -> bytes | None:
 
 
 def describe(failure: BaseException, doing: str) -> str:
-    """Return the traceback, without the frames that only run the job."""
+    """Return a message with what the task was `doing`, and the traceback without our frames."""
     summary = traceback.TracebackException.from_exception(failure)
     theirs = [frame for frame in summary.stack if not frame.filename.startswith(HIDDEN)]
     summary.stack = traceback.StackSummary.from_list(theirs)
@@ -58,7 +58,7 @@ def describe(failure: BaseException, doing: str) -> str:
     return f"the job failed while {doing}\n{shown}{hint_for(str(failure))}"
 
 
-def with_own_paths(report: str, folder: Path, origins: Mapping[str, str]) -> str:
+def with_user_paths(report: str, folder: Path, origins: Mapping[str, str]) -> str:
     """Return a failure's report with the user's paths in place of those of the task's copies."""
     copy = re.compile(rf'{re.escape(str(folder))}/([^/"]+)')
     return copy.sub(lambda found: origins.get(found[1], found[0]), report)
@@ -75,7 +75,7 @@ def point_at_user_files(failure: BaseException, folder: Path, origins: Mapping[s
         level = whole = Traceback(raised.__traceback__)
         while level:
             code = level.tb_frame.f_code
-            code.co_filename = with_own_paths(code.co_filename, folder, origins)
+            code.co_filename = with_user_paths(code.co_filename, folder, origins)
             level = level.tb_next
         raised.__traceback__ = whole.as_traceback()
         raised = raised.__cause__ or raised.__context__

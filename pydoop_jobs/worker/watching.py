@@ -1,4 +1,4 @@
-"""Notices that a task stays at one record, and where in the job's own code it is."""
+"""Notices that a task is stuck on one record, and finds the line of the user's code it is at."""
 
 import contextlib
 import linecache
@@ -15,10 +15,10 @@ LONG = 10  # Seconds on one record, after which the user is told.
 TASKS = tuple(f"{Path(__file__).parent}/{name}.py" for name in ("mapping", "reducing"))
 
 
-def own_line(frame: FrameType | None) -> str:
-    """Return the innermost line of the job's own code.
+def user_line(frame: FrameType | None) -> str:
+    """Return `file, line N: code` for the innermost frame of the user's code in a stack.
 
-    Empty if there is none, or under a debugger.
+    Return "" if there is none, or if a debugger is running.
     """
     while frame and (file := frame.f_code.co_filename) not in TASKS and "/bdb.py" not in file:
         if is_user_file(file):
@@ -35,7 +35,7 @@ def described(seconds: int, where: str) -> str:
 
 @contextlib.contextmanager
 def watched(doing: Callable[[], str], tell: Callable[[int, str], None]) -> Iterator[None]:
-    """Watch for a task that stays at one record.
+    """Run a thread, within the `with`, that notices when the task is stuck on one record.
 
     Each second, `tell` gets the seconds and the place, and 0 once the task moves on.
     """
@@ -47,7 +47,7 @@ def watched(doing: Callable[[], str], tell: Callable[[int, str], None]) -> Itera
             if os.getppid() != parent:  # Nobody is left to want the task's answer, or to end it.
                 os._exit(1)
             with contextlib.suppress(Exception):  # The task changes what `doing` reads.
-                line, now = own_line(sys._current_frames()[task]), doing()
+                line, now = user_line(sys._current_frames()[task]), doing()
                 was, seconds = seconds, seconds + 1 if line and now == before else 0
                 before = now
                 if seconds or was:

@@ -13,9 +13,7 @@ sys.exit(done.failed or not done.attempted)
 """
 
 
-@pytest.mark.parametrize(
-    "module", [*OTHERS, *(f"readers.{name}" for name in READERS)]
-)
+@pytest.mark.parametrize("module", [*OTHERS, *(f"readers.{name}" for name in READERS)])
 def test_each_example_gives_what_it_shows(user, module):
     done = user.invoke(
         "-c", RUN.format(f"pydoop_jobs.{module}"), command=[sys.executable], check=False

@@ -21,7 +21,7 @@ START_SECONDS = 30
 KEPT_VARIABLES = ("LD_PRELOAD", "LD_LIBRARY_PATH", "LC_ALL")
 
 
-class OwnJvm:
+class SeparateJvm:
     """A driver JVM that is started for one job, and ends with it."""
 
     def __init__(self, jvm: Jvm, folder: Path) -> None:

@@ -19,7 +19,7 @@ def archive(name: str, class_path: str = "") -> Build:
 
 
 def option(build: Build, folder: Path) -> str:
-    """Return the JVM option that uses a class-data archive, or that lists classes if it is missing."""
+    """Return the JVM option that uses a class-data archive, or that prepares a missing one."""
     if build.path.exists():
         return f"-XX:SharedArchiveFile={build.path / 'classes.jsa'}"
     return f"-XX:DumpLoadedClassList={folder / 'classes-%p.txt'}"

@@ -13,7 +13,7 @@ from urllib.parse import unquote_plus
 from hdfs_tools.console import Progress, say, tell
 from hdfs_tools.engines import Hadoop
 from hdfs_tools.errors import FULL_DISK, UserError, known_cause
-from pydoop_jobs.engines.hadoop.channels import OwnJvm, WarmDriver
+from pydoop_jobs.engines.hadoop.channels import SeparateJvm, WarmDriver
 from pydoop_jobs.engines.hadoop.failures import TaskFailure, hadoop_failure
 from pydoop_jobs.engines.hadoop.jvm import Jvm
 from pydoop_jobs.engines.hadoop.progress import JobProgress
@@ -67,14 +67,14 @@ class Driver:
         self.names = (scratch / f"request-{number}" for number in itertools.count())
         self.unwritten = 0
         self.folder = scratch  # Where the last JVM worked.
-        self.channel: OwnJvm | WarmDriver | None = None
+        self.channel: SeparateJvm | WarmDriver | None = None
         self._open()
 
-    def _open(self) -> OwnJvm | WarmDriver:
+    def _open(self) -> SeparateJvm | WarmDriver:
         if self.channel is None and (build_hash := self.jvm.warm_build_hash()):
             with contextlib.suppress(OSError):
                 self.channel = WarmDriver(self.jvm, build_hash)
-        self.channel = self.channel or OwnJvm(self.jvm, self.scratch)
+        self.channel = self.channel or SeparateJvm(self.jvm, self.scratch)
         return self.channel
 
     def _request(self, settings: Mapping[str, object]) -> None:
@@ -180,7 +180,10 @@ class Driver:
                 yield parse_event(event[1]) if is_ours and not known_cause(event[1]) else event
 
     def close(self) -> None:
-        """End the driver's job if it is still running, and save its log. A later request reconnects."""
+        """End the driver's job if it is still running, and save its log.
+
+        A later request connects again.
+        """
         if self.channel:
             try:
                 with contextlib.suppress(OSError):  # The disk may be full.

@@ -49,7 +49,10 @@ class JobProgress:
         return (self.map + self.reduce) / 2 if self.weights["r"] else self.map
 
     def describe(self, seconds: float) -> str:
-        """Return text such as `map 40%, reduce 0%, about 30 s left to map`, `seconds` into the job."""
+        """Return text such as `map 40%, reduce 0%, about 30 s left to map`.
+
+        `seconds` is the time since the job started.
+        """
         state = f"map {int(100 * self.map)}%, reduce {int(100 * self.reduce)}%"
         phase, share = ("map", self.map) if self.map < 1 else ("reduce", self.reduce)
         spent = seconds - self.started.setdefault(phase, seconds)

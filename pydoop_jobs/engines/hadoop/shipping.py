@@ -90,7 +90,7 @@ class Shipment:
         return f"{path}#{link}"
 
     def libraries(self, imported: Iterable[str]) -> str:
-        """Upload Pydoop, our dependencies and the `imported` packages, and return the archive's URI."""
+        """Upload Pydoop, our dependencies and `imported` packages, and return the archive's URI."""
         owners = importlib.metadata.packages_distributions() if imported else {}
         found = _distributions(
             [*TASK_PACKAGES, *(each for name in imported for each in owners.get(name, ()))]
@@ -108,7 +108,7 @@ class Shipment:
         return self._stored("libraries", f"{name}.tar", lambda: _tar(entries()))
 
     def worker(self, bundle: Path) -> str:
-        """Upload our Python code and compiled modules for the nodes, and return the archive's URI."""
+        """Upload our Python code and compiled modules, and return their archive's URI."""
         folders = [Path(str(package.__file__)).parent for package in (pydoop_jobs, hdfs_tools)]
         files = [entry for folder in folders for entry in _under(folder, f"{folder.name}/")]
         code = [(name, file) for name, file in files if name.endswith(".py")]
@@ -119,7 +119,7 @@ class Shipment:
         return self._stored("worker", f"{name}.tar", lambda: _tar(code))
 
     def packages(self, folder: Path, link: str = "packages") -> str:
-        """Upload a folder of the cache, such as a job's requirements, and return the archive's URI."""
+        """Upload a cached folder, such as a job's requirements, and return its archive's URI."""
         return self._stored(link, f"{folder.name}.tar", lambda: _tar(_under(folder)))
 
     def has_sent_python(self) -> bool:

@@ -22,8 +22,8 @@ def upload(
     """Copy the input files that are on this machine to HDFS, and return their paths by name."""
     local = [file for file in files if file.hdfs is None]
     # A table or a pipe's text is of no use to a later job, so it goes with the staging folder.
-    own_folder = f"{scratch.resolve()}/"
-    passing = [file for file in local if file.path.startswith(own_folder)]
+    scratch_prefix = f"{scratch.resolve()}/"
+    passing = [file for file in local if file.path.startswith(scratch_prefix)]
     paths = {}
     for number, file in enumerate(passing):
         paths[file.name] = _path_in(f"{staging}/input-{number}", file)

@@ -24,7 +24,7 @@ from pydoop_jobs.engines.simulated.task_server import (
     StepHost,
     shuffled_values,
 )
-from pydoop_jobs.formats import own_classes
+from pydoop_jobs.formats import user_classes
 from pydoop_jobs.formats.counters import Counters
 from pydoop_jobs.formats.parts import Parts
 from pydoop_jobs.formats.typed import read_typed
@@ -83,7 +83,7 @@ class Simulated:
             )
             last = plan.run()
             skipped = list(plan.skipped())
-        loads = functools.partial(own_classes.loads, stored=prepared.for_tasks.input_classes)
+        loads = functools.partial(user_classes.loads, stored=prepared.for_tasks.input_classes)
         return Simulation(prepared, plan, list(read_typed(as_file(last.pieces()), loads)), skipped)
 
 

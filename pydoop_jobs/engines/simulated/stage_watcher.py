@@ -25,7 +25,7 @@ class StageWatcher:
 
     def __init__(self, translation: Translation, *, all_text: bool) -> None:
         """Start empty. With `all_text`, as for scripts, strings are shown with no quotes."""
-        self.own_pairs, self.all_text = translation.own_pairs, all_text
+        self.user_pairs, self.all_text = translation.user_pairs, all_text
         self.files: dict[str, None] = {}
         self.records: list[tuple[str, str, str]] = []  # The key, the value, and both as a cause.
         self.rows: dict[str, list[Row]] = defaultdict(list)  # By the kind of stage.
@@ -44,7 +44,7 @@ class StageWatcher:
         )
         if role == "mapper":
             self.caused[self._cause(context)].update(row.key for row in rows)
-        elif role == "reducer" and self.own_pairs is as_it_is:
+        elif role == "reducer" and self.user_pairs is as_it_is:
             rows = [row._replace(keys=[self._shown(context.key)]) for row in rows]
         self.rows[role] += rows
 
@@ -53,7 +53,7 @@ class StageWatcher:
             pair
             for key, values in groups
             for value in values
-            for pair in self.own_pairs(key, value)
+            for pair in self.user_pairs(key, value)
         )
         for key, same in itertools.groupby(pairs, itemgetter(0)):
             values = in_full([value for _, value in same])
@@ -69,17 +69,17 @@ class StageWatcher:
         return {"files": list(self.files), **self.rows}
 
     def _cause(self, context: Context) -> str:
-        """Return the mapper's current record as text, by which its emitted pairs are linked to it."""
+        """Return the mapper's current record as text, to link the pairs it emits to the record."""
         key, value, _ = self.latest
         if key is not context.key or value is not context.value:
             self.latest = context.key, context.value, repr((context.key, context.value))
         return self.latest[2]
 
     def _rows(self, key: Any, value: Any, *, is_printed: bool) -> Iterator[Row]:
-        for own_key, own_value in self.own_pairs(key, value):
-            is_key_alone = own_value is None and (self.all_text or is_printed)
-            shown = None if is_key_alone else self._shown(own_value)
-            yield Row(self._shown(own_key), shown, [self._shown(own_key)])
+        for user_key, user_value in self.user_pairs(key, value):
+            is_key_alone = user_value is None and (self.all_text or is_printed)
+            shown = None if is_key_alone else self._shown(user_value)
+            yield Row(self._shown(user_key), shown, [self._shown(user_key)])
 
     def _shown(self, item: object) -> str:
         if self.all_text:

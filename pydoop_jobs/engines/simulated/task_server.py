@@ -109,7 +109,7 @@ class Request(NamedTuple):
 
 
 def shuffled_values(seed: int, task: Task, blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """Yield a reducer's input with each key's values in random order, unless the step sorts them."""
+    """Yield a reducer's input with each key's values shuffled, unless the step sorts them."""
     if task.step.sort_values:
         yield from blocks
         return

@@ -43,7 +43,7 @@ class Trace:
 
     def __init__(self, run: Simulation) -> None:
         self._printer, self._held = run.prepared.printer, run.pairs
-        self.pairs = run.prepared.translation.all_own_pairs(run.pairs)
+        self.pairs = run.prepared.translation.all_user_pairs(run.pairs)
         self.counters = counters.own(run.plan.counters)
         self.steps = [
             [stage for metadata in output.metadata_by_task() for stage in _stages(metadata)]
@@ -51,7 +51,7 @@ class Trace:
         ]
 
     def pieces(self) -> Iterator[bytes]:
-        """Yield the trace as lines of text: each stage's pairs, the output, and the job's counters."""
+        """Yield the trace as lines of text: each stage's pairs, the output and the counters."""
         yield from _encoded(self._stage_lines())
         yield b"== Output\n"
         yield from (self._printer(key, value) for key, value in self._held)

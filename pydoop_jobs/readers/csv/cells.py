@@ -47,7 +47,7 @@ class CellType:
         raise NotImplementedError
 
     def checked(self, value: Any, cell: str) -> Any:
-        """Return a cell's final value. Raise ValueError if the type cannot hold it, as an int 1.5."""
+        """Return a cell's final value, or raise ValueError if its type cannot hold the value."""
         return value
 
     def plain_in(self, possible: Collection[str]) -> str | None:
@@ -82,7 +82,7 @@ class CellType:
         raise NotImplementedError
 
     def misfit(self, cell: str, notation: str) -> str:
-        """Return the error message for a cell that is not in the notation that the job has named."""
+        """Return the error message for a cell that is not in the notation that the job named."""
         raise NotImplementedError
 
     def conflict(self, cell: str, notations: Collection[str]) -> str:

@@ -59,7 +59,7 @@ def _serial_moment(days: str) -> datetime:
 
 
 def moments(text: str) -> dict[str, datetime]:
-    """Return the datetime that a text means under each order, such as `dmy`, that makes it valid."""
+    """Return the datetime that a text means under each order, such as `dmy`, that fits it."""
     if SERIAL.fullmatch(text):
         return dict.fromkeys(ORDERS, _serial_moment(text))
     if FINER_THAN_MICROSECONDS.search(text):

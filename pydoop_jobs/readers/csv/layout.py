@@ -119,7 +119,7 @@ class Head:
         return Dialect(separator, has_quoting)
 
     def _layout(self, place: int, names: Sequence[str], header: list[str]) -> Layout:
-        """Return the file's layout, given the index in `rows` of its header or its first data row."""
+        """Return the file's layout, given the index in `rows` of its header or first data row."""
         start = self.rows[place]
         dialect = self._dialect(self.separator)._replace(is_spaced=self._is_spaced(start))
         # A title may have any quotation marks, unless they swallow the lines under it.
@@ -194,7 +194,7 @@ class Head:
         return self._layout(place, names, [])
 
     def with_header(self, place: int, names: Sequence[str] | None = None) -> Layout:
-        """Return the layout of a CSV file whose header is `rows[place]`. `names` renames its columns."""
+        """Return the layout of a CSV file whose header is `rows[place]`, renamed by `names`."""
         header = self.rows[place]
         for row in self.rows[:place]:
             if row.filled == header.filled > 1:
@@ -204,7 +204,7 @@ class Head:
         return self._layout(place, names, cells)
 
     def header_place(self) -> int:
-        """Return the index of the header among the file's first rows. Raise an error if in doubt."""
+        """Return the header's index among the file's first rows. Raise an error if in doubt."""
         if self.wanted:
             for place, row in enumerate(self.opening):
                 if self._has_wanted(row):
@@ -270,7 +270,7 @@ class Head:
         return gaps[0] > min(gaps[1:], default=1)
 
     def _heads_numbers(self, place: int) -> bool:
-        """Return whether a row looks like a header: all words, with only numbers under one of them."""
+        """Return whether a row looks like a header: all words, with only numbers under one word."""
         header, later = self.rows[place], self.rows[place + 1 :]
         if any(not cell.strip() or NUMBER.fullmatch(cell.strip()) for cell in header.cells):
             return False

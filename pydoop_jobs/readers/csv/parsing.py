@@ -71,7 +71,7 @@ class RowParser:
         self.repeats_header, self.repair = repeats_header, repair
 
     def blocks(self, chunks: Iterable[Chunk], lines_above: int) -> Iterator[Block]:
-        """Regroup a file's chunks of lines into blocks of whole rows, skipping `lines_above` lines."""
+        """Regroup a file's chunks into blocks of whole rows, skipping `lines_above` lines."""
         rest, line = b"", lines_above + 1  # The start of a row that the next chunk goes on with.
         undecodable: tuple[BadInput, ...] = ()
         for chunk in chunks:

@@ -100,7 +100,7 @@ class Csv(TableReader):
         return RowCuts(files, self.layout_of)
 
     def _require_headers(self, parts: Sequence[SourceFile]) -> None:
-        """Raise an error if a table's part files start with different rows, and so lack a header."""
+        """Raise an error if a table's part files start with different rows, so have no header."""
         first_rows: dict[tuple[str, ...], tuple[str, str]] = {}
         for part in parts[:: len(parts) // COMPARED_PARTS + 1] if len(parts) > 1 else ():
             name, plain = next(containers.members(part.name, part.open(), unsaid))
@@ -143,7 +143,7 @@ class Csv(TableReader):
         )
 
     def layout(self, head: Head) -> Layout:
-        """Find the header among a file's first rows, and return its place and the columns' names."""
+        """Find the header among a file's first rows, and return its place and column names."""
         if self.names is not None:
             return head.without_header(self.names, self._cannot_hold)
         layout = head.with_header(place := head.header_place())
@@ -239,7 +239,7 @@ class Csv(TableReader):
         return layout
 
     def _for_sheet(self, workbook: containers.Workbook) -> "Csv":
-        """Return a copy of this reader with the dialect of the CSV that we make from a spreadsheet."""
+        """Return a copy of this reader with the dialect of a CSV made from a spreadsheet."""
         known = {"separator": ",", "quoting": True} | (
             {"decimal": POINT} if workbook.has_fractions else {}
         )

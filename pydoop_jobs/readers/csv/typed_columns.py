@@ -40,7 +40,7 @@ class _Cells:
 
 
 class TypedColumn:
-    """Learns which notation a column is written in, such as a decimal comma, and reads its cells."""
+    """Learns a column's notation, such as a decimal comma, and reads the column's cells."""
 
     def __init__(self, kind: CellType, allowed: Iterable[str]) -> None:
         """Start with the notations in `allowed`, which the job's arguments leave open."""
@@ -62,7 +62,7 @@ class TypedColumn:
         return tuple(readings), tuple(map(values.index, values)), "." in cell, "," in cell
 
     def observe(self, cells: Iterable[str]) -> None:
-        """Rule out the notations that these cells do not fit, ignoring a cell that fits none left."""
+        """Rule out the notations that these cells do not fit. A cell that fits none is ignored."""
         for cell in cells:
             self._note(self.sort_of(cell), cell)
 

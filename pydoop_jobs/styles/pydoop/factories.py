@@ -84,7 +84,7 @@ class HadoopLines(Lines):
         return [(struct.pack(">q", at), line) for at, line in batch] if self.raw_keys else batch
 
 
-class OwnRecords(Reader):
+class CustomRecords(Reader):
     """A reader that lets a Pydoop program's `RecordReader` open the file and give the records."""
 
     unpacks = decodes = False
@@ -136,7 +136,7 @@ class FactoryJob:
         self.pickles, self.auto_serialize = private_encoding, auto_serialize
 
     def translate(self, stage: Stage) -> Translation:
-        """Return the Pydoop program as a job, cut down to one stage such as `--map-only` if asked."""
+        """Return the Pydoop program as a job, cut down to one stage for `--map-only` and such."""
         job = Job(self._step(stage), printer=self._printer("\t"), encode_key=keys.encode_any)
         whole = Translation(
             job,
@@ -172,7 +172,7 @@ class FactoryJob:
 
     def _reader(self) -> Reader:
         if self._has("record_reader"):
-            return OwnRecords(self.factory)
+            return CustomRecords(self.factory)
         if "inputformat" in self.formats.classes:
             return java_formats.JavaRecords(self.raw_keys, self.raw_values)
         return HadoopLines(self.raw_keys, self.raw_values)
@@ -194,14 +194,14 @@ class FactoryJob:
 
     def _printing(self, create: Callable[[Any], Any]) -> Callable[[Any], Any]:
         def create_last(context: Context) -> Any:
-            own_writer = self._has("record_writer")
-            return Writing(self.factory, create, context) if own_writer else create(context)
+            has_writer = self._has("record_writer")
+            return Writing(self.factory, create, context) if has_writer else create(context)
 
         return create_last
 
     def _sending_bytes(self, create: Callable[[Any], Any]) -> Callable[[Any], Any]:
         def create_sender(context: Context) -> Any:
-            emit = vars(context).setdefault("plain_emit", context.emit)
+            emit = context.__dict__.setdefault("plain_emit", context.emit)
             context.emit = lambda key, value: emit(self._bytes(key), self._bytes(value))
             return create(context)
 

@@ -121,7 +121,7 @@ class PassThroughScript(Mapper):
 
 @dataclass(frozen=True, kw_only=True)
 class ApacheStreaming(ScriptProgram):
-    """A Streaming job in which Java reads, sorts and writes the records, exactly as Apache's does."""
+    """A Streaming job in which Java reads, sorts and writes the records, as Apache's does."""
 
     name: str = "streaming"
     classes: Mapping[str, str]  # The Java classes that the user named, by role.
@@ -129,7 +129,7 @@ class ApacheStreaming(ScriptProgram):
     imports = (__name__,)
 
     def roles(self) -> dict[str, str]:
-        """Return the Java class, or the word `script`, for the mapper, the formats and each other role."""
+        """Return the Java class, or `script`, for each role such as mapper or input format."""
         scripts = {role: SCRIPT for role in ROLES if self.commands.of(role)}
         if self.stage is Stage.REDUCE_ONLY:
             scripts["mapper"] = SCRIPT

@@ -50,7 +50,7 @@ class Pipeline(ScriptProgram):
             takes_any_setting=True,
             is_foreign=True,
             plain_part_names=True,
-            own_pairs=self._pairs,
+            user_pairs=self._pairs,
         )
 
     def _pairs(self, line: bytes, count: int | None) -> Iterable[tuple[str, str | None]]:
@@ -132,9 +132,9 @@ class RunMapper(Mapper):
         task = self.context.task
         task.sampler.mapper_combines = True
         for line, count in counted[:FOLLOWED_KEYS]:
-            pairs = task.translation.own_pairs(line, count)
+            pairs = task.translation.user_pairs(line, count)
             task.sampler.follow(
-                "mapped", line, task.translation.own_key(line), (v for _, v in pairs), 0
+                "mapped", line, task.translation.user_key(line), (v for _, v in pairs), 0
             )
         loads: Counter[bytes] = Counter()
         for line, count in counted:
@@ -186,7 +186,7 @@ class RunReducer(Reducer):
         self.before = line
 
     def _count(self, key: bytes, counts: list[int]) -> None:
-        """Correct Hadoop's reducer counters for one distinct line, so that they count lines and keys.
+        """Correct Hadoop's reducer counters for one distinct line, to count lines and keys.
 
         The worker takes each distinct line for a group, and each of its counts for a record.
         """

@@ -68,7 +68,7 @@ class Commands(NamedTuple):
         env: Mapping[str, str] | None,
         folder: str | None,
     ) -> "Commands":
-        """Describe a job's script commands, and find the packages and the Python 2 that they need."""
+        """Describe a job's script commands, and find the packages and Python 2 that they need."""
         names = sorted({word for command in by_role.values() for word in command})
         files = [bundle.folder / name for name in names if name.endswith(".py")]
         wanted = [each for file in files if file.is_file() for each in requirements(file)]
@@ -78,7 +78,7 @@ class Commands(NamedTuple):
         return cls(by_role, env or {}, wanted, env is not None and not wanted, python2, folder)
 
     def of(self, role: str) -> Command:
-        """Return the command line of the `mapper`, `combiner` or `reducer`, or () if there is none."""
+        """Return the command line of the `mapper`, `combiner` or `reducer`, or () for none."""
         return self.by_role[role]
 
 
@@ -252,12 +252,12 @@ class Script:
             raise ScriptFailed("\n".join(report) + hint_for("\n".join(latest)), status, latest)
 
     def _messages(self) -> Iterator[str]:
-        """Yield the lines of the script's standard error, and apply any `reporter:counter` lines."""
+        """Yield the lines of the script's standard error, and apply `reporter:counter` lines."""
         prefix = re.escape(self.context.job_conf.get("stream.stderr.reporter.prefix", "reporter:"))
         report = re.compile(rf"{prefix}(?:status:.*|counter:([^,]*),(.*),\s*(-?\d+)\s*)")
         file = re.compile(r'(?<=File ")[^"]+')
 
-        def own_path(found: re.Match[str]) -> str:
+        def user_path(found: re.Match[str]) -> str:
             name = os.path.basename(found[0])
             is_our_copy = os.path.realpath(found[0]) == os.path.realpath(name)
             return self.program.origins.get(name, found[0]) if is_our_copy else found[0]
@@ -266,7 +266,7 @@ class Script:
             self.errors.seek(0)
             for line in (raw.decode(errors="replace").rstrip("\n") for raw in self.errors):
                 if not (reported := report.fullmatch(line)):
-                    print(line := file.sub(own_path, line), file=sys.stderr)
+                    print(line := file.sub(user_path, line), file=sys.stderr)
                     yield line
                 elif reported[3]:
                     counter = self.context.get_counter(reported[1], reported[2])

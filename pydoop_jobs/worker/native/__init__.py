@@ -17,7 +17,7 @@ def _make(folder: Path) -> None:
 
 @functools.cache
 def build() -> Build:
-    """Return the compiled module, whose name changes with its sources and with Python's ABI."""
+    """Return the build that compiles the worker's C++ module for this Python."""
     sources = fingerprint(tools.OLD_LIBRARIES, MODULE, *sorted(MODULE.parent.glob("*.h")))
     name = f"native-{sysconfig.get_config_var('SOABI')}-{sources}"
     return Build(name, "Compiling the worker's inner loops", _make)

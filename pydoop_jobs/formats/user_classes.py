@@ -40,7 +40,7 @@ class Recorder:
         return pickled.getvalue()
 
     def stored(self) -> Stored:
-        """Return a Base64 pickle of each of the user's classes met, to be stored with the result."""
+        """Return a Base64 pickle of each user class seen so far, to store with the result."""
         stored = {name: self.inherited[name] for name in self.met.keys() & self.inherited.keys()}
         users = {name: each for name, each in self.met.items() if _is_users(each.__module__)}
         if not users:
