@@ -37,11 +37,12 @@ import org.apache.hadoop.yarn.api.records.NodeState;
 import org.apache.hadoop.yarn.client.api.YarnClient;
 
 /**
- * Answers agent.py. A message is a number, a count of fields, and each field after its length. A
- * request's first field is a verb, and an answer's is empty, or else describes a failure.
+ * Serves the requests of agent.py on a cluster, through Hadoop's Java client. A message is a
+ * number, a count of fields, and each field after its length. A request's first field is a verb. An
+ * answer's first field is empty, or else describes a failure.
  */
 public final class Agent {
-  // What a client needs to find and read HDFS. None of these holds a secret.
+  // The settings that a client needs to find and read HDFS. None of them holds a secret.
   private static final String SETTINGS =
       "^(fs\\.defaultFS|hadoop\\.security\\.authentication|dfs\\.(nameservices|ha\\.namenodes\\..*"
           + "|namenode\\.rpc-address\\..*|client\\.use\\.datanode\\.hostname))$";
@@ -103,7 +104,8 @@ public final class Agent {
       HdfsConfiguration.init();
       Configuration loaded = new JobConf();
       UserGroupInformation user = UserGroupInformation.getCurrentUser();
-      // Else a client with a standby would try each NameNode in turn, for minutes.
+      // Check for a Kerberos login first. Without one, a client with a standby NameNode would try
+      // each NameNode in turn, for minutes.
       if (UserGroupInformation.isSecurityEnabled()
           && !UserGroupInformation.getLoginUser().hasKerberosCredentials()
           && user.getTokens().isEmpty()) {
@@ -211,7 +213,8 @@ public final class Agent {
     if (!files.getUri().equals(now.getFileSystem(conf()).getUri())) {
       throw new IOException("that is another file system");
     }
-    // The form that can overwrite is protected, and only Hadoop 3.3.2 has a public way to it.
+    // The `rename` that can overwrite is protected, and has a public form only from Hadoop 3.3.2
+    // on.
     Method rename =
         FileSystem.class.getDeclaredMethod("rename", Path.class, Path.class, Rename[].class);
     rename.setAccessible(true);

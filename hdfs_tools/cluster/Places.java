@@ -4,7 +4,10 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.hadoop.fs.Path;
 
-/** A path as Python writes it: with no escapes, and with a scheme only on another file system. */
+/**
+ * Converts paths to and from the form that our Python uses: no escapes, and a scheme only for a
+ * path on another file system.
+ */
 final class Places {
   private static final Pattern ELSEWHERE = Pattern.compile("(?s)([a-z][a-z0-9+.-]+)://([^/]*)(.*)");
 

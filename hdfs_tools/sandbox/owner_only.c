@@ -37,7 +37,10 @@ static void describe(const address* end, __be32 host[4], __be16* port) {
 
 enum verdict { STRANGER, OWNER, UNKNOWN };
 
-/* A socket that was closed already has no inode, and is reported as root's. */
+/*
+ * Decides from a socket's details whether it is our account's. A socket that was closed already has
+ * no inode, and is reported as root's.
+ */
 static enum verdict judge(unsigned long inode, unsigned state, uid_t account) {
   return inode && state != TCP_LISTEN && account == geteuid() ? OWNER : STRANGER;
 }
@@ -72,7 +75,7 @@ static enum verdict ask_inet_diag(const address* ours, const address* theirs) {
   return judge(reply.body.idiag_inode, reply.body.idiag_state, reply.body.idiag_uid);
 }
 
-/* As /proc/net/tcp or tcp6 writes it. False if that table cannot hold the address. */
+/* Writes an address as /proc/net/tcp or tcp6 does. Returns false if that table cannot hold it. */
 static int spell(const address* end, int is_for_tcp6, char text[ADDRESS_TEXT]) {
   __be32 host[4] = {0, 0, htonl(0xffff), 0};
   __be16 port;
@@ -85,7 +88,10 @@ static int spell(const address* end, int is_for_tcp6, char text[ADDRESS_TEXT]) {
   return is_for_tcp6 || (!host[0] && !host[1] && host[2] == htonl(0xffff));
 }
 
-/* For a kernel with no inet_diag. It reads a line for each of the machine's sockets. */
+/*
+ * Looks a connection up in /proc, for a kernel with no inet_diag. It reads a line for each of the
+ * machine's sockets.
+ */
 static enum verdict look_in_table(const address* ours, const address* theirs, int is_tcp6) {
   char our_text[ADDRESS_TEXT], their_text[ADDRESS_TEXT], local[ADDRESS_TEXT], remote[ADDRESS_TEXT];
   if (!spell(ours, is_tcp6, our_text) || !spell(theirs, is_tcp6, their_text)) return UNKNOWN;
@@ -112,7 +118,7 @@ static int peer_is_owner(int connection) {
   if (ours.any.sa_family != AF_INET && ours.any.sa_family != AF_INET6) return 1;
   if (getpeername(connection, &theirs.any, &their_size)) return 0;
   enum verdict verdict = ask_inet_diag(&ours, &theirs);
-  /* Each table thrice, since a reader may miss a line while other sockets come and go. */
+  /* Read each table three times, since a reader may miss a line while other sockets come and go. */
   for (int look = 0; verdict == UNKNOWN && look < 6; look++)
     verdict = look_in_table(&ours, &theirs, look % 2);
   return verdict == OWNER;

@@ -18,8 +18,8 @@ import org.eclipse.aether.resolution.ArtifactRequest;
 import org.eclipse.aether.resolution.ArtifactResult;
 
 /**
- * Has Maven fetch the jars in wanted.txt, all at once, with the user's mirrors and proxies. Working
- * out that list again would read hundreds of POMs, one after the other.
+ * Makes Maven fetch the jars in wanted.txt, all at once, with the user's mirrors and proxies.
+ * Working out that list again would read hundreds of POMs, one after the other.
  */
 public final class FetchJars extends AbstractMavenLifecycleParticipant {
   @Override
@@ -47,7 +47,10 @@ public final class FetchJars extends AbstractMavenLifecycleParticipant {
     }
   }
 
-  /** A JDK that was fetched does not know the certificate of a school's own mirror. */
+  /**
+   * Adds a bundle of certificates, since a downloaded JDK does not know the one of a school's
+   * mirror.
+   */
   private static void trustAlso(Path bundle) throws Exception {
     if (!Files.isRegularFile(bundle)) {
       return;

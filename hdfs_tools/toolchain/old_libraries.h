@@ -1,5 +1,5 @@
-// Comes before each C++ source, so that what GCC 12 builds also loads with glibc 2.28 and GCC 8's
-// libraries, as on a cluster's older nodes.
+// This header is included before each C++ source, so that what GCC 12 builds also loads with glibc
+// 2.28 and GCC 8's libraries, as on a cluster's older nodes.
 #ifdef __cplusplus
 
 // glibc 2.32 has this flag, by which `shared_ptr` may skip its atomic operations.

@@ -20,23 +20,26 @@ import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.metrics2.lib.DefaultMetricsSystem;
 
 /**
- * One JVM of the sandbox. It holds NAME.lock while it lives, and writes NAME.ready once it serves.
- * That has a line for each address that users need.
+ * The base class of each JVM of the sandbox. The JVM holds NAME.lock while it lives. Once it
+ * serves, it writes NAME.ready, with a line for each address that users need.
  */
 abstract class Daemon {
   final Path home;
   private final String name;
-  private FileChannel alive; // A field, since a collected channel drops its lock.
+  private FileChannel alive; // Kept in a field, since a garbage-collected channel drops its lock.
 
   Daemon(String name, String home) {
     this.name = name;
     this.home = Path.of(home);
   }
 
-  /** Starts the servers, and publishes the settings by which clients find them. Gives addresses. */
+  /**
+   * Starts the servers, publishes the settings by which clients find them, and returns the
+   * addresses.
+   */
   abstract List<String> start() throws Exception;
 
-  /** By default, that is when HDFS has ended. */
+  /** Waits until the daemon should stop, which by default is when HDFS has ended. */
   void waitUntilUnneeded() throws Exception {
     try (FileChannel hdfs = open("hdfs.lock")) {
       hdfs.lock();
@@ -82,7 +85,7 @@ abstract class Daemon {
   }
 
   /**
-   * The loader only warns when it cannot preload a library, so see that owner_only.c is at work.
+   * Checks that owner_only.c is loaded, since the loader only warns if it cannot preload a library.
    */
   @SuppressWarnings("try")
   private static void checkGuard() throws IOException {

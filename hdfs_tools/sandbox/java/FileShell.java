@@ -29,7 +29,7 @@ import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.hadoop.util.ToolRunner;
 
 /**
- * One `hadoop fs` command, run by Hadoop's own shell in a JVM that is already up. file_shell.py is
+ * Runs one `hadoop fs` command with Hadoop's shell, in a JVM that is already up. file_shell.py is
  * the client, and describes the messages.
  */
 final class FileShell {
@@ -50,7 +50,7 @@ final class FileShell {
     toClient = new DataOutputStream(new BufferedOutputStream(client.getOutputStream()));
   }
 
-  /** Starts to take commands, each in a thread of its own, and gives the port. */
+  /** Starts to accept commands, each in a new thread, and returns the port. */
   static int serve() throws IOException {
     ServerSocket server = new ServerSocket(0, 50, InetAddress.getLoopbackAddress());
     ThreadStreams.install();
@@ -87,7 +87,7 @@ final class FileShell {
     thread.start();
   }
 
-  /** What a command's own JVM would take from its caller, and this one cannot. */
+  /** Returns what a new JVM would inherit from its caller, and this running JVM cannot change. */
   private static String surroundings() throws IOException {
     Object mounts = Files.readSymbolicLink(java.nio.file.Path.of("/proc/self/ns/mnt"));
     return mounts + " " + System.getenv().getOrDefault("TZ", "");
@@ -103,7 +103,7 @@ final class FileShell {
     String[] arguments = Arrays.copyOfRange(fields, 2, fields.length);
     Thread command = Thread.currentThread();
     inBackground(() -> readUntilTheClientEnds(command));
-    // Hadoop keeps a file system for each such object, so the command shares none.
+    // Hadoop caches a file system for each user object, so a new object shares none.
     UserGroupInformation user =
         UserGroupInformation.createRemoteUser(UserGroupInformation.getCurrentUser().getUserName());
     ThreadStreams.redirect(new Input(), printer(OUTPUT), printer(ERRORS));
@@ -123,7 +123,7 @@ final class FileShell {
     FileSystem.getLocal(conf).setWorkingDirectory(folder);
     try {
       return ToolRunner.run(conf, new FsShell(), arguments);
-    } catch (FSError failure) { // Hadoop takes a failed local write, as on a full disk, for fatal.
+    } catch (FSError failure) { // Hadoop treats a failed local write, as on a full disk, as fatal.
       System.err.println(arguments[0].substring(1) + ": " + failure.getCause().getMessage());
       return 1;
     }
@@ -135,13 +135,13 @@ final class FileShell {
         input.add(receive());
       }
     } catch (IOException ended) {
-      command.interrupt(); // As Ctrl-C would end its own JVM.
+      command.interrupt(); // This has the effect of Ctrl-C on a separate JVM.
     }
   }
 
   private byte[] receive() throws IOException {
     int size = fromClient.readInt();
-    if (size < 0 || size > LONGEST_MESSAGE) { // As when a browser has come to this port.
+    if (size < 0 || size > LONGEST_MESSAGE) { // This happens when a browser connects to this port.
       throw new IOException("that is no client of ours");
     }
     byte[] message = new byte[size];
@@ -172,7 +172,10 @@ final class FileShell {
     return new PrintStream(messages, false, UTF_8);
   }
 
-  /** It asks for the client's input only when it is read, since a loop in a shell may need that. */
+  /**
+   * The command's standard input. It asks the client for bytes only when it is read, since a loop
+   * in the user's shell may need the same input.
+   */
   private final class Input extends InputStream {
     private InputStream latest = InputStream.nullInputStream();
 

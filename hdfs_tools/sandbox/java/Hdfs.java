@@ -17,10 +17,14 @@ import org.apache.hadoop.hdfs.protocol.HdfsConstants.SafeModeAction;
 import org.apache.hadoop.hdfs.server.datanode.DataNode;
 import org.apache.hadoop.hdfs.server.namenode.NameNode;
 
-/** A NameNode and a DataNode. Arguments: the sandbox's folder, and idle seconds. */
+/**
+ * Runs a NameNode and a DataNode. The arguments are the sandbox's folder, and the idle seconds
+ * after which to stop.
+ */
 public final class Hdfs extends Daemon {
   private static final long BLOCK_REPORT_MILLIS = 10_000;
-  private static final String WEB_ADDRESS = "dfs.namenode.http-address"; // `hdfs fsck` asks there.
+  // `hdfs fsck` uses this address.
+  private static final String WEB_ADDRESS = "dfs.namenode.http-address";
   private final long idleMillis;
   private FileChannel busy;
   private NameNode nameNode;
@@ -77,7 +81,10 @@ public final class Hdfs extends Daemon {
     return List.of("HDFS\t" + address, "NameNode\thttp://" + pages);
   }
 
-  /** A NameNode whose disk fills turns read-only, and then waits for an administrator. */
+  /**
+   * Leaves safe mode if the disk has room. A NameNode whose disk fills turns read-only, and then
+   * waits for an administrator.
+   */
   private void allowWritesIfThereIsRoom() throws IOException {
     if (nameNode.isInSafeMode()
         && home.toFile().getUsableSpace() > DFS_NAMENODE_DU_RESERVED_DEFAULT) {
@@ -85,7 +92,9 @@ public final class Hdfs extends Daemon {
     }
   }
 
-  /** Formats aside, so that an interrupted format is never taken for a file system. */
+  /**
+   * Formats in a temporary folder, so that an interrupted format is never taken for a file system.
+   */
   private void format(Configuration conf, Path names) throws Exception {
     if (Files.exists(home.resolve("hdfs/data/current"))) {
       throw new IllegalStateException(names + " is gone, but the blocks beside it are not");
@@ -98,7 +107,10 @@ public final class Hdfs extends Daemon {
     Files.move(partial, names);
   }
 
-  /** Commands share busy.lock while they run, and touch it. Holding it keeps new ones waiting. */
+  /**
+   * Waits until the sandbox has been idle for long enough. Commands share busy.lock while they run,
+   * and touch it. Holding the lock here keeps new commands waiting.
+   */
   @Override
   void waitUntilUnneeded() throws Exception {
     Path marker = home.resolve("run/busy.lock");
@@ -107,7 +119,8 @@ public final class Hdfs extends Daemon {
     while (Files.exists(marker)) {
       FileLock unused = busy.tryLock();
       long now = System.currentTimeMillis();
-      boolean isUsed = unused == null || dataNode.getXceiverCount() > 0; // As by Spark.
+      // Spark, for example, takes no lock.
+      boolean isUsed = unused == null || dataNode.getXceiverCount() > 0;
       long touched = Math.max(marker.toFile().lastModified(), OwnPagesOnly.lastServed);
       lastUsed = isUsed ? now : Math.max(lastUsed, touched);
       if (now - lastUsed >= idleMillis) {
@@ -116,7 +129,7 @@ public final class Hdfs extends Daemon {
       if (unused != null) {
         unused.release();
       }
-      // `dfsadmin -safemode enter` is left alone.
+      // Safe mode that the user entered with `dfsadmin -safemode enter` is left alone.
       if (wasFull || nameNode.getNamesystem().getSafemode().contains("Resources are low")) {
         allowWritesIfThereIsRoom();
         wasFull = nameNode.isInSafeMode();

@@ -11,7 +11,7 @@ import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.mapred.JobConf;
 import org.apache.hadoop.mapreduce.v2.hs.JobHistoryServer;
 
-/** The pages of the jobs that YARN has finished, for as long as the sandbox's HDFS lives. */
+/** Serves the pages of the jobs that YARN has finished, for as long as the sandbox's HDFS lives. */
 public final class History extends Daemon {
   private History(String home) {
     super("history", home);
@@ -36,7 +36,7 @@ public final class History extends Daemon {
     return List.of("JobHistoryServer\thttp://" + pages);
   }
 
-  /** Another account may take our ports next, so nothing may go on naming them. */
+  /** Removes our addresses from the settings, since another account may take these ports next. */
   private void withdraw(String addressBefore) {
     try {
       Files.deleteIfExists(home.resolve("run/history.ready"));

@@ -11,8 +11,9 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 
 /**
- * Where YARN's links to a finished job lead. The history server may start later, and on any port.
- * Its usual port may be another account's, so the links name one that YARN holds.
+ * Redirects YARN's links for finished jobs to the history server. That server may start later, and
+ * on any port, and its usual port may be another account's. So the links name a port that YARN
+ * holds.
  */
 final class HistoryLinks {
   private static final String NOT_RUNNING =
@@ -21,7 +22,7 @@ final class HistoryLinks {
 
   private HistoryLinks() {}
 
-  /** Starts to redirect to the server that `ready` describes, and gives the host and the port. */
+  /** Starts to redirect to the server that `ready` describes, and returns our host and port. */
   static String serve(Path ready) throws IOException {
     HttpServer server =
         HttpServer.create(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), 0);

@@ -31,8 +31,8 @@ import org.apache.hadoop.http.FilterInitializer;
 import org.apache.hadoop.http.lib.StaticUserWebFilter;
 
 /**
- * Keeps other sites that are open in the user's browser from Hadoop's web servers. Those run code
- * and have no password, and to owner_only.c the browser is the owner.
+ * Keeps other sites that are open in the user's browser away from Hadoop's web servers. The servers
+ * can run code and have no password, and owner_only.c sees the browser as the owner.
  */
 public final class OwnPagesOnly extends FilterInitializer {
   private static final String LOOPBACK = "(?i:localhost|127\\.0\\.0\\.1|0\\.0\\.0\\.0)";
@@ -40,7 +40,7 @@ public final class OwnPagesOnly extends FilterInitializer {
 
   static volatile long lastServed;
 
-  /** Has the web servers that are started with these settings check each request. */
+  /** Returns settings with which Hadoop's web servers check each request. */
   static Configuration guarded(Configuration conf) {
     conf.setStrings(
         "hadoop.http.filter.initializers",
@@ -55,11 +55,14 @@ public final class OwnPagesOnly extends FilterInitializer {
     server.addGlobalFilter("own pages only", ForJetty.class.getName(), Map.of());
   }
 
-  /** The pages on `friendlyPort` may call this server too. Null means no other's. */
+  /**
+   * Returns whether a request comes from the server's pages, or from those on `friendlyPort` if
+   * that is not null.
+   */
   private static boolean isOwn(UnaryOperator<String> header, String friendlyPort) {
     String host = header.apply("Host");
     if (host != null && !OWN_HOST.matcher(host).matches()) {
-      return false; // Another site's name, which it has pointed at this machine.
+      return false; // The host is another site's name, which that site has pointed at this machine.
     }
     String origin = header.apply("Origin");
     if (origin != null) {
@@ -94,13 +97,16 @@ public final class OwnPagesOnly extends FilterInitializer {
     public void destroy() {}
   }
 
-  /** The DataNode serves files through Netty, also to the NameNode's file browser. */
+  /**
+   * Checks requests to the DataNode, which serves files through Netty, also to the NameNode's file
+   * browser.
+   */
   @ChannelHandler.Sharable
   public static final class ForDataNode extends ChannelInboundHandlerAdapter {
     private static final AttributeKey<Boolean> ANSWERED = AttributeKey.valueOf("answered");
     private final String nameNodesPort;
 
-    /** Hadoop gives the constructor what this returns. */
+    /** Returns the value that Hadoop passes to the constructor. */
     public static String initializeState(Configuration conf) {
       return conf.get("dfs.namenode.http-address").replaceAll(".*:", "");
     }
@@ -109,7 +115,7 @@ public final class OwnPagesOnly extends FilterInitializer {
       this.nameNodesPort = nameNodesPort;
     }
 
-    /** Null for a request that is the DataNode's to answer. */
+    /** Returns our answer to a request, or null if the DataNode should answer it. */
     private FullHttpResponse ownAnswer(HttpRequest request) {
       if (!isOwn(request.headers()::get, nameNodesPort)) {
         return new DefaultFullHttpResponse(HTTP_1_1, FORBIDDEN);

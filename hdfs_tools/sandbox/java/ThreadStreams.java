@@ -6,7 +6,10 @@ import java.io.OutputStream;
 import java.io.PrintStream;
 import java.util.function.Supplier;
 
-/** Gives a thread, and those that it starts, a standard input, output and error of its own. */
+/**
+ * Gives a thread, and the threads that it starts, separate standard input, output and error
+ * streams.
+ */
 final class ThreadStreams {
   private static final ThreadStreams THE_JVMS =
       new ThreadStreams(System.in, System.out, System.err);
@@ -54,7 +57,10 @@ final class ThreadStreams {
     }
   }
 
-  /** PrintStream's own methods take one lock, so a reader that is slow would hold up all others. */
+  /**
+   * Writes to the current thread's stream. PrintStream's methods share one lock, so a slow reader
+   * would hold up all the others.
+   */
   private static final class Output extends PrintStream {
     private final Supplier<PrintStream> own;
 

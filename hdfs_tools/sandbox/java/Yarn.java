@@ -15,7 +15,7 @@ import org.apache.hadoop.yarn.conf.YarnConfiguration;
 import org.apache.hadoop.yarn.server.nodemanager.NodeManager;
 import org.apache.hadoop.yarn.server.resourcemanager.ResourceManager;
 
-/** A ResourceManager and a NodeManager, for as long as the sandbox's HDFS lives. */
+/** Runs a ResourceManager and a NodeManager, for as long as the sandbox's HDFS lives. */
 public final class Yarn extends Daemon {
   private static final List<String> ADDRESSES =
       List.of(
@@ -58,7 +58,10 @@ public final class Yarn extends Daemon {
     return List.of("ResourceManager\thttp://" + bound.get(YarnConfiguration.RM_WEBAPP_ADDRESS));
   }
 
-  /** Guice keeps one site's routes in a static field, so each manager needs classes of its own. */
+  /**
+   * Starts the NodeManager in a separate class loader, since Guice keeps one site's routes in a
+   * static field.
+   */
   private static void startNodeManagerApart() throws Exception {
     List<URL> classPath = new ArrayList<>();
     for (String entry : System.getProperty("java.class.path").split(":")) {

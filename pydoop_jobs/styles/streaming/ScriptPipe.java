@@ -53,7 +53,7 @@ final class ScriptPipe implements AutoCloseable {
     input = task.openInput();
   }
 
-  /** The key may be null. */
+  /** Writes one record to the script as a line. The key may be null. */
   void write(Object key, Object value) throws IOException {
     long times = takesCounts ? 0 : 1;
     int start = 0;

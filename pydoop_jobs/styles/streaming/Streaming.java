@@ -17,7 +17,7 @@ import org.apache.hadoop.mapred.TextInputFormat;
 import org.apache.hadoop.mapred.lib.LazyOutputFormat;
 
 /**
- * A Streaming job. Hadoop's own classes read, partition, sort and write, and the worker runs the
+ * Runs a Streaming job. Hadoop's classes read, partition, sort and write, and the worker runs the
  * scripts.
  */
 public final class Streaming {
@@ -55,7 +55,7 @@ public final class Streaming {
       job.setOutputKeyClass(Text.class);
       job.setOutputValueClass(Text.class);
     }
-    job.getOutputKeyComparator(); // So that a misspelt one is named now, and not in a task.
+    job.getOutputKeyComparator(); // This reports a misspelt comparator now, and not in a task.
   }
 
   @SuppressWarnings("rawtypes")
@@ -91,7 +91,10 @@ public final class Streaming {
     }
   }
 
-  /** An empty partition starts no script, since the textbook reducer crashes on no input. */
+  /**
+   * The reducer. An empty partition starts no script, since the textbook reducer crashes on no
+   * input.
+   */
   public static class Reduce implements Reducer<Object, Object, Text, Text> {
     String role = "reducer";
     private JobConf job;

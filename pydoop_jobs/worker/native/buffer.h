@@ -1,4 +1,4 @@
-// Bytes that grow, and the reading of them.
+// A growing buffer of bytes, and a reader for such bytes.
 //
 // Numbers are written with seven bits a byte, the lowest first.
 #pragma once
@@ -10,7 +10,8 @@
 
 #include "python.h"
 
-// It keeps room after its bytes, so that 16 can always be read or written at once.
+// A growing string of bytes. It keeps spare room after them, so that 16 bytes can always be read or
+// written at once.
 class Buffer {
  public:
   static constexpr size_t SLACK = 32;
@@ -33,7 +34,7 @@ class Buffer {
     if (capacity) std::free(data);
   }
 
-  // Where the next bytes go. The caller writes at most `wanted` there, and adds to `size`.
+  // Returns where the next bytes go. The caller writes at most `wanted` there, and adds to `size`.
   char* room(size_t wanted) {
     if (size + wanted + SLACK > capacity) grow(wanted);
     return data + size;
@@ -62,7 +63,7 @@ class Buffer {
     put(bytes);
   }
 
-  // As Java writes an int.
+  // Writes four bytes, as Java writes an int.
   void put_big_endian(uint32_t number) {
     uint32_t swapped = __builtin_bswap32(number);
     put({reinterpret_cast<char*>(&swapped), sizeof swapped});
@@ -72,7 +73,8 @@ class Buffer {
   std::string_view all() const { return from(0); }
 
  private:
-  static constexpr size_t SMALL = 1 << 10;  // Below this, moving often costs more than the room.
+  // Below this size, frequent moves cost more than spare room does.
+  static constexpr size_t SMALL = 1 << 10;
 
   __attribute__((noinline)) void grow(size_t wanted) {
     size_t larger = size + (size < SMALL ? size : size / 2) + wanted + SLACK;
@@ -89,7 +91,7 @@ class Arena {
  public:
   static constexpr size_t LARGEST_STRING = 4 << 10;
 
-  // Gives an empty buffer a copy of some bytes. The buffer moves out of here if it grows.
+  // Gives an empty buffer a copy of some bytes. The buffer moves out of the arena if it grows.
   void lend(Buffer& empty, std::string_view bytes) {
     if (pages.empty() || used + bytes.size() > PAGE) {
       pages.emplace_back(new char[PAGE]);
@@ -106,7 +108,7 @@ class Arena {
   size_t used = 0;
 };
 
-// Takes from the front of some bytes, which may be damaged.
+// Reads numbers and strings from the front of some bytes, and checks that they are not damaged.
 class ByteReader {
  public:
   std::string_view rest;

@@ -5,10 +5,10 @@
 
 #include "buffer.h"
 
-// Some codes, one after the other.
+// Stores many codes, one after the other.
 class Codes {
  public:
-  // Something to sort. It holds 16 bytes of its code, so that most comparisons read nothing else.
+  // One code to sort. It holds 16 bytes of the code, so that most comparisons read nothing else.
   struct Entry {
     uint64_t first;
     uint64_t second;
@@ -37,7 +37,7 @@ class Codes {
   }
 
   // Sorts entries by their codes, and equal codes by their numbers. The entries hold the bytes from
-  // `depth` on, and all before that are equal.
+  // `depth` on, and the bytes before that are equal in all of them.
   void sort(Entry* start, Entry* end, size_t depth = 0) const {
     auto by_code = [this](const Entry& one, const Entry& other) {
       if (held(one) != held(other)) return held(one) < held(other);
@@ -65,7 +65,7 @@ class Codes {
     return static_cast<unsigned __int128>(entry.first) << 64 | entry.second;
   }
 
-  // A code that ends sooner is filled with zeros.
+  // Loads the code's 16 bytes from `depth` on into its entry. A shorter code is filled with zeros.
   void load(Entry& entry, size_t depth) const {
     uint64_t words[2] = {};
     std::string_view code = (*this)[entry.number];

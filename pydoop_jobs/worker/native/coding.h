@@ -15,7 +15,7 @@
 #include "buffer.h"
 #include "layouts.h"
 
-// Writes one value.
+// Encodes Python values as bytes.
 class Encoder {
  public:
   // With `layouts`, even `write_plain` may run Python code.
@@ -29,14 +29,14 @@ class Encoder {
     return encoder;
   }
 
-  // What has no tag of its own goes to `dumps`.
+  // Writes a value. One that has no tag is pickled with `dumps`.
   void write(PyObject* value, PyObject* dumps) {
     if (write_plain(value)) return;
     Object pickled = call(dumps, share(value));
     write_sized('P', bytes_of(pickled.get()));
   }
 
-  // False, with nothing written, for a value that needs a pickle.
+  // Writes a value that needs no pickle. Otherwise it writes nothing, and returns false.
   bool write_plain(PyObject* value) {
     size_t start = out.size;
     if (plain(value, 0)) return true;
@@ -44,14 +44,15 @@ class Encoder {
     return false;
   }
 
-  // The same, and false also for a value that cannot be a key.
+  // Works like `write_plain`, and also returns false for a value that cannot be a key.
   bool write_plain_key(PyObject* key) { return write_plain(key) && is_fit_for_key; }
 
  private:
   static constexpr int DEEPEST = 4;
   Buffer& out;
   const SentLayouts* layouts;
-  PyObject* met[8];  // Only a pickle can say that a list is in a value twice.
+  // The containers seen so far. Only a pickle can say that a list is in a value twice.
+  PyObject* met[8];
   size_t mutables = 0;
   bool is_fit_for_key = true;
   bool is_for_shuffle = layouts;
@@ -137,7 +138,8 @@ class Encoder {
     return layouts && is_new(value) && by_layout(value, depth);
   }
 
-  // An item may run Python, and so another thread that changes its container.
+  // Writes a container's items. An item may run Python, and so let another thread change the
+  // container.
   bool items(char tag, PyObject* sequence, int depth) {
     Py_ssize_t count = PySequence_Fast_GET_SIZE(sequence);
     out.put(tag);
@@ -213,13 +215,13 @@ class Encoder {
   }
 };
 
-// The Python that makes the values which have no tag of their own.
+// The Python objects with which the decoder rebuilds values that have no tag.
 struct Loads {
   PyObject* pickle;
-  PyObject* layouts = nullptr;  // By number.
+  PyObject* layouts = nullptr;  // The layouts, indexed by their numbers.
 };
 
-// Reads values, one after the other.
+// Decodes values, one after the other.
 class Decoder : public ByteReader {
  public:
   using ByteReader::ByteReader;

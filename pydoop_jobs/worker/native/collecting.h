@@ -1,4 +1,4 @@
-// `context.emit`: it groups pairs by key, and copies each value as bytes.
+// The mapper's `context.emit`, which groups pairs by key and copies each value as bytes.
 #pragma once
 
 #include <array>
@@ -7,9 +7,9 @@
 
 class Collector {
  public:
-  // The limit in bytes, what is called there, the job's `encode_key`, whether that is the usual
-  // one, `dumps`, `loads`, the `SentLayouts`, and a function of `key`
-  // and `value` that gives both.
+  // Takes the memory limit in bytes, the function to call at that limit, the job's `encode_key`,
+  // whether that is the default, `dumps`, `loads`, the `SentLayouts`, and a function that returns
+  // its arguments `key` and `value`.
   explicit Collector(Arguments arguments)
       : limit(to_size(arguments.expect(8)[0])),
         flush(share(arguments[1])),
@@ -23,7 +23,7 @@ class Collector {
     return flush_if_full();
   }
 
-  // The same for the `str` of each.
+  // Works like `emit`, on the `str` of the key and of the value.
   Object emit_text(Arguments arguments) {
     with_pair(arguments, parameters.get(), [&](PyObject* key, PyObject* value) {
       if (PyUnicode_CheckExact(key) && PyUnicode_CheckExact(value)) return add(key, value);
@@ -32,7 +32,8 @@ class Collector {
     return flush_if_full();
   }
 
-  // Empties it. Takes the arguments of a `SortedRun`, and gives its `next_frames`.
+  // Empties the collector. Takes the arguments of a `SortedRun`, and returns the run's
+  // `next_frames`.
   Object drain(Arguments arguments) {
     settle();
     PyDict_Clear(other_places.get());
@@ -45,7 +46,7 @@ class Collector {
  private:
   static constexpr size_t BATCH = 32;
   static constexpr size_t BATCH_BYTES = 256 << 10;
-  static constexpr size_t GROUP_COST = 120;  // With its share of the sort.
+  static constexpr size_t GROUP_COST = 120;  // The bytes for one group, with its share of the sort.
   static constexpr size_t MANY_GROUPS = 1 << 15;
   static constexpr size_t MOST_RESERVED = 256 << 20;
   static constexpr size_t SHORT_TEXT = 16;
@@ -105,7 +106,7 @@ class Collector {
     wait(start, value_start);
   }
 
-  // False for a key that has no name, as group_table.h has them.
+  // Writes a key's name, which group_table.h defines. Returns false for a key that has no name.
   bool write_name(PyObject* key) {
     if (is_short_ascii(key)) {
       put_short_ascii(key);
@@ -135,7 +136,8 @@ class Collector {
            size_t(PyUnicode_GET_LENGTH(object)) <= SHORT_TEXT;
   }
 
-  // With no loop: the 16 bytes that end with a compact string's letters are all inside its object.
+  // Copies a short string with no loop. The 16 bytes that end with a compact string's letters are
+  // all inside its object.
   void put_short_ascii(PyObject* text) {
     unsigned __int128 letters;
     size_t size = PyUnicode_GET_LENGTH(text);
@@ -160,13 +162,14 @@ class Collector {
     return {waiting_bytes.data + start, end - start};
   }
 
-  // Adds the waiting pairs to their groups. It goes in stages, so that the waits for memory
+  // Adds the waiting pairs to their groups. It works in stages, so that the waits for memory
   // overlap.
   void settle() {
     Waiting* end = batch.data() + std::exchange(waiting, 0);
     if (groups.lists.size() > MANY_GROUPS) fetch_long_names(end);
     for (Waiting* pair = batch.data(); pair < end; pair++) {
-      pair->name->text = waiting_between(pair->start, pair->value_start);  // It may have moved.
+      // The buffer may have moved.
+      pair->name->text = waiting_between(pair->start, pair->value_start);
       pair->number = groups.names.number(*pair->name);
       if (pair->number == groups.lists.size()) {
         add_group();
@@ -184,7 +187,7 @@ class Collector {
     waiting_bytes.size = 0;
   }
 
-  // A long name must be compared letter by letter with the one that the table holds.
+  // Prefetches the table's copy of each long name, which must be compared letter by letter.
   void fetch_long_names(const Waiting* end) const {
     std::array<uint32_t, BATCH> numbers;
     size_t count = 0;
@@ -198,7 +201,8 @@ class Collector {
   }
 
   void add_group() {
-    // Growing by steps would copy them all several times. Room that stays unused takes no memory.
+    // Reserve once, since growing by steps would copy all groups several times. Room that stays
+    // unused takes no memory.
     if (groups.lists.size() == MANY_GROUPS)
       groups.lists.reserve(std::min(limit, MOST_RESERVED) / GROUP_COST);
     groups.lists.emplace_back();
@@ -209,11 +213,11 @@ class Collector {
     if (place) return groups.others[to_size(place)].values;
     bool is_hashable = !PyErr_Occurred();
     PyErr_Clear();
-    // Now, so that a bad key's traceback shows the job's line.
+    // Encode the key now, so that a bad key's traceback shows the job's line.
     Object code = call(coding->encode_key.get(), share(key));
     Object name = share(key);
     Object kept = share(key);
-    if (!is_hashable) {  // Such as a list, which only an existing Pydoop program may emit.
+    if (!is_hashable) {  // A list, for example, which only an existing Pydoop program may emit.
       name = own(PyTuple_Pack(2, Py_Ellipsis, code.get()));
       place = PyDict_GetItemWithError(other_places.get(), name.get());
       if (place) return groups.others[to_size(place)].values;

@@ -6,12 +6,12 @@
 
 class Counts {
  public:
-  // A `spell` for the tokeniser, and whether ASCII tokens are made into words.
+  // Takes a `spell` function for the tokeniser, and whether to turn ASCII tokens into words.
   explicit Counts(Arguments arguments)
       : spell(arguments.expect(2)[0]),
         finds(arguments[1] == Py_True ? Tokeniser::WORDS : Tokeniser::TOKENS) {}
 
-  // Takes keyed lines. Gives the memory in use, roughly.
+  // Counts the words of some keyed lines. Returns roughly how much memory is in use.
   Object add(Arguments arguments) {
     Tokeniser tokeniser(spell, finds);
     each_keyed_line(arguments.expect(1)[0], [&](std::string_view, std::string_view text) {
@@ -27,7 +27,7 @@ class Counts {
     return own(PyLong_FromSize_t(words.memory() + counts.size() * sizeof(size_t)));
   }
 
-  // Calls its argument with each word and its count. Gives how many words were met.
+  // Calls its argument with each word and its count. Returns the total number of words.
   Object each(Arguments arguments) {
     arguments.expect(1);
     for (size_t word = 0; word < counts.size(); word++) {
@@ -44,7 +44,8 @@ class Counts {
   size_t met = 0;
 };
 
-// Takes lines that end in LF. Gives each distinct one with its count, in the order of their first.
+// Takes lines that end in LF. Returns each distinct line with its count, in order of first
+// appearance.
 inline Object count_lines(Arguments arguments) {
   Vocabulary lines;
   std::vector<size_t> counts;

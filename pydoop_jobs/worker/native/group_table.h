@@ -6,12 +6,12 @@
 #include "value_lists.h"
 #include "vocabulary.h"
 
-// A text key's name is its UTF-8. Any other plain key's is this byte, which is never in UTF-8, and
-// then its encoding.
+// The table finds a key by a string of bytes, called its name. A text key's name is its UTF-8. Any
+// other plain key's name is this byte, which is never in UTF-8, and then its encoding.
 constexpr char NOT_TEXT = '\xff';
 
 struct GroupTable {
-  // A key that needs a pickle, such as a Decimal. Python's own hashing finds these.
+  // The group of a key that needs a pickle, such as a Decimal. A Python dict finds these groups.
   struct Other {
     Object key;
     std::string code;
@@ -19,14 +19,14 @@ struct GroupTable {
   };
 
   Vocabulary names;
-  std::vector<ValueList> lists;  // By the number of the name.
+  std::vector<ValueList> lists;  // Indexed by the number of the key's name.
   std::vector<Other> others;
-  size_t memory = 0;  // Roughly.
+  size_t memory = 0;  // Roughly how many bytes the table takes.
 
-  Arena first_values;  // Many keys never get a second value.
+  Arena first_values;  // Holds each key's first value, since many keys never get a second.
   Buffer scratch;
 
-  // Takes an encoded value, after which 16 bytes can be read.
+  // Adds an encoded value to a list. 16 bytes must be readable after the value.
   void add(ValueList& values, std::string_view padded) {
     bool is_long = padded.size() > LONGEST_SHORT_VALUE;
     if (values.count || !is_long || padded.size() > Arena::LARGEST_STRING) {
@@ -42,7 +42,7 @@ struct GroupTable {
 
   size_t size() const { return lists.size() + others.size(); }
 
-  // The named groups come first.
+  // Returns a group's values. The groups of keys with names are numbered first.
   ValueList& values(size_t group) {
     return group < lists.size() ? lists[group] : others[group - lists.size()].values;
   }

@@ -6,11 +6,13 @@
 
 #include "runs.h"
 
-// The blocks that hold the least key that is left. They come in the order of their first keys.
+// Merges blocks, which arrive in the order of their first keys. It holds only the blocks that
+// contain the least remaining key.
 class Merge {
  public:
-  // What gives the next frames, or b"" after the last; `loads`; `received_layouts`; the order of a
-  // key's values; and what `Groups` calls at the first second pass.
+  // Takes a function that returns the next frames, or b"" after the last; `loads`;
+  // `received_layouts`; the order of a key's values; and the function to call the first time that a
+  // reducer goes through its values twice.
   explicit Merge(Arguments arguments)
       : order(arguments.expect(5)[3]),
         next_frames(share(arguments[0])),
@@ -19,7 +21,7 @@ class Merge {
 
   const ValueOrder order;
 
-  // The reader whose group comes next. Null after the last.
+  // Returns the reader whose group comes next, or null after the last group.
   BlockReader* first() {
     if (!has_started) {
       has_started = true;
@@ -33,7 +35,7 @@ class Merge {
     return heap.empty() ? nullptr : heap.front().get();
   }
 
-  // Passes over what is left of the first reader's group.
+  // Skips the rest of the first reader's group.
   void next_group() {
     if (!heap.front()->next_group()) {
       heap.front() = std::move(heap.back());
@@ -42,7 +44,7 @@ class Merge {
     restore_order();
   }
 
-  // After the first reader has moved on.
+  // Puts the readers back in order, after the first reader has moved on.
   void restore_order() {
     for (size_t at = 0, child; (child = 2 * at + 1) < heap.size(); at = child) {
       if (child + 1 < heap.size() && *heap[child + 1] < *heap[child]) child++;
@@ -70,11 +72,12 @@ class Merge {
       frames = ByteReader(bytes_of(message.get()));
       if (frames.rest.empty()) return nullptr;
     }
-    frames.big_endian();               // The reducer.
-    frames.take(frames.big_endian());  // What Hadoop sorted by.
+    frames.big_endian();               // Skip the reducer's number.
+    frames.take(frames.big_endian());  // Skip the key that Hadoop sorted by.
     std::string_view block = frames.take(frames.big_endian());
     Object holder = share(message.get());
-    if (2 * block.size() < bytes_of(message.get()).size()) {  // It must not keep all of that alive.
+    // Copy a small block, so that it does not keep the whole message alive.
+    if (2 * block.size() < bytes_of(message.get()).size()) {
       holder = to_bytes(block);
       block = bytes_of(holder.get());
     }
@@ -85,11 +88,11 @@ class Merge {
 
 class Groups {
  public:
-  size_t keys = 0;  // So far.
+  size_t keys = 0;  // The number of keys so far.
 
   explicit Groups(Arguments arguments) : merge(arguments), on_second_pass(share(arguments[4])) {}
 
-  // Gives the next key's code and the key, or None.
+  // Returns the next key's code and the key, or None after the last key.
   Object next_key(Arguments) {
     while (reader) next_group();
     if (key) remember();
@@ -106,7 +109,7 @@ class Groups {
     return own(PyTuple_Pack(2, code_object.get(), key.get()));
   }
 
-  // Null after the key's last one.
+  // Returns the current key's next value, or null after its last.
   Object next_value() {
     if (merge.order && reader) return next_sorted_value();
     for (; reader; next_group()) {
@@ -121,10 +124,10 @@ class Groups {
     if (has_ended && on_second_pass) call(std::exchange(on_second_pass, nullptr).get());
   }
 
-  // Whether a pass over the present key's values began after their end.
+  // Returns whether a pass over the current key's values began after they were used up.
   Object was_read_again(Arguments) { return own(PyBool_FromLong(is_read_again)); }
 
-  // The number of keys and of values so far, and the (count, key) of those with most values.
+  // Returns the numbers of keys and values so far, and (count, key) for the keys with most values.
   Object totals(Arguments) {
     Object most = own(PyList_New(0));
     for (auto& [count, key] : hottest) {
@@ -134,7 +137,7 @@ class Groups {
   }
 
  private:
-  static constexpr size_t HOTTEST = 20;  // As in sampling.py.
+  static constexpr size_t HOTTEST = 20;  // The same number as in sampling.py.
   Merge merge;
   Object on_second_pass;          // Null once it has been called.
   BlockReader* reader = nullptr;  // Null once the present key has no more groups.
@@ -190,7 +193,7 @@ struct Values {
 
   static inline PyTypeObject* type;
 
-  // The method of a `Groups` that gives its present key's values.
+  // Returns an iterator of the current key's values. This is a method of `Groups`.
   static PyObject* of(PyObject* capsule, PyObject*) {
     Values* self = PyObject_New(Values, type);
     if (!self) return nullptr;
@@ -243,7 +246,7 @@ struct Values {
   }
 };
 
-// Gives `next_key`, `totals`, `was_read_again`, and the function that makes a key's `Values`.
+// Returns `next_key`, `totals`, `was_read_again`, and the function that makes a key's `Values`.
 inline Object make_groups(Arguments arguments) {
   static PyMethodDef values = {"values", Values::of, METH_NOARGS, nullptr};
   Object methods =

@@ -9,11 +9,11 @@
 
 class Index {
  public:
-  // A `spell` for the tokeniser, and the sort key of a book's ID.
+  // Takes a `spell` function for the tokeniser, and the function that gives a book ID's sort key.
   explicit Index(Arguments arguments)
       : spell(arguments.expect(2)[0]), id_order(share(arguments[1])) {}
 
-  // Takes keyed lines. Gives the memory in use, roughly.
+  // Indexes the words of some keyed lines. Returns roughly how much memory is in use.
   Object add(Arguments arguments) {
     Tokeniser tokeniser(spell, Tokeniser::WORDS);
     std::vector<Occurrence> met;
@@ -31,8 +31,8 @@ class Index {
                                  lists.size() * sizeof(PackedList) + noted));
   }
 
-  // Calls its argument with each word and its locations: text if they are few, or else packed.
-  // Gives how many words were met.
+  // Calls its argument with each word and its locations, which are text if they are few and
+  // otherwise packed. Returns the total number of words.
   Object each(Arguments arguments) {
     arguments.expect(1);
     std::vector<uint32_t> ranks = rank_books();
@@ -59,7 +59,7 @@ class Index {
   Vocabulary words;
   Vocabulary books;
   std::vector<PackedList> lists;
-  size_t noted = 0;  // The memory of the lists.
+  size_t noted = 0;  // The bytes that the lists take.
   size_t occurrences = 0;
   Location latest{0, 0};
   bool came_in_order = true;
@@ -75,7 +75,7 @@ class Index {
     return {book_number(key.substr(0, colon)), line};
   }
 
-  // Many at a time and in stages, so that the waits for memory overlap.
+  // Adds occurrences to their words' lists, many at a time, so that the waits for memory overlap.
   void note(std::vector<Occurrence>& met) {
     lists.resize(words.size());
     for (auto& [word, location] : met) prefetch(&lists[word].bytes());

@@ -84,7 +84,7 @@ class KeyCoder {
     write_bits(number < 0, exponent, uint64_t(std::ldexp(fraction, 64)));
   }
 
-  // The highest of the bits is set.
+  // Writes a number from its sign, exponent and leading bits. The highest of the bits must be set.
   void write_bits(bool is_negative, int64_t exponent, uint64_t bits) {
     char digits[16];
     size_t count = 0;
@@ -113,17 +113,19 @@ class KeyCoder {
   }
 };
 
-// Takes a key, and the function for other types.
+// Returns a key's code. Takes the key, and the Python function that encodes other types.
 inline Object key_code(Arguments arguments) {
   Buffer out;
   KeyCoder(out, arguments.expect(2)[1]).write(arguments[0]);
   return to_bytes(out.all());
 }
 
-// How `sort_values` orders a key's values: by their codes, or by those of a function of them.
+// The order that `sort_values` gives a key's values: by their codes, or by the codes of a function
+// of them.
 class ValueOrder {
  public:
-  // None for no order. Or else the function or None, and the function for other types.
+  // Takes None for no order. Or else it takes the sort function or None, and the function that
+  // encodes other types.
   explicit ValueOrder(PyObject* given) {
     if (given == Py_None) return;
     require(PyTuple_Check(given) && PyTuple_GET_SIZE(given) == 2, PyExc_TypeError, "no order");

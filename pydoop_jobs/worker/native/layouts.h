@@ -3,7 +3,7 @@
 
 #include "python.h"
 
-// One `Layout` tuple, which someone else keeps alive.
+// A view of one Python `Layout` tuple, which the caller keeps alive.
 class Layout {
  public:
   enum Style { PICKLED, ATTRIBUTES, SLOTS, ENTRIES, ARRAY, STATE };
@@ -50,7 +50,7 @@ class Layout {
   }
 };
 
-// The process's `SentLayouts`.
+// A view of the process's Python `SentLayouts`.
 class SentLayouts {
  public:
   explicit SentLayouts(PyObject* sent)
@@ -60,7 +60,7 @@ class SentLayouts {
   Layout operator[](Py_ssize_t number) const { return Layout(PyList_GET_ITEM(list.get(), number)); }
   Object header() const { return own(PyObject_GetAttrString(sent.get(), "header")); }
 
-  // Returns the number of the object's layout, which may be new. Nothing if there is no room.
+  // Returns the number of the object's layout, which may be new, or nothing if the list is full.
   std::optional<Py_ssize_t> number_of(PyObject* value) const {
     for (Py_ssize_t number = 0; number < MOST; number++) {
       if (number == PyList_GET_SIZE(list.get())) {
@@ -72,7 +72,7 @@ class SentLayouts {
   }
 
  private:
-  static constexpr Py_ssize_t MOST = 16;  // Each one makes every block longer.
+  static constexpr Py_ssize_t MOST = 16;  // Each layout makes every block's header longer.
   Object sent;
   Object list;
 };

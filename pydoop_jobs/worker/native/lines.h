@@ -1,4 +1,4 @@
-// Goes through lines of UTF-8 that end in LF.
+// Iterates over lines of UTF-8 that end in LF.
 #pragma once
 
 #include <algorithm>
@@ -6,8 +6,8 @@
 
 #include "mapping.h"
 
-// For lines of ID:line, a tab and a text. A very long line comes in several stretches, cut at
-// spaces, so that its words need little memory.
+// Calls `on_line` for each line of the form ID:line, tab, text. A very long line comes in several
+// stretches, cut at spaces, so that its words need little memory.
 template <class OnLine>
 void each_keyed_line(PyObject* bytes, OnLine on_line) {
   constexpr size_t STRETCH = 64 << 10;
@@ -24,12 +24,12 @@ void each_keyed_line(PyObject* bytes, OnLine on_line) {
   }
 }
 
-// Makes the keys and the values of lines.
+// Turns lines into the keys and values that a mapper gets.
 class LineCutter {
  public:
-  // Takes the lines, what starts each key, and the number that ends the first. With None for the
-  // start, a line's key is what it has before its first tab. With the class `int`, it is the line's
-  // offset, and the number is that of the first.
+  // Takes the lines, the prefix of each key, and the first line's number. If the prefix is None, a
+  // line's key is its text before the first tab. If it is the class `int`, the key is the line's
+  // offset, and the number is the first line's offset.
   explicit LineCutter(Arguments arguments)
       : lines(share(arguments.expect(3)[0])),
         name(share(arguments[1])),
@@ -37,8 +37,8 @@ class LineCutter {
         number(to_size(arguments[2])),
         is_ascii(is_all_ascii(rest)) {}
 
-  // Gives a list of keys and a list of values, or None after the last. They are few, so that they
-  // stay in the processor's cache.
+  // Returns a list of keys and a list of values, or None after the last line. The lists are short,
+  // so that they stay in the processor's cache.
   Object next(Arguments) {
     if (rest.empty()) return share(Py_None);
     Object keys = own(PyList_New(0));
@@ -52,7 +52,7 @@ class LineCutter {
     return own(PyTuple_Pack(2, keys.get(), values.get()));
   }
 
-  // Takes the arguments of a `MapLoop`, and maps all the lines. Gives their number.
+  // Takes the arguments of a `MapLoop`, maps all the lines, and returns their number.
   Object map(Arguments arguments) {
     MapLoop loop(arguments.expect(3));
     Py_XSETREF(loop.record.name, Py_NewRef(name.get()));

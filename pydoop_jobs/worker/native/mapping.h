@@ -11,12 +11,12 @@
 // key such as `NAME:line`, so that is made only when it is read.
 struct Record {
   PyObject head;
-  PyObject* key;  // Null while it is yet to be made of `name` and `first_line`.
+  PyObject* key;  // Null until it is read, when it is made from `name` and `first_line`.
   PyObject* value;
-  PyObject* emit;     // Python finds it sooner here than in the `__dict__`.
+  PyObject* emit;     // Python finds a member sooner than an entry of `__dict__`.
   PyObject* name;     // The bytes that start the key, or a function that raises.
   size_t first_line;  // The number of the batch's first line.
-  Py_ssize_t index;   // Of the record in its batch.
+  Py_ssize_t index;   // The index of the record in its batch.
 
   static inline PyTypeObject* type;
 
@@ -25,7 +25,7 @@ struct Record {
     return *reinterpret_cast<Record*>(context);
   }
 
-  // `next_key` is null for a key that is to be made when it is read.
+  // Moves to the next record. `next_key` is null for a key that is made only when it is read.
   void set(Object next_key, Object next_value) {
     Py_XSETREF(key, next_key.release());
     Py_XSETREF(value, next_value.release());
@@ -34,7 +34,7 @@ struct Record {
   static Object numbered_key(std::string_view name, size_t line) {
     char digits[MOST_DIGITS];
     char* end = std::to_chars(digits, digits + MOST_DIGITS, line).ptr;
-    static std::string key;  // Nothing here lets another thread run.
+    static std::string key;  // This can be shared, since nothing here lets another thread run.
     key.assign(name).append(digits, end);
     return ascii_text(key);
   }
@@ -93,14 +93,15 @@ class MapLoop {
  public:
   Record& record;
 
-  // Takes the context, `map`, and the function that checks anything but None that `map` returns.
+  // Takes the context, `map`, and the function to call if `map` returns anything but None.
   explicit MapLoop(Arguments arguments)
       : record(Record::of(arguments[0])), map(arguments[1]), check_returned(arguments[2]) {}
 
   void give(Object key, Object value) {
     record.index = count++;
     record.set(std::move(key), std::move(value));
-    PyObject* arguments[] = {nullptr, &record.head};  // A method may put its object before ours.
+    // The spare slot lets a bound method put `self` first.
+    PyObject* arguments[] = {nullptr, &record.head};
     Object returned =
         own(PyObject_Vectorcall(map, arguments + 1, 1 | PY_VECTORCALL_ARGUMENTS_OFFSET, nullptr));
     if (returned.get() != Py_None) call(check_returned, returned);
@@ -114,7 +115,7 @@ class MapLoop {
   Py_ssize_t count = 0;
 };
 
-// Takes the arguments of a `MapLoop`, and any iterable of pairs. Gives their number.
+// Takes the arguments of a `MapLoop` and an iterable of pairs. Maps them, and returns their number.
 inline Object map_pairs(Arguments arguments) {
   MapLoop loop(arguments.expect(4));
   Object pairs = own(PyObject_GetIter(arguments[3]));

@@ -1,5 +1,5 @@
-// The module `pydoop_jobs_native`. Each class is made by a function, which gives a tuple of the new
-// object's methods.
+// Defines the module `pydoop_jobs_native`. Each class is made by a function, which returns a tuple
+// of the new object's methods.
 #include "collecting.h"
 #include "counting.h"
 #include "grouping.h"

@@ -1,6 +1,6 @@
-// A list of locations as integers of seven bits a byte. An even integer is twice the step to a
-// later line of the same book. An odd one starts a run: its half is the length of the book's ID,
-// and the ID and a line follow.
+// Packs a word's locations as integers of seven bits a byte. An even integer is twice the step to a
+// later line of the same book. An odd integer starts a book: half of it is the length of the book's
+// ID, and the ID and a line number follow.
 #pragma once
 
 #include <algorithm>
@@ -11,7 +11,7 @@
 #include "python.h"
 
 struct Location {
-  uint64_t book = UINT64_MAX;  // A number that stands for its ID.
+  uint64_t book = UINT64_MAX;  // A number that stands for the book's ID.
   uint64_t line = 0;
 
   bool operator<(const Location& other) const {
@@ -19,12 +19,12 @@ struct Location {
   }
 };
 
-// Writes such a list.
+// Writes a packed list of locations.
 class PackedList {
  public:
   const std::string& bytes() const { return packed; }
 
-  // The last location is not added again.
+  // Adds a location, unless it equals the last one.
   void add(Location here, std::string_view id) {
     if (here.book != last.book || here.line < last.line) {
       put(id.size() << 1 | 1);
@@ -72,7 +72,7 @@ void unpack(std::string_view packed, OnBook on_book, OnLine on_line) {
   }
 }
 
-// Such a list as the text `1:2, 1:5`.
+// Returns a packed list as text such as `1:2, 1:5`.
 inline Object print_locations(std::string_view packed) {
   std::string text;
   std::string prefix;
@@ -92,7 +92,7 @@ inline Object unpack_locations(Arguments arguments) {
   return print_locations(bytes_of(arguments.expect(1)[0]));
 }
 
-// A location's ID and line, if both are plain numbers.
+// Returns a location's ID and line, if both are plain numbers.
 inline std::optional<std::pair<uint64_t, uint64_t>> numbers_in(std::string_view text) {
   const char* end = text.data() + text.size();
   uint64_t book;
@@ -104,7 +104,8 @@ inline std::optional<std::pair<uint64_t, uint64_t>> numbers_in(std::string_view 
   return std::pair(book, line);
 }
 
-// Whether each printed list in a list ends before the next starts. False where it cannot tell.
+// Takes printed lists of locations, and returns whether each ends before the next starts. It
+// returns false if it cannot tell.
 inline Object plainly_in_order(Arguments arguments) {
   Object lists = own(PySequence_Tuple(arguments.expect(1)[0]));
   std::optional<std::pair<uint64_t, uint64_t>> last;

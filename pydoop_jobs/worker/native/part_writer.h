@@ -1,4 +1,4 @@
-// The `context.emit` of a task that writes a part. worker/parts.py sends on what it gathers.
+// The `context.emit` of a task that writes a part file. worker/parts.py sends the bytes to Hadoop.
 #pragma once
 
 #include "printing.h"
@@ -6,7 +6,7 @@
 
 class PartWriter {
  public:
-  // As `Part.__init__` lists them.
+  // Takes the arguments that `Part.__init__` lists.
   explicit PartWriter(Arguments arguments)
       : form(Form(to_size(arguments.expect(7)[0]))),
         printer(share(arguments[1])),
@@ -23,14 +23,14 @@ class PartWriter {
     return share(Py_None);
   }
 
-  // Takes the code and the key that the next lines come from, or None once the reducer is closing.
+  // Takes the reducer's current key and its code, or None once the reducer is closing.
   Object start_group(Arguments arguments) {
     group = share(arguments.expect(2)[0]);
     group_key = share(arguments[1]);
     return share(Py_None);
   }
 
-  // Empties it, and gives the fields of a `Batch`.
+  // Empties the writer, and returns the fields of a `Batch`.
   Object drain(Arguments) {
     Object batch = own(Py_BuildValue("nOnOOOOOOO", count, taken(text).get(), plain_size,
                                      key_type.get(), value_type.get(), taken(typed_lines).get(),
@@ -44,7 +44,8 @@ class PartWriter {
  private:
   enum Form { PAIRS, TYPED, CUSTOM };
 
-  // A pair is printed apart, since that may run Python, and so another thread that emits.
+  // One printed pair. It is printed apart from the batch, since printing may run Python, and so let
+  // another thread emit.
   struct Draft {
     Buffer line;
     Buffer typed_line;
@@ -70,7 +71,8 @@ class PartWriter {
   Buffer line_sizes;
   Buffer codes;
 
-  // While all pairs have the types of the first, their lines say all that there is to say.
+  // While all pairs have the types of the first pair, their lines alone are enough to read them
+  // back.
   bool is_all_plain = true;
   size_t plain_size = 0;
   Object key_type = share(Py_None);
@@ -125,7 +127,7 @@ class PartWriter {
     if (keeps_keys && key != group_key.get()) {
       keeps_keys = Py_TYPE(key) == Py_TYPE(group_key.get()) &&
                    PyObject_RichCompareBool(key, group_key.get(), Py_EQ) == 1;
-      PyErr_Clear();  // A tuple may hold an array, which is neither equal nor not.
+      PyErr_Clear();  // A tuple may hold a NumPy array, whose comparison raises.
     }
     keeps_keys &= !is_closing;
     uint64_t code_size = bytes_of(code.get()).size();

@@ -1,4 +1,4 @@
-// A pair as a line for people. formats/printing.py prints the rarer types.
+// Prints a pair as a line of text. formats/printing.py prints the rarer types.
 #pragma once
 
 #include <charconv>
@@ -11,7 +11,8 @@ class PairPrinter {
   PairPrinter(Buffer& out, std::string_view separator, PyObject* other)
       : out(out), separator(separator), other(other) {}
 
-  // Gives whether cutting the line at its first tab gives back the texts of the key and the value.
+  // Prints a pair. Returns whether cutting the line at its first tab gives back the texts of the
+  // key and the value.
   bool print(PyObject* key, PyObject* value) {
     size_t start = out.size;
     field(key);
@@ -81,7 +82,8 @@ class PairPrinter {
   }
 };
 
-// Takes a key, a value, the separator in UTF-8, and the function for other types.
+// Returns a pair's line. Takes a key, a value, the separator in UTF-8, and the function that prints
+// other types.
 inline Object print_pair(Arguments arguments) {
   Buffer out;
   PairPrinter printer(out, bytes_of(arguments.expect(4)[2]), arguments[3]);

@@ -1,4 +1,4 @@
-// Python's C API with owned references, and with exceptions in place of error codes.
+// Wraps Python's C API with owned references, and with exceptions in place of error codes.
 #pragma once
 
 #define PY_SSIZE_T_CLEAN
@@ -13,7 +13,7 @@
 #include <string>
 #include <string_view>
 
-struct Raised {};  // A Python exception is set.
+struct Raised {};  // Thrown when a Python exception has been set.
 
 struct Release {
   void operator()(PyObject* object) const { Py_DECREF(object); }
@@ -47,7 +47,7 @@ inline size_t to_size(PyObject* number) {
   return size;
 }
 
-// Nothing for a text that holds a surrogate.
+// Returns a string's UTF-8, or nothing if the string holds a surrogate.
 inline std::optional<std::string_view> utf8_of(PyObject* text) {
   if (PyUnicode_IS_COMPACT_ASCII(text)) {
     return std::string_view(static_cast<char*>(PyUnicode_DATA(text)), PyUnicode_GET_LENGTH(text));
@@ -83,7 +83,7 @@ inline bool is_all_ascii(std::string_view letters) {
   return !(all & 0x8080808080808080);
 }
 
-// The caller has made sure that the letters are ASCII.
+// Makes a Python string from letters that the caller knows to be ASCII.
 inline Object known_ascii(std::string_view letters) {
   if (letters.size() < 2) return to_text(letters);  // Python keeps one object for each of these.
   Object text = own(PyUnicode_New(letters.size(), 127));
@@ -91,7 +91,7 @@ inline Object known_ascii(std::string_view letters) {
   return text;
 }
 
-// As `to_text`, and quicker for ASCII.
+// Works like `to_text`, and is quicker for ASCII.
 inline Object ascii_text(std::string_view letters) {
   return is_all_ascii(letters) ? known_ascii(letters) : to_text(letters);
 }
@@ -109,7 +109,7 @@ Object call(PyObject* function, const Objects&... arguments) {
 struct Arguments {
   PyObject* const* items;
   Py_ssize_t count;
-  PyObject* names;  // Of the keyword arguments, or null.
+  PyObject* names;  // The names of the keyword arguments, or null.
 
   bool are(Py_ssize_t wanted) const { return count == wanted && !names; }
 
@@ -121,7 +121,8 @@ struct Arguments {
   PyObject* operator[](int at) const { return items[at]; }
 };
 
-// Calls `use` with an `emit`'s key and value. `parameters` sorts out any other way to give them.
+// Calls `use` with the key and value of an `emit`. The Python function `parameters` handles keyword
+// arguments and wrong calls.
 template <class Use>
 void with_pair(Arguments arguments, PyObject* parameters, Use use) {
   if (arguments.are(2)) return use(arguments[0], arguments[1]);
@@ -130,7 +131,7 @@ void with_pair(Arguments arguments, PyObject* parameters, Use use) {
   use(PyTuple_GET_ITEM(both.get(), 0), PyTuple_GET_ITEM(both.get(), 1));
 }
 
-// Turns C++'s exceptions into Python's.
+// Runs `work`, and turns any C++ exception into a Python exception.
 template <class Work>
 PyObject* guarded(Work work) {
   try {
@@ -166,7 +167,7 @@ Object bind(const Object& capsule) {
   return own(PyCFunction_New(&bound, capsule.get()));
 }
 
-// Gives a tuple of some of an object's methods, which own it.
+// Returns a tuple of some of an object's methods. The methods keep the object alive.
 template <class State, Object (State::*... methods)(Arguments)>
 Object methods_of(std::unique_ptr<State> state) {
   Object capsule = own(PyCapsule_New(state.get(), nullptr, [](PyObject* self) {
@@ -176,15 +177,15 @@ Object methods_of(std::unique_ptr<State> state) {
   return own(PyTuple_Pack(sizeof...(methods), bind<State, methods>(capsule).get()...));
 }
 
-// The same for a `State` that is made from the arguments.
+// Makes a `State` from the arguments, and returns a tuple of its methods.
 template <class State, Object (State::*... methods)(Arguments)>
 Object make(Arguments arguments) {
   return methods_of<State, methods...>(std::make_unique<State>(arguments));
 }
 
-constexpr size_t MOST_DIGITS = 20;  // Of a number of 64 bits, with its sign.
+constexpr size_t MOST_DIGITS = 20;  // The length of a 64-bit number, with its sign.
 
-// Removes the text up to a separator, and that too. Gives the text.
+// Returns the text before a separator, and removes both from `rest`.
 inline std::string_view take_until(char separator, std::string_view& rest) {
   std::string_view taken = rest.substr(0, rest.find(separator));
   rest.remove_prefix(std::min(taken.size() + 1, rest.size()));

@@ -1,4 +1,4 @@
-// From a table's columns to the rows that a mapper gets.
+// Turns a table's columns into the rows that a mapper gets.
 #pragma once
 
 #include <vector>
@@ -62,8 +62,8 @@ class Column {
   }
 };
 
-// Makes a dict for each row, only when that is wanted, so that it stays in the processor's cache.
-// A row that the mapper has let go of is filled again, which spares most cells a new string.
+// Makes each row's dict only when it is wanted, so that it stays in the processor's cache. A dict
+// that the mapper has let go of is filled again, which spares most cells a new string.
 class RowMaker {
  public:
   // Takes a dict of columns, and their length.
@@ -77,13 +77,13 @@ class RowMaker {
     }
   }
 
-  // Gives the next row, or None after the last.
+  // Returns the next row, or None after the last.
   Object next(Arguments) {
     if (made == count) return share(Py_None);
     Object& row = recent[made % std::size(recent)];
     bool is_reused = row && Py_REFCNT(row.get()) == 1 && find_cells(row.get());
     if (!is_reused)
-      row = own(PyDict_Copy(blank.get()));  // It then has its keys, and need not grow.
+      row = own(PyDict_Copy(blank.get()));  // The copy has its keys already, and need not grow.
     for (size_t at = 0; at < columns.size(); at++) {
       const Column& column = columns[at];
       if (is_reused && column.reuse(cells[at], made)) continue;
@@ -101,7 +101,8 @@ class RowMaker {
   Object recent[2];  // The context still holds the latest row while the next is made.
   std::vector<PyObject*> cells;
 
-  // Puts a row's values in `cells`. False if the mapper has changed its keys or their order.
+  // Puts a row's values in `cells`. Returns false if the mapper has changed the keys or their
+  // order.
   bool find_cells(PyObject* row) {
     if (size_t(PyDict_GET_SIZE(row)) != columns.size()) return false;
     cells.resize(columns.size());

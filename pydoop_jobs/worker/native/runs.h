@@ -19,11 +19,11 @@ class BlockWriter {
   BlockWriter(std::string_view origin, size_t block_size, const SentLayouts& layouts)
       : origin(origin), block_size(block_size), layouts(layouts) {}
 
-  // `order` is the code of the first value, under `sort_values`.
+  // Adds a group. Under `sort_values`, `order` is the code of the group's first value.
   void add(uint32_t reducer, std::string_view code, std::string_view order, std::string_view key,
            ValueList& values) {
     std::string_view list = values.finished(spare);
-    // A reducer holds a block of each run at once, so a large group must wait in one of its own.
+    // A reducer holds one block of each run at once, so a large group gets a separate block.
     if (reducer != block_reducer || block.size + list.size() > block_size) end_block();
     if (!block.size) start_block(reducer, code, order);
     block.put_sized(code);
@@ -69,7 +69,7 @@ class BlockWriter {
   }
 };
 
-// Goes through the groups of one block.
+// Reads the groups of one block.
 class BlockReader {
  public:
   std::string_view code;
@@ -103,13 +103,14 @@ class BlockReader {
     return ascii_text(code.substr(1, code.size() - 2));
   }
 
-  // Null after the group's last. It is for values that have no order.
+  // Returns the group's next value, or null after its last. This is for values that have no order.
   Object next_value() { return values.next(loads); }
 
-  // Under `sort_values`, the value that `look_ahead` found.
+  // Returns the value that `look_ahead` found. This is for `sort_values`.
   Object take_coming() { return std::move(coming); }
 
-  // Makes the group's next value, which then counts in the reader's order. False if there is none.
+  // Decodes the group's next value, which then counts in the reader's order. Returns false if there
+  // is none.
   bool look_ahead() {
     coming = values.next(loads);
     coming_code.size = 0;
@@ -117,7 +118,7 @@ class BlockReader {
     return bool(coming);
   }
 
-  // As Hadoop sorts the blocks.
+  // Compares readers in the order in which Hadoop sorts blocks.
   bool operator<(const BlockReader& other) const {
     if (int by_key = code.compare(other.code)) return by_key < 0;
     if (int by_value = coming_code.all().compare(other.coming_code.all())) return by_value < 0;
@@ -137,7 +138,7 @@ class BlockReader {
   Buffer coming_code;
 };
 
-// zlib's CRC-32, which sends a key's code to its reducer.
+// Returns zlib's CRC-32, by which a key's code picks its reducer.
 inline uint32_t crc32(std::string_view bytes) {
   static constexpr auto table = [] {
     std::array<uint32_t, 256> sums{};

@@ -1,4 +1,4 @@
-// From a collector's groups to a sorted run, in frames for Hadoop.
+// Turns a collector's groups into a sorted run, in frames for Hadoop.
 #pragma once
 
 #include <numeric>
@@ -7,7 +7,7 @@
 #include "group_table.h"
 #include "runs.h"
 
-// How a job's keys and values become bytes, and come back.
+// The functions that turn a job's keys and values into bytes, and back.
 struct Coding {
   Object encode_key;
   bool has_usual_order;  // Whether `encode_key` gives plain keys the codes of keys.h.
@@ -30,7 +30,7 @@ class SortedRun {
     writer.emplace(bytes_of(arguments[2]), block, this->coding->layouts);
   }
 
-  // Gives the next frames, or b"" once all are gone.
+  // Returns the next frames, or b"" once all have been returned.
   Object next_frames(Arguments) {
     for (; written < entries.size() && writer->frames.size < MESSAGE; written++) {
       fetch_ahead();
@@ -43,12 +43,11 @@ class SortedRun {
   }
 
  private:
-  // A reducer holds one block of each run, so a small run, of which there may be many, has small
-  // ones.
+  // A reducer holds one block of each run. There may be many small runs, so they get small blocks.
   static constexpr size_t BLOCKS_A_RUN = 64;
   static constexpr size_t SMALLEST_BLOCK = 1 << 10;
   static constexpr size_t LARGEST_BLOCK = 64 << 10;
-  static constexpr size_t GROUP_BYTES = 8;  // The least that one takes in a block.
+  static constexpr size_t GROUP_BYTES = 8;  // The fewest bytes that a group takes in a block.
   static constexpr size_t MESSAGE = 256 << 10;
 
   using Entry = Codes::Entry;
@@ -62,7 +61,7 @@ class SortedRun {
   size_t written = 0;
   Buffer key;
   Buffer spare;
-  // One key's values under `sort_values`. Their room serves the next key too.
+  // The codes of one key's values under `sort_values`. The memory is reused for the next key.
   Codes value_codes;
   Codes encoded;
   std::vector<Entry> sorted;
@@ -80,7 +79,7 @@ class SortedRun {
     return is_text(group) ? to_text(name) : Decoder(name.substr(1)).read(coding->loading());
   }
 
-  // Gives the size of the run, roughly.
+  // Sorts the groups by reducer and key, and returns roughly the size of the run.
   size_t sort_keys(size_t reducers, PyObject* partition) {
     size_t bytes = 0;
     entries.reserve(groups.size());
@@ -99,7 +98,7 @@ class SortedRun {
     return bytes + codes.bytes.size;
   }
 
-  // What a combiner emits is in order already, and stays so for each reducer.
+  // Orders the groups by reducer alone. What a combiner emits is in key order already.
   void sort_by_reducer(size_t reducers) {
     if (reducers == 1) return codes.sort(entries.data(), entries.data() + entries.size());
     std::vector<size_t> starts(reducers + 1);
@@ -127,7 +126,7 @@ class SortedRun {
     }
   }
 
-  // In the order of their keys, the groups lie all over memory.
+  // Prefetches the coming groups, which in key order lie all over memory.
   void fetch_ahead() {
     constexpr size_t FAR = 16;
     constexpr size_t NEAR = 8;
@@ -143,7 +142,8 @@ class SortedRun {
   }
 
   void write(const Entry& entry) {
-    ValueList values = std::move(groups.values(entry.number));  // So that its memory is freed.
+    // The move frees the list's memory afterwards.
+    ValueList values = std::move(groups.values(entry.number));
     encode_key(entry.number);
     if (order) {
       write_sorted(entry, values);
@@ -167,13 +167,14 @@ class SortedRun {
     }
   }
 
-  // One key's values in their order, in as many groups as it takes to keep the blocks small.
+  // Writes one key's values in their order, in as many groups as it takes to keep the blocks small.
   void write_sorted(const Entry& entry, ValueList& values) {
     value_codes.clear();
     encoded.clear();
     sorted.clear();
     copies.clear();
-    // Keys that are equal and of different types have groups of their own, and must be one here.
+    // Equal keys of different types, such as 1 and 1.0, have separate groups, which are joined
+    // here.
     auto gather = [&](ValueList& list) {
       ValueReader reader;
       for (reader.start(list.finished(spare)); reader.next_run();) {

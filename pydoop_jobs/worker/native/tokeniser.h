@@ -10,7 +10,7 @@
 constexpr size_t MOST_KEPT = 1 << 18;
 constexpr size_t LONGEST_KEPT = 64;
 
-// Remembers what a Python function says. It goes from a token to its words, with spaces between.
+// Caches the Python function that turns a token into its words, with spaces between them.
 class Speller {
  public:
   explicit Speller(PyObject* spell) : spell(share(spell)) {}
@@ -32,14 +32,14 @@ class Speller {
 };
 
 // Splits a text into words, or into tokens as they stand. It holds one text at a time. Python may
-// switch threads in `spell`, so each call makes its own.
+// switch threads in `spell`, so each call makes a new tokeniser.
 class Tokeniser {
  public:
   enum Finds { WORDS, TOKENS };
 
   Tokeniser(Speller& spell, Finds finds) : spell(spell), finds(finds) { words.reserve(16); }
 
-  // The words of a text. They last until the next one is split.
+  // Returns the words of a text. They are valid until the next text is split.
   const std::vector<Word>& split(std::string_view text) {
     words.clear();
     spelled.clear();
@@ -80,14 +80,14 @@ class Tokeniser {
     return bytes;
   }
 
-  // Copies the text with a space for each ASCII separator, and for words in lower case. Gives
-  // whether it is all ASCII.
+  // Copies the text with a space for each ASCII separator, and in lower case if words are wanted.
+  // Returns whether it is all ASCII.
   bool prepare(std::string_view text) {
     line.assign(text).append(2 * PADDING, ' ');
     Bytes all{};
     for (size_t at = 0; at < text.size(); at += PADDING) {
       Bytes c = bytes_at(at);
-      auto is_space = (c - '\t' < 5) | (c - '\x1c' < 4);  // As `str.split` has them.
+      auto is_space = (c - '\t' < 5) | (c - '\x1c' < 4);  // The same spaces as `str.split` has.
       c = is_space ? ' ' : c;
       if (finds == WORDS) c = c - 'A' < 26 ? c + ('a' - 'A') : c;
       std::memcpy(&line[at], &c, PADDING);

@@ -1,4 +1,4 @@
-// Pairs with their types, one to a line: the key's and the value's bytes of coding.h, in Base64.
+// Writes and reads typed pairs, one to a line: the key and the value as in coding.h, in Base64.
 #pragma once
 
 #include <array>
@@ -8,7 +8,7 @@
 constexpr std::string_view BASE64 =
     "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
-// Writes one pair's line. `scratch` is where it is encoded first.
+// Writes one pair's line. The pair is first encoded in `scratch`.
 inline void put_typed_line(Buffer& out, Buffer& scratch, PyObject* key, PyObject* value,
                            PyObject* dumps) {
   scratch.size = 0;
@@ -27,7 +27,7 @@ inline void put_typed_line(Buffer& out, Buffer& scratch, PyObject* key, PyObject
   out.put('\n');
 }
 
-// Takes a key, a value and `dumps`.
+// Returns a pair's line. Takes a key, a value and `dumps`.
 inline Object print_typed(Arguments arguments) {
   Buffer out;
   Buffer scratch;
@@ -35,7 +35,7 @@ inline Object print_typed(Arguments arguments) {
   return to_bytes(out.all());
 }
 
-// Takes whole lines, and `loads`. Gives each pair in turn, as a `next` that ends with None.
+// Takes whole lines and `loads`. Its `next` returns each pair in turn, and then None.
 class TypedReader {
  public:
   explicit TypedReader(Arguments arguments)

@@ -12,8 +12,8 @@ constexpr size_t LONGEST_SHORT_VALUE = 15;
 constexpr uint8_t REPEAT = 0x00;
 constexpr uint8_t LONG_VALUE = 0x10;
 
-// Writes a list. It fills one line of the processor's cache. While it is one short value and copies
-// of that, as most are, it has no steps and so no memory of its own.
+// Writes a list of values. The struct fills one line of the processor's cache. While the list is
+// one short value and its copies, as most lists are, it has no steps and allocates no memory.
 struct alignas(64) ValueList {
   using Short = unsigned __int128;  // A short value, with its length in the last byte.
 
@@ -22,7 +22,7 @@ struct alignas(64) ValueList {
   uint64_t count = 0;
   Buffer steps;
 
-  // Takes an encoded value, after which 16 bytes can be read. Gives the memory that it took.
+  // Adds an encoded value, after which 16 bytes must be readable. Returns the memory that it took.
   size_t add(std::string_view padded) {
     count++;
     Short value = padded.size() > LONGEST_SHORT_VALUE ? 0 : as_short(padded);
@@ -50,13 +50,13 @@ struct alignas(64) ValueList {
     out.put_sized(value);
   }
 
-  // More copies of the last value, which must be short.
+  // Adds more copies of the last value, which must be short.
   void repeat(uint64_t times) {
     repeats += times;
     count += times;
   }
 
-  // The whole list, which may be written in `spare`.
+  // Returns the bytes of the whole list, which may be written in `spare`.
   std::string_view finished(Buffer& spare) {
     spare.size = 0;
     Buffer& out = steps.size ? steps : spare;
@@ -101,7 +101,7 @@ struct alignas(64) ValueList {
   }
 };
 
-// Reads a list. Its values are made only when they are asked for.
+// Reads a list of values, and decodes each only when it is asked for.
 class ValueReader {
  public:
   void start(std::string_view list) {
@@ -110,7 +110,7 @@ class ValueReader {
     shared.reset();
   }
 
-  // Moves to the next run of equal values. False at the end of the list.
+  // Moves to the next run of equal values. Returns false at the end of the list.
   bool next_run() {
     if (steps.rest.empty()) return false;
     shared.reset();
@@ -130,7 +130,7 @@ class ValueReader {
     return true;
   }
 
-  // Null at the end of the list.
+  // Returns the next value, or null at the end of the list.
   Object next(Loads loads) {
     if (!copies && !next_run()) return nullptr;
     copies--;
@@ -140,11 +140,12 @@ class ValueReader {
     return value;
   }
 
-  std::string_view encoded;  // Of the present run.
-  uint64_t copies = 0;       // How many of it are left.
+  std::string_view encoded;  // The value of the current run.
+  uint64_t copies = 0;       // How many copies of that value are left.
 
  private:
-  static constexpr const char* MAY_BE_CHANGED = "([{PR";  // The tags of such values.
+  // The tags of values that a job could change.
+  static constexpr const char* MAY_BE_CHANGED = "([{PR";
   ByteReader steps;
   char last[32] = {};
   Object shared;

@@ -15,10 +15,12 @@ constexpr size_t PADDING = 16;  // Text is read this many bytes at a time.
 // Starts to fetch some memory into the processor's cache.
 inline void prefetch(const void* address) {
   __builtin_prefetch(address);
-  asm volatile("");  // Or GCC takes a function that only fetches for useless, and drops its calls.
+  // Without this, GCC treats a function that only prefetches as useless, and drops its calls.
+  asm volatile("");
 }
 
-// A short word is its own code, so finding it reads no letters. A long word's code is a hash.
+// A word with its lookup code. A short word is its own code, so finding it reads no letters. A long
+// word's code is a hash.
 struct Word {
   static constexpr size_t LONGEST_SHORT = 11;
   std::string_view text;
@@ -31,7 +33,7 @@ struct Word {
     unsigned __int128 code;
     if (text.size() <= LONGEST_SHORT) {
       std::memcpy(&code, text.data(), sizeof code);
-      code &= (one << 8 * text.size()) - 1;  // Only the word's own letters stay.
+      code &= (one << 8 * text.size()) - 1;  // This masks out the bytes after the word.
       code |= (one + text.size()) << 8 * LONGEST_SHORT;
     } else {
       code = std::hash<std::string_view>()(text) | one << 95;
@@ -40,7 +42,7 @@ struct Word {
     high = code >> 64;
   }
 
-  // Of any text, which is copied into `store`.
+  // Makes a word from text that has no padding, by copying the text into `store`.
   static Word copied(std::string_view text, std::string& store) {
     store.assign(text).append(PADDING, ' ');
     return Word({store.data(), text.size()});
@@ -62,11 +64,11 @@ class Vocabulary {
   // Starts to fetch the word's slot into the processor's cache.
   void expect(const Word& word) const { prefetch(&slots[home(word.low, word.high)]); }
 
-  // The same for the place of a word that has its number.
+  // Starts to fetch the position of a numbered word into the processor's cache.
   void expect_number(uint32_t number) const { prefetch(&ends[number]); }
 
-  // The number of the word with the same code, which is nearly always this word. It reads no
-  // letters.
+  // Returns the number of the word with the same code, which is nearly always this word. It reads
+  // no letters.
   std::optional<uint32_t> likely_number(const Word& word) const {
     for (size_t at = home(word.low, word.high); slots[at].high; at = next(at)) {
       if (slots[at].low == word.low) return slots[at].number;
@@ -79,7 +81,7 @@ class Vocabulary {
     return slot.high ? std::optional(slot.number) : std::nullopt;
   }
 
-  // The word's number, which is the next one if it is new.
+  // Returns the word's number. A new word gets the next number.
   uint32_t number(const Word& word) {
     size_t at = place(word);
     return slots[at].high ? slots[at].number : insert(word, at);
@@ -103,7 +105,7 @@ class Vocabulary {
 
   size_t next(size_t at) const { return (at + 1) & ((size_t(1) << bits) - 1); }
 
-  // The word's slot, or the free one that it would get.
+  // Returns the word's slot, or the free slot that it would get.
   size_t place(const Word& word) const {
     size_t at = home(word.low, word.high);
     for (; slots[at].high; at = next(at)) {

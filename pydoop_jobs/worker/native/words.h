@@ -1,11 +1,12 @@
-// From a text to the list of its words. A word is one object each time, so Python hashes it once.
+// Splits a text into a list of words. Each word is always the same object, so Python hashes it
+// once.
 #pragma once
 
 #include "tokeniser.h"
 
 class WordLister {
  public:
-  // A `spell` for the tokeniser.
+  // Takes a `spell` function for the tokeniser.
   explicit WordLister(Arguments arguments) : spell(arguments.expect(1)[0]) {}
 
   Object list(Arguments arguments) {

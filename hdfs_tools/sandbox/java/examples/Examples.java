@@ -65,7 +65,7 @@ public final class Examples {
     }
   }
 
-  /** A job that adds up the numbers that its mapper gives each text. */
+  /** Returns a job that adds up the numbers that its mapper emits for each text. */
   @SuppressWarnings("rawtypes")
   private static Job summing(
       Configuration conf, Class<? extends Mapper> mapper, Class<? extends Reducer> sum, Class<?> of)
@@ -96,7 +96,7 @@ public final class Examples {
     if (arguments.length < 3) {
       exit(2, "Usage: grep <inDir> <outDir> <regex> [<group>]");
     }
-    Pattern.compile(arguments[2]); // So that a bad one is named before any task.
+    Pattern.compile(arguments[2]); // This reports a bad pattern before any task starts.
     conf.set(RegexMapper.PATTERN, arguments[2]);
     conf.set(RegexMapper.GROUP, arguments.length > 3 ? arguments[3] : "0");
     Path counts = new Path(".grep-" + UUID.randomUUID()).suffix("/counts");

@@ -20,7 +20,10 @@ import org.apache.hadoop.mapreduce.lib.input.FileInputFormat;
 import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
 import org.apache.hadoop.mapreduce.lib.reduce.LongSumReducer;
 
-/** Spreads Halton's points over a square. The share that falls in its circle is a quarter of pi. */
+/**
+ * Estimates pi from Halton points in a square. The share that falls in its circle is a quarter of
+ * pi.
+ */
 final class Pi {
   private static final int DIGITS = 20;
 
@@ -43,7 +46,7 @@ final class Pi {
       context.write(NullWritable.get(), new LongWritable(hits));
     }
 
-    /** The number's digits in that base, in reverse order and after the point. */
+    /** Returns the fraction whose digits in `base` are the number's digits in reverse order. */
     private static double mirrored(long number, int base) {
       long reversed = 0;
       long scale = 1;

@@ -27,11 +27,11 @@ final class Attempt {
   final String id;
   final Path workFolder;
   final Runnable progress;
-  final Supplier<Float> share; // Of the task that is done, as Hadoop counts it.
+  final Supplier<Float> share; // The share of the task that is done, as Hadoop counts it.
   final Consumer<String> status;
   final BiFunction<String, String, Counter> counters;
   Shuffle shuffle;
-  Records records; // Takes the part's bytes, where Java and not Python writes the records.
+  Records records; // Receives the part file's bytes when Java, and not Python, writes the records.
 
   @SuppressWarnings({"rawtypes", "unchecked"})
   Attempt(TaskInputOutputContext context) throws IOException, InterruptedException {

@@ -39,8 +39,8 @@ import org.apache.hadoop.yarn.api.records.YarnApplicationState;
 import org.apache.hadoop.yarn.client.api.YarnClient;
 
 /**
- * Does what each properties file that its input names says: it runs a job, or stores a small file.
- * The end of that input means that the client is gone, however it went, and ends a running job.
+ * Runs jobs and stores small files for the client, which names a properties file for each request
+ * on standard input. The end of that input means that the client is gone, and kills a running job.
  */
 public final class Driver {
   private static final long LONGEST_POLL_MS = 500;
@@ -50,9 +50,10 @@ public final class Driver {
   private static final int POLLS_A_LOOK = 10;
   private static final ExecutorService JOBS = Executors.newSingleThreadExecutor();
   private static final ExecutorService WRITES = Executors.newSingleThreadExecutor();
-  private static final AtomicInteger UNFINISHED = new AtomicInteger(); // A failure stays so.
+  // A failed request stays counted.
+  private static final AtomicInteger UNFINISHED = new AtomicInteger();
   private static final Future<JobConf> DEFAULTS =
-      JOBS.submit(Driver::loadDefaults); // While the client plans.
+      JOBS.submit(Driver::loadDefaults); // This runs while the client plans the job.
   private static volatile Job running;
 
   private Driver() {}
@@ -79,7 +80,9 @@ public final class Driver {
     return defaults;
   }
 
-  /** Whether all went well, so that this JVM is fit for another client. */
+  /**
+   * Serves one client. Returns whether all went well, so that this JVM is fit for another client.
+   */
   static boolean serve(InputStream client) {
     Events.inDriver = true;
     try {
@@ -121,7 +124,8 @@ public final class Driver {
   }
 
   /**
-   * Hadoop's own client closes a file sooner than the client's does, and outlives a dead DataNode.
+   * Copies a local file to HDFS. Hadoop's Java client closes a file sooner than our Python client
+   * does, and survives a dead DataNode.
    */
   private static void write(String source, Path target) throws Exception {
     FileSystem files = target.getFileSystem(DEFAULTS.get());
@@ -149,7 +153,7 @@ public final class Driver {
     settings.forEach((name, value) -> conf.set((String) name, (String) value));
     if (!isLocal(job)) {
       job.setJarByClass(Driver.class);
-      conf.unset("fs.file.impl"); // YARN's own daemons do not have our classes.
+      conf.unset("fs.file.impl"); // YARN's daemons do not have our classes.
     }
     FileOutputFormat.setOutputPath(job, Places.of(conf.getRaw("pydoop.jobs.output")));
     JavaFormats.prepare(job);
@@ -172,7 +176,10 @@ public final class Driver {
     return job;
   }
 
-  /** A job's own status keeps YARN's first report, which has no reason yet. */
+  /**
+   * Tells the client why YARN has not started the job. The job's status holds only YARN's first
+   * report, which has no reason yet.
+   */
   private static void sayWhyItWaits(Job job) throws Exception {
     try (YarnClient yarn = YarnClient.createYarnClient()) {
       yarn.init(job.getConfiguration());
@@ -232,7 +239,7 @@ public final class Driver {
     running = null;
     if (status.getState() != JobStatus.State.SUCCEEDED) {
       if (isLocal(job)) {
-        Thread.sleep(200); // It logs its reason only after it has changed the state.
+        Thread.sleep(200); // Hadoop logs the reason only after it has changed the state.
       }
       Events.send("failed", status.getState() + ": " + status.getFailureInfo());
       return false;

@@ -4,7 +4,7 @@ import java.io.PrintStream;
 import java.io.UnsupportedEncodingException;
 import java.net.URLEncoder;
 
-/** Lines for driver.py: a marker, a kind, and URL-encoded fields. */
+/** Writes the lines that driver.py reads: a marker, a kind, and URL-encoded fields. */
 final class Events {
   static final String MARKER = "pydoop-jobs|";
 
@@ -35,7 +35,10 @@ final class Events {
     client.println(line(kind, fields));
   }
 
-  /** On YARN the line travels as the attempt's diagnostics, so it needs no logs. */
+  /**
+   * Returns the line that reports a task's failure. On YARN it travels as the attempt's
+   * diagnostics, so no log is needed.
+   */
   static String taskFailure(String[] fields) {
     String line = line("task-failed", (Object[]) fields);
     if (inDriver) {

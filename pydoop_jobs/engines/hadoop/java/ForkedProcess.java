@@ -15,7 +15,8 @@ import java.util.Optional;
 import java.util.concurrent.TimeUnit;
 
 /**
- * A task that worker/fork_server.py forked. The server leaves its id and its status in its folder.
+ * A task process that worker/fork_server.py forked. The server writes the process's id and exit
+ * status to the task's folder.
  */
 final class ForkedProcess extends Process {
   private final Path folder;
@@ -23,14 +24,14 @@ final class ForkedProcess extends Process {
   ForkedProcess(String fifo, Path folder, int port) throws IOException {
     this.folder = folder;
     try (RandomAccessFile requests =
-        new RandomAccessFile(fifo, "rw")) { // Which never waits for a reader.
+        new RandomAccessFile(fifo, "rw")) { // This mode never waits for a reader.
       requests.write(
           (port + " " + new BigInteger(folder.toString().getBytes(UTF_8)).toString(16) + "\n")
               .getBytes(UTF_8));
     }
   }
 
-  /** Empty until the file has appeared. */
+  /** Returns the number in a file, or nothing if the file has not appeared yet. */
   static Optional<Integer> numberIn(Path file) {
     try {
       return Files.exists(file)
@@ -68,7 +69,10 @@ final class ForkedProcess extends Process {
     return exitValue();
   }
 
-  /** PythonProcess signals it by its id, and the server ends whatever is left with its client. */
+  /**
+   * Does nothing. PythonProcess signals the process by id, and the fork server ends any that are
+   * left.
+   */
   @Override
   public void destroy() {}
 

@@ -9,7 +9,8 @@ import org.apache.hadoop.fs.RawLocalFileSystem;
 import org.apache.hadoop.fs.permission.FsPermission;
 
 /**
- * Without its native library, Hadoop starts a `chmod` process for each local file that it makes.
+ * The local file system, without the `chmod` process that Hadoop starts for each new file when it
+ * lacks its native library.
  */
 public final class LocalFiles extends LocalFileSystem {
   public LocalFiles() {

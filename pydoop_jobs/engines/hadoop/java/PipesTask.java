@@ -23,7 +23,9 @@ import org.apache.hadoop.mapreduce.Reducer;
 import org.apache.hadoop.mapreduce.security.SecureShuffleUtils;
 import org.apache.hadoop.mapreduce.security.token.JobTokenSecretManager;
 
-/** Runs one task attempt in Python over the pipes protocol. No wait here outlasts the child. */
+/**
+ * Runs one task attempt in Python over the pipes protocol. Every wait here ends when Python does.
+ */
 public final class PipesTask implements AutoCloseable {
   private static final int BLOCK = 256 << 10;
   private static final int LOG_KEPT = 1 << 20;
@@ -53,7 +55,7 @@ public final class PipesTask implements AutoCloseable {
         });
   }
 
-  /** For input that Java reads, which Python then gets as one piece. */
+  /** Returns a stream for input that Java reads, which Python then gets as one piece. */
   OutputStream openInput() throws IOException {
     guarded(() -> downlink.runMap(new PlannedSplit(), 0, true));
     return new OutputStream() {
@@ -114,7 +116,8 @@ public final class PipesTask implements AutoCloseable {
   }
 
   /**
-   * The local runner says that all maps are done as soon as the first is, so each task tells us.
+   * Reports this task's progress, since the local runner says that all maps are done once the first
+   * is.
    */
   private void tellShare(float share) {
     if (Events.inDriver) {
@@ -170,7 +173,10 @@ public final class PipesTask implements AutoCloseable {
     return SecureShuffleUtils.hashFromString(text, JobTokenSecretManager.createSecretKey(secret));
   }
 
-  /** Closing the sockets is what frees the task's thread, wherever it waits. */
+  /**
+   * Watches Python, and closes the sockets if it dies or hangs, which frees the task's waiting
+   * thread.
+   */
   private void watch(ServerSocket listening) {
     long timeout = conf.getLong("mapreduce.task.timeout", 0);
     long lastActive = System.currentTimeMillis();
@@ -194,7 +200,7 @@ public final class PipesTask implements AutoCloseable {
         }
         tellShare(attempt.share.get());
         stall.note(python.tail("at", 4096));
-        attempt.progress.run(); // This thread is the judge of a hang, not Hadoop.
+        attempt.progress.run(); // This thread decides what is a hang, in place of Hadoop.
       }
       if (python.process.isAlive() || python.process.exitValue() != 0 || socket == null) {
         server.close();
@@ -205,7 +211,10 @@ public final class PipesTask implements AutoCloseable {
     }
   }
 
-  /** A process that Python forked may hold the socket open after Python's death. */
+  /**
+   * Waits briefly for Python's last messages. A process that Python forked may hold the socket open
+   * after Python's death.
+   */
   private void awaitLastWords() throws IOException, InterruptedException {
     try {
       uplink.finished.get(2, TimeUnit.SECONDS);
@@ -217,7 +226,7 @@ public final class PipesTask implements AutoCloseable {
     }
   }
 
-  /** The fields that failures.py reads. */
+  /** Returns the fields that describe a failure, which failures.py reads. */
   private String[] describe(Throwable cause) throws IOException {
     boolean exited = python.process != null && python.waitBriefly();
     if (uplink != null && uplink.finished.isCompletedExceptionally()) {
@@ -234,7 +243,10 @@ public final class PipesTask implements AutoCloseable {
     };
   }
 
-  /** Hadoop says "Spill failed", and only the innermost cause says that the disk is full. */
+  /**
+   * Describes a failure with its innermost cause. Hadoop says "Spill failed", and only that cause
+   * says that the disk is full.
+   */
   private static String withRoot(Throwable failure) {
     Throwable root = failure;
     while (root.getCause() != null) {
@@ -261,7 +273,10 @@ public final class PipesTask implements AutoCloseable {
     }
   }
 
-  /** Sends blocks of the frames that worker/groups.py describes, and Python groups them. */
+  /**
+   * The reducer. It sends Python blocks of the frames that worker/groups.py describes, and Python
+   * groups them.
+   */
   public static final class Reduce
       extends Reducer<BytesWritable, BytesWritable, BytesWritable, BytesWritable> {
     @Override

@@ -17,8 +17,8 @@ public final class PlannedSplit extends InputSplit implements Writable {
     final String path;
     final long start;
     final long end;
-    final boolean isExact; // Otherwise it is the lines that start in the range.
-    final boolean isLast; // Of the ranges that Python takes for one piece.
+    final boolean isExact; // If false, the range stands for the lines that start in it.
+    final boolean isLast; // Whether this is the last of the ranges that Python takes as one piece.
 
     Piece(DataInput in) throws IOException {
       path = new String(readBytes(in), UTF_8);

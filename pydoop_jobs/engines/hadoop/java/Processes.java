@@ -11,9 +11,12 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 
-/** Linux's processes, by their ids. Java 8, which clusters still run, has no ProcessHandle. */
+/**
+ * Inspects and signals Linux processes by id. Java 8, which clusters still run, has no
+ * ProcessHandle.
+ */
 final class Processes {
-  // Places among the fields that follow the name in /proc/ID/stat.
+  // These are positions among the fields that follow the name in /proc/ID/stat.
   private static final int PARENT = 1;
   private static final int USER_TICKS = 11;
   private static final int SYSTEM_TICKS = 12;
@@ -24,7 +27,7 @@ final class Processes {
     return Files.readSymbolicLink(Paths.get("/proc/self")).toString();
   }
 
-  /** Null if the process has ended. */
+  /** Returns the fields of /proc/ID/stat after the name, or null if the process has ended. */
   private static String[] stat(String id) {
     try {
       String line = new String(Files.readAllBytes(Paths.get("/proc", id, "stat")), ISO_8859_1);
@@ -34,7 +37,7 @@ final class Processes {
     }
   }
 
-  /** The process, and then all that descend from it. */
+  /** Returns the id of the process, and then the ids of all its descendants. */
   static List<String> family(String id) {
     Map<String, List<String>> children = new HashMap<>();
     for (String each : new File("/proc").list((folder, name) -> name.matches("\\d+"))) {
@@ -56,7 +59,7 @@ final class Processes {
     return stat == null ? 0 : Long.parseLong(stat[USER_TICKS]) + Long.parseLong(stat[SYSTEM_TICKS]);
   }
 
-  /** The signal is a name such as TERM. Processes that have ended are passed over. */
+  /** Sends a signal such as TERM to some processes, skipping those that have ended. */
   static void signal(String signal, List<String> ids) {
     if (ids.isEmpty()) {
       return;

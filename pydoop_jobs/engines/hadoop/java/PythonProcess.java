@@ -19,12 +19,12 @@ import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileUtil;
 
 /**
- * A task attempt's Python, and the private folder that holds its secret, its log and its report.
+ * A task attempt's Python process, and the private folder that holds its secret, log and report.
  */
 final class PythonProcess implements AutoCloseable {
   private final Configuration conf;
   private final Path folder;
-  Process process; // Null until it has started.
+  Process process; // Null until Python has started.
 
   PythonProcess(Configuration conf) throws IOException {
     this.conf = conf;
@@ -55,7 +55,8 @@ final class PythonProcess implements AutoCloseable {
     Map<String, String> env = builder.environment();
     conf.getPropsWithPrefix("pydoop.jobs.env.").forEach(env::putIfAbsent);
     env.put(
-        "PYTHONHASHSEED", conf.getRaw("pydoop.jobs.env.PYTHONHASHSEED")); // Whatever the node has.
+        // This overrides the node's value.
+        "PYTHONHASHSEED", conf.getRaw("pydoop.jobs.env.PYTHONHASHSEED"));
     env.put("PYDOOP_JOBS_PATH", String.join(":", path));
     env.put("JAVA_HOME", System.getProperty("java.home")); // For pydoop.hdfs.
     env.put("PYDOOP_JOBS_ATTEMPT", folder.toString());
@@ -74,7 +75,10 @@ final class PythonProcess implements AutoCloseable {
     throw refusal("cannot start " + String.join(" or ", pythons) + ": " + cause);
   }
 
-  /** Pydoop, Arrow and our C++ were all built for the client's. */
+  /**
+   * Fails if this node's processor differs from the client's, for which Pydoop, Arrow and our C++
+   * were built.
+   */
   private void requireClientsProcessor() throws IOException {
     String own = System.getProperty("os.arch").replace("amd64", "x86_64");
     String clients = conf.get("pydoop.jobs.processor");
@@ -92,7 +96,10 @@ final class PythonProcess implements AutoCloseable {
     return new IOException("Python did not start");
   }
 
-  /** The process and those that it started. It leaves its id in its folder as it starts. */
+  /**
+   * Returns the ids of the Python process and its descendants. Python writes its id to its folder
+   * as it starts.
+   */
   private List<String> family() {
     Optional<Integer> id = ForkedProcess.numberIn(folder.resolve("pid"));
     return id.isPresent() && process.isAlive()
@@ -100,18 +107,18 @@ final class PythonProcess implements AutoCloseable {
         : new ArrayList<>();
   }
 
-  /** Any change means that the process, or one that it started, is at work. */
+  /** Returns the CPU time of Python and its descendants. Any change means that they are at work. */
   long cpuTicks() {
     return family().stream().mapToLong(Processes::cpuTicks).sum();
   }
 
-  /** How much the scripts that it runs have printed. */
+  /** Returns how many bytes the task's scripts have printed. */
   long printedBytes() {
     File[] files = folder.toFile().listFiles((parent, name) -> name.startsWith("printed-"));
     return files == null ? 0 : Stream.of(files).mapToLong(File::length).sum();
   }
 
-  /** SIGTERM first, on which the worker logs where it was. */
+  /** Ends the process. SIGTERM comes first, so that the worker can log where it was. */
   void end() {
     if (process == null || !process.isAlive()) {
       return;
@@ -132,7 +139,7 @@ final class PythonProcess implements AutoCloseable {
     }
   }
 
-  /** The end of one of the folder's files. */
+  /** Returns the last `limit` bytes of a file in the task's folder. */
   String tail(String name, int limit) throws IOException {
     if (!Files.exists(folder.resolve(name))) {
       return "";

@@ -12,8 +12,9 @@ import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.io.IOUtils;
 
 /**
- * Tells the client where a task is that stays at one record. YARN shows a client no task's status,
- * so there the line waits in a file beside the step's output. No job fails for want of it.
+ * Tells the client where a task is stuck when it stays at one record. YARN shows a client no task's
+ * status, so there the message is left in a file beside the step's output. A failure to write it
+ * never fails the job.
  */
 final class Stall implements AutoCloseable {
   private static final long FILE_MS = 4000;

@@ -22,7 +22,7 @@ import org.apache.hadoop.mapreduce.lib.output.NullOutputFormat;
 import org.apache.hadoop.util.ReflectionUtils;
 
 /**
- * Acts on what Python sends. Partitioned output goes to the shuffle. Plain output is appended to
+ * Handles what Python sends. Partitioned output goes to the shuffle. Plain output is appended to
  * the file that its key names, in the attempt's folder, which Hadoop commits only on success.
  */
 public final class Uplink implements UpwardProtocol<BytesWritable, BytesWritable> {
@@ -72,7 +72,7 @@ public final class Uplink implements UpwardProtocol<BytesWritable, BytesWritable
     return file.getFileSystem(attempt.conf).create(file, false);
   }
 
-  /** A task may write thousands of partitions. It ends each part before it starts the next. */
+  /** Opens a part file. A task may write thousands, and closes each before it opens the next. */
   private OutputStream createPart(String name) throws IOException {
     if (latestPart != null) {
       files.remove(latestPart).close();
@@ -84,7 +84,7 @@ public final class Uplink implements UpwardProtocol<BytesWritable, BytesWritable
         : codec.createOutputStream(create(name + codec.getDefaultExtension()));
   }
 
-  /** Null if the parts are not compressed. */
+  /** Returns the codec that compresses the part files, or null if they are not compressed. */
   static CompressionCodec codecOf(Configuration conf) {
     String name = conf.get("pydoop.jobs.codec");
     return name == null
@@ -163,7 +163,7 @@ public final class Uplink implements UpwardProtocol<BytesWritable, BytesWritable
     }
   }
 
-  /** Gives each attempt a folder, and writes no file of its own. */
+  /** An output format that gives each attempt a folder, and writes no file itself. */
   public static final class AttemptFolder extends FileOutputFormat<BytesWritable, BytesWritable> {
     @Override
     public RecordWriter<BytesWritable, BytesWritable> getRecordWriter(TaskAttemptContext context) {

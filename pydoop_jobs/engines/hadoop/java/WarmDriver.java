@@ -21,7 +21,8 @@ import org.apache.hadoop.metrics2.lib.DefaultMetricsSystem;
  * and after any job that did not succeed. Arguments: the sandbox's `run` folder, and a build hash.
  */
 public final class WarmDriver {
-  private static FileChannel alive; // A field, since a collected channel drops its lock.
+  // Kept in a field, since a garbage-collected channel drops its lock.
+  private static FileChannel alive;
 
   private WarmDriver() {}
 
@@ -30,7 +31,7 @@ public final class WarmDriver {
     try (ServerSocket server = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
       alive = FileChannel.open(run.resolve("engine.lock"), CREATE, WRITE);
       alive.lock();
-      // Only that library keeps other accounts out, and the loader merely warns if it is missing.
+      // Only owner_only.c keeps other accounts out, and the loader merely warns if it is missing.
       if (!new String(Files.readAllBytes(Paths.get("/proc/self/maps")), UTF_8)
           .contains("owner_only.so")) {
         return;
@@ -49,7 +50,7 @@ public final class WarmDriver {
           }
         }
         DefaultMetricsSystem.shutdown(); // The local runner leaves each job's metrics registered.
-        System.gc(); // Which gives a large job's memory back.
+        System.gc(); // This gives a large job's memory back to the system.
       }
     } catch (IOException failure) {
       failure.printStackTrace();
