@@ -124,7 +124,10 @@ class InputScan:
         return False
 
     def learn(self, notes: Iterable[Any]) -> None:
-        """Take the notes that tasks made while surveying the input, as hints for the next run."""
+        """Take what tasks found out about whole files, such as a CSV column's date order.
+
+        The step then runs again, and its tasks are told these facts as hints.
+        """
 
     def accepts(self, metadata: Iterable[Any]) -> bool:
         """Check the tasks' notes against the plan. Return False if the step must run again."""

@@ -36,7 +36,10 @@ class Input(NamedTuple):
 
 
 def classes_of(inputs: Sequence[Input]) -> dict[str, str]:
-    """Return the user's classes that are stored with any earlier results among a job's inputs."""
+    """Return the pickled user classes that the job needs to read its inputs, by name.
+
+    They come from the inputs that are earlier results, whose pairs may be objects of those classes.
+    """
     return {name: pickled for given in inputs for name, pickled in given.classes.items()}
 
 

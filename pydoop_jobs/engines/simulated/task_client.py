@@ -100,7 +100,10 @@ class TaskFailed(Exception):
 
 
 def run_task(request: Request) -> StepHost:
-    """Run one simulated map or reduce task in a separate process, and return its output."""
+    """Run one simulated map or reduce task in a separate process.
+
+    Returns a `StepHost` that holds the pairs, files and counters that the task produced.
+    """
     client = _borrowed()
     try:
         return client.run(request)

@@ -82,11 +82,11 @@ class CellType:
         raise NotImplementedError
 
     def misfit(self, cell: str, notation: str) -> str:
-        """Return the error message for a cell that is not in the notation that the job named."""
+        """Return the error message for a cell that goes against `decimal=` or `date_order=`."""
         raise NotImplementedError
 
     def conflict(self, cell: str, notations: Collection[str]) -> str:
-        """Return the error message for a cell whose notation differs from that of earlier cells."""
+        """Return the error message for a cell such as `1,5` in a column that also has `1.5`."""
         return (
             f"{self.misfit(cell, min(notations))}, as earlier ones are. Csv({self.argument}=...) "
             "says which is right, and makes each of the others a bad record"
