@@ -103,7 +103,10 @@ def choose(name: str, evidence: Evidence, head: bytes, decoding: Decoding) -> st
     elif declared and valid < invalid:  # A book in UTF-8 may still declare its first encoding.
         encoding, why = declared, "as it declares"
     elif not valid and invalid > 1:  # One line may be a stray, and is too little to tell by.
-        encoding, why = _detect(evidence.sample), "by its look; --encoding names another"
+        encoding, why = (
+            _detect(evidence.sample),
+            "as guessed from its content; use --encoding to name another",
+        )
     else:
         return UTF8
     if encoding != UTF8:
@@ -136,5 +139,5 @@ def why_undecodable(line: bytes, encoding: str, guess: str) -> str:
     return (
         f"this is not {'UTF-8' if encoding == UTF8 else encoding}. In {guess}, which is the best "
         f"guess, it reads {text[max(0, first - 30) : first + 50]!r}. If that is right, give "
-        f"--encoding {guess}. If not, name another encoding, or mend the line"
+        f"--encoding {guess}. If not, name another encoding, or correct the line"
     )

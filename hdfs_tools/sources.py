@@ -117,7 +117,7 @@ def local_file(name: str) -> SourceFile:
     except OSError as failure:
         raise UserError(f"cannot read {name}: {failure.strerror}") from None
     if not stat.S_ISREG(status.st_mode):
-        raise UserError(f"{name} is not an ordinary file")
+        raise UserError(f"{name} is not a regular file")
     stamp = f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
     return SourceFile(
         name, os.path.realpath(name), status.st_size, stamp, None, os.path.abspath(name)

@@ -79,10 +79,10 @@ class ClusterFiles(Hdfs):
     def home(self) -> str:
         """Return the user's home folder in HDFS, and create it if it is missing."""
         home = "/" + (os.environ.get(HOME_VARIABLE) or self.settings["home"]).strip("/")
-        if not self.status(own := posixpath.join(home, PRIVATE_FOLDER)):
+        if not self.status(private := posixpath.join(home, PRIVATE_FOLDER)):
             try:
                 self.make_folder(home)
-                self.make_folder(own, 0o700)
+                self.make_folder(private, 0o700)
             except HdfsError as failure:
                 raise UserError(
                     f"you have no home folder that you can write to ({failure}). Ask for {home}, "

@@ -93,8 +93,8 @@ def _link_libraries(home: Path) -> None:
         if old.is_symlink() and old.readlink().parent.parent.name.startswith("hadoop-"):
             old.unlink()
     for jar in jars.iterdir():
-        own = (project for project in PROJECTS if jar.name.startswith(f"hadoop-{project}-"))
-        links[share / next(own, "common/lib") / jar.name] = jar
+        projects = (project for project in PROJECTS if jar.name.startswith(f"hadoop-{project}-"))
+        links[share / next(projects, "common/lib") / jar.name] = jar
     for link, target in links.items():
         _link(link, target)
     for project in (*PROJECTS, "tools"):
@@ -134,7 +134,7 @@ def variables(engine: str, *, standalone: bool) -> dict[str, str]:
     usual_javac = Path(shutil.which("javac") or "").resolve()
     java = [] if usual_javac.is_relative_to(tools.jdk().resolve()) else [f"{tools.jdk()}/bin"]
     # For libhdfs, and for a plain `javac`. The user's own classes come first.
-    own = [
+    user_entries = [
         each for each in (os.environ.get("CLASSPATH") or ".").split(":") if str(home) not in each
     ]
     return {
@@ -142,7 +142,7 @@ def variables(engine: str, *, standalone: bool) -> dict[str, str]:
         "PYDOOP_JOBS_HOME": str(home),
         **sandbox.variables(conf),
         "JAVA_HOME": str(tools.jdk()),
-        "CLASSPATH": ":".join([*own, str(conf), str(home / ALL_JARS)]),
+        "CLASSPATH": ":".join([*user_entries, str(conf), str(home / ALL_JARS)]),
         engines.ENGINE_VARIABLE: engine,
         STANDALONE_VARIABLE: str(time.time()) if standalone else "",
     }

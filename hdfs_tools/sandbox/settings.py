@@ -193,7 +193,7 @@ def write_for_yarn(home: Path, variables: Mapping[str, str]) -> None:
     variables = {**variables, "JAVA_HOME": str(jdk()), HISTORY_VARIABLE: "localhost:0"}
     masters_mb = 2 * MASTER_MB  # A master stays for five seconds after its job.
     node_mb = masters_mb + TASK_MB * cores()
-    own = user_settings.honoured(home, "yarn-site.xml")
+    edited = user_settings.honoured(home, "yarn-site.xml")
     pages = addresses.usual_or_free(addresses.RESOURCE_MANAGER_PAGES)
     services = ("", "scheduler.", "resource-tracker.", "admin.")
     write_xml(
@@ -201,7 +201,7 @@ def write_for_yarn(home: Path, variables: Mapping[str, str]) -> None:
         {
             "yarn.log-aggregation-enable": "true",
             "yarn.log-aggregation.retain-seconds": 7 * 24 * 3600,
-            **own,
+            **edited,
         },
     )
     write_xml(
@@ -226,7 +226,7 @@ def write_for_yarn(home: Path, variables: Mapping[str, str]) -> None:
             "mapreduce.shuffle.port": 0,
             "yarn.resourcemanager.webapp.address": pages,
             **{f"yarn.resourcemanager.{service}address": ANY_PORT for service in services},
-            **own,
+            **edited,
         },
     )
     write_xml(

@@ -64,7 +64,7 @@ CLASSES = {
 _WHY_NOT = {
     "Maven serves no jar that has it": "archive archive-logs distch gridmix rumenfolder rumentrace",
     "the sandbox has no Kerberos": "dtutil fetchdt kdiag",
-    "it is for a cluster's administrator, or is a server that the sandbox does without": (
+    "it is for a cluster's administrator, or is a server that the sandbox does not run": (
         "dfsrouter dfsrouteradmin frameworkuploader fs2cs fsImageValidation hsadmin jmxget jnipath "
         "journalnode kms minicluster nfs3 portmap proxyserver registrydns router routeradmin "
         "schedulerconf scmadmin sharedcachemanager sps timelinereader timelineserver zkfc"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from invoke import Context, task
 
-HELP = {"raw_arguments": "as the other tool takes them"}
+HELP = {"raw_arguments": "the original tool's arguments"}
 
 
 @task(
@@ -24,8 +24,8 @@ def env(_: Context, engine: str = "local", standalone: bool = False) -> None:
 
     for name, value in variables(engine, standalone=standalone).items():
         # The lines may be saved in a shell's profile, so they add to PATH and do not fix it.
-        own = value.removesuffix(os.environ.get(name, "")) if name == "PATH" else value
-        print(f"export {name}={shlex.quote(own)}" + ('"$PATH"' if own != value else ""))
+        added = value.removesuffix(os.environ.get(name, "")) if name == "PATH" else value
+        print(f"export {name}={shlex.quote(added)}" + ('"$PATH"' if added != value else ""))
 
 
 @task(help=HELP)

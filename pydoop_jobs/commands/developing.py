@@ -56,7 +56,7 @@ def test(
         "books": "a folder of books to build the corpus from (default: ../shared/data/gutenberg)",
         "suite": "what to measure (default: index); `all`, or any that docs/benchmarks.md lists",
         "runs": "how many alternating runs the median is taken of",
-        "chart": "also draw the races that PySpark is in, in this .png or .svg file",
+        "chart": "also chart the cases that include PySpark, in this .png or .svg file",
     },
 )
 def benchmark(

@@ -132,7 +132,7 @@ def show(
     positional=["result"],
     help={
         "result": "its HDFS folder (default: the latest job, even if it failed)",
-        "save": "write the report to this .html file, in place of printing its gist",
+        "save": "write the report to this .html file, in place of printing a summary",
         "overwrite": "replace that file if it exists",
         "engine": ENGINE_HELP,
     },

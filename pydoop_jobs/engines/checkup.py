@@ -49,4 +49,4 @@ def _tiny_job(word_count: Program) -> str:
             history.remove(done.folder)
     if answer != b"a\t2\n":
         raise UserError(f"a word count of `a a` gave {answer!r}")
-    return "ran: the queue, and the nodes' Java, Python and memory will do"
+    return "ran, so the queue and the nodes' Java, Python and memory are fine"

@@ -115,7 +115,9 @@ def _cases_in(folder: Path, is_public: bool, points: dict[str, Any], rules: Rule
         raise UserError(f"{flag} {folder}: it must be a folder with a file or folder for each case")
     for name, amount in points.items():
         if not any(name in (path.name, path.stem) for path in paths):
-            raise UserError(f"{folder / RULES_FILE} gives points to {name}, which is no case")
+            raise UserError(
+                f"{folder / RULES_FILE} gives points to {name}, which is not the name of a case"
+            )
         if type(amount) not in (int, float) or not 0 <= amount < float("inf"):
             raise UserError(f"{folder / RULES_FILE}: the points of {name} are {amount!r}")
     return [

@@ -35,8 +35,8 @@ def outputs(file: Path, case: Path, files: Sequence[str]) -> list[str]:
     with modules.kept_apart(file.parent):
         sys.path.insert(0, str(file.parent))
         module = modules.import_job(file.parent, Path(file.name))
-        own = [x for x in vars(module).values() if isinstance(x, type) and issubclass(x, MRJob)]
-        jobs = [each for each in own if not each.__subclasses__() and each is not MRJob]
+        found = [x for x in vars(module).values() if isinstance(x, type) and issubclass(x, MRJob)]
+        jobs = [each for each in found if not each.__subclasses__() and each is not MRJob]
         if len(jobs) != 1:
             raise UnclearJob(f"{file.name} has {len(jobs)} mrjob classes")
         # mrjob reads a comma or a # in a name as its own syntax.

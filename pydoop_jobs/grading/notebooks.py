@@ -105,8 +105,8 @@ def write_definitions(notebook: Path, file: Path) -> list[str]:
         needed = needed.union(*map(_used, more))
     lines, places = [], []
     for at, text in cells.items():
-        own = [each for cell, each in statements if cell == at and each in kept]
-        spans = [range(_first_line(each), (each.end_lineno or 0) + 1) for each in own]
+        in_cell = [each for cell, each in statements if cell == at and each in kept]
+        spans = [range(_first_line(each), (each.end_lineno or 0) + 1) for each in in_cell]
         for number, line in enumerate(text.split("\n"), 1):
             if any(number in span for span in spans):
                 lines.append(line)

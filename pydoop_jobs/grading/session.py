@@ -45,8 +45,8 @@ class Session:
         named = filter(None, [self.solution, *assignment.folders, *private])
         self.secrets = [Path(name).resolve() for name in named]
         # A built-in job is no secret to anyone who has this product.
-        own = [path for path in self.secrets if path not in built_in().values()]
-        chosen = confinement.best(own) if confines else confinement.Confinement()
+        hidden = [path for path in self.secrets if path not in built_in().values()]
+        chosen = confinement.best(hidden) if confines else confinement.Confinement()
         self.trials = Trials(assignment.rules, chosen)
 
     def write_expected(self, overwrite: bool) -> None:

@@ -78,8 +78,8 @@ class Trials:
             with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
                 try:
                     self._require_time(deadline)
-                    self._lay_out(entry, left, own := Path(scratch))
-                    for outcome in self._outcomes(entry, own, left, secrets, deadline):
+                    self._lay_out(entry, left, work_folder := Path(scratch))
+                    for outcome in self._outcomes(entry, work_folder, left, secrets, deadline):
                         outcomes.append(outcome)
                 except Stopped as ending:
                     fault = Fault(str(ending), str(ending), isinstance(ending, OutOfTime))

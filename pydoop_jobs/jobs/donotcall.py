@@ -156,7 +156,7 @@ job = Job(
             REPORTERS, "the numbers that reported, or a file of them", phone_numbers
         ),
         "question": Setting(None, "print this answer alone", whole_number(1, len(QUESTIONS))),
-        "top": Setting(3, "how many a top list has", whole_number(1, 1_000_000)),
+        "top": Setting(3, "the length of each top list", whole_number(1, 1_000_000)),
     },
     columns=["whom", "count"],
     chart=charts.answers,

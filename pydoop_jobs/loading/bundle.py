@@ -13,7 +13,7 @@ from hdfs_tools import sources
 from hdfs_tools.errors import UserError
 from pydoop_jobs.loading.modules import (
     BUILT_IN,
-    NEVER_OWN,
+    NEVER_USER_MODULES,
     files_imported_by,
     imported_names,
     refuse_wide,
@@ -116,11 +116,11 @@ class Bundle:
             if (
                 module.name not in self.origins
                 and module.is_file()
-                and module.stem not in NEVER_OWN
+                and module.stem not in NEVER_USER_MODULES
             ):
                 self.add(module)
         self.imported |= files_imported_by(file, folder)
-        waiting, seen = list(top.rglob("*.py")) if depth else [file], set(NEVER_OWN)
+        waiting, seen = list(top.rglob("*.py")) if depth else [file], set(NEVER_USER_MODULES)
         while waiting:
             for name in set(imported_names(waiting.pop())) - seen:
                 seen.add(name)

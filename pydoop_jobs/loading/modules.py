@@ -16,7 +16,7 @@ from hdfs_tools.errors import UserError
 from hdfs_tools.text import WIDE_MARKS
 from pydoop_jobs.loading.user_code import is_user_module
 
-NEVER_OWN = {"pydoop", "pydoop_jobs", "hdfs_tools", "__main__", "__mp_main__"}
+NEVER_USER_MODULES = {"pydoop", "pydoop_jobs", "hdfs_tools", "__main__", "__mp_main__"}
 BUILT_IN = Path(__file__).parents[1] / "jobs"
 JOB_SUFFIX = "_job"
 # Held while a job's modules, its `sys.path` or its working folder are in force.
@@ -66,7 +66,7 @@ def files_imported_by(file: Path, root: Path) -> set[Path]:
                 start = start.joinpath(*(node.module or "").split("."))
             paths += [start.joinpath(*alias.name.split(".")) for alias in node.names]
         for path in {each for named in paths for each in (named, *named.parents)}:
-            if root in path.parents and path.relative_to(root).parts[0] not in NEVER_OWN:
+            if root in path.parents and path.relative_to(root).parts[0] not in NEVER_USER_MODULES:
                 waiting += [path / "__init__.py", path.with_name(f"{path.name}.py")]
     return found
 
@@ -76,14 +76,16 @@ def package_depth(file: Path) -> int:
     depth = relative = max((getattr(node, "level", 0) for node in _imports(file)), default=0)
     while depth + 1 < len(file.parents) and (file.parents[depth] / "__init__.py").exists():
         depth += 1
-    by_name = depth and file.parents[depth - 1].name in set(imported_names(file)) - NEVER_OWN
+    by_name = (
+        depth and file.parents[depth - 1].name in set(imported_names(file)) - NEVER_USER_MODULES
+    )
     return min(depth, len(file.parents) - 1) if relative or by_name else 0
 
 
 def local_module_names(folder: Path) -> set[str]:
     """Return the module names that a folder's entries could have, less Python's and ours."""
     names = {name.removesuffix(".py") for name in os.listdir(folder)} if folder.exists() else set()
-    return names - NEVER_OWN - sys.stdlib_module_names
+    return names - NEVER_USER_MODULES - sys.stdlib_module_names
 
 
 def refuse_wide(name: str, code: bytes) -> bytes:
@@ -140,8 +142,8 @@ def _lies_in(name: str, folder: Path) -> bool:
 def loaded_from(folder: Path) -> list[str]:
     """Return the names of the modules that have been imported from a job's folder."""
     jobs = [name for name in list(sys.modules) if name.endswith(JOB_SUFFIX)]
-    own = [name for name in _loaded(local_module_names(folder)) if _lies_in(name, folder)]
-    return list({*own, *(name for name in jobs if _place(name).parent == folder)})
+    local = [name for name in _loaded(local_module_names(folder)) if _lies_in(name, folder)]
+    return list({*local, *(name for name in jobs if _place(name).parent == folder)})
 
 
 @contextmanager

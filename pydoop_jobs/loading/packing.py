@@ -52,7 +52,9 @@ def pack(
         objects,
         pickled_settings,
         {name: pickled for name, pickled in input_classes.items() if name not in current},
-        sorted(libraries & sys.modules.keys() - modules.NEVER_OWN - sys.stdlib_module_names),
+        sorted(
+            libraries & sys.modules.keys() - modules.NEVER_USER_MODULES - sys.stdlib_module_names
+        ),
     )
 
 
@@ -93,8 +95,8 @@ def _that_can_travel(changes: list[Change], bundle: Bundle) -> Iterator[Change]:
         module = change.place[0]
         if "__code__" in change.place or _is_stale_definition(change):
             raise UserError(
-                f"{change.name} is not as its file has it now, and tasks import the file: run "
-                f"importlib.reload({module}), and make the job again"
+                f"{change.name} differs from what its file now holds, and tasks import the file: "
+                f"run importlib.reload({module}), and make the job again"
             )
         try:
             Packer().pack(change)

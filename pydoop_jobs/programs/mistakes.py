@@ -26,8 +26,10 @@ def place_of(item: Any) -> str:
 
 
 def _functions(kind: type) -> list[FunctionType]:
-    own = (base for base in kind.__mro__ if not base.__module__.startswith("pydoop."))
-    return [each for base in own for each in vars(base).values() if isinstance(each, FunctionType)]
+    bases = (base for base in kind.__mro__ if not base.__module__.startswith("pydoop."))
+    return [
+        each for base in bases for each in vars(base).values() if isinstance(each, FunctionType)
+    ]
 
 
 def _names_in(code: CodeType) -> Iterator[str]:

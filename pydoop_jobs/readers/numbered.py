@@ -164,7 +164,7 @@ class FileIds(InputScan):
     Only the tasks see which files an archive holds. If their IDs clash, the step runs again.
     """
 
-    reason_to_rerun = "The input holds copies or namesakes"
+    reason_to_rerun = "Some input files are copies, or have the same name"
     allows_copies = False  # Whether the editions of a Gutenberg book share its ID.
 
     def __init__(self, files: Sequence[SourceFile], reader: NumberedLines) -> None:

@@ -135,7 +135,7 @@ class _RowGroups(InputScan):
         end = b"".join(file.pieces(max(0, file.size - 8)))
         try:
             if not end.endswith(MAGIC):
-                raise ValueError("it does not end as one does")
+                raise ValueError("it lacks Parquet's footer")
             start = max(0, file.size - 8 - int.from_bytes(end[:4], "little"))
             footer = MAGIC + b"".join(file.pieces(start))
             return footer, pq.read_metadata(pa.BufferReader(footer))

@@ -65,11 +65,11 @@ def _reduced(step: StepFacts, key: Followed) -> Sample:
     for task in step.reducers:
         noted = task.noted.reduced
         # A line that was emitted as the reducer closed has no code.
-        own = [line for line in noted if line[0] == key.code or line[:2] == ["", key.key]]
-        if own:
-            is_cut = own[-1] is noted[-1] and task.counters[named.REDUCE_OUTPUT] > len(noted)
-            _, first, *rest = own[0]
-            more = MORE if is_cut else f"{MORE} {len(own):,} pairs" if own[1:] else ""
+        matching = [line for line in noted if line[0] == key.code or line[:2] == ["", key.key]]
+        if matching:
+            is_cut = matching[-1] is noted[-1] and task.counters[named.REDUCE_OUTPUT] > len(noted)
+            _, first, *rest = matching[0]
+            more = MORE if is_cut else f"{MORE} {len(matching):,} pairs" if matching[1:] else ""
             return Sample(first, "".join(rest) + more)
     return Sample(
         "", "(not noted)" if any(_may_hold(task, key) for task in step.reducers) else "(nothing)"

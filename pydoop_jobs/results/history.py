@@ -139,7 +139,9 @@ def last_run() -> Manifest:
 def require_ours_alone(result: ResultFolder) -> None:
     """Raise UserError unless a folder holds one of our results and no other file."""
     if not result.is_ours_alone():
-        raise UserError(f"{result.name} is not just a result of ours, so it is not removed")
+        raise UserError(
+            f"{result.name} holds something other than a job's result, so it is not removed"
+        )
 
 
 def remove(result: ResultFolder) -> None:

@@ -101,8 +101,8 @@ class Publication:
             return False
         if self.hdfs.children(self.path) and not ResultFolder(self.hdfs, self.path).is_ours_alone():
             raise UserError(
-                f"{self.name} exists and is not just a result of ours, so it is never replaced: "
-                "choose another --output"
+                f"{self.name} exists and holds something other than a result, so it is never "
+                "replaced: choose another --output"
             )
         if not self.overwrite:
             raise UserError(f"{self.name} exists; --overwrite replaces it")

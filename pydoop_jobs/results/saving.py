@@ -68,7 +68,7 @@ class ResultFile(Destination):
     def __init__(self, flag: str, name: str, overwrite: bool) -> None:
         if (suffix := Path(name).suffix.lower()) in NOT_WRITTEN.split():
             raise UserError(
-                f"{flag} {name}: {suffix} is not written; use .csv, .jsonl, .parquet or .txt"
+                f"{flag} {name}: {suffix} cannot be written; use .csv, .jsonl, .parquet or .txt"
             )
         super().__init__(flag, name, overwrite)
 

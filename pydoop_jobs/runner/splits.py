@@ -105,8 +105,8 @@ class Splitter:
             passes_over=reader.passes_over if reader.unpacks else None,
             partition=partitions.get(file.name, {}),
         )
-        if (own := scan.format_pieces(whole, file)) is not None:
-            return own
+        if (by_format := scan.format_pieces(whole, file)) is not None:
+            return by_format
         is_small = file.size < SMALL_INPUT and not self.is_asked and not self.is_trial
         if not cuts or is_small or file.name in self.uncut:
             return [whole]

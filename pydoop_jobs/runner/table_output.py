@@ -56,7 +56,7 @@ def _implied(specification: JobSpecification, translation: Translation) -> str:
     suffix = PurePath(specification.output or "").suffix[1:].lower()
     if suffix in NOT_WRITTEN and "outputformat" not in translation.java:
         raise UserError(
-            f"--output {specification.output}: .{suffix} is not written. End the name in "
+            f"--output {specification.output}: .{suffix} cannot be written. End the name in "
             f".{', .'.join(FORMATS)}, or say what the folder is to hold with --format."
         )
     # A job that prints its own lines, as a script does, may be writing CSV or JSON itself.
@@ -77,10 +77,10 @@ def codec_of(conf: Mapping[str, str]) -> str | None:
 
 
 def _inside_parquet(conf: Mapping[str, str]) -> str:
-    if own := conf.get(named.PARQUET_CODEC, "").strip().lower():
-        if own not in PARQUET_CODECS:
-            raise UserError(f"{named.PARQUET_CODEC}={own}: it takes {', '.join(PARQUET_CODECS)}")
-        return own.replace("uncompressed", "none")
+    if chosen := conf.get(named.PARQUET_CODEC, "").strip().lower():
+        if chosen not in PARQUET_CODECS:
+            raise UserError(f"{named.PARQUET_CODEC}={chosen}: it takes {', '.join(PARQUET_CODECS)}")
+        return chosen.replace("uncompressed", "none")
     if named.COMPRESS not in conf:
         return "snappy"
     if (codec := codec_of(conf)) is None:

@@ -53,8 +53,8 @@ class JobFile(Program):
 
     @property
     def sample(self) -> Path:
-        own = DATA.glob(f"{self.name}.*") if self.name in built_in() else iter(())
-        return next(own, DATA / "books")
+        samples = DATA.glob(f"{self.name}.*") if self.name in built_in() else iter(())
+        return next(samples, DATA / "books")
 
     @functools.cached_property
     def _root(self) -> Path:
@@ -160,11 +160,13 @@ def _inferred(module: ModuleType, file: Path) -> Job:
     from pydoop.mapreduce import api
 
     classes = [value for value in vars(module).values() if inspect.isclass(value)]
-    own = [each for each in classes if each.__module__ == module.__name__]
+    defined = [each for each in classes if each.__module__ == module.__name__]
     bases = {base for each in classes for base in each.__mro__[1:]}
-    refuse_strays([each for each in own if each not in bases], file.name)
+    refuse_strays([each for each in defined if each not in bases], file.name)
     # An abstract class that the file defines has a mistake, which is reported later.
-    usable = [each for each in classes if not inspect.isabstract(each) or each in set(own) - bases]
+    usable = [
+        each for each in classes if not inspect.isabstract(each) or each in set(defined) - bases
+    ]
     mappers = [each for each in usable if issubclass(each, api.Mapper)]
     reducers = [each for each in usable if issubclass(each, api.Reducer)]
     others = [each for each in usable if issubclass(each, api.Combiner | api.Partitioner)]

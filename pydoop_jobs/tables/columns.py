@@ -136,7 +136,8 @@ def refuse_misspelt(found: Collection[str], declared: Sequence[str]) -> None:
     if missing and others:
         raise UserError(
             f"Job(columns=...) names {missing[0]}, which no row has, and not "
-            f"{', '.join(others[:10])}, which rows have: mend the spelling, or name all the columns"
+            f"{', '.join(others[:10])}, which rows have: correct the spelling, or name all the "
+            "columns"
         )
 
 

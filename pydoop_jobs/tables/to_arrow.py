@@ -104,8 +104,8 @@ def _midnight(day: date) -> datetime:
 
 def _require_zones(times: Sequence[Any], *, is_zoned: bool) -> None:
     if any((each.tzinfo is not None) != is_zoned for each in times if each is not None):
-        lost = 'it has no zone, as pyarrow.timestamp("us", "UTC") has'
-        raise CannotHold("a time zone would be made up" if is_zoned else lost)
+        lost = 'the type has no zone, unlike pyarrow.timestamp("us", "UTC")'
+        raise CannotHold("the type has a time zone, and the value has none" if is_zoned else lost)
 
 
 def _with_nanoseconds(

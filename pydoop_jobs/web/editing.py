@@ -83,9 +83,11 @@ def undo() -> ResponseReturnValue:
 def edit() -> ResponseReturnValue:
     """Render the editor for one job, with any other files that the query's `open` names."""
     job = _job()
-    own = [*job.code.values(), job.typed]
+    job_files = [*job.code.values(), job.typed]
     opened = dict.fromkeys(map(_followed, request.args.getlist("open")))
-    others = [x for x in opened if x not in own and folder().holds(x) and not x.startswith(TRASH)]
+    others = [
+        x for x in opened if x not in job_files and folder().holds(x) and not x.startswith(TRASH)
+    ]
     if "since" in request.args:
         return redirect(url_for(".edit", job=job.main, open=others, line=request.args.get("line")))
     return render_template(

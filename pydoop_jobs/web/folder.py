@@ -146,14 +146,14 @@ class Folder:
         """Return the latest entries in the trash that came from a folder or its subfolders."""
         found = map(_deletion_in, (self.root / TRASH).glob(f"*/{ORIGINS}"))
         start = f"{inside}/".lstrip("/")
-        own = (each for each in found if any(name.startswith(start) for name in each.names))
-        return sorted(own, key=lambda each: each.seconds, reverse=True)[:SHOWN_DELETIONS]
+        matching = (each for each in found if any(name.startswith(start) for name in each.names))
+        return sorted(matching, key=lambda each: each.seconds, reverse=True)[:SHOWN_DELETIONS]
 
     def undo(self, place: str) -> None:
         """Restore the files of one entry in the trash. Any file in their way goes to the trash."""
         with self.writing:
             if not (origins := self.root / TRASH / last_name(place) / ORIGINS).exists():
-                raise UserError("that has been brought back already")
+                raise UserError("that has been restored already")
             names = _deletion_in(origins).names
             for name in (name for name in names if self.path(name).is_dir()):
                 raise UserError(f"{name} exists again: rename it, and then choose Undo")

@@ -10,7 +10,7 @@ import msgspec
 
 from hdfs_tools.errors import UserError
 from hdfs_tools.places import whole_file
-from pydoop_jobs.loading.modules import NEVER_OWN, imported_names
+from pydoop_jobs.loading.modules import NEVER_USER_MODULES, imported_names
 from pydoop_jobs.web.folder import Changed, Folder, Text, last_name
 
 OPTIONS = ".workbench.json"
@@ -43,7 +43,7 @@ def check_name(name: str) -> None:
     """Raise UserError if a text cannot name a new job, as when it would hide a Python module."""
     if not re.fullmatch(r"\w[\w-]{0,63}", name):
         raise UserError(f"{name!r}: a job's name takes letters, digits, _ and -")
-    if name in sys.stdlib_module_names | NEVER_OWN:
+    if name in sys.stdlib_module_names | NEVER_USER_MODULES:
         raise UserError(f"{name}.py would hide Python's own {name}: choose another name")
 
 
@@ -92,7 +92,7 @@ class SavedJob:
         try:
             return msgspec.json.decode(saved.text or "{}", type=Options)
         except msgspec.DecodeError as mistake:
-            raise UserError(f"{saved.name}: {mistake}. Mend that file, or delete it.") from None
+            raise UserError(f"{saved.name}: {mistake}. Correct that file, or delete it.") from None
 
     def save(self, options: Options, version: str | None = None) -> str:
         """Save the job's options, and return their new hash.
@@ -112,8 +112,8 @@ class SavedJob:
 
     def data_files(self) -> list[str]:
         """Return the job's helpers and data files, by their names within its folder."""
-        own = {self.typed, *self.code.values()}
-        names = (name for name in self.folder.files(self.home) if name not in own)
+        edited = {self.typed, *self.code.values()}
+        names = (name for name in self.folder.files(self.home) if name not in edited)
         return [name[len(self.home) :].lstrip("/") for name in names if not name.endswith(OPTIONS)]
 
     def rename(self, name: str) -> None:
@@ -138,8 +138,8 @@ class SavedJob:
 
     def delete(self) -> None:
         """Delete the job's files, and its folder if it has one of its own."""
-        own = [*self.code.values(), self.beside(self.stem + OPTIONS)]
-        self.folder.delete(*([self.home] if self._owns_home() else own))
+        job_files = [*self.code.values(), self.beside(self.stem + OPTIONS)]
+        self.folder.delete(*([self.home] if self._owns_home() else job_files))
 
     def move_file(self, name: str, new: str | None) -> None:
         """Rename a data file of the job, or delete it if `new` is None, and update the options."""
@@ -253,9 +253,9 @@ def jobs_in(folder: Folder, inside: str = "") -> list[SavedJob]:
     names = {name for name in folder.files(inside) if name.endswith(".py")}
     taken = set()
     for home, file in map(posixpath.split, names):
-        own = dict(_partners(file))
-        if file == "mapper.py" or posixpath.join(home, own.get("reducer", "")) in names:
-            taken |= {posixpath.join(home, name) for name in own.values()}
+        partners = dict(_partners(file))
+        if file == "mapper.py" or posixpath.join(home, partners.get("reducer", "")) in names:
+            taken |= {posixpath.join(home, name) for name in partners.values()}
     mains = (name for name in sorted(names - taken) if not _is_test(name, names))
     jobs = [SavedJob(folder, main) for main in mains if folder.holds(main)]
     owners = [job for job in jobs if job.names_its_folder]

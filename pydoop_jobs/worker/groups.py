@@ -54,8 +54,8 @@ def _rarer_value_code(value: Any) -> bytes:
         return keys.encode_rarer(value)
     except keys.BadKey as mistake:
         raise keys.BadKey(
-            f"sort_values sorts by what is fit to be a key, and {mistake}. "
-            "It may be a function that gives such a thing for each value."
+            f"sort_values can sort only by a value that could be a key, and {mistake}. "
+            "Give it a function that returns a sortable key for each value."
         ) from None
 
 

@@ -17,11 +17,12 @@ HINTS = {
         "context.values gives one value at a time: start with `values = list(context.values)`."
     ),
     r"Step\.__init__\(\) takes 2 positional": (
-        "Only a step's mapper goes without a name: Step(YourMapper, reducer=YourReducer)."
+        "Only a step's mapper is a positional argument: Step(YourMapper, reducer=YourReducer)."
     ),
     r"No such file or directory: '(?:\./)?([^'/][^']*)'": (
         r"A task runs in a folder of its own. Send the file along with --file \1, or with "
-        r"files=['\1'] from Python, or as a side file in the workbench. Open it by its last name."
+        r"files=['\1'] from Python, or as a side file in the workbench. "
+        "Open it by its file name, with no folder."
     ),
     r"No module named '(mrjob|distutils|pipes)'": (
         "If this is an mrjob job, it starts itself: `python FILE -r hadoop INPUT`. mrjob 0.7.4 "

@@ -84,10 +84,10 @@ class Sampler:
                 return
             (code, key), before = coming, groups.totals()[1]
             pairs = (pair for value in groups.values() for pair in user_pairs(key, value))
-            own = list(itertools.islice(pairs, SHOWN_VALUES))
+            first = list(itertools.islice(pairs, SHOWN_VALUES))
             coming = next(keys, None)
             count = groups.totals()[1] - before if user_pairs is as_it_is else 0
-            self.follow(stage, code, own[0][0], (value for _, value in own), count)
+            self.follow(stage, code, first[0][0], (value for _, value in first), count)
 
     def note_hottest(self, counts: Sequence[tuple[Any, int]], *, are_exact: bool = True) -> None:
         """Record the keys that the mapper emitted most often, from their `(key, count)` pairs."""

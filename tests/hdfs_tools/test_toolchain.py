@@ -1,7 +1,9 @@
 import http.server
+import os
 import re
 import subprocess
 import sys
+import sysconfig
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -79,6 +81,26 @@ def test_another_system_is_told_what_to_use(newcomer):
     assert "dev container" in failure_of(
         newcomer.invoke(command=[CHECKOUT / "invoke"], check=False)
     )
+
+
+@pytest.mark.parametrize(
+    ("options", "named", "is_replaced"),
+    [("", "", True), ("--enable-optimizations", "", False), ("", "python3", False)],
+)
+def test_a_slow_build_of_python_gives_way_to_the_systems(tmp_path, options, named, is_replaced):
+    system = f"/usr/bin/python{sysconfig.get_python_version()}"
+    if not os.path.exists(f"/usr/include/{os.path.basename(system)}/Python.h"):
+        pytest.skip("the system has no Python of this version with its headers")
+    (tmp_path / "sitecustomize.py").write_text(
+        f"import sysconfig; sysconfig.get_config_vars()['CONFIG_ARGS'] = {options!r}"
+    )
+    function = re.search(r"(?ms)^optimised\(\).*?^}", (CHECKOUT / "invoke").read_text())[0]
+    chosen = subprocess.check_output(
+        ["bash", "-c", f'{function}; optimised "$0"', sys.executable],
+        env=os.environ | {"PYTHONPATH": str(tmp_path), "PYTHON": named},
+        text=True,
+    )
+    assert chosen.strip() == (system if is_replaced else sys.executable)
 
 
 def test_an_import_may_be_the_first_use(user):

@@ -178,6 +178,7 @@ def test_a_guess_that_fails_names_the_other_reading(user):
             "wc_mapper_improved.py": MAPPER,
             "wc_reducer.py": REDUCER,
         },
+        "two cases": STREAMING | {"mapper.py": nothing, "Mapper.py": MAPPER},
         "slip": STREAMING | {"mapper.py": f"import syss\n{MAPPER}"},
         "package": STREAMING | {"mapper.py": f"import nltk_of_mine\n{MAPPER}"},
         "notebook": {"a.ipynb": notebook(*(f"%%writefile {n}\n{x}" for n, x in SCRIPTS.items()))},
@@ -201,6 +202,7 @@ def test_a_guess_that_fails_names_the_other_reading(user):
         "package": ("", "not installed"),
     }.items():
         assert (rows[student]["passed"], told in rows[student]["feedback"]) == (passed, True), rows
+    assert rows["two cases"]["passed"] != "0" and "Mapper.py" in str(rows["two cases"])
     assert rows["later"]["ran"] == "mapper2.py + reducer.py as Streaming scripts under Python 3"
     assert rows["notebook"]["ran"].startswith("mapper.py + reducer.sh in a.ipynb")
 

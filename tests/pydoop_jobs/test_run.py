@@ -137,7 +137,7 @@ def test_a_result_stays_until_it_is_removed(here):
     with pytest.raises(JobError, match="has been removed"):
         list(first.pairs)
     here.put(f"{paths[4]}/notes.txt", b"mine")
-    assert "is not just a result" in here.refusal("remove", *paths[3:5])
+    assert "something other than a job's result" in here.refusal("remove", *paths[3:5])
     assert all(map(here.names, paths[3:]))
 
 

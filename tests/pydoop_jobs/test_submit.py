@@ -72,7 +72,7 @@ def test_a_job_file_as_notepad_saves_it(user):
         (["submit", "--job", "donotcall", "--set", "question=6"], "from 1 to 5"),
         (["submit", "--job", "index", "--reducers", "0"], "--reducers takes 1 to"),
         (["submit", "--job", "index", "--plot", "a.png"], "lines that end in a number"),
-        (["submit", "--job", "index", "--save", "a.xlsx"], ".xlsx is not written"),
+        (["submit", "--job", "index", "--save", "a.xlsx"], ".xlsx cannot be written"),
         (["submit", "--job", "index", "--engine", "spark"], "local, yarn, cluster"),
         (["sumbit"], "Did you mean submit?"),
     ],

@@ -242,7 +242,7 @@ def test_named_fields_are_matched_by_name_and_a_counter_is_one_column(here, kind
         ([(1, dict.fromkeys(map(str, range(2001)), 1))], {}, "2,000 columns"),
         ([("", 1)], {"partition_by": "origin"}, "cannot name a partition"),
         ([("a", 1), ("b", "one")], {"format": "csv"}, "int64 and others are string"),
-        ([("a", 1)], {"output": "x.orc", "format": None}, r"\.orc is not written"),
+        ([("a", 1)], {"output": "x.orc", "format": None}, r"\.orc cannot be written"),
     ],
 )
 def test_what_a_table_would_change_is_refused(here, pairs, arguments, message):

@@ -261,7 +261,7 @@ class Csv(TableReader):
             self._header_of(head, source) for head in sheets.values() if head.strip(b',"\r\n')
         ]
         if len(headers) > 1 and (not all(headers) or len(set(headers)) > 1):
-            cause = f"its sheets, {titles}, have no one header: pick one with Csv(sheet=...)"
+            cause = f"its sheets, {titles}, have different headers: pick one with Csv(sheet=...)"
             raise BadInput(workbook, 0, cause)
         return True
 

@@ -95,7 +95,7 @@ class TypedColumn:
         self.value.cache_clear()
 
     def doubtful(self) -> list[str]:
-        """Return examples of the cells that could still be read in two ways, such as `01/02/2020`."""
+        """Return examples of cells that could still be read in two ways, such as `01/02/2020`."""
         return [cell for cell in self.evidence.values() if len(self._values(cell)) > 1]
 
     def presume(self, separator: str, others: set[str]) -> None:

@@ -16,7 +16,7 @@ from pydoop_jobs.styles.choosing import AnyScripts
 LISTS = {
     "input": "files, folders or globs in HDFS",
     "file": "a file for the tasks' folder",
-    "files": "the same, with commas between, and #name to rename one",
+    "files": "files for the tasks' folder, with commas between, and #name to rename one",
     "archives": "archives to unpack there",
     "cacheFile": "as -files",
     "cacheArchive": "as -archives",
