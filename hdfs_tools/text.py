@@ -23,6 +23,7 @@ IS_PARQUET = (
     "this is a Parquet file, and the job reads text: give its step reader=Parquet(), "
     "from pydoop_jobs.readers"
 )
+LONE_CR = re.compile(rb"\r(?!\n)")
 LEADING_BOM = re.compile(rb"(?<![^\r\n])(?:\xef\xbb\xbf)+")  # Each file that `cat` joined has one.
 WIDE_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -80,7 +81,7 @@ def raw_chunks(name: str, stream: IO[bytes], *, breaks_lines: bool = False) -> I
 def count_lines(data: bytes) -> int:
     """Return the number of lines in some bytes. Lines end at LF, CRLF or CR."""
     line_feeds = len(data) - len(data.replace(b"\n", b""))  # `count` takes a step for each byte.
-    return line_feeds + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
+    return line_feeds + (len(LONE_CR.findall(data)) if b"\r" in data else 0)
 
 
 def lines_between(file: SourceFile, start: int, end: int) -> int:
@@ -225,7 +226,7 @@ def _runs_of_text(name: str, chunk: Chunk, decoding: Decoding) -> Iterator[Chunk
 def with_line_feeds(data: bytes) -> bytes:
     """Return some lines with each one ending in LF alone."""
     if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        data = LONE_CR.sub(b"\n", data).replace(b"\r", b"")
     return data if data.endswith(b"\n") else data + b"\n"
 
 

@@ -25,6 +25,8 @@ from pydoop_jobs.readers.csv.dates import date_order
 PLACE, DAY = "location.name", "events.confirmed.date"
 WEEK = 7
 
+as_text = functools.cache(date.isoformat)  # Millions of cases share a few hundred days.
+
 
 @functools.lru_cache(1 << 16)
 def region_of(place: str) -> str:
@@ -39,7 +41,7 @@ class CountCases(Mapper):
         region, day = region_of(context.value[PLACE]), context.value[DAY]
         left_out = context.get_counter("Left out", "rows with no place or date")
         if region and day:
-            context.emit(region, {day.isoformat(): 1})
+            context.emit(region, {as_text(day): 1})
         else:
             context.increment_counter(left_out, 1)
 
@@ -49,7 +51,7 @@ class CountCases(Mapper):
         left_out = context.get_counter("Left out", "rows with no place or date")
         for place, day, cases in columns.count_rows(context.value, PLACE, DAY):
             if (region := region_of(place)) and day:
-                regions[region][day.isoformat()] += cases
+                regions[region][as_text(day)] += cases
             else:
                 context.increment_counter(left_out, cases)
         for region, cases_by_day in regions.items():

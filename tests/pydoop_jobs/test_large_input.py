@@ -5,8 +5,12 @@ import sys
 
 import pytest
 
+from hdfs_tools.sources import local_file
 from pydoop_jobs.engines.hadoop.progress import JobProgress
 from pydoop_jobs.formats.counters import MAP_INPUT
+from pydoop_jobs.readers.csv import cutting
+from pydoop_jobs.readers.csv.layout import Layout
+from pydoop_jobs.readers.csv.quoting import Dialect
 
 LINES = 1_500_000  # Of 100 bytes, which makes more than one of Hadoop's splits.
 COUNTING = """
@@ -69,6 +73,18 @@ def test_a_csv_sorted_by_date_is_shared_among_tasks(user):
     """)
     pairs, read, records = run_counting(user)
     assert pairs == [[2, 1_200_000]] and read < 4 << 20 and len(records) > 1
+
+
+@pytest.mark.unit
+def test_the_client_cuts_a_quoted_csv_after_few_tries(tmp_path, monkeypatch):
+    row = b'1,"two\nlines",3\n'
+    (tmp_path / "a.csv").write_bytes(row * 50_000)
+    tries, end_of_rows = [], Dialect.end_of_rows
+    monkeypatch.setattr(Dialect, "end_of_rows", lambda *x: tries.append(x) or end_of_rows(*x))
+    layout = Layout(Dialect(",", has_quoting=True), ["a", "b", "c"], [], 0, [])
+    inside_quotes = 100 * len(row) + 4
+    cut = cutting._row_start(local_file(str(tmp_path / "a.csv")), layout, inside_quotes)
+    assert (cut, len(tries)) == (101 * len(row), 2)
 
 
 @pytest.mark.unit

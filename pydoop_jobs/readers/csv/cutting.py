@@ -16,6 +16,7 @@ from pydoop_jobs.tables.hive import Partition
 
 WINDOW = 128 << 10  # How far past a cut we look for the start of a row.
 TRIED_LINES = 200
+CONVINCING = WINDOW * 3 // 4  # After this many bytes of good rows, no other start is tried.
 Evidence = Mapping[str, list[str]]  # The cells that bear on each column's notation, in order.
 
 
@@ -133,9 +134,10 @@ def _row_start(file: SourceFile, layout: Layout, near: int) -> int:
         return file.size
     if not layout.dialect.has_quoting or b'"' not in window:
         return near - 1 + starts[0]
-
-    def end_of_good_rows(start: int) -> int:
-        return layout.dialect.end_of_rows(window, start, len(layout.names))
-
     # From inside quotes, the rows stop making sense where the quotes end.
-    return near - 1 + max(starts[:TRIED_LINES], key=end_of_good_rows)
+    reach = {}
+    for start in starts[:TRIED_LINES]:
+        reach[start] = layout.dialect.end_of_rows(window, start, len(layout.names))
+        if reach[start] - start > CONVINCING:
+            break
+    return near - 1 + max(reach, key=reach.__getitem__)

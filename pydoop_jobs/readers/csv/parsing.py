@@ -82,13 +82,12 @@ class RowParser:
             if not rest:
                 line = max(line, chunk.line)
             rows = rest + data
-            if rest and b'"' not in data:
-                end = 0
-            elif self.dialect.is_well_quoted(rows):
-                end = len(rows)
-                yield from [Block(rows, line, undecodable, True)] if rows else ()
-            elif end := self.dialect.end_of_rows(rows):
-                yield Block(rows[:end], line, undecodable, self.dialect.is_well_quoted(rows[:end]))
+            end = 0
+            if not rest or b'"' in data:
+                checked = self.dialect.well_quoted_length(rows)
+                if end := self.dialect.end_of_rows(rows, checked):
+                    is_well_quoted = self.dialect.is_well_quoted(rows[checked:end])
+                    yield Block(rows[:end], line, undecodable, is_well_quoted)
             if rest := rows[end:]:
                 line += text.count_lines(rows[:end])
             undecodable = tuple(bad for bad in undecodable if rest and bad.line >= line)
@@ -148,10 +147,15 @@ class RowParser:
     def _may_hold_no_row(self, table: "pa.Table", block: Block) -> bool:
         """Return whether a line may be an empty row, or the header again, as in joined files."""
         header = self.layout.header
-        heading = re.escape(header[self.places[0]]) if header else ""
-        suspects = pc.match_substring_regex(table.column(0), rf"^\s*({heading})?\s*$")
-        if not pc.any(suspects).as_py():
-            return False
+        suspects = table
+        for name, place in zip(self.columns, self.places, strict=True):
+            if header and place >= len(header):
+                continue
+            heading = re.escape(header[place]) if header else ""
+            is_suspect = pc.match_substring_regex(suspects[name], rf"^\s*({heading})?\s*$")
+            if not pc.any(is_suspect).as_py():
+                return False
+            suspects = suspects.filter(is_suspect)
         starts = [rb'[\s"%b]+$' % re.escape(self.dialect.separator.encode())]
         if header:
             starts.append(rb'[\s"]*%b' % re.escape(header[0].partition('"')[0].encode()))

@@ -43,6 +43,8 @@ class Dialect(NamedTuple):
         """Return whether a block of CSV lines has valid quoting, and does not end inside quotes."""
         if not self.has_quoting or b'"' not in data:
             return True
+        if not self.is_spaced:
+            data = _around_quotes(data)
         # Arrow's engine of patterns takes one step a byte, and Python's several for each field.
         lines = arrays.strings(data, np.array([0, len(data)])).view(pa.binary())
         pattern = rf"^(?:{_field(self, possessive='')}[{_between(self)}\r\n])*$"
@@ -56,6 +58,21 @@ class Dialect(NamedTuple):
             return BACKSLASH
         return GOES_ON if self.end_of_rows(f"{row}\n".encode()) else UNCLOSED
 
+    def well_quoted_length(self, data: bytes) -> int:
+        """Return the length of some whole rows with valid quoting that start a block of CSV lines.
+
+        That is usually all of the block, or all but its last row, and is 0 if the guess fails.
+        """
+        if not self.has_quoting or b'"' not in data:
+            return len(data)
+        # A line usually starts a row if an even number of quotation marks come before it.
+        start, quotes = len(data), int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord('"')))
+        while quotes % 2:
+            earlier = data.rfind(b"\n", 0, data.rfind(b'"', 0, start)) + 1
+            quotes -= data.count(b'"', earlier, start)
+            start = earlier
+        return start if self.is_well_quoted(data[:start]) else 0
+
     def end_of_rows(self, data: bytes, start: int = 0, width: int | None = None) -> int:
         """Return the offset at which the last complete CSV row ends, reading from `start`.
 
@@ -64,6 +81,20 @@ class Dialect(NamedTuple):
         found = _rows(self, width).match(data, start)
         assert found
         return found.end()
+
+
+def _around_quotes(data: bytes) -> bytes:
+    """Return only the quotation marks of some CSV, their neighbours, and the last byte.
+
+    Those alone decide whether the quoting is valid, and they are usually a small share.
+    """
+    letters = np.frombuffer(data, np.uint8)
+    is_quote = letters == ord('"')
+    is_kept = is_quote.copy()
+    is_kept[1:] |= is_quote[:-1]
+    is_kept[:-1] |= is_quote[1:]
+    is_kept[-1] = True
+    return bytes(letters[is_kept].data)
 
 
 def _between(dialect: Dialect) -> str:
