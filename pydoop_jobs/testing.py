@@ -1,7 +1,6 @@
 """Runs a job in a test, with no JVM, in each of the ways that Hadoop might run it."""
 
 import contextlib
-import json
 import os
 import re
 import warnings
@@ -19,6 +18,7 @@ from pydoop_jobs.engines.simulated.approximate_equality import (
 )
 from pydoop_jobs.engines.simulated.engine import Simulated, Simulation
 from pydoop_jobs.formats import counters
+from pydoop_jobs.formats.manifest import TaskMetadata
 from pydoop_jobs.formats.parts import Parts
 from pydoop_jobs.formats.typed import Prefix, print_typed
 from pydoop_jobs.formats.user_classes import Recorder
@@ -43,7 +43,7 @@ class JobCounters(dict[tuple[str, str], int]):
     """A dict of the counters that the job defined. Hadoop's standard ones can be looked up too."""
 
     def __init__(self, every: counters.Counters) -> None:
-        super().__init__(counters.own(every))
+        super().__init__(counters.user_defined(every))
         self.every = every
 
     def __missing__(self, name: tuple[str, str]) -> int:
@@ -85,11 +85,9 @@ def _as_parts(outcome: Outcome) -> Parts:
     recorder = Recorder({}, takes_old_classes=True)
     typed = b"".join(print_typed(*pair, pickler=recorder.dumps) for pair in outcome.pairs)
     files = {"part-00000": outcome.text.encode(), "_pairs-00000": typed}
-    notes = {"types": [Prefix("00000", 0, "", "")], "classes": [recorder.stored()]}
-    metadata = json.dumps(notes).encode()
-    return Parts(
-        [memory_file(f"{id(outcome)}/{name}", data) for name, data in files.items()], [metadata]
-    )
+    metadata = TaskMetadata(types=[Prefix("00000", 0, "", "")], classes=[recorder.stored()])
+    parts = [memory_file(f"{id(outcome)}/{name}", data) for name, data in files.items()]
+    return Parts(parts, [metadata.encode()])
 
 
 def run(
@@ -186,7 +184,7 @@ def as_input(job: Job, given: Any, name: str | None = None) -> Any:
 def _check_other_choices(usual: Simulation) -> None:
     """Rerun a job with other splits, combiner runs and value orders, and compare the answers."""
     job = usual.prepared.job
-    noise = rounding_noise(each for step in usual.plan.outputs for each in step.metadata("watched"))
+    noise = rounding_noise(each for step in usual.plan.outputs for each in step.metadata.watched)
 
     def check(choice: Choice, trial: str = "", **changes: Any) -> None:
         try:

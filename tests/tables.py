@@ -130,7 +130,7 @@ def write_part(folder, design, batches):
         (folder / name).write_bytes(data)
     if not metadata:
         return None
-    [[found, paths]] = json.loads(json.dumps(metadata["tables"]))
+    [[found, paths]] = json.loads(json.dumps(metadata))
     schema = schemas.schema_as_text(pa.schema(design.layout(schemas.schema_from_text(found))))
     return StoredTable(design.format.name, design.partition_by, schema, paths, str(folder))
 

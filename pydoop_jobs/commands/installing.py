@@ -30,10 +30,10 @@ def doctor(_: Context, engine: str | None = None) -> None:
     from hdfs_tools.sandbox.daemons import Sandbox
     from hdfs_tools.toolchain import hadoop, pydoop, tools
 
-    def origin(own: object, group: str) -> str:
+    def origin(found: object, group: str) -> str:
         path = tools.fetched(group).path
         fetched = f"{path}, from conda-forge" if path.exists() else "from conda-forge, when needed"
-        return f"{own}, this machine's" if own else fetched
+        return f"{found}, this machine's" if found else fetched
 
     rows = {
         "Python": f"{platform.python_version()}, {sys.base_prefix}",

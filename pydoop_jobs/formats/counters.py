@@ -49,6 +49,6 @@ def from_rows(rows: Iterable[tuple[str, str, int]]) -> Counters:
     return Counter({(group, name): amount for group, name, amount in rows})
 
 
-def own(counters: Counters) -> dict[tuple[str, str], int]:
+def user_defined(counters: Counters) -> dict[tuple[str, str], int]:
     """Return only the counters that the job defined, without Hadoop's standard ones."""
     return {name: amount for name, amount in counters.items() if name not in STANDARD}

@@ -4,13 +4,17 @@ Both are stored as JSON. Every field has a default, since older results have few
 """
 
 import json
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
 
 import msgspec
 
+from pydoop_jobs.formats.ordering import Seeking
 from pydoop_jobs.formats.samples import Followed, Hot
 
 CounterRows = list[tuple[str, str, int]]  # Each counter's group, name and amount.
+# A task's schema as text, and where in a pair each column comes from.
+WrittenTable = tuple[str, Mapping[str, Sequence[str | int]]]
 
 
 def _spaced(name: str) -> str:
@@ -19,6 +23,15 @@ def _spaced(name: str) -> str:
 
 class Stored(msgspec.Struct, rename=_spaced, omit_defaults=True):
     """A record whose stored names have spaces where its attributes have underscores."""
+
+    @classmethod
+    def decode(cls, data: bytes) -> Self:
+        """Return the record in some JSON."""
+        return msgspec.convert(json.loads(data), cls, strict=False)
+
+    def encode(self) -> bytes:
+        """Return the record as JSON, by Python's encoder, which accepts any file name."""
+        return json.dumps(msgspec.to_builtins(self)).encode()
 
 
 class TaskNotes(Stored):
@@ -54,6 +67,41 @@ class TaskNotes(Stored):
 def total(number: int | list[int]) -> int:
     """Return a count from a task's notes, which older results stored as a list of one number."""
     return sum(number) if isinstance(number, list) else number
+
+
+class TaskMetadata(Stored):
+    """What tasks tell the client beside their output. Several tasks' lists are simply joined."""
+
+    tasks: list[TaskNotes] = []
+    warnings: list[str] = []
+    types: list[tuple[str, int, str, str]] = []  # The `typed.Prefix` of each part.
+    seeking: list[Seeking] = []
+    tables: list[WrittenTable] = []
+    classes: list[Mapping[str, str]] = []  # As `user_classes` stores them.
+    surveyed: list[Any] = []  # The fields of a `TextNote` for each piece of a file.
+    watched: list[Any] = []  # What the simulator's watcher saw in each process.
+    # Each reader chooses the form of its notes. Those of a named input come with that name.
+    reader: list[Any] = []
+    named_readers: list[tuple[str, Any]] = []
+
+    def add_reader_note(self, input_name: str | None, note: Any) -> None:
+        """Keep a note that the reader of an input made."""
+        if input_name:
+            self.named_readers.append((input_name, note))
+        else:
+            self.reader.append(note)
+
+    def reader_notes(self, input_name: str | None) -> list[Any]:
+        """Return the notes that the reader of an input made."""
+        if input_name:
+            return [note for name, note in self.named_readers if name == input_name]
+        return self.reader
+
+    def extend(self, others: Iterable["TaskMetadata"]) -> None:
+        """Add the entries of other tasks or processes to these lists."""
+        for other in others:
+            for field in self.__struct_fields__:
+                getattr(self, field).extend(getattr(other, field))
 
 
 class StepRecord(Stored):
@@ -96,7 +144,8 @@ class Manifest(Stored):
     steps: list[StepRecord] | None = None  # None in a result from before steps were recorded.
     counters: CounterRows = []
     failure: str = ""
-    notes: dict[str, list[Any]] = {}  # What readers and writers of parts need, by subject.
+    # The part of the tasks' metadata that is needed to read the result.
+    notes: TaskMetadata = msgspec.field(default_factory=TaskMetadata)
     encoding: str | None = None
     columns: list[str] = []
     column_types: str = ""  # As `schemas.schema_as_text` gives them.
@@ -105,12 +154,3 @@ class Manifest(Stored):
     separator: str = "\t"
     classes: dict[str, str] = {}  # As `user_classes` keeps them.
     written_by_java: bool = msgspec.field(default=False, name="written by Java")
-
-    @classmethod
-    def decode(cls, data: bytes) -> "Manifest":
-        """Return the manifest in some JSON."""
-        return msgspec.convert(json.loads(data), cls, strict=False)
-
-    def encode(self) -> bytes:
-        """Return the manifest as JSON, by Python's encoder, which accepts any file name."""
-        return json.dumps(msgspec.to_builtins(self)).encode()

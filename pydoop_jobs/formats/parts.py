@@ -3,7 +3,6 @@
 import functools
 import heapq
 import itertools
-import json
 import posixpath
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -11,15 +10,13 @@ from functools import cached_property
 from operator import itemgetter
 from typing import IO, Any
 
-import msgspec
-
 from hdfs_tools import codecs
 from hdfs_tools.errors import UserError
 from hdfs_tools.sources import PIECE, SourceFile
 from hdfs_tools.streams import Ranges, as_file, stretch_of
 from pydoop_jobs.formats import ordering, unpickling, user_classes
 from pydoop_jobs.formats.lazy import typed
-from pydoop_jobs.formats.manifest import TaskNotes
+from pydoop_jobs.formats.manifest import TaskMetadata, TaskNotes
 from pydoop_jobs.formats.printing import print_pair
 from pydoop_jobs.tables.stored import StoredTable
 
@@ -55,13 +52,17 @@ class Parts:
         return [f for f in self.all_files if posixpath.basename(f.path).startswith(prefix)]
 
     @cached_property
-    def _metadata(self) -> list[dict[str, Any]]:
+    def metadata_by_task(self) -> list[TaskMetadata]:
+        """Return the metadata of each task that wrote this output."""
         stored = (b"".join(file.pieces()) for file in self.files("_metadata-"))
-        return list(map(json.loads, [*self._given_metadata, *stored]))
+        return list(map(TaskMetadata.decode, [*self._given_metadata, *stored]))
 
-    def metadata_by_task(self) -> list[dict[str, Any]]:
-        """Return each task's metadata, as a dict of lists by subject."""
-        return self._metadata
+    @cached_property
+    def metadata(self) -> TaskMetadata:
+        """Return the metadata of all the tasks together."""
+        joined = TaskMetadata()
+        joined.extend(self.metadata_by_task)
+        return joined
 
     def is_trusted(self, file: SourceFile) -> bool:
         """Return whether this user's job wrote the file, so that its pickles are safe to load."""
@@ -69,16 +70,11 @@ class Parts:
 
     def classes(self) -> dict[str, str]:
         """Return the stored definitions of the user's classes that occur in the output, by name."""
-        return {name: each for task in self.metadata("classes") for name, each in task.items()}
-
-    def metadata(self, subject: str) -> list[Any]:
-        """Return all that the tasks' metadata has under one name, such as "warnings"."""
-        return [each for task in self._metadata for each in task.get(subject, ())]
+        return {name: each for task in self.metadata.classes for name, each in task.items()}
 
     def task_notes(self) -> list[TaskNotes]:
         """Return what each task noted for the report, in the order of the tasks' names."""
-        notes = msgspec.convert(self.metadata("tasks"), list[TaskNotes])
-        return sorted(notes, key=lambda task: task.name)
+        return sorted(self.metadata.tasks, key=lambda task: task.name)
 
     def ordered_parts(self) -> list[tuple[SourceFile, SourceFile]]:
         """Return each `part` file with its `_order` file of sort keys, or [] if one lacks that."""
@@ -98,7 +94,7 @@ class Parts:
         parts, rests = (
             {task_of(file): file for file in self.files(start)} for start in ("part-", "_pairs-")
         )
-        for prefix in sorted(typed.Prefix(*fields) for fields in self.metadata("types")):
+        for prefix in sorted(typed.Prefix(*fields) for fields in self.metadata.types):
             if part := parts.get(prefix.suffix):
                 is_whole = codecs.is_compressed(part.path)
                 found.append((part if is_whole else replace(part, size=prefix.size), prefix))

@@ -20,7 +20,7 @@ from hdfs_tools.errors import UserError
 from hdfs_tools.hdfs import PRIVATE_FOLDER, Hdfs
 from hdfs_tools.sources import SourceFile
 from hdfs_tools.streams import as_file
-from pydoop_jobs.formats.manifest import Manifest
+from pydoop_jobs.formats.manifest import Manifest, TaskMetadata
 from pydoop_jobs.formats.parts import SIDE_FOLDER, Parts
 from pydoop_jobs.tables import hive
 from pydoop_jobs.tables.stored import StoredTable
@@ -111,8 +111,9 @@ class ResultFolder(Parts):
         is_trusted = manifests and all(map(self.is_trusted, manifests))
         return self.manifest.classes if is_trusted else {}
 
-    def metadata(self, subject: str) -> list[Any]:
-        return self.manifest.notes.get(subject) or super().metadata(subject)
+    @cached_property
+    def metadata(self) -> TaskMetadata:
+        return self.manifest.notes if self.files(MANIFEST) else super().metadata
 
     def pieces(self) -> Iterator[bytes]:
         parts = self.files("part-")
@@ -149,6 +150,6 @@ class ResultFolder(Parts):
 
     def input_metadata(self) -> Iterator[Any]:
         """Yield what the job's reader noted about its input, such as each book's byte ranges."""
-        yield from self.metadata("reader")
+        yield from self.metadata.reader
         for file in self.files("_books-"):  # Format 1.
             yield from json.load(file.open())

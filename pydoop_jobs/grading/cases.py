@@ -70,7 +70,7 @@ class Assignment(NamedTuple):
                 raise UserError("--public and --cases take two folders, neither inside the other")
         stored = {folder: _rules_in(folder) for folder in named}
         points = {folder: own.pop("points", {}) for folder, own in stored.items()}
-        merged = {name: value for own in stored.values() for name, value in own.items()}
+        merged = {name: value for each in stored.values() for name, value in each.items()}
         rules = replace(Rules(**merged), **flags)
         if rules.seconds < 1 or not 0 <= rules.tolerance < 1:
             raise UserError("--seconds takes a number above 0, and --tolerance one from 0 up to 1")

@@ -52,12 +52,12 @@ def _try(command: Sequence[str]) -> None:
 class Confinement:
     """The base of the ways to sandbox a student's program. This class itself confines nothing."""
 
-    def cell(self, own: Path, also: Sequence[Path], secrets: Sequence[Path]) -> Cell:
+    def cell(self, folder: Path, also: Sequence[Path], secrets: Sequence[Path]) -> Cell:
         """Return how to start the student's program whose files are in `own`.
 
         The program may also read the paths in `also`, and none of those in `secrets`.
         """
-        return Cell([], own, own / "tmp")
+        return Cell([], folder, folder / "tmp")
 
 
 class Bubblewrap(Confinement):
@@ -76,18 +76,18 @@ class Bubblewrap(Confinement):
     def _bound(self, paths: Sequence[Path]) -> list[str]:
         return [word for path in paths for word in ("--ro-bind", str(path), str(path))]
 
-    def cell(self, own: Path, also: Sequence[Path], secrets: Sequence[Path]) -> Cell:
+    def cell(self, folder: Path, also: Sequence[Path], secrets: Sequence[Path]) -> Cell:
         command = list(self.command)
         for place in ("/tmp", "/dev/shm"):
             in_memory = ["--size", str(DISK), "--tmpfs"]
-            command += [*(in_memory if self.is_sized else ["--bind", str(own / "tmp")]), place]
+            command += [*(in_memory if self.is_sized else ["--bind", str(folder / "tmp")]), place]
         command += ["--remount-ro", "/dev", *self._bound([*self.visible, *also])]
-        command += ["--ro-bind", str(own), str(self.HOME)]
+        command += ["--ro-bind", str(folder), str(self.HOME)]
         for secret, path in itertools.product(filter(Path.exists, secrets), self.visible):
             if secret.is_relative_to(real := path.resolve()):
-                cover = str(own / "empty") if secret.is_dir() else os.devnull
+                cover = str(folder / "empty") if secret.is_dir() else os.devnull
                 command += ["--ro-bind", cover, str(path / secret.relative_to(real))]
-        (own / "empty").mkdir(exist_ok=True)
+        (folder / "empty").mkdir(exist_ok=True)
         return Cell([*command, "--remount-ro", "/", "--chdir", "/tmp"], self.HOME, Path("/tmp"))
 
 
@@ -99,16 +99,16 @@ class Landlock(Confinement):
             raise UserError("the kernel has no Landlock")
         self.visible = _needed()
 
-    def cell(self, own: Path, also: Sequence[Path], secrets: Sequence[Path]) -> Cell:
+    def cell(self, folder: Path, also: Sequence[Path], secrets: Sequence[Path]) -> Cell:
         tops = [path.resolve() for path in [*self.visible, *also, *map(Path, DEVICES)]]
-        readable = [own, *(path for top in tops for path in _without(top, secrets))]
+        readable = [folder, *(path for top in tops for path in _without(top, secrets))]
         given = {
             "readable": list(map(str, readable)),
             "listable": [str(top) for top in tops if top.is_dir()],
-            "writable": str(own / "tmp"),
+            "writable": str(folder / "tmp"),
             "has_separate_account": False,
         }
-        return Cell([], own, own / "tmp", given)
+        return Cell([], folder, folder / "tmp", given)
 
 
 def _without(path: Path, secrets: Sequence[Path]) -> Iterator[Path]:
@@ -153,9 +153,9 @@ class SeparateAccount(Landlock):
         ids = [f"--reuid={account}", f"--regid={account}", "--clear-groups"]
         return ["setpriv", *ids, *self.options, "--no-new-privs"]
 
-    def cell(self, own: Path, also: Sequence[Path], secrets: Sequence[Path]) -> Cell:
-        account, cell = next(self.accounts), super().cell(own, also, secrets)
-        for path in [own, *own.rglob("*")]:  # It may read these, and write only its scratch.
+    def cell(self, folder: Path, also: Sequence[Path], secrets: Sequence[Path]) -> Cell:
+        account, cell = next(self.accounts), super().cell(folder, also, secrets)
+        for path in [folder, *folder.rglob("*")]:  # It may read these, and write only its scratch.
             os.chown(path, account if path.is_relative_to(cell.scratch) else 0, account)
             path.chmod(0o750)
         assert cell.restrictions

@@ -90,23 +90,23 @@ class Trials:
         if time.monotonic() > deadline or self.cancelled.is_set():
             raise OutOfTime(f"the {self.rules.budget} s for all the cases ran out")
 
-    def _lay_out(self, entry: Entry, cases: Sequence[Path], own: Path) -> None:
-        shutil.copytree(entry.folder, own / "work")
+    def _lay_out(self, entry: Entry, cases: Sequence[Path], work_folder: Path) -> None:
+        shutil.copytree(entry.folder, work_folder / "work")
         for folder, paths in (
             ("cases", cases),
             ("files", map(Path, self.rules.files)),
             ("tmp", ()),
         ):
-            (own / folder).mkdir()
+            (work_folder / folder).mkdir()
             for path in paths:
                 (shutil.copytree if path.is_dir() else shutil.copyfile)(
-                    path, own / folder / path.name
+                    path, work_folder / folder / path.name
                 )
 
     def _outcomes(
         self,
         entry: Entry,
-        own: Path,
+        work_folder: Path,
         cases: Sequence[Path],
         secrets: Sequence[Path],
         deadline: float,
@@ -115,7 +115,7 @@ class Trials:
         installed = [packages.install(MRJOB)] if lacks_mrjob else []
         asks_for_python2 = "python2" in entry.interpreters.values()
         python2 = [Path(tools.python2()).resolve().parents[1]] if asks_for_python2 else []
-        cell = self.confinement.cell(own, [*installed, *python2], secrets)
+        cell = self.confinement.cell(work_folder, [*installed, *python2], secrets)
         files = [str(cell.home / "files" / Path(name).name) for name in self.rules.files]
         request = Request(
             entry=replace(entry, folder=cell.home / "work", cells={}),
@@ -138,7 +138,7 @@ class Trials:
             stdout=pipe,
             stderr=pipe,
             env=env,
-            cwd=own / "tmp",
+            cwd=work_folder / "tmp",
             start_new_session=True,
         ) as process:
             assert process.stdin and process.stderr
@@ -148,7 +148,7 @@ class Trials:
                     process.stdin.close()
                 unread = bytearray()
                 try:
-                    self._next_line(process, unread, START, own, deadline)
+                    self._next_line(process, unread, START, work_folder, deadline)
                 except OutOfTime:
                     raise
                 except Stopped as ending:
@@ -157,7 +157,8 @@ class Trials:
                     raise UserError(f"a submission's Python did not start: {message}") from None
                 for _ in cases:
                     yield _outcome_in(
-                        self._next_line(process, unread, self.rules.seconds, own, deadline), entry
+                        self._next_line(process, unread, self.rules.seconds, work_folder, deadline),
+                        entry,
                     )
             finally:
                 with contextlib.suppress(ProcessLookupError):
@@ -168,11 +169,11 @@ class Trials:
         process: "subprocess.Popen[bytes]",
         unread: bytearray,
         seconds: int,
-        own: Path,
+        work_folder: Path,
         deadline: float,
     ) -> bytes:
         assert process.stdout
-        watch = Watch(process.pid, own / "tmp", seconds, self.memory)
+        watch = Watch(process.pid, work_folder / "tmp", seconds, self.memory)
         has_line = b"\n" in unread
         while not has_line:
             if select.select([process.stdout], [], [], LOOK)[0]:

@@ -83,11 +83,6 @@ class Source:
         self.decoding.reject(BadInput(self.name, line, cause, record))
 
 
-def notes_subject(input_name: str | None) -> str:
-    """Return the key in a task's metadata under which one input's reader stores its notes."""
-    return f"reader {input_name or ''}".strip()
-
-
 class InputScan:
     """The client's view of a whole input, which decides how its files are cut among map tasks."""
 

@@ -15,7 +15,7 @@ from pydoop_jobs.results.keys import KeyFields
 
 
 def _seeking(result: ResultFolder) -> ordering.Seeking:
-    said = [ordering.Seeking(*fields) for fields in result.metadata("seeking")]
+    said = result.metadata.seeking
     is_ordered = bool(said and result.ordered_parts()) and not result.table
     return ordering.Seeking(
         is_ordered and all(each.is_by_own_keys for each in said),
@@ -38,7 +38,7 @@ def values_of(result: ResultFolder, key: Any) -> list[Any]:
         pairs = (pair for part, span in spans for pair in result.pairs_of(task_of(part), span))
     else:
         pairs = result.pairs()
-    return [value for own, value in pairs if _is_equal(own, key)]
+    return [value for found, value in pairs if _is_equal(found, key)]
 
 
 def _is_equal(one: Any, other: Any) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 from hdfs_tools import console, events
 from hdfs_tools.console import command, counted, say
 from hdfs_tools.streams import as_file
-from pydoop_jobs.formats.counters import STANDARD, Counters, own
+from pydoop_jobs.formats.counters import STANDARD, Counters, user_defined
 from pydoop_jobs.formats.result_folder import ResultFolder
 
 WIDTH = 96
@@ -33,7 +33,7 @@ def report(result: ResultFolder, counters: Counters, task_log: Path) -> None:
         for group, name, amount in step.counters:
             if (group, name) in STANDARD:
                 say(f"  {name} = {amount:,}")
-    for (group, name), amount in sorted(own(counters).items()):
+    for (group, name), amount in sorted(user_defined(counters).items()):
         say(f"  {group}: {name} = {amount:,}")
     if task_log.stat().st_size:
         say(f"The tasks printed something: `{command()} logs` shows it.")

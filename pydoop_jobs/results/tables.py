@@ -30,7 +30,7 @@ def finish(prepared: Prepared, last: ResultFolder, schema: str | None, manifest:
     if table := prepared.for_tasks.table:
         assert schema
         layout = table.layout(schemas.schema_from_text(schema))
-        paths = columns.common_paths(own for _, own in last.metadata("tables"))
+        paths = columns.common_paths(each for _, each in last.metadata.tables)
         stored = StoredTable(
             table.format.name, table.partition_by, schemas.schema_as_text(pa.schema(layout)), paths
         )

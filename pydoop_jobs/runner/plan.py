@@ -28,14 +28,13 @@ from pydoop_jobs.formats.parts import Parts
 from pydoop_jobs.job import MAX_REDUCERS, Step
 from pydoop_jobs.programs import hadoop_settings as named
 from pydoop_jobs.programs.mistakes import place_of
-from pydoop_jobs.readers.base import InputScan, Piece, Reader, Split, notes_subject
+from pydoop_jobs.readers.base import InputScan, Piece, Reader, Split
 from pydoop_jobs.readers.lines import TabPairs
 from pydoop_jobs.runner import splits, table_output
 from pydoop_jobs.runner.inputs import Input
 from pydoop_jobs.runner.preparing import Prepared
 from pydoop_jobs.runner.splits import ScannedInput, Splitter
 from pydoop_jobs.runner.surveys import Surveys
-from pydoop_jobs.worker import text_survey
 from pydoop_jobs.worker.configuration import Survey
 from pydoop_jobs.worker.map_runners import map_runner_of
 
@@ -107,7 +106,7 @@ class Plan:
             started = time.time()
             output, counters = self._run_until_settled(number)
             self.outputs.append(output)
-            self.warnings += output.metadata("warnings")
+            self.warnings += output.metadata.warnings
             tasks = output.task_notes()
             for task in tasks:
                 counters.update(from_rows(task.counters))
@@ -186,10 +185,10 @@ class Plan:
             reasons = [
                 scan.reason_to_rerun
                 for given, _, scan, _ in inputs
-                if not scan.accepts(output.metadata(notes_subject(given.name)))
+                if not scan.accepts(output.metadata.reader_notes(given.name))
             ]
             if table and not reasons:
-                self.schema, agree = table_output.common_schema(table, output.metadata("tables"))
+                self.schema, agree = table_output.common_schema(table, output.metadata.tables)
                 reasons = [] if agree else [DIFFERENT_SCHEMAS]
                 self._limit_reruns(agree)
             if not reasons:
@@ -209,9 +208,9 @@ class Plan:
             self._survey(Survey.TEXT, file, number)
             return
         if kind is Survey.READER:
-            scanned.scan.learn(output.metadata(notes_subject(scanned.input.name)))
+            scanned.scan.learn(output.metadata.reader_notes(scanned.input.name))
         else:
-            notes = output.metadata(text_survey.SUBJECT)
+            notes = output.metadata.surveyed
             self.surveys.learn(notes, scanned.scan.files, scanned.reader)
 
     def _from_file_start(self, bad: BadInput, number: int) -> BadInput:

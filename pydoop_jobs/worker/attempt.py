@@ -158,11 +158,11 @@ class Attempt:
         gc.set_threshold(200_000, 20, 100)
         yield task
         if task.watcher:
-            task.metadata["watched"].append(task.watcher.summary())
+            task.metadata.watched.append(task.watcher.summary())
         if task.classes and task.classes.met:
-            task.metadata["classes"].append(task.classes.stored())
+            task.metadata.classes.append(task.classes.stored())
         notes.profile += sampler.stop() if sampler else []
-        output.add_totals(dict(task.counters), dict(task.metadata), notes)
+        output.add_totals(dict(task.counters), task.metadata, notes)
 
     def _doing(self) -> str:
         return self.task.doing() if self.task else "loading it"

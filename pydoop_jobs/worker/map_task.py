@@ -42,7 +42,7 @@ class MapTask:
         files = itertools.chain(first, files)
         if self.attempt.conf.get(SURVEY) == Survey.TEXT:
             notes = (text_survey.survey_text(x.piece, x.start, x.stream) for x in files)
-            self.output.metadata[text_survey.SUBJECT] += notes
+            self.output.metadata.surveyed += notes
         elif not self.split.mappers or not first:
             self._map(files, 0, self.output)
         elif self._is_only_file(first[0]):
@@ -72,7 +72,7 @@ class MapTask:
                 continue
             if piece.size >= WORTH_SPLITTING:
                 self.output.notes.unsplit.append(piece.name)
-            warn = self.output.metadata["warnings"].append
+            warn = self.output.metadata.warnings.append
             members = containers.members(piece.name, stream, warn, piece.passes_over)
             for place, (name, member) in enumerate(members):
                 self.attempt.note_reading(name)

@@ -11,7 +11,7 @@ from pydoop.mapreduce import api
 from hdfs_tools.containers import Workbook
 from hdfs_tools.encodings import Decoding
 from hdfs_tools.errors import BadHeader, BadInput
-from pydoop_jobs.readers.base import Piece, Reader, Source, notes_subject
+from pydoop_jobs.readers.base import Piece, Reader, Source
 from pydoop_jobs.worker.map_runners import MapRunner, map_runner_of
 from pydoop_jobs.worker.parts import Part
 from pydoop_jobs.worker.shuffling import Shuffle
@@ -51,12 +51,12 @@ def _opened(
     decoding = Decoding(
         named=task.encoding,
         declared=_reader_of(task, file).declared_encoding,
-        warn=task.metadata["warnings"].append,
+        warn=task.metadata.warnings.append,
         reject=reject,
         settled=piece.encoding,
         is_partial=piece.is_partial,
     )
-    note = task.metadata[notes_subject(piece.input)].append
+    note = functools.partial(task.metadata.add_reader_note, piece.input)
     task.doing = functools.partial("reading {}".format, file.name)
     try:
         yield Source(

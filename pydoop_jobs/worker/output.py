@@ -1,22 +1,17 @@
 """Gathers a task's output, counters and metadata from its processes, and sends them to Hadoop."""
 
-import json
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
-
-import msgspec
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from pydoop_jobs.formats import typed
-from pydoop_jobs.formats.counters import BYTES_WRITTEN, STANDARD, Counters, as_rows, own
-from pydoop_jobs.formats.manifest import TaskNotes
+from pydoop_jobs.formats.counters import BYTES_WRITTEN, STANDARD, Counters, as_rows, user_defined
+from pydoop_jobs.formats.manifest import TaskMetadata, TaskNotes
 
 if TYPE_CHECKING:
     from pydoop_jobs.tables.writer import Batch
     from pydoop_jobs.worker.table_part import TablePart
-
-Metadata = Mapping[str, list[Any]]  # JSON, by subject.
 
 
 class Host(Protocol):
@@ -46,7 +41,7 @@ class TaskOutput:
     def __init__(self, host: Host, table: "TablePart | None") -> None:
         self.host, self.table = host, table
         self.counters: Counters = Counter()
-        self.metadata: dict[str, list[Any]] = defaultdict(list)  # For the client.
+        self.metadata = TaskMetadata()
         self.notes = TaskNotes(started=time.time())
         self.prefix: typed.Prefix | None = None  # Of the whole part.
         self.is_all_plain = True
@@ -87,13 +82,12 @@ class TaskOutput:
     def add_totals(
         self,
         counters: Mapping[tuple[str, str], int],
-        metadata: Metadata,
+        metadata: TaskMetadata,
         notes: TaskNotes,
     ) -> None:
         """Add the counters and metadata of one of the task's processes, and take over its notes."""
         self.counters.update(counters)
-        for subject, some in metadata.items():
-            self.metadata[subject] += some
+        self.metadata.extend([metadata])
         self.notes = notes
 
     def close(self, name: str, attempt: int) -> None:
@@ -102,13 +96,13 @@ class TaskOutput:
         Our counters count the job's pairs, where Hadoop's would count blocks of them.
         """
         if self.table:
-            self.add_totals({}, self.table.close(name, self._append_counted), self.notes)
+            self.metadata.tables += self.table.close(name, self._append_counted)
         standard = Counter({key: self.counters[key] for key in STANDARD if key in self.counters})
         notes = self.notes
         notes.name, notes.attempt, notes.ended = name, attempt, time.time()
         notes.counters = as_rows(standard)
-        self.metadata["tasks"].append(msgspec.to_builtins(notes))
+        self.metadata.tasks.append(notes)
         if self.prefix:
-            self.metadata["types"].append(self.prefix)
-        self.host.append(f"_metadata-{name}", json.dumps(self.metadata).encode())
-        self.host.count(own(self.counters))
+            self.metadata.types.append(self.prefix)
+        self.host.append(f"_metadata-{name}", self.metadata.encode())
+        self.host.count(user_defined(self.counters))

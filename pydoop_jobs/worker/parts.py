@@ -161,9 +161,7 @@ class OrderedPart(Part):
         super().close()
         self.order.close()
         can_seek = self.keeps_keys and self.task.job.encode_key in (keys.encode, keys.encode_any)
-        self.task.metadata["seeking"].append(
-            ordering.Seeking(can_seek, self.last_code < keys.BYTES)
-        )
+        self.task.metadata.seeking.append(ordering.Seeking(can_seek, self.last_code < keys.BYTES))
 
 
 def _code_after_all(key: Any) -> bytes:

@@ -47,7 +47,7 @@ def _reduce(task: Task, suffix: str, blocks: Iterable[bytes]) -> None:
         task.watcher.grouped(Groups(blocks := list(blocks), order))
     groups = Groups(task.sampler.following_groups(blocks, order), order)
     values_of_key, start_group, reduce = groups.values, part.start_group, reducer.reduce
-    with groups.explaining_a_second_pass(task.metadata["warnings"].append):
+    with groups.explaining_a_second_pass(task.metadata.warnings.append):
         for code, key in groups.codes_and_keys():
             start_group(code, key)
             context.key = key

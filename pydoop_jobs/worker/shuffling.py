@@ -75,7 +75,7 @@ class Shuffle:
         context, reduce, before = self.context, self.combiner.reduce, self.task.doing
         self.task.doing = lambda: f"combining the key {context.key!r:.200}"
         groups = Groups(blocks)
-        with groups.explaining_a_second_pass(self.task.metadata["warnings"].append):
+        with groups.explaining_a_second_pass(self.task.metadata.warnings.append):
             for _, key in groups.codes_and_keys():
                 context.key = key
                 context.values = groups.values()

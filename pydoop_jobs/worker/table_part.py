@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hdfs_tools.errors import UserError
+from pydoop_jobs.formats.manifest import WrittenTable
 from pydoop_jobs.tables import schemas
 from pydoop_jobs.tables.writer import Batch, TableDesign, TableWriter
 
@@ -39,11 +40,11 @@ class TablePart:
         """Add a batch of encoded rows to the task's part of the table."""
         self.writer.add(batch)
 
-    def close(self, suffix: str, append: Callable[[str, bytes], None]) -> dict[str, list[Any]]:
+    def close(self, suffix: str, append: Callable[[str, bytes], None]) -> list[WrittenTable]:
         """Write the table's files through `append(name, data)`, and return their schema."""
         design, writer = self.design, self.writer
         if not writer.paths:
-            return {}
+            return []
         layout = design.layout(writer.schema)
         if not (in_files := design.in_files(layout)):
             raise UserError("every column is one of --partition-by, so the files would be empty")
@@ -51,4 +52,4 @@ class TablePart:
             name = f"{folder}part-{suffix}.{design.format.name}"
             sink: Any = _Sink(functools.partial(append, name))
             design.format.write(in_files, blocks, sink)
-        return {"tables": [[schemas.schema_as_text(writer.schema), writer.paths]]}
+        return [(schemas.schema_as_text(writer.schema), writer.paths)]

@@ -2,7 +2,7 @@
 
 import copy
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +16,7 @@ import pydoop_jobs_native as native
 from hdfs_tools.errors import UserError
 from hdfs_tools.places import whole_file
 from pydoop_jobs.formats.counters import COMBINE_INPUT, MAP_OUTPUT, Counters
-from pydoop_jobs.formats.manifest import TaskNotes
+from pydoop_jobs.formats.manifest import TaskMetadata, TaskNotes
 from pydoop_jobs.formats.printing import Printer
 from pydoop_jobs.formats.user_classes import Recorder
 from pydoop_jobs.job import Component, Step
@@ -75,7 +75,7 @@ class Task:
     def __post_init__(self) -> None:
         self.job = self.translation.job
         self.counters: Counters = Counter()
-        self.metadata: dict[str, list[Any]] = defaultdict(list)  # For the client, by subject.
+        self.metadata = TaskMetadata()
         self.sampler = Sampler(self.notes, self.translation)
         self.reported = 0.0
         self.doing: Callable[[], str] = lambda: "starting the task"

@@ -6,8 +6,6 @@ from hdfs_tools import text
 from hdfs_tools.encodings import Evidence
 from pydoop_jobs.readers.base import Piece
 
-SUBJECT = "surveyed"  # The name under which a task's metadata holds the notes.
-
 
 class TextNote(NamedTuple):
     """A piece of a file's count of lines, and what it shows of the encoding. It travels as JSON."""

@@ -7,8 +7,8 @@ release, as root, ran `upload 7.txt 8.txt`, then `index` into `index` with three
 """
 
 import os
+import subprocess
 import sys
-import tarfile
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -21,8 +21,9 @@ pytestmark = pytest.mark.skipif(os.getuid() != 0, reason="the stored sandboxes a
 
 
 def unpack(release, user):
-    with tarfile.open(CHECKOUT / f"tests/stored/release-{release}.tar.xz") as archive:
-        archive.extractall(user.home, filter="tar")
+    user.home.mkdir(parents=True, exist_ok=True)
+    archive = CHECKOUT / f"tests/stored/release-{release}.tar.xz"
+    subprocess.run(["tar", "-xf", archive, "-C", user.home], check=True)
 
 
 @pytest.mark.parametrize("release", ["0.1.0", "0.2.0", "0.3.0"])

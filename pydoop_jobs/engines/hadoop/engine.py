@@ -27,7 +27,7 @@ from pydoop_jobs.engines.hadoop.fork_server import ForkServer
 from pydoop_jobs.engines.hadoop.jvm import Jvm, SandboxJvm, pydoop_format_jars
 from pydoop_jobs.engines.hadoop.steps import HadoopSteps
 from pydoop_jobs.formats import counters
-from pydoop_jobs.formats.manifest import Manifest
+from pydoop_jobs.formats.manifest import Manifest, TaskMetadata
 from pydoop_jobs.formats.parts import Parts
 from pydoop_jobs.formats.result_folder import ResultFolder
 from pydoop_jobs.programs.hadoop_settings import SEPARATOR
@@ -178,11 +178,11 @@ class HadoopEngine:
             skipped = prepared.scratch / "skipped"
             with skipped.open("w", errors="backslashreplace") as out:
                 out.writelines(plan.skipped())
-        manifest.notes = {
-            "reader": plan.outputs[0].metadata("reader"),
-            "types": last.metadata("types"),
-            "seeking": last.metadata("seeking"),
-        }
+        manifest.notes = TaskMetadata(
+            reader=plan.outputs[0].metadata.reader,
+            types=last.metadata.types,
+            seeking=last.metadata.seeking,
+        )
         manifest.classes = Parts.classes(last)
         tables.finish(prepared, last, plan.schema, manifest)
         return publication.publish(last, skipped, manifest)

@@ -104,7 +104,7 @@ class HadoopSteps:
 
         Without each task's metadata and order file, the parts would be read wrongly.
         """
-        names = {task["name"] for task in result.metadata("tasks")}
+        names = {task.name for task in result.metadata.tasks}
         # Where Java cuts the input, we do not know into how many splits.
         maps = 0 if self.translation.java_reads else len(planned.splits)
         expected = {f"m-{number:05d}" for number in range(maps)}

@@ -11,6 +11,7 @@ from hdfs_tools.errors import UserError
 from pydoop_jobs.engines.simulated.engine import Simulated, Simulation
 from pydoop_jobs.engines.simulated.stage_watcher import Row, StageWatcher
 from pydoop_jobs.formats import counters
+from pydoop_jobs.formats.manifest import TaskMetadata
 from pydoop_jobs.programs.program import Program
 from pydoop_jobs.runner.preparing import Prepared
 
@@ -44,9 +45,9 @@ class Trace:
     def __init__(self, run: Simulation) -> None:
         self._printer, self._held = run.prepared.printer, run.pairs
         self.pairs = run.prepared.translation.all_user_pairs(run.pairs)
-        self.counters = counters.own(run.plan.counters)
+        self.counters = counters.user_defined(run.plan.counters)
         self.steps = [
-            [stage for metadata in output.metadata_by_task() for stage in _stages(metadata)]
+            [stage for metadata in output.metadata_by_task for stage in _stages(metadata)]
             for output in run.plan.outputs
         ]
 
@@ -90,13 +91,13 @@ def _encoded(lines: Iterable[str]) -> Iterator[bytes]:
     return (f"{line}\n".encode(errors="surrogateescape") for line in lines)
 
 
-def _stages(metadata: dict[str, list[Any]]) -> Iterator[ShownStage]:
+def _stages(metadata: TaskMetadata) -> Iterator[ShownStage]:
     """Yield the stages of one task, from what each of its processes saw."""
 
     def seen(subject: str) -> list[Any]:
-        return [each for process in metadata["watched"] for each in process.get(subject, ())]
+        return [each for process in metadata.watched for each in process.get(subject, ())]
 
-    kind, _, digits = metadata["tasks"][0]["name"].partition("-")
+    kind, _, digits = metadata.tasks[0].name.partition("-")
     number = int(digits)
     if kind == "r":
         yield ShownStage("shuffle", f"After the shuffle, reducer {number} got", seen("shuffle"))
