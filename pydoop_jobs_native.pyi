@@ -35,8 +35,8 @@ def groups(
     value_order: Any,
     note_second_pass: Callable[[], None],
     /,
-) -> tuple[_Method, _Method, Callable[[], bool], _Method]:
-    """Return `next_key`, `totals`, `was_read_again` and `values` of a merge of sorted frames."""
+) -> tuple[_Method, _Method, Callable[[], bool], Callable[[], int], _Method]:
+    """Return `next_key`, `totals`, `was_read_again`, `bytes_merged` and `values` of a merge."""
 
 def part_writer(
     form: int,

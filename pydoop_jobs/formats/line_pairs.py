@@ -31,6 +31,9 @@ class LinePairs:
     def __iter__(self) -> Iterator[tuple[Any, str]]:
         return itertools.chain.from_iterable(itertools.starmap(zip, self.columns()))
 
+    def __length_hint__(self) -> int:
+        return self.lines.count(b"\n")
+
     def map(
         self, context: Any, map_record: Callable[[Any], Any], check: Callable[[Any], Any]
     ) -> int:

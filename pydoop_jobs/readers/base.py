@@ -1,5 +1,6 @@
 """Defines the interface of a reader, which turns a file into a mapper's records."""
 
+import operator
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -201,6 +202,10 @@ class Reader:
     def count(self, batch: Any, records: int) -> int:
         """Return how many input records to count for a batch that took `records` calls of `map`."""
         return records
+
+    def length(self, batch: Any, records: Iterable[Any]) -> int:
+        """Return how many records a batch has, for the task's progress, or 0 if that is unknown."""
+        return len(batch) if isinstance(batch, list) else operator.length_hint(records)
 
     def size(self, batch: Any) -> int:
         """Return a batch's bytes, roughly."""

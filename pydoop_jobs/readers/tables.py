@@ -93,6 +93,9 @@ class TableReader(PartitionedReader):
         rows = batch._replace(reject=None).dicts(0, len(batch.table) if whole else 3)
         return [(row,) for row in rows]
 
+    def length(self, batch: Rows, records: object) -> int:
+        return len(batch.table)
+
     def size(self, batch: Rows) -> int:
         return batch.table.nbytes
 

@@ -82,7 +82,7 @@ class Library:
                 raise NeedsIndex(
                     f"{entry.name} has {'changed' if now else 'gone'} since {self.index.name} "
                     "was made",
-                    f"run `{command()} submit --job index` again",
+                    f"index them again, with `{command()} submit --job index --input BOOKS`",
                 )
             yield SourceFile(entry.name, now.path, now.size, now.stamp, now.hdfs)
 

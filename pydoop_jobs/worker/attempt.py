@@ -23,6 +23,7 @@ from pydoop_jobs.programs.hadoop_settings import REDUCERS, SEPARATOR
 from pydoop_jobs.programs.program import Program, Stage, Translation
 from pydoop_jobs.worker import profiling, tracebacks
 from pydoop_jobs.worker.configuration import SCHEMA, TaskConfiguration
+from pydoop_jobs.worker.input_progress import InputProgress
 from pydoop_jobs.worker.output import Host, TaskOutput
 from pydoop_jobs.worker.task import Pairs, Task, Watcher
 from pydoop_jobs.worker.watching import watched
@@ -59,6 +60,7 @@ class Attempt:
         self.program = self.configuration.program
         self.shipped = set(os.listdir(self.bundle))
         self.task: Task | None = None
+        self.progress = InputProgress(self.folder / "finished")
 
     @property
     def number(self) -> int:
@@ -101,7 +103,10 @@ class Attempt:
 
             multiprocessing.set_start_method("fork", force=True)
         try:
-            with profiling.for_pydoop(self.conf), watched(self._doing, self._note_stall):
+            with (
+                profiling.for_pydoop(self.conf),
+                watched(self._doing, self._note_stall, self.progress.report),
+            ):
                 self._unpacked_program().load(self.work, use_job)
         except UserError:
             raise
@@ -143,6 +148,7 @@ class Attempt:
             folder=self.folder,
             load_side=self._load_side,
             notes=notes,
+            input_progress=self.progress,
             skip_bad=configuration.skip_bad,
             encoding=configuration.encoding,
             table=configuration.table if is_result else None,

@@ -111,9 +111,8 @@ class Groups:
         next_frames = functools.partial(next, iter(messages), b"")
         self._second_pass: list[str] = []  # The user's line that first began one.
         note = functools.partial(_note_line, self._second_pass)
-        self._next_key, self.totals, self._was_read_again, self.values = native.groups(
-            next_frames, pickle.loads, received_layouts, order, note
-        )
+        methods = native.groups(next_frames, pickle.loads, received_layouts, order, note)
+        self._next_key, self.totals, self._was_read_again, self.bytes_merged, self.values = methods
 
     @contextlib.contextmanager
     def explaining_a_second_pass(self, warn: Callable[[str], None]) -> Iterator[None]:

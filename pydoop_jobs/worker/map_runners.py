@@ -34,11 +34,26 @@ class MapRunner:
         if context.held is not None:
             map_record = functools.partial(self._map_or_skip, map_record, source)
         check = functools.partial(task.check_returned, method="map")
-        if isinstance(records := self.reader.records(batch), LinePairs):
+        records = self.reader.records(batch)
+        self.follow_progress(batch, records)
+        if isinstance(records, LinePairs):
             count = records.map(context, map_record, check)
         else:
             count = native.map_pairs(context, map_record, check, records)
         self.count_records(count, batch)
+
+    def follow_progress(self, batch: Any, records: Any) -> None:
+        """Let the task's progress follow the mapper through a batch's records."""
+
+        def share() -> float:
+            length = self.reader.length(batch, records)
+            return min(self.context.record_index / length, 1) if length else 0
+
+        self.task.input_progress.share_of_batch = share
+
+    def has_waiting_records(self) -> bool:
+        """Return whether some of the records that were given have not been mapped yet."""
+        return False
 
     def count_records(self, count: int, batch: Any) -> None:
         """Add a batch's records to Hadoop's counter "Map input records"."""
@@ -111,6 +126,9 @@ class BlockMapRunner(MapRunner):
     def finish(self) -> None:
         if self.block:
             self._map_block()
+
+    def has_waiting_records(self) -> bool:
+        return bool(self.block)
 
     def joined(self) -> tuple[Any, Any]:
         """Join the waiting batches of records into the key and the value of one `map` call."""

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import gc
 import itertools
+import os
 import re
 import shutil
 import tempfile
@@ -126,7 +127,23 @@ class MapTask:
                     held = [self._held(file, copies) for file in same]
                     self.attempt.note_reading(held[0].name)
                     gc.freeze()  # Or a child's collector would touch, and so copy, all our memory.
-                    forker.run(functools.partial(self._map, held, place), self.output)
+                    forker.run(functools.partial(self._map_copies, held, place), self.output)
+                self.attempt.progress.finish_batch()
+
+    def _map_copies(self, held: list[InputFile], place: int, output: TaskOutput) -> None:
+        """Map some copied files in a forked child, whose progress follows its place in them."""
+        progress, copies = self.attempt.progress, [file.stream for file in held]
+        start, end = progress.finished, progress.bytes_read()
+        size = sum(copy.seek(0, os.SEEK_END) for copy in copies) or 1
+        for copy in copies:
+            copy.seek(0)
+
+        def bytes_read() -> float:
+            share = sum(copy.tell() for copy in copies if not copy.closed) / size
+            return start + (end - start) * share
+
+        progress.bytes_read = bytes_read
+        self._map(held, place, output)
 
     def _held(self, file: InputFile, copies: contextlib.ExitStack) -> InputFile:
         """Return a file with its bytes copied, for a forked child.
@@ -135,5 +152,4 @@ class MapTask:
         """
         copy = tempfile.SpooledTemporaryFile(HELD_IN_MEMORY, dir=str(self.attempt.folder))  # noqa: SIM115
         shutil.copyfileobj(file.stream, copies.enter_context(copy))
-        copy.seek(0)
         return file._replace(stream=copy)

@@ -116,6 +116,8 @@ class Mapping:
                 )
                 runner.give(batch, source)
                 task.doing = reading
+                if not runner.has_waiting_records():
+                    task.input_progress.finish_batch()
 
     def _enter(self, file: InputFile, reader: Reader) -> MapRunner:
         """Set the context and settings for the next file, and return the runner of its mapper.

@@ -126,7 +126,8 @@ def _layout_of(value: Any) -> Layout:
     elif _has_default_pickling(kind) and kind is not object:
         has_dict = kind.__dictoffset__ != 0
         names = _attribute_names(value) if has_dict else _slot_names(kind)
-        if names is not None:
+        # Pickle fills slots through `__setattr__`, and a `__dict__` directly.
+        if names is not None and (has_dict or kind.__setattr__ is object.__setattr__):
             return Layout(Style.ATTRIBUTES if has_dict else Style.SLOTS, kind, names)
     return Layout(Style.PICKLED, kind)
 

@@ -43,6 +43,7 @@ class Pipes:
         self.conf = context.job_conf
         self.incoming = self.connection.downlink.stream
         self.uplink = self.connection.uplink
+        self.received = 0  # The bytes of map input so far.
 
     def shuffle(self, frames: bytes) -> None:
         self.uplink.partitioned_output(0, b"", frames)
@@ -63,6 +64,7 @@ class Pipes:
 
     def _bytes(self) -> bytes:
         size = self.incoming.read_vint()
+        self.received += size
         return self.incoming.read(size) if size else b""
 
     def streams(self) -> Iterator[tuple[int, BufferedReader]]:
@@ -111,6 +113,7 @@ def _run_task(folder: Path, port: int) -> None:
     conf |= {**given.conf, REDUCERS: conf[REDUCERS]}
     attempt = Attempt(host, conf, given, folder, bundle, side)
     if host.incoming.read_vint() == protocol.RUN_MAP:
+        attempt.progress.bytes_read = lambda: host.received
         split, _, _ = host.incoming.read_tuple("bii")
         planned = split[4 : 4 + int.from_bytes(split[:4])]
         MapTask(attempt, pickle.loads(planned) if planned else host.javas_split()).run(

@@ -46,6 +46,8 @@ def _reduce(task: Task, suffix: str, blocks: Iterable[bytes]) -> None:
     if task.watcher:
         task.watcher.grouped(Groups(blocks := list(blocks), order))
     groups = Groups(task.sampler.following_groups(blocks, order), order)
+    task.input_progress.bytes_read = groups.bytes_merged
+    task.input_progress.share_of_batch = lambda: 1
     values_of_key, start_group, reduce = groups.values, part.start_group, reducer.reduce
     with groups.explaining_a_second_pass(task.metadata.warnings.append):
         for code, key in groups.codes_and_keys():

@@ -22,6 +22,7 @@ from pydoop_jobs.formats.user_classes import Recorder
 from pydoop_jobs.job import Component, Step
 from pydoop_jobs.programs.program import Translation
 from pydoop_jobs.worker.groups import Groups
+from pydoop_jobs.worker.input_progress import InputProgress
 from pydoop_jobs.worker.output import TaskOutput
 from pydoop_jobs.worker.sampling import Sampler
 
@@ -63,6 +64,7 @@ class Task:
     folder: Path  # The task attempt's private folder.
     load_side: Callable[[], Pairs]
     notes: TaskNotes  # For the report. It has what the task's earlier processes saw.
+    input_progress: InputProgress
     skip_bad: bool = False
     encoding: str | None = None  # What `--encoding` named.
     combiner_runs: int = 1  # The simulation changes this, to see whether the answer changes.

@@ -34,10 +34,13 @@ def described(seconds: int, where: str) -> str:
 
 
 @contextlib.contextmanager
-def watched(doing: Callable[[], str], tell: Callable[[int, str], None]) -> Iterator[None]:
+def watched(
+    doing: Callable[[], str], tell: Callable[[int, str], None], tick: Callable[[], None]
+) -> Iterator[None]:
     """Run a thread, within the `with`, that notices when the task is stuck on one record.
 
-    Each second, `tell` gets the seconds and the place, and 0 once the task moves on.
+    Each second, `tell` gets the seconds and the place, and 0 once the task moves on. `tick` is
+    called every second, whether or not the task is stuck.
     """
     task, parent, ended = threading.get_ident(), os.getppid(), threading.Event()
 
@@ -52,6 +55,7 @@ def watched(doing: Callable[[], str], tell: Callable[[int, str], None]) -> Itera
                 before = now
                 if seconds or was:
                     tell(seconds, f"{now}\n  {line}")
+                tick()
 
     threading.Thread(target=watch, daemon=True).start()
     try:

@@ -1,6 +1,7 @@
 """One large file: the client only plans, tasks share the file, and progress is true."""
 
 import json
+import re
 import sys
 
 import pytest
@@ -75,6 +76,32 @@ def test_a_csv_sorted_by_date_is_shared_among_tasks(user):
     assert pairs == [[2, 1_200_000]] and read < 4 << 20 and len(records) > 1
 
 
+@pytest.mark.parametrize(("files", "reader"), [(1, "None"), (4, "None"), (1, "Csv(names=['n'])")])
+def test_progress_follows_a_slow_job_through_a_small_input(user, files, reader):
+    lines = "".join(f"{number}\n" for number in range(1000, 1000 + 800 // files))
+    inputs = [user.write(f"{number}.txt", lines) for number in range(files)]
+    job = user.job(f"""
+        from pydoop_jobs.readers import Csv
+
+        class Slow(Mapper):
+            def map(self, context):
+                time.sleep(0.01)
+                context.emit(time.time(), 1)
+
+        class Slower(Reducer):
+            def reduce(self, context):
+                time.sleep(0.01)
+                context.emit(context.key, 1)
+
+        job = Job(Step(Slow, reducer=Slower, reader={reader}))
+    """)
+    told = user.invoke("submit", "--job", job, "--input", *inputs, "--set", "mapreduce.job.maps=1")
+    # Each phase takes 8 s and a line comes every 5 s, so each has one that is well inside it.
+    shown = [tuple(map(int, x)) for x in re.findall(r"map (\d+)%, reduce (\d+)%", told.stderr)]
+    assert any(5 < maps < 90 for maps, _ in shown), shown
+    assert any(5 < reduces < 90 for _, reduces in shown), shown
+
+
 @pytest.mark.unit
 def test_the_client_cuts_a_quoted_csv_after_few_tries(tmp_path, monkeypatch):
     row = b'1,"two\nlines",3\n'
@@ -91,7 +118,7 @@ def test_the_client_cuts_a_quoted_csv_after_few_tries(tmp_path, monkeypatch):
 def test_progress_follows_the_bytes_that_all_tasks_have_mapped():
     progress = JobProgress([100, 300, 100], reducers=0)
     progress.describe(0)
-    progress.note_task("attempt_local1_0001_m_000000_0", 1, 3)
+    progress.note_task("attempt_local1_0001_m_000000_0", 1, 1, 3)
     assert progress.describe(6) == "map 60%, reduce 0%, about 4 s left to map"
-    progress.note_task("attempt_local1_0001_m_000001_0", 0.5, 3)
+    progress.note_task("attempt_local1_0001_m_000001_0", 0.625, 0.8, 3)
     assert progress.done == pytest.approx(0.7)

@@ -16,6 +16,7 @@ import sys
 import tracemalloc
 import weakref
 import zlib
+import zoneinfo
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -341,6 +342,16 @@ class Slotted:
     high: object = None
 
 
+class Scaled:
+    __slots__ = ("size",)
+
+    def __init__(self, size):
+        self.size = size
+
+    def __setattr__(self, name, value):
+        object.__setattr__(self, name, 2 * value)
+
+
 class Guarded:
     size = property(lambda self: 1, lambda self, value: 1 / 0)
 
@@ -387,6 +398,7 @@ def _twice():
         collections.defaultdict(None, a=1),
         Slotted(1, [Slotted(2)]),
         _half_set(),
+        Scaled(1),
         _with(Guarded(), size=2),
         _with(Frozen(1, 2), more=3),
         np.array([[True], [False]]),
@@ -412,6 +424,18 @@ def test_a_value_crosses_the_shuffle_as_its_pickle_would(monkeypatch, value):
     assert type(first) is type(value)
     assert first is not second or type(value) is datetime.datetime  # Which nothing can change.
     assert pickletools.optimize(pickle.dumps(first)) == pickletools.optimize(pickle.dumps(expected))
+
+
+@pytest.mark.unit
+@pytest.mark.parametrize("wrap", [lambda time: time, lambda time: ("a", time)])
+def test_times_in_the_hour_that_repeats_meet_by_their_instant(wrap):
+    early = datetime.datetime(2020, 11, 1, 1, 30, tzinfo=zoneinfo.ZoneInfo("America/New_York"))
+    times = [early, early.replace(fold=1), early.astimezone(datetime.UTC)]
+    for order in itertools.permutations(range(3)):
+        collector = groups.Collector(keys.encode)
+        for number in order:
+            collector.emit(wrap(times[number]), number)
+        assert [sorted(values) for _, values in groups.Groups(collector.drain())] == [[0, 2], [1]]
 
 
 @pytest.mark.unit

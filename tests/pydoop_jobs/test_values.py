@@ -1,11 +1,12 @@
 """What a job emitted is read back as it was, and a table keeps it or says why it cannot."""
 
+import dataclasses
 import io
 import ipaddress
 import json
 import math
 import sys
-from collections import Counter
+from collections import Counter, deque
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
 
@@ -17,6 +18,7 @@ import pytest
 from pydoop.mapreduce.api import Mapper
 
 from pydoop_jobs import JobError, Result, Step, run, testing
+from pydoop_jobs.engines.simulated.approximate_equality import MagnitudeWatcher, first_difference
 from pydoop_jobs.tables import writer
 from tests.pydoop_jobs.test_readers import Rows
 from tests.pydoop_jobs.test_run import Same, emitting
@@ -224,3 +226,40 @@ def test_a_column_that_only_a_late_row_has_is_in_every_format(monkeypatch):
     expected = {"key": ["a", "b", "=c"], "value": [1, 2, 2.5], "late": [None, None, 0.5]}
     in_parquet = pq.read_table(io.BytesIO(saved(".parquet", pairs)))
     assert in_parquet.to_pydict() == as_arrow(pairs).to_pydict() == expected
+
+
+@dataclasses.dataclass(slots=True)
+class Holder:
+    content: object
+
+
+class Bare:
+    __slots__ = ("content",)
+
+    def __init__(self, content):
+        self.content = content
+
+
+def circle(content):
+    items = [content]
+    items.append(Holder(items))
+    return items
+
+
+@pytest.mark.unit
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda number: Holder(np.arange(3) * number),
+        lambda number: deque([np.arange(3) * number]),
+        lambda number: Holder([number, math.nan, Decimal("NaN"), complex("nan")]),
+        lambda number: np.ones(2, np.longdouble) * number,
+        Bare,
+        circle,
+    ],
+)
+def test_a_test_compares_any_value_by_its_contents(make):
+    one, copy, other = ([("key", make(number))] for number in (1.0, 1.0, 2.0))
+    MagnitudeWatcher(None).emitted("mapper", None, *one[0])
+    assert first_difference(one, copy, 0) is None
+    assert "became" in first_difference(one, other, 0)

@@ -135,7 +135,7 @@ class Driver:
                         "waiting for Hadoop" if is_waiting else job.describe(spent), job.done
                     )
                 elif kind == "share":
-                    job.note_task(fields[0], float(fields[1]), int(fields[2]))
+                    job.note_task(fields[0], float(fields[1]), float(fields[2]), int(fields[3]))
                 elif kind == "task-failed":
                     latest = failure = TaskFailure(*fields)
                     if failure.is_certain or not self.retries_tasks:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 ATTEMPT = re.compile(r"_([mr])_(\d+)_\d+$")  # That of a script's combiner has a longer name.
 # Hadoop counts reading as two thirds of a map task that sorts, and as the last third of a reducer.
 MAP_READING, BEFORE_REDUCING = 0.667, 2 / 3
-LEAST_SECONDS, LEAST_SHARE = 3, 0.01  # Below these, an estimate would be noise.
+LEAST_SECONDS, LEAST_SHARE, MOST_SHARE = 3, 0.01, 0.98  # Past these, an estimate would be noise.
 
 
 class JobProgress:
@@ -20,18 +20,22 @@ class JobProgress:
         self.map = self.reduce = 0.0
         self.started: dict[str, float] = {}  # When each phase was first seen, in seconds.
 
-    def note_task(self, attempt: str, share: float, maps: int) -> None:
-        """Record the fraction `share` that one local task has finished, in a job of `maps` maps."""
+    def note_task(self, attempt: str, share: float, finished: float, maps: int) -> None:
+        """Record the progress of one local task, in a job of `maps` map tasks.
+
+        `share` is Hadoop's figure, which follows the input that Java has sent to Python. `finished`
+        is the fraction of that input that Python has finished with, and is 1 only at the end.
+        """
         if not (found := ATTEMPT.search(attempt)):
             return
         if len(self.weights["m"]) != maps:
             self.weights["m"] = [1] * maps
         if found[1] == "r":
             share = max(0, share - BEFORE_REDUCING) / (1 - BEFORE_REDUCING)
-        elif self.weights["r"] and share < 1:
-            share = min(share / MAP_READING, 0.99)
+        elif self.weights["r"]:
+            share = min(share / MAP_READING, 1)
         shares, number = self.shares[found[1]], int(found[2])
-        shares[number] = max(share, shares.get(number, 0))
+        shares[number] = max(share * finished, shares.get(number, 0))
         self.map, self.reduce = map(self._total, "mr")
 
     def _total(self, kind: str) -> float:
@@ -56,7 +60,7 @@ class JobProgress:
         state = f"map {int(100 * self.map)}%, reduce {int(100 * self.reduce)}%"
         phase, share = ("map", self.map) if self.map < 1 else ("reduce", self.reduce)
         spent = seconds - self.started.setdefault(phase, seconds)
-        if spent < LEAST_SECONDS or not LEAST_SHARE <= share < 1:
+        if spent < LEAST_SECONDS or not LEAST_SHARE <= share <= MOST_SHARE:
             return state
         left = spent * (1 - share) / share
         about = f"{left / 60:.0f} min" if left > 90 else f"{left:.0f} s"

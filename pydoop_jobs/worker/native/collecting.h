@@ -208,16 +208,27 @@ class Collector {
     groups.lists.emplace_back();
   }
 
+  // Returns whether a key has a time in the hour that repeats when clocks go back. Python takes
+  // that as equal to the same time an hour earlier, so a dict cannot find its group.
+  static bool has_fold(PyObject* key) {
+    if (PyDateTime_Check(key)) return PyDateTime_DATE_GET_FOLD(key);
+    if (!PyTuple_Check(key)) return false;
+    RecursionGuard guard;
+    PyObject** items = PySequence_Fast_ITEMS(key);
+    return std::any_of(items, items + PyTuple_GET_SIZE(key), has_fold);
+  }
+
   ValueList& other_values(PyObject* key) {
-    PyObject* place = PyDict_GetItemWithError(other_places.get(), key);
+    bool is_folded = has_fold(key);
+    PyObject* place = is_folded ? nullptr : PyDict_GetItemWithError(other_places.get(), key);
     if (place) return groups.others[to_size(place)].values;
-    bool is_hashable = !PyErr_Occurred();
+    bool is_found_by_code = is_folded || PyErr_Occurred();
     PyErr_Clear();
     // Encode the key now, so that a bad key's traceback shows the job's line.
     Object code = call(coding->encode_key.get(), share(key));
     Object name = share(key);
     Object kept = share(key);
-    if (!is_hashable) {  // A list, for example, which only an existing Pydoop program may emit.
+    if (is_found_by_code) {  // So is a list, which only an existing Pydoop program may emit.
       name = own(PyTuple_Pack(2, Py_Ellipsis, code.get()));
       place = PyDict_GetItemWithError(other_places.get(), name.get());
       if (place) return groups.others[to_size(place)].values;

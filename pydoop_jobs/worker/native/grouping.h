@@ -20,6 +20,7 @@ class Merge {
         read_layouts(share(arguments[2])) {}
 
   const ValueOrder order;
+  size_t bytes_merged = 0;  // The bytes of the frames, less those of groups not yet reached.
 
   // Returns the reader whose group comes next, or null after the last group.
   BlockReader* first() {
@@ -37,7 +38,10 @@ class Merge {
 
   // Skips the rest of the first reader's group.
   void next_group() {
-    if (!heap.front()->next_group()) {
+    size_t unread = heap.front()->unread();
+    if (heap.front()->next_group()) {
+      bytes_merged += unread - heap.front()->unread();
+    } else {
       heap.front() = std::move(heap.back());
       heap.pop_back();
     }
@@ -72,6 +76,7 @@ class Merge {
       frames = ByteReader(bytes_of(message.get()));
       if (frames.rest.empty()) return nullptr;
     }
+    size_t before = frames.rest.size();
     frames.big_endian();               // Skip the reducer's number.
     frames.take(frames.big_endian());  // Skip the key that Hadoop sorted by.
     std::string_view block = frames.take(frames.big_endian());
@@ -81,8 +86,10 @@ class Merge {
       holder = to_bytes(block);
       block = bytes_of(holder.get());
     }
-    return std::make_unique<BlockReader>(std::move(holder), block, loads.get(), read_layouts.get(),
-                                         order);
+    auto reader = std::make_unique<BlockReader>(std::move(holder), block, loads.get(),
+                                                read_layouts.get(), order);
+    bytes_merged += before - frames.rest.size() - reader->unread();
+    return reader;
   }
 };
 
@@ -126,6 +133,9 @@ class Groups {
 
   // Returns whether a pass over the current key's values began after they were used up.
   Object was_read_again(Arguments) { return own(PyBool_FromLong(is_read_again)); }
+
+  // Returns how many bytes of the frames have been gone through, for the task's progress.
+  Object bytes_merged(Arguments) { return own(PyLong_FromSize_t(merge.bytes_merged)); }
 
   // Returns the numbers of keys and values so far, and (count, key) for the keys with most values.
   Object totals(Arguments) {
@@ -246,11 +256,12 @@ struct Values {
   }
 };
 
-// Returns `next_key`, `totals`, `was_read_again`, and the function that makes a key's `Values`.
+// Returns `next_key`, `totals`, `was_read_again`, `bytes_merged`, and the function that makes a
+// key's `Values`.
 inline Object make_groups(Arguments arguments) {
   static PyMethodDef values = {"values", Values::of, METH_NOARGS, nullptr};
-  Object methods =
-      make<Groups, &Groups::next_key, &Groups::totals, &Groups::was_read_again>(arguments);
+  Object methods = make<Groups, &Groups::next_key, &Groups::totals, &Groups::was_read_again,
+                        &Groups::bytes_merged>(arguments);
   PyObject* capsule = PyCFunction_GET_SELF(PyTuple_GET_ITEM(methods.get(), 0));
   Object last = own(PyTuple_Pack(1, own(PyCFunction_New(&values, capsule)).get()));
   return own(PySequence_Concat(methods.get(), last.get()));

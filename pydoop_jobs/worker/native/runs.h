@@ -97,6 +97,9 @@ class BlockReader {
     return true;
   }
 
+  // Returns the bytes of the groups after the current one.
+  size_t unread() const { return groups.rest.size(); }
+
   Object key() const {
     if (!encoded_key.empty()) return Decoder(encoded_key).read(loads);
     ByteReader::require_whole(code.size() >= 2);

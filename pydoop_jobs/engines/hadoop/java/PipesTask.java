@@ -36,6 +36,7 @@ public final class PipesTask implements AutoCloseable {
   private final PythonProcess python;
   private volatile Socket socket;
   private volatile String hung;
+  private volatile long sent; // The bytes of input. Only the task's thread adds to it.
   private Uplink uplink;
   private BinaryProtocol<Writable, Writable, BytesWritable, BytesWritable> downlink;
 
@@ -84,6 +85,7 @@ public final class PipesTask implements AutoCloseable {
       private void send() throws IOException {
         guarded(() -> downlink.mapItem(new LongWritable(), new BytesWritable(block, size)));
         uplink.progress(0);
+        sent += size;
         size = 0;
       }
 
@@ -111,18 +113,24 @@ public final class PipesTask implements AutoCloseable {
           uplink.closeFiles();
           python.waitBriefly();
         });
-    tellShare(1);
+    tellShare(1, 1);
     close();
   }
 
   /**
    * Reports this task's progress, since the local runner says that all maps are done once the first
-   * is.
+   * is. `share` is Hadoop's figure, and `finished` is Python's share of the input sent so far.
    */
-  private void tellShare(float share) {
+  private void tellShare(float share, double finished) {
     if (Events.inDriver) {
-      Events.send("share", attempt.id, share, conf.get("mapreduce.job.maps"));
+      Events.send("share", attempt.id, share, finished, conf.get("mapreduce.job.maps"));
     }
+  }
+
+  /** Returns how much of the input sent so far Python has finished with, from 0 to 1. */
+  private double finishedShare() throws IOException {
+    String bytes = python.tail("finished", 4096);
+    return bytes.isEmpty() || sent == 0 ? 0 : Math.min(1, Double.parseDouble(bytes) / sent);
   }
 
   private void guarded(Work work) throws IOException {
@@ -198,7 +206,7 @@ public final class PipesTask implements AutoCloseable {
           hung = "used no CPU and made no progress for " + timeout + " ms (mapreduce.task.timeout)";
           python.end();
         }
-        tellShare(attempt.share.get());
+        tellShare(attempt.share.get(), Math.min(finishedShare(), 0.99));
         stall.note(python.tail("at", 4096));
         attempt.progress.run(); // This thread decides what is a hang, in place of Hadoop.
       }
@@ -265,6 +273,7 @@ public final class PipesTask implements AutoCloseable {
               task.downlink.runMap(context.getInputSplit(), context.getNumReduceTasks(), true);
               while (context.nextKeyValue()) {
                 task.downlink.mapItem(context.getCurrentKey(), context.getCurrentValue());
+                task.sent += context.getCurrentValue().getLength();
                 task.uplink.progress(0);
               }
             });
@@ -300,6 +309,7 @@ public final class PipesTask implements AutoCloseable {
                 if (!more || frames.getLength() >= BLOCK) {
                   task.downlink.reduceValue(
                       new BytesWritable(frames.getData(), frames.getLength()));
+                  task.sent += frames.getLength();
                   frames = size > BLOCK ? new DataOutputBuffer() : frames.reset();
                 }
               }
