@@ -15,6 +15,9 @@ class LazyModule:
         setattr(self, attribute, found)  # So that the next use costs nothing.
         return found
 
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return LazyModule, (self._name,)  # A notebook's job takes along the globals that it uses.
+
 
 if TYPE_CHECKING:
     import numpy as np

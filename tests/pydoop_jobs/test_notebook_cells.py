@@ -121,7 +121,7 @@ for runner in (run, trace, testing.run):
     ("cell", "refusal"),
     [
         ("import threading; helper.STOP.add(threading.Lock())", "helper.STOP has changed since"),
-        ("open('helper.py', 'a').write('def weight(): return 5')", "helper.weight is not as its"),
+        ("open('helper.py', 'a').write('def weight(): return 5')", "helper.weight differs from"),
     ],
 )
 def test_a_change_that_cannot_travel_is_named(user, cell, refusal):

@@ -82,7 +82,7 @@ class Comparison:
         try:
             if one == one:
                 return bool(one == other)
-        except ValueError:  # Its `==` has met an array.
+        except (ValueError, ArithmeticError):  # Its `==` has met an array, or a signalling NaN.
             pass
         return repr(one) == repr(other)  # As for a NaN, which equals nothing.
 
