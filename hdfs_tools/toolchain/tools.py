@@ -140,7 +140,8 @@ class _Compiler:
             if not command[0]:
                 command = [*prefix.glob("bin/*-conda-*-g++"), "-static-libstdc++", "-static-libgcc"]
         command += ["-O2", "-shared", "-fPIC", "-DNDEBUG", *(f"-I{folder}" for folder in headers)]
-        command += ["-include", OLD_LIBRARIES]
+        # Debian's pyconfig.h includes a file from /usr/include, which conda-forge's g++ lacks.
+        command += ["-idirafter", headers[0].parent, "-include", OLD_LIBRARIES]
         for source in sources:
             command += ["-x", "c" if source.suffix == ".c" else "c++", source]
         command += ["-x", "none", "-Wl,--as-needed", *options, "-o", library]
