@@ -36,12 +36,12 @@ class Inputs:
         read = (text.chunks(file.name, file.open(), Decoding(warn=unsaid)) for file in files)
         return [b"".join(chunk.data for chunk in chunks) for chunks in read]
 
-    def _stored(self, name: str, files: Iterable[Iterable[bytes]]) -> str:
+    def _stored(self, name: str, files: Iterable[Iterable[bytes]], suffix: str = ".txt") -> str:
         folder = self.hdfs.absolute(name)
         if not self.hdfs.status(folder):
             say(f"Writing the input {name}")
             with ThreadPoolExecutor(WRITERS) as pool:
-                paths = (f"{folder}/{number}.txt" for number in itertools.count(1))
+                paths = (f"{folder}/{number}{suffix}" for number in itertools.count(1))
                 list(pool.map(self.hdfs.write, paths, files))
         return name
 
@@ -100,7 +100,9 @@ class Inputs:
             return offset - within + lines.rfind(b"\n", 0, within) + 1
 
         contents = map(share, range(files))
-        return self._stored(f"{name}-x{times}-in-{files}", contents)
+        # A file that starts in the middle of a keyed book is known as one only by its name.
+        suffix = ".txt_gn" if re.match(rb"\d+:\d+\t", lines) else ".txt"
+        return self._stored(f"{name}-x{times}-in-{files}", contents, suffix)
 
     def wide_vocabulary(self) -> str:
         """Return an HDFS folder of the books, with two random letters after each long word."""
