@@ -34,8 +34,7 @@ class Destination:
         if self.path.is_dir():
             raise UserError(f"{self.flag} {self.name}: that is a folder, and a file is needed")
         if self.path.is_file() and not self.overwrite:
-            option = "--overwrite" if self.flag.startswith("--") else "overwrite=True"
-            raise UserError(f"{self.name} exists; {option} replaces it")
+            raise UserError(f"{self.name} exists; --overwrite replaces it")
         if not self._is_device and not os.access(folder, os.W_OK):
             cause = "is not writable" if folder.is_dir() else "does not exist"
             raise UserError(f"{self.flag} {self.name}: the folder {folder} {cause}")
