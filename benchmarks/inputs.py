@@ -36,12 +36,12 @@ class Inputs:
         read = (text.chunks(file.name, file.open(), Decoding(warn=unsaid)) for file in files)
         return [b"".join(chunk.data for chunk in chunks) for chunks in read]
 
-    def _stored(self, name: str, files: Iterable[Iterable[bytes]], suffix: str = ".txt") -> str:
+    def _stored(self, name: str, files: Iterable[Iterable[bytes]], pattern: str = "{}.txt") -> str:
         folder = self.hdfs.absolute(name)
         if not self.hdfs.status(folder):
             say(f"Writing the input {name}")
             with ThreadPoolExecutor(WRITERS) as pool:
-                paths = (f"{folder}/{number}{suffix}" for number in itertools.count(1))
+                paths = (f"{folder}/{pattern.format(number)}" for number in itertools.count(1))
                 list(pool.map(self.hdfs.write, paths, files))
         return name
 
@@ -100,9 +100,10 @@ class Inputs:
             return offset - within + lines.rfind(b"\n", 0, within) + 1
 
         contents = map(share, range(files))
-        # A file that starts in the middle of a keyed book is known as one only by its name.
-        suffix = ".txt_gn" if re.match(rb"\d+:\d+\t", lines) else ".txt"
-        return self._stored(f"{name}-x{times}-in-{files}", contents, suffix)
+        # A file that starts in the middle of a keyed book is known as one only by its name. The
+        # zeros keep the files in the order of their lines, on which the plain index relies.
+        pattern = "{:03}.txt_gn" if re.match(rb"\d+:\d+\t", lines) else "{:03}.txt"
+        return self._stored(f"{name}-x{times}-in-{files}", contents, pattern)
 
     def wide_vocabulary(self) -> str:
         """Return an HDFS folder of the books, with two random letters after each long word."""
