@@ -222,6 +222,8 @@ def write_for_yarn(home: Path, variables: Mapping[str, str]) -> None:
             "yarn.nodemanager.resource.memory-mb": node_mb,
             "yarn.nodemanager.vmem-check-enabled": "false",
             "yarn.nodemanager.disk-health-checker.enable": "false",
+            # A node checks once even so, and would give up a disk that is nine tenths full.
+            "yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage": 100,
             "yarn.nodemanager.admin-env": ",".join(map("=".join, variables.items())),
             "mapreduce.shuffle.port": 0,
             "yarn.resourcemanager.webapp.address": pages,

@@ -70,11 +70,28 @@ def test_folders_that_are_not_ours_to_use(newcomer):
     assert "has format 2" in newcomer.refusal("sandbox.start")
 
 
-def test_a_full_disk(tmp_path):
-    """In a mount namespace of its own, where the sandbox has a small disk."""
-    unshare = ["unshare", "--map-root-user", "--mount", "--pid", "--fork", "--mount-proc"]
-    if subprocess.run([*unshare, "true"], capture_output=True, check=False).returncode:
+@pytest.fixture
+def unshare():
+    """Give the command that runs another in new namespaces, where it may mount a small disk."""
+    command = ["unshare", "--map-root-user", "--mount", "--pid", "--fork", "--mount-proc"]
+    if subprocess.run([*command, "true"], capture_output=True, check=False).returncode:
         pytest.skip("this account may not make namespaces")
+    return command
+
+
+def test_yarn_uses_a_disk_that_is_nearly_full(tmp_path, unshare):
+    script = """
+        set -e; mkdir small; mount -t tmpfs -o size=300m tmpfs small
+        head -c 275m /dev/zero > small/other
+        eval "$(pydoop-jobs env)"
+        start-yarn.sh >&2
+        ls small/home/tmp/yarn/local
+    """
+    done = User(tmp_path / "small/home", tmp_path).invoke("bash", "-c", script, command=unshare)
+    assert "usercache" in done.stdout  # A node makes its folders only on a disk that it will use.
+
+
+def test_a_full_disk(tmp_path, unshare):
     user = User(tmp_path / "small/home", tmp_path)
     user.write("1.txt", "a b a\n")
     user.write("2.txt", "a line of a large book\n" * 3_000_000)
@@ -99,10 +116,7 @@ def test_a_full_disk(tmp_path):
     assert all("disk is full" in line for line in errors), errors
 
 
-def test_a_disk_that_fills_during_a_job_is_named_and_freed(tmp_path):
-    unshare = ["unshare", "--map-root-user", "--mount", "--pid", "--fork", "--mount-proc"]
-    if subprocess.run([*unshare, "true"], capture_output=True, check=False).returncode:
-        pytest.skip("this account may not make namespaces")
+def test_a_disk_that_fills_during_a_job_is_named_and_freed(tmp_path, unshare):
     user = User(tmp_path / "small/home", tmp_path)
     user.write("1.txt", "a\n" * 2_000_000)
     user.job("""
