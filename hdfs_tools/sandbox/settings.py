@@ -117,6 +117,10 @@ def write_for_hdfs(home: Path, jar: Path) -> None:
             "dfs.datanode.du.reserved": 128 << 20,
             "dfs.client-write-packet-size": 512 << 10,
             "io.file.buffer.size": 128 << 10,
+            # Clients read the blocks' files themselves. The newer way needs Hadoop's C library.
+            "dfs.client.read.shortcircuit": "true",
+            "dfs.client.use.legacy.blockreader.local": "true",
+            "dfs.block.local-path-access.user": account(),
             "dfs.datanode.address": ANY_PORT,
             "dfs.datanode.ipc.address": ANY_PORT,
             "dfs.datanode.http.address": ANY_PORT,

@@ -172,3 +172,15 @@ def test_a_script_may_fork_after_pandas_has_read_hdfs(user):
         "    print(pool.map(abs, [-rows]), os.environ.get('PYTHONPATH'))\n",
     )
     assert user.shell("unset PYTHONPATH; timeout 60 pydoop-python forks.py").stdout == "[1] None\n"
+
+
+def test_a_file_is_read_whole_and_quietly_after_it_changes_and_by_another_user(user):
+    """The clients read a block's file themselves, and remember where it was."""
+    file = f"/{user.own}/changing"
+    counts = []
+    for change in ("-put - ", "-appendToFile - ", "-truncate -w 6 "):
+        user.shell(f"echo a b | hadoop fs {change} {file}")
+        counts.append(user.invoke("submit", "--job", "wordcount", "--input", f"hdfs:{file}").stdout)
+    assert counts == ["a\t1\nb\t1\n", "a\t2\nb\t2\n", "a\t2\nb\t1\n"]
+    done = user.shell(f"HADOOP_USER_NAME=alice hadoop fs -cat {file}")
+    assert done.stdout == "a b\na " and "Exception" not in done.stderr
