@@ -35,13 +35,13 @@ class Sender(CellType):
     )
 
     def cast(self, cells: Any, possible: Collection[str]) -> Any:
-        from pydoop_jobs.formats.arrays import to_arrow, to_numpy
+        from pydoop_jobs.formats.arrays import to_arrow, to_numpy, truths
 
         is_send = pc.and_kleene(pc.starts_with(cells, "ADU"), cells.is_valid())
         split = pc.split_pattern(cells.filter(is_send), " ", max_splits=5)
         fields, left = split.flatten(), to_numpy(split.offsets)[:-1] + 2
-        is_leftwards = pc.starts_with(fields.take(to_arrow(left + 1)), "<").cast(pa.int8())
-        senders = fields.take(to_arrow(left + 2 * to_numpy(is_leftwards)))
+        is_leftwards = truths(pc.starts_with(fields.take(to_arrow(left + 1)), "<"))
+        senders = fields.take(to_arrow(left + 2 * is_leftwards))
         addresses = pc.ascii_rtrim(pc.ascii_rtrim(senders, "0123456789"), ".")
         return pc.replace_with_mask(pa.nulls(len(cells), pa.string()), is_send, addresses)
 

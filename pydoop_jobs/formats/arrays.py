@@ -49,6 +49,16 @@ def to_numpy(numbers: pa.Array) -> NDArray[Any]:
     return whole[numbers.offset : numbers.offset + len(numbers)]
 
 
+def truths(booleans: pa.Array) -> NDArray[np.bool_]:
+    """Return an Arrow array of booleans with no nulls as a NumPy array. This makes a copy."""
+    return to_numpy(booleans.cast(pa.int8())).view(bool)
+
+
+def in_one_piece(column: pa.ChunkedArray) -> pa.Array:
+    """Return a table's column as one array, which is a copy only if the column has several."""
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
 def strings(data: bytes, cuts: NDArray[Any]) -> pa.Array:
     """Return an Arrow array of the UTF-8 strings between each offset and the next."""
     offsets = pa.py_buffer(cuts.astype(np.int32, copy=False))

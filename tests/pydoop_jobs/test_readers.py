@@ -1,8 +1,10 @@
 """CSV, JSON lines and Parquet."""
 
+import calendar
 import csv
 import io
 import json
+import re
 from datetime import date, datetime
 from pathlib import Path
 
@@ -16,7 +18,7 @@ from pydoop.mapreduce.api import Mapper
 from hdfs_tools.errors import BadInput
 from pydoop_jobs import Step, run, testing
 from pydoop_jobs.readers import Csv, JsonLines, Parquet
-from pydoop_jobs.readers.csv import cutting
+from pydoop_jobs.readers.csv import cutting, dates
 from tests import tables
 from tests.support import forks_each_time
 from tests.task_constants import with_constants
@@ -60,6 +62,7 @@ ZONED = ["2020-01-02 03:04+01:00", "2020-01-02 03:04-05:00", "2020-01-02 03:04"]
         (float, ["1.234,50", "2.500"], [1234.5, 2500.0]),
         (float, ["2.500", "7", "0,5"], [2500.0, 7.0, 0.5]),
         (float, ["2.500", "0.125", "1,234.5"], [2.5, 0.125, 1234.5]),
+        (int, ["1", "2", ""], [1, 2, None]),
         (int, ["1.234", "1.234.567", "n/a", "12,0"], [1234, 1234567, None, 12]),
         (date, ["25/12/85", "01/02/03"], [date(1985, 12, 25), date(2003, 2, 1)]),
         (date, ["1851-10-18", "9999-12-31"], [date(1851, 10, 18), date.max]),
@@ -164,6 +167,8 @@ def test_names_columns_and_other_types():
         (Csv(types={"t": datetime}), "t\n2020-01-02 03:04Z\n2020-01-02 03:04\n", "time zone"),
         (Csv(names=["n", "a", "b"]), "alice\nbob,1,2\n", "line 1: .* this row has 1"),
         (Csv(), '"x","y"\n"one",1,2\n"two",3,4\n', "line 1: this line has 2 fields"),
+        (Csv(types={"n": int}), 'n,m\n1,a\n"2\n3",b\n', "line 3: .* is not a whole number"),
+        (Csv(types={"d": date}), "d\n2000-02-29\n1900-02-29\n", "line 3: .*1900-02-29"),
         (Csv(), "a,a\n3,4\n", "line 1: two columns are called a"),
         (Csv(), 'a,b\n1,"x\ny"\n3\n5,6\n', "line 4: the header has 2 fields"),
         (JsonLines(), '{"a": 1}\n\n{"a": }\n', "line 3: in column 7"),
@@ -278,3 +283,10 @@ def test_a_doubt_is_a_message_that_names_its_argument(reader, saved, advice):
 )
 def test_no_row_is_lost_to_a_guess(reader, saved, expected):
     assert [list(row.values()) for row in rows(reader, saved)] == expected
+
+
+@pytest.mark.unit
+def test_a_leap_day_is_plain_only_in_a_leap_year():
+    years = range(1000, 10_000)
+    plain = [year for year in years if re.fullmatch(dates.PLAIN_DAY, f"{year}-02-29")]
+    assert plain == list(filter(calendar.isleap, years))

@@ -229,7 +229,7 @@ class Date(CellType):
     def doubt(self, cell: str) -> str:
         return (
             f"cannot tell the day from the month in {cell!r}: say dmy, mdy or ymd, "
-            'as in Csv(date_order="dmy"), or for covid-spikes --set date_order=dmy'
+            'as in Csv(date_order="dmy"), or with --set date_order=dmy if the job has that setting'
         )
 
     def misfit(self, cell: str, notation: str) -> str:

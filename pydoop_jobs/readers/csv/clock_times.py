@@ -26,8 +26,10 @@ def at_twelve(cells: "pa.Array") -> tuple["pa.Array", "pa.Array | None"]:
     day, clock, suffix = (found.field(name) for name in ("day", "clock", "suffix"))
     digits = _digits(clock)
     hour = 10 * digits[:, 0] + digits[:, 1]
-    has_half = _as_numpy(pc.ends_with(pc.ascii_upper(suffix), "M"))
-    is_valid = _as_numpy(found.is_valid()) & np.where(has_half, (hour > 0) & (hour < 13), hour < 24)
+    has_half = arrays.truths(pc.ends_with(pc.ascii_upper(suffix), "M"))
+    is_valid = arrays.truths(found.is_valid()) & np.where(
+        has_half, (hour > 0) & (hour < 13), hour < 24
+    )
     shifts = np.where(has_half, hour % 12, hour - 12) * HOUR + digits @ np.array(WEIGHTS)
     twelve = arrays.from_values(["12:00"], pa.string())[0]
     moved = pc.binary_join_element_wise(day, suffix, twelve)
@@ -42,7 +44,3 @@ def _digits(clocks: "pa.Array") -> "np.ndarray":
     padded = pc.if_else(has_short_hour, pc.binary_replace_slice(clocks, 0, 0, "0"), clocks)
     letters = arrays.joined(pc.ascii_rpad(padded, CLOCK_WIDTH, "0"))
     return np.frombuffer(letters, np.uint8).reshape(-1, CLOCK_WIDTH).astype(np.int64) - ord("0")
-
-
-def _as_numpy(truths: "pa.Array") -> "np.ndarray":
-    return arrays.to_numpy(truths.cast(pa.int8())).astype(bool)

@@ -30,10 +30,11 @@ SERIAL_ZERO = datetime(1899, 12, 30)
 ORDERS = ("dmy", "mdy", "ymd")
 LAST_SHORT_YEAR = 68  # As in POSIX, 68 is 2068 and 69 is 1969.
 # RE2 patterns of what is surely a day, and a time, in ISO's form.
-PLAIN_DAY = (
-    r"[1-9]\d{3}-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)"
-    r"|(?:0[13578]|1[02])-31)"
+EVERY_YEARS_DAY = (
+    r"(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31"
 )
+LEAP_YEAR = r"[1-9]\d(?:0[48]|[2468][048]|[13579][26])|(?:[2468][048]|[13579][26])00"
+PLAIN_DAY = rf"(?:[1-9]\d{{3}}-(?:{EVERY_YEARS_DAY})|(?:{LEAP_YEAR})-02-29)"
 PLAIN_CLOCK = r"(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d"
 
 

@@ -104,7 +104,7 @@ class RowParser:
             first = block.data[:1000].splitlines()[0].decode(errors="replace")
             return Parsed(self._cells([]), list, [Fault(block.line, cause, first, is_fatal=True)])
         if (table := self._parse_quickly(block)) is not None:
-            cells = {name: table[name].combine_chunks() for name in self.columns}
+            cells = {name: arrays.in_one_piece(table[name]) for name in self.columns}
             return Parsed(cells, functools.cache(lambda: self._records(block)[0]), [])
         records, faults = self._records(block)
         return Parsed(self._cells(records), lambda: records, faults)
@@ -151,8 +151,8 @@ class RowParser:
         for name, place in zip(self.columns, self.places, strict=True):
             if header and place >= len(header):
                 continue
-            heading = re.escape(header[place]) if header else ""
-            is_suspect = pc.match_substring_regex(suspects[name], rf"^\s*({heading})?\s*$")
+            no_values = arrays.from_values(["", *header[place : place + 1]], pa.string())
+            is_suspect = pc.is_in(pc.ascii_trim_whitespace(suspects[name]), no_values)
             if not pc.any(is_suspect).as_py():
                 return False
             suspects = suspects.filter(is_suspect)

@@ -14,12 +14,23 @@ class Undecided(ValueError):
     """An error for an ambiguous cell, such as `01/02/2020`, that nothing in its file settles."""
 
 
+def _matches(cells: "pa.Array", pattern: str) -> "pa.Array":
+    """Return whether each cell matches a pattern, which must match no line end."""
+    # Usually all do, and one match of the whole column takes half the time of one for each cell.
+    column = pa.ListArray.from_arrays(arrays.to_arrow(np.array([0, len(cells)], np.int32)), cells)
+    lines = pc.binary_join(column, arrays.from_values(["\n"], pa.string()))
+    do_all = pc.match_substring_regex(lines, f"^(?:{pattern})(?:\n(?:{pattern}))*$").true_count
+    if do_all and b"\n" not in arrays.joined(cells).to_pybytes():
+        return cells.is_valid()
+    return pc.match_substring_regex(cells, f"^(?:{pattern})$")
+
+
 class _Cells:
     """One block's cells of a column: the plain ones that Arrow reads, and the others."""
 
     def __init__(self, cells: "pa.Array", kind: CellType, plain: str | None) -> None:
         self.cells, self.plain = cells, plain
-        self.is_plain = pc.match_substring_regex(cells, f"^(?:{plain})$") if plain else None
+        self.is_plain = _matches(cells, plain) if plain else None
         self.others = cells.filter(pc.invert(self.is_plain)) if plain else cells
         simplified, self.additions = self.others, None
         if len(self.others):
