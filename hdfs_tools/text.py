@@ -32,6 +32,8 @@ WIDE_MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 
+_latest_count = b"", 0
+
 
 class Chunk(NamedTuple):
     """A run of whole lines from a file, with its first line's number and its byte offsets."""
@@ -78,8 +80,20 @@ def raw_chunks(name: str, stream: IO[bytes], *, breaks_lines: bool = False) -> I
         yield Chunk(data, line, start, start + len(data))
 
 
+def remember_count(data: bytes, lines: int) -> None:
+    """Keep the number of lines that a caller has just met in some bytes, for `count_lines`.
+
+    `raw_chunks` counts a chunk after its reader is done with it, and is then spared a pass.
+    """
+    global _latest_count
+    _latest_count = data, lines
+
+
 def count_lines(data: bytes) -> int:
     """Return the number of lines in some bytes. Lines end at LF, CRLF or CR."""
+    counted, lines = _latest_count
+    if data is counted:
+        return lines
     line_feeds = len(data) - len(data.replace(b"\n", b""))  # `count` takes a step for each byte.
     return line_feeds + (len(LONE_CR.findall(data)) if b"\r" in data else 0)
 

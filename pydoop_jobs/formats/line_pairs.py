@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from hdfs_tools import text
 from pydoop_jobs.formats.lazy import native
 
 Columns = tuple[list[Any], list[str]]
@@ -32,11 +33,13 @@ class LinePairs:
         return itertools.chain.from_iterable(itertools.starmap(zip, self.columns()))
 
     def __length_hint__(self) -> int:
-        return self.lines.count(b"\n")
+        return text.count_lines(self.lines)
 
     def map(
         self, context: Any, map_record: Callable[[Any], Any], check: Callable[[Any], Any]
     ) -> int:
         """Call a mapper for each line, in C++, and return the number of lines."""
         _, map_lines = native.line_cutter(self.lines, self.name, self.first_line)
-        return map_lines(context, map_record, check)
+        count = map_lines(context, map_record, check)
+        text.remember_count(self.lines, count)
+        return count

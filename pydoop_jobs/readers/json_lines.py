@@ -11,7 +11,7 @@ from hdfs_tools.encodings import Decoding
 from hdfs_tools.errors import BadInput, UserError
 from hdfs_tools.sources import SourceFile
 from hdfs_tools.streams import peeked
-from hdfs_tools.text import TOO_LONG, Chunk
+from hdfs_tools.text import TOO_LONG, Chunk, remember_count
 from pydoop_jobs.formats.lazy import LazyModule, pa
 from pydoop_jobs.readers import json_documents
 from pydoop_jobs.readers.base import HEAD, InputScan, Piece, Source
@@ -86,6 +86,7 @@ class JsonLines(PartitionedReader):
     def _of_lines(self, source: Source) -> Iterator[list[Any]]:
         for chunk in _chunks(source):
             lines = chunk.data.split(b"\n")[:-1]
+            remember_count(chunk.data, len(lines))
             for start in range(0, len(lines), LINES_AT_ONCE):
                 yield self._rows(source, lines[start : start + LINES_AT_ONCE], chunk.line + start)
 
