@@ -1,7 +1,6 @@
 """Runs one attempt at a task: it prepares a work folder and loads the job there."""
 
 import contextlib
-import functools
 import gc
 import os
 import shutil
@@ -60,7 +59,7 @@ class Attempt:
         self.program = self.configuration.program
         self.shipped = set(os.listdir(self.bundle))
         self.task: Task | None = None
-        self.progress = InputProgress(self.folder / "finished")
+        self.progress = InputProgress(self.folder)
 
     @property
     def number(self) -> int:
@@ -183,11 +182,3 @@ class Attempt:
         assert self.side
         with self.side.open("rb") as lines:
             return list(read_typed(lines))
-
-    @functools.cached_property
-    def _input_name(self) -> int:
-        return os.open(self.folder / "input", os.O_WRONLY | os.O_CREAT)
-
-    def note_reading(self, name: str) -> None:
-        """Write the current input's name to a file, so that Java can name it if we are killed."""
-        os.pwrite(self._input_name, os.fsencode(name) + b"\0", 0)

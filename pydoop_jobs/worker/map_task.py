@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from io import BufferedReader
 from operator import attrgetter
+from typing import IO
 
 from hdfs_tools import containers, text
 from pydoop_jobs.formats.counters import BYTES_READ
@@ -63,7 +64,7 @@ class MapTask:
         """Yield each input of the split, decompressed. Read each one before asking for the next."""
         for piece, (start, stream) in zip(self.split.pieces, streams, strict=True):
             self.output.counters[BYTES_READ] += piece.size
-            self.attempt.note_reading(piece.name)
+            self.attempt.progress.note_reading(piece.name)
             if (
                 piece.start
                 or not piece.passes_over
@@ -76,7 +77,7 @@ class MapTask:
             warn = self.output.metadata.warnings.append
             members = containers.members(piece.name, stream, warn, piece.passes_over)
             for place, (name, member) in enumerate(members):
-                self.attempt.note_reading(name)
+                self.attempt.progress.note_reading(name)
                 mapper = piece.mapper + place * self.split.mappers  # One that no other file has.
                 workbook = member.workbook if isinstance(member, containers.Sheet) else None
                 yield InputFile(name, member, piece, start, False, mapper, workbook)
@@ -125,7 +126,7 @@ class MapTask:
             for place, same in enumerate(self._by_mapper(files)):
                 with contextlib.ExitStack() as copies:
                     held = [self._held(file, copies) for file in same]
-                    self.attempt.note_reading(held[0].name)
+                    self.attempt.progress.note_reading(held[0].name)
                     gc.freeze()  # Or a child's collector would touch, and so copy, all our memory.
                     forker.run(functools.partial(self._map_copies, held, place), self.output)
                 self.attempt.progress.finish_batch()
@@ -134,9 +135,7 @@ class MapTask:
         """Map some copied files in a forked child, whose progress follows its place in them."""
         progress, copies = self.attempt.progress, [file.stream for file in held]
         start, end = progress.finished, progress.bytes_read()
-        size = sum(copy.seek(0, os.SEEK_END) for copy in copies) or 1
-        for copy in copies:
-            copy.seek(0)
+        size = sum(map(_size_of, copies)) or 1
 
         def bytes_read() -> float:
             share = sum(copy.tell() for copy in copies if not copy.closed) / size
@@ -152,4 +151,11 @@ class MapTask:
         """
         copy = tempfile.SpooledTemporaryFile(HELD_IN_MEMORY, dir=str(self.attempt.folder))  # noqa: SIM115
         shutil.copyfileobj(file.stream, copies.enter_context(copy))
+        copy.seek(0)
         return file._replace(stream=copy)
+
+
+def _size_of(copy: IO[bytes]) -> int:
+    size = copy.seek(0, os.SEEK_END)
+    copy.seek(0)
+    return size

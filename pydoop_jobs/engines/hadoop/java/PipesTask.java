@@ -127,10 +127,10 @@ public final class PipesTask implements AutoCloseable {
     }
   }
 
-  /** Returns how much of the input sent so far Python has finished with, from 0 to 1. */
+  /** Returns how much of the input sent so far Python has finished with, short of all. */
   private double finishedShare() throws IOException {
     String bytes = python.tail("finished", 4096);
-    return bytes.isEmpty() || sent == 0 ? 0 : Math.min(1, Double.parseDouble(bytes) / sent);
+    return bytes.isEmpty() || sent == 0 ? 0 : Math.min(0.99, Double.parseDouble(bytes) / sent);
   }
 
   private void guarded(Work work) throws IOException {
@@ -206,7 +206,7 @@ public final class PipesTask implements AutoCloseable {
           hung = "used no CPU and made no progress for " + timeout + " ms (mapreduce.task.timeout)";
           python.end();
         }
-        tellShare(attempt.share.get(), Math.min(finishedShare(), 0.99));
+        tellShare(attempt.share.get(), finishedShare());
         stall.note(python.tail("at", 4096));
         attempt.progress.run(); // This thread decides what is a hang, in place of Hadoop.
       }
