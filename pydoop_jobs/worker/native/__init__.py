@@ -8,7 +8,7 @@ from hdfs_tools.toolchain import tools
 from hdfs_tools.toolchain.builds import Build, fingerprint
 
 MODULE = Path(__file__).with_name("module.cpp")
-OPTIONS = ["-std=c++17", "-fvisibility=hidden"]
+OPTIONS = ["-std=c++17", "-fvisibility=hidden", "-O3", "-fno-plt"]
 
 
 def _make(folder: Path) -> None:
@@ -18,6 +18,6 @@ def _make(folder: Path) -> None:
 @functools.cache
 def build() -> Build:
     """Return the build that compiles the worker's C++ module for this Python."""
-    sources = fingerprint(tools.OLD_LIBRARIES, MODULE, *sorted(MODULE.parent.glob("*.h")))
+    sources = fingerprint(*OPTIONS, tools.OLD_LIBRARIES, MODULE, *sorted(MODULE.parent.glob("*.h")))
     name = f"native-{sysconfig.get_config_var('SOABI')}-{sources}"
     return Build(name, "Compiling the worker's inner loops", _make)
