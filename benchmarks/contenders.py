@@ -94,7 +94,7 @@ class Peers:
         )
 
     def _tuning(self, source: str) -> list[str]:
-        """Return Java's settings: every core, our splits, and a sort buffer as large as ours."""
+        """Return Java's settings: every core, few splits, and a sort buffer as large as ours."""
         size = self.hdfs.size(self.hdfs.absolute(source))
         small = size < 1 << 20
         settings = {

@@ -20,6 +20,7 @@ class Local(HadoopEngine):
 
     name = framework = "local"
     retries_tasks = False
+    large_file = 16 << 20  # A task is cheap here, since it starts no JVM.
 
     def get_ready(self) -> None:
         super().get_ready()

@@ -77,6 +77,7 @@ class Plan:
     paths: Mapping[str, str] = field(default_factory=dict)  # The HDFS paths of uploaded files.
     warn: Callable[[str], None] = say
     least_a_task: int = 1  # The fewest bytes of input that are worth a map task.
+    large_file: int = splits.SPLIT_BYTES  # The size from which a file shares no task.
 
     def __post_init__(self) -> None:
         self.job, self.inputs, self.conf = (
@@ -273,7 +274,14 @@ class Plan:
             count = max(1, min(count, size // smallest))
         is_trial = bool(self.trial_splits)
         splitter = Splitter(
-            count, step.join_files, bool(asked), is_trial, self.paths, self.uncut, self.surveys
+            count=count,
+            joins_files=step.join_files,
+            is_asked=bool(asked),
+            is_trial=is_trial,
+            paths=self.paths,
+            uncut=self.uncut,
+            surveys=self.surveys,
+            large_file=self.large_file,
         )
         planned = splitter.splits(inputs)
         reducers = self._reducers(step, sum(map(splits.weight, files))) if step.shuffles else 0

@@ -56,12 +56,13 @@ class Splitter:
     paths: Mapping[str, str]  # Of the files that were uploaded.
     uncut: Collection[str]  # The files that could not be read in pieces.
     surveys: Surveys
+    large_file: int  # The size from which a file shares no task, since sharing one means a copy.
 
     def splits(self, inputs: Sequence[ScannedInput]) -> list[Split]:
         """Return each map task's input. A file goes to the task whose share holds its middle."""
         files = [(scanned, file) for scanned in inputs for file in scanned.scan.files]
         total = sum(weight(file) for _, file in files)
-        shares: dict[object, list[Piece]] = {}
+        shares: list[list[Piece]] = []
         before = mappers = 0
         share: object = None
         for scanned, file in files:
@@ -70,18 +71,23 @@ class Splitter:
                 middle = before + (piece.start + piece.end) * weight(file) // (2 * file.size or 1)
                 earlier = share
                 if not continues or piece.start:
-                    separate_task = file.name if scanned.reader.task_per_file else None
+                    separate_task = file.name if self._goes_alone(scanned.reader, file) else None
                     share = (middle * self.count // total, separate_task)
                 if not continues or share != earlier:
                     mappers += 1
                 continues = True  # As a Parquet file's next row group does.
-                shares.setdefault(share, []).append(
-                    self.surveys.told(piece._replace(mapper=mappers - 1))
-                )
+                if share != earlier or not shares:
+                    shares.append([])
+                shares[-1].append(self.surveys.told(piece._replace(mapper=mappers - 1)))
             before += weight(file)
         mappers = 0 if self.joins_files else mappers
-        planned = [Split(number, pieces, mappers) for number, pieces in enumerate(shares.values())]
+        planned = [Split(number, pieces, mappers) for number, pieces in enumerate(shares)]
         return planned or [Split(0, [])]
+
+    def _goes_alone(self, reader: Reader, file: SourceFile) -> bool:
+        """Return whether a file's map tasks must read no other file."""
+        is_our_choice = not self.is_asked and not self.joins_files
+        return reader.task_per_file or (is_our_choice and file.size >= self.large_file)
 
     def _cuts(self, file: SourceFile, before: int, total: int) -> list[int]:
         """Return the byte offsets in a file at which one map task's share of the input ends."""

@@ -122,3 +122,40 @@ def test_progress_follows_the_bytes_that_all_tasks_have_mapped():
     assert progress.describe(6) == "map 60%, reduce 0%, about 4 s left to map"
     progress.note_task("attempt_local1_0001_m_000001_0", 0.625, 0.8, 3)
     assert progress.done == pytest.approx(0.7)
+
+
+def test_a_large_file_has_a_task_to_itself_and_values_keep_their_order(user):
+    large = (b"x" * 999 + b"\n") * 17_000
+    for number, content in enumerate([b"a\n", large, b"b\n", b"c\n", large, large, large]):
+        user.put(f"{user.own}/{number}", content)
+    job = user.job("""
+        class First(Mapper):
+            def map(self, context):
+                if context.key.endswith(":1"):
+                    context.emit("first", context.key)
+
+        class Join(Reducer):
+            def reduce(self, context):
+                context.emit(context.key, " ".join(context.values))
+
+        job = Job(Step(First, reducer=Join))
+    """)
+    submit = ["submit", "--job", job, "--input", f"hdfs:{user.own}"]
+    told = user.invoke(*submit)
+    assert told.stdout == "first\t0:1 1:1 2:1 3:1 4:1 5:1 6:1\n" and "6 map tasks" in told.stderr
+    assert "1 map task," in user.invoke(*submit, "--set", "mapreduce.job.maps=1").stderr
+    user.hdfs.delete(user.hdfs.absolute(user.own))
+
+
+def test_a_bad_line_of_json_is_numbered_across_chunks(user):
+    user.write("a.jsonl", b'{"n": 1}\n\n' * 300_000 + b"{\n")
+    job = user.job("""
+        from pydoop_jobs.readers import JsonLines
+
+        class Nothing(Mapper):
+            def map(self, context):
+                pass
+
+        job = Job(Step(Nothing, reader=JsonLines()))
+    """)
+    assert "line 600001" in user.refusal("submit", "--job", job, "--input", "a.jsonl")

@@ -62,6 +62,7 @@ class HadoopEngine:
     retries_tasks: ClassVar[bool]  # Whether Hadoop tries a task that was killed again.
     is_on_this_machine: ClassVar[bool] = True  # Whether tasks can run the user's own programs.
     least_a_task: ClassVar[int] = 1  # The fewest bytes of input that are worth a map task.
+    large_file: ClassVar[int] = splits.SPLIT_BYTES  # The size from which a file shares no task.
     is_hadoop = True
 
     def get_ready(self) -> None:
@@ -143,6 +144,7 @@ class HadoopEngine:
                     steps.run,
                     tasks_at_once=self.tasks_at_once(hadoop),
                     least_a_task=self.least_a_task,
+                    large_file=self.large_file,
                     paths=uploads.upload(hadoop.hdfs, driver, files, prepared.scratch, staging),
                 )
                 folder = self._run_and_publish(plan, steps, publication)
