@@ -105,9 +105,18 @@ class Peers:
         }
         return [word for name, value in settings.items() for word in ("-D", f"{name}={value}")]
 
-    def java(self, job: str, source: str, *, main: str = "Textbook", yarn: bool = False) -> Command:
+    def java(
+        self,
+        job: str,
+        source: str,
+        *,
+        main: str = "Textbook",
+        yarn: bool = False,
+        memory_percent: int = 25,
+    ) -> Command:
         """Return the command that runs a job's textbook Java version on the same Hadoop."""
-        command = [self.hadoop, "jar", str(self.jar), main, *self._tuning(source)]
+        command = ["env", f"HADOOP_OPTS=-XX:MaxRAMPercentage={memory_percent}"]
+        command += [self.hadoop, "jar", str(self.jar), main, *self._tuning(source)]
         if yarn:
             command += ["-D", "mapreduce.framework.name=yarn"]
             command += [f"-Dmapreduce.{kind}.memory.mb=2560" for kind in ("map", "reduce")]

@@ -11,7 +11,7 @@ from pathlib import Path
 from hdfs_tools import sources, text
 from hdfs_tools.console import say, unsaid
 from hdfs_tools.encodings import Decoding
-from hdfs_tools.gutenberg.keying import add_keys
+from hdfs_tools.gutenberg.keying import add_keys, has_key
 from hdfs_tools.hdfs import WRITERS, Hdfs
 from pydoop_jobs.analyses import generating
 
@@ -102,7 +102,7 @@ class Inputs:
         contents = map(share, range(files))
         # A file that starts in the middle of a keyed book is known as one only by its name. The
         # zeros keep the files in the order of their lines, on which the plain index relies.
-        pattern = "{:03}.txt_gn" if re.match(rb"\d+:\d+\t", lines) else "{:03}.txt"
+        pattern = "{:03}.txt_gn" if has_key(lines) else "{:03}.txt"
         return self._stored(f"{name}-x{times}-in-{files}", contents, pattern)
 
     def wide_vocabulary(self) -> str:

@@ -115,7 +115,7 @@ class Suites:
                 yield f"Large plain `{name}`, {size} in {layout}", times
 
     def gigabytes(self) -> Races:
-        for job, times in {"hostcount": 100, "covid-spikes": 100, "index": 10}.items():
+        for job, times in {"hostcount": 100, "covid-spikes": 100, "index": 40}.items():
             if job == "index":
                 source = self.inputs.corpus(times)
             else:
@@ -123,7 +123,9 @@ class Suites:
                 header = next(sources.find(f"hdfs:{small}", self.hdfs)[0].open()).decode()
                 source = self.inputs.repeated(small, times, 20, header * (job == "covid-spikes"))
             size = size_in_words(self.hdfs.size(self.hdfs.absolute(source)))
-            contenders = {OURS: ours(job, source), "Java": self.peers.java(job, source)}
+            # Java's index needs more than the usual quarter of the memory for its commonest words.
+            java = self.peers.java(job, source, memory_percent=75 if job == "index" else 25)
+            contenders = {OURS: ours(job, source), "Java": java}
             yield f"`{job}` on {size}", timing.race(self.hdfs, self.folder, 1, contenders)
             self.hdfs.delete(self.hdfs.absolute(source))
 

@@ -22,7 +22,7 @@ from hdfs_tools.sandbox.daemons import Sandbox
 from pydoop_jobs.formats.result_folder import ResultFolder
 from pydoop_jobs.tables.stored import StoredTable
 
-TIMEOUT = 1800
+TIMEOUT = 3600
 OUTPUT = "output"
 HEADING = re.compile(rb"\d\. [^\t]*\n|\n")
 
