@@ -159,3 +159,23 @@ def test_a_bad_line_of_json_is_numbered_across_chunks(user):
         job = Job(Step(Nothing, reader=JsonLines()))
     """)
     assert "line 600001" in user.refusal("submit", "--job", job, "--input", "a.jsonl")
+
+
+def test_a_file_that_shrinks_during_the_job_is_named(user):
+    # Java opens the second file only when the mapper has taken most of the first.
+    user.put(f"{user.own}/a", (b"x" * 999 + b"\n") * 64_000)
+    user.put(f"{user.own}/b", b"one\ntwo\n")
+    job = user.job(f"""
+        class Shrinks(Mapper):
+            def __init__(self, context):
+                os.system("echo one | hadoop fs -put -f - {user.own}/b")
+
+            def map(self, context):
+                pass
+
+        job = Job(Step(Shrinks, join_files=True))
+    """)
+    submit = f"pydoop-jobs submit --job {job} --input hdfs:{user.own} --set mapreduce.job.maps=1"
+    done = user.shell(submit, check=False)
+    assert done.returncode and f"{user.own}/b has changed since the job began" in done.stderr
+    user.hdfs.delete(user.hdfs.absolute(user.own))

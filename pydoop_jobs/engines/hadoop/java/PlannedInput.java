@@ -2,6 +2,7 @@ package pydoopjobs;
 
 import java.io.BufferedInputStream;
 import java.io.DataInputStream;
+import java.io.EOFException;
 import java.io.FileInputStream;
 import java.io.IOException;
 import java.net.URI;
@@ -96,6 +97,12 @@ public final class PlannedInput extends InputFormat<LongWritable, BytesWritable>
       }
       offset.set(position);
       int size = pieceEnded ? 0 : fill();
+      if (size == 0 && position < piece.end) {
+        throw new EOFException(
+            String.format(
+                "%s has changed since the job began: it ends after %,d bytes, and had at least %,d",
+                piece.file(), position, piece.end));
+      }
       // The line that holds the range's last byte is the piece's last.
       for (long at = Math.max(0, piece.end - 1 - position); !piece.isExact && at < size; at++) {
         if (buffer[(int) at] == '\n') {
