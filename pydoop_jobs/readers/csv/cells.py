@@ -214,7 +214,7 @@ class Date(CellType):
     telling = ("",)
 
     def read(self, text: str) -> Readings:
-        return dates.readings(dates.split_clock(text)[0])
+        return dates.days_in(text)
 
     def plain_in(self, possible: Collection[str]) -> str | None:
         return None if set(dates.ORDERS).isdisjoint(possible) else self.plain

@@ -59,6 +59,15 @@ def _serial_moment(days: str) -> datetime:
     return SERIAL_ZERO + timedelta(seconds=round(float(days.replace(",", ".")) * 86400))
 
 
+def days_in(text: str) -> dict[str, date]:
+    """Return the date that a text means under each order that fits it, less any time of day."""
+    day, _ = split_clock(text)
+    try:
+        return readings(day)
+    except ValueError:  # That message would quote the text with its middle cut out.
+        raise ValueError(f"{text!r:.60} is not a date") from None
+
+
 def moments(text: str) -> dict[str, datetime]:
     """Return the datetime that a text means under each order, such as `dmy`, that fits it."""
     if SERIAL.fullmatch(text):
@@ -72,7 +81,7 @@ def moments(text: str) -> dict[str, datetime]:
         with contextlib.suppress(ValueError):
             return dict.fromkeys(ORDERS, datetime.fromisoformat(text))
     clock = CLOCK.search(text)
-    days = readings(split_clock(text)[0])
+    days = days_in(text)
     time_of_day = _time_of_day(clock[0]) if clock else time()
     return {order: datetime.combine(day, time_of_day) for order, day in days.items()}
 

@@ -152,13 +152,13 @@ class RowParser:
             if header and place >= len(header):
                 continue
             no_values = arrays.from_values(["", *header[place : place + 1]], pa.string())
-            is_suspect = pc.is_in(pc.ascii_trim_whitespace(suspects[name]), no_values)
+            is_suspect = pc.is_in(pc.utf8_trim_whitespace(suspects[name]), no_values)
             if not pc.any(is_suspect).as_py():
                 return False
             suspects = suspects.filter(is_suspect)
         starts = [rb'[\s"%b]+$' % re.escape(self.dialect.separator.encode())]
-        if header:
-            starts.append(rb'[\s"]*%b' % re.escape(header[0].partition('"')[0].encode()))
+        if header:  # Any byte that is not printable ASCII may be part of a space.
+            starts.append(rb"[^!#-~\n]*%b" % re.escape(header[0].partition('"')[0].encode()))
         # A search is far quicker for a pattern that starts with a plain byte than with ^.
         lines = b"\n" + text.with_line_feeds(block.data)
         return re.search(rb"\n(?m:%b)" % b"|".join(starts), lines) is not None
