@@ -68,7 +68,8 @@ def _rows(case: str, times: dict[str, Timing]) -> Iterable[str]:
     for name, (seconds, *memory) in times.items():
         ratio = "" if name == OURS else f"{seconds / times[OURS].seconds:.3g}x"
         sizes = (f"{size >> 20:,}" for size in memory)
-        cells = [case if name == OURS else "", name, f"{seconds:.3g}", ratio, *sizes]
+        time = f"{seconds:.3g}" if seconds < 100 else f"{seconds:,.0f}"
+        cells = [case if name == OURS else "", name, time, ratio, *sizes]
         yield f"| {' | '.join(cells)} |"
 
 
