@@ -20,6 +20,8 @@ ARGUMENTS = {
 FULL_DISK = re.compile(
     "No space left|Out of space|could only be written to 0|Resources are low|valid local directory"
 )
+# A write that breaks within a block does not tell its client why.
+BROKEN_WRITE = "the DataNode has stopped, or its disk is full"
 # Patterns of Hadoop's error messages, each with our explanation for the user.
 CAUSES = {
     r"Kerberos tgt|GSS initiate failed|cannot authenticate via|Ticket expired": (
@@ -51,6 +53,7 @@ CAUSES = {
         "this Hadoop has no native library, which ZStandardCodec needs: choose another codec"
     ),
     FULL_DISK.pattern: "the disk is full",
+    "All datanodes .* are bad": BROKEN_WRITE,
     r"in safe mode\.\s+It was turned on manually": (
         "HDFS is read-only, since it was put in safe mode: run `hdfs dfsadmin -safemode leave`"
     ),

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 from xml.etree import ElementTree
 
-from hdfs_tools.errors import UserError, hadoops_cause
+from hdfs_tools.errors import BROKEN_WRITE, UserError, hadoops_cause
 from hdfs_tools.native_client import NativeClient
 from hdfs_tools.sandbox.addresses import USUAL_HDFS
 from hdfs_tools.streams import as_file
@@ -53,7 +53,7 @@ def explained(action: str) -> Iterator[None]:
         message = remote[1].replace("\\n", "\n") if remote else str(failure)
         cause = hadoops_cause(message) or type(failure).__name__
         if cause.startswith("DataTransferError") and action.startswith("write"):
-            cause = "the DataNode has stopped, or its disk is full"
+            cause = BROKEN_WRITE
         raise HdfsError(f"cannot {action}: {cause}") from failure
 
 

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from hdfs_tools.errors import known_cause
 from tests.pydoop_jobs.test_hazards import stalled
 from tests.support import User, failure_of, finish, is_running, listeners, wait_until
 
@@ -143,6 +144,29 @@ def test_a_disk_that_fills_during_a_job_is_named_and_freed(tmp_path, unshare):
     errors = [line for line in done.stderr.splitlines() if line.startswith(("error: ", "get: "))]
     assert ["disk is full" in line for line in errors[:2]] == [True, True], done.stderr
     assert errors[2:] == ["get: No space left on device"]
+
+
+def test_output_that_hdfs_refuses_is_not_blamed_on_the_job(newcomer):
+    job = newcomer.job("""
+        class Floods(Mapper):
+            def map(self, context):
+                context.emit(context.key, "x" * 500)
+
+        job = Job(Step(Floods))
+    """)
+    newcomer.shell("hadoop fs -mkdir /tight; hdfs dfsadmin -setSpaceQuota 1m /tight")
+    for lines in (20, 200_000):  # Python has ended by then, or is still writing.
+        book = newcomer.write(f"{lines}.txt", "a\n" * lines)
+        said = newcomer.refusal(
+            "submit", "--job", job, "--input", book, "--output", "hdfs:/tight/x"
+        )
+        assert "the quota of hdfs:/tight is used up" in said
+
+
+def test_a_write_that_breaks_within_a_block_is_explained():
+    assert "DataNode has stopped" in known_cause(
+        "java.io.IOException: All datanodes [DatanodeInfoWithStorage[127.0.0.1:1]] are bad."
+    )
 
 
 def test_safe_mode_that_was_asked_for_is_named_with_its_end(newcomer):

@@ -12,7 +12,7 @@ from urllib.parse import unquote_plus
 
 from hdfs_tools.console import Progress, say, tell
 from hdfs_tools.engines import Hadoop
-from hdfs_tools.errors import FULL_DISK, UserError, known_cause
+from hdfs_tools.errors import UserError, known_cause
 from pydoop_jobs.engines.hadoop.channels import SeparateJvm, WarmDriver
 from pydoop_jobs.engines.hadoop.failures import TaskFailure, hadoop_failure
 from pydoop_jobs.engines.hadoop.jvm import Jvm
@@ -122,7 +122,8 @@ class Driver:
                     say(f"{application} waits in its queue: {_without_details(fields[0])}")
                 elif kind == "diagnostics":
                     latest = self._failure(fields[0])
-                    if known_cause(fields[0]) and not FULL_DISK.search(fields[0]):
+                    cause = known_cause(fields[0])
+                    if cause and "disk is full" not in cause:
                         raise latest  # Another node would fare no better.
                 elif kind == "progress":
                     check()

@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from hdfs_tools.errors import BAD_INPUTS, FULL_DISK, BadInput, UserError, hadoops_cause, known_cause
+from hdfs_tools.errors import BAD_INPUTS, BadInput, UserError, hadoops_cause, known_cause
 from pydoop_jobs.worker.isolation import ProcessEnded
 
 NEARLY_FULL = 4 << 20  # In free bytes.
@@ -76,8 +76,6 @@ class TaskFailure(UserError):
         if self.report.startswith('["'):
             kind, *place = json.loads(self.report)
             return BAD_INPUTS.get(kind, BadInput)(*place)
-        if FULL_DISK.search(self.java):  # The task's Python then finds only a broken pipe.
-            return UserError(f"Hadoop could not run a task: {known_cause(self.java)}")
         where = f"Input: {self.reading or inputs}"
         if self.report:
             return UserError(f"{self.report}\n{where}")

@@ -240,10 +240,11 @@ public final class PipesTask implements AutoCloseable {
     if (uplink != null && uplink.finished.isCompletedExceptionally()) {
       cause = uplink.finished.handle((none, first) -> first).join();
     }
+    boolean isJavas = cause instanceof OutOfMemoryError || uplink != null && uplink.clearsPython();
     return new String[] {
       attempt.id,
-      python.tail("report", 32 << 10),
-      exited ? Integer.toString(python.process.exitValue()) : "",
+      isJavas ? "" : python.tail("report", 32 << 10),
+      exited && !isJavas ? Integer.toString(python.process.exitValue()) : "",
       hung == null ? "" : hung,
       python.tail("input", 4096),
       python.tail("log", LOG_IN_FAILURE),

@@ -40,10 +40,32 @@ public final class Uplink implements UpwardProtocol<BytesWritable, BytesWritable
   private final Map<String, OutputStream> files = new HashMap<>();
   private final Map<Integer, Counter> counters = new HashMap<>();
   private String latestPart;
+  private volatile boolean couldNotStore;
+
+  private interface Writing {
+    void run() throws IOException, InterruptedException;
+  }
 
   Uplink(Attempt attempt, String digest) {
     this.attempt = attempt;
     this.expectedDigest = digest;
+  }
+
+  /**
+   * Returns whether Python has no part in the task's failure, because it had finished or because
+   * Hadoop could not store its output. Python then sees a broken pipe at most.
+   */
+  boolean clearsPython() {
+    return couldNotStore || finished.isDone() && !finished.isCompletedExceptionally();
+  }
+
+  private void store(Writing writing) throws IOException, InterruptedException {
+    try {
+      writing.run();
+    } catch (IOException | RuntimeException failure) {
+      couldNotStore = true;
+      throw failure;
+    }
   }
 
   @Override
@@ -51,11 +73,11 @@ public final class Uplink implements UpwardProtocol<BytesWritable, BytesWritable
       throws IOException, InterruptedException {
     String file = new String(name.copyBytes(), UTF_8);
     if (attempt.records != null && file.startsWith("part-")) {
-      attempt.records.write(data.getBytes(), data.getLength());
+      store(() -> attempt.records.write(data.getBytes(), data.getLength()));
     } else if (Events.inDriver && file.startsWith("_side/_metadata-")) {
       Events.send("metadata", file, new String(data.getBytes(), 0, data.getLength(), UTF_8));
     } else {
-      append(file, data.getBytes(), data.getLength());
+      store(() -> append(file, data.getBytes(), data.getLength()));
     }
     progress(0);
   }
@@ -108,7 +130,7 @@ public final class Uplink implements UpwardProtocol<BytesWritable, BytesWritable
       partition[0] = block.readInt();
       key.readFields(block);
       value.readFields(block);
-      attempt.shuffle.write(key, value);
+      store(() -> attempt.shuffle.write(key, value));
     }
     progress(0);
   }
